@@ -1,0 +1,47 @@
+"""Decision trees and random forests that take a table as it is, and say why."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from whytree.errors import ModelFileError, WhytreeError, WhytreeWarning
+
+if TYPE_CHECKING:
+    from whytree.estimators.forests import RandomForestClassifier, RandomForestRegressor
+    from whytree.estimators.loading import load
+    from whytree.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
+    from whytree.table.reading import read_table
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "DecisionTreeClassifier",
+    "DecisionTreeRegressor",
+    "ModelFileError",
+    "RandomForestClassifier",
+    "RandomForestRegressor",
+    "WhytreeError",
+    "WhytreeWarning",
+    "load",
+    "read_table",
+]
+
+# Names are imported on first use, so that the command does not wait for libraries that it never calls.
+_HOMES = {
+    "DecisionTreeClassifier": "estimators.trees",
+    "DecisionTreeRegressor": "estimators.trees",
+    "RandomForestClassifier": "estimators.forests",
+    "RandomForestRegressor": "estimators.forests",
+    "load": "estimators.loading",
+    "read_table": "table.reading",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'whytree' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"whytree.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,48 @@
+"""What whytree raises and warns of, and the phrases that its messages share."""
+
+import difflib
+import re
+from collections.abc import Iterable, Sequence
+
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+
+
+class WhytreeError(ValueError):
+    """A mistake in the data or the settings. The message is one sentence that says what to do."""
+
+
+class ModelFileError(WhytreeError):
+    """A file that is not a whole whytree model, or that a newer release wrote."""
+
+
+class WhytreeWarning(UserWarning):
+    """Something that was guessed, changed or left out on the way to a result."""
+
+
+def printable(text: object) -> str:
+    """A user's text with control characters spelled out, so that it cannot steer a terminal."""
+    return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), str(text))
+
+
+def quoted(text: object, most: int = 60) -> str:
+    shown = printable(text)
+    return f'"{shown}"' if len(shown) <= most else f'"{shown[:most]}..."'
+
+
+def listed(items: Sequence[str], joiner: str = "and", most: int | None = 5) -> str:
+    """'a, b and c', cut short after `most` items."""
+    if most is not None and len(items) > most + 1:
+        items = [*items[:most], f"{len(items) - most:,} more"]
+    return "".join(items) if len(items) < 2 else f"{', '.join(items[:-1])} {joiner} {items[-1]}"
+
+
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def did_you_mean(wanted: str, choices: Iterable[str]) -> str:
+    """'; did you mean "x"?' for the closest choice, or nothing if none is close."""
+    folded = {choice.casefold(): choice for choice in choices}
+    close = difflib.get_close_matches(wanted.casefold(), folded, n=1)
+    close = close or [choice for choice in folded if len(wanted) > 2 and wanted.casefold() in choice]
+    return f"; did you mean {quoted(folded[close[0]])}?" if close else ""

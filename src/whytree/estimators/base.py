@@ -1,0 +1,152 @@
+"""What the four estimators share: fitting, predicting and saving."""
+
+import os
+import warnings
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.exceptions import DataConversionWarning, NotFittedError
+
+from whytree.errors import WhytreeError
+from whytree.kernels.layout import Array
+from whytree.learn.fitting import Fit, fit
+from whytree.model.file import save_model
+from whytree.model.model import Model
+from whytree.model.scores import score_of
+from whytree.model.settings import Settings
+from whytree.table.frames import frame_of
+from whytree.table.matching import matched_table, matched_target
+from whytree.table.table import Table
+from whytree.table.target import Target, read_target
+from whytree.threads import thread_count
+
+# scikit-learn's options that whytree lacks. Each is accepted only at the value that turns it off.
+_LACKING = {"monotonic_cst": None, "warm_start": False, "verbose": 0}
+
+
+class Estimator(BaseEstimator):
+    _forest: ClassVar[bool]
+    _classify: ClassVar[bool]
+    n_jobs: int | None
+    random_state: Any
+    model_: Model
+
+    def _keep(self, parameters: dict[str, Any]) -> None:
+        vars(self).update({name: value for name, value in parameters.items() if name != "self"})
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from a table: NumPy, lists, pandas, Polars or Arrow, with its text, dates and blanks as they are."""
+        settings, frame = self._settings(), frame_of(X)
+        target = read_target(y, self._classify, frame.rows, sample_weight)
+        if len(getattr(y, "shape", ())) == 2:
+            message = "A column-vector y was passed when a 1d array was expected; its one column was used"
+            warnings.warn(message, DataConversionWarning, stacklevel=2)
+        fitted = fit(frame, target, settings, self._threads())
+        self._adopt(fitted.model)
+        self._adopt_held_out(fitted, target)
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """Each row's class or number. Columns are matched by name, and categories by value."""
+        values = self._values(X)
+        return self.model_.answers(values)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy for classes, or R² for numbers."""
+        values = self._values(X)
+        target = matched_target(read_target(y, self._classify, len(values), sample_weight), self.model_.outcome)
+        return score_of(values, target, "given").value
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to a file, which `whytree.load` and the command both open."""
+        save_model(self._model(), path)
+
+    @property
+    def feature_importances_(self) -> Array:
+        """Each column's share of the fall in impurity."""
+        return self._model().impurity_importances
+
+    def _settings(self) -> Settings:
+        given = {name: _plain(value) for name, value in vars(self).items()}
+        for name, off in _LACKING.items():
+            value = given.get(name, off)
+            if value is not off and (off is None or value != off):
+                raise WhytreeError(f"whytree does not have scikit-learn's option {name}; leave it at {off!r}")
+        if callable(given.get("oob_score")):
+            given["oob_score"] = True
+        given |= {"forest": self._forest, "random_state": _seed(self.random_state)}
+        return Settings(**{field.name: given[field.name] for field in fields(Settings) if field.name in given})
+
+    def _threads(self) -> int:
+        if self.n_jobs is not None and (not isinstance(self.n_jobs, int | np.integer) or self.n_jobs == 0):
+            raise WhytreeError(f"n_jobs={self.n_jobs!r} is not supported; use a number of threads, or None for all")
+        return thread_count(self.n_jobs)
+
+    def _adopt(self, model: Model) -> None:
+        for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
+            delattr(self, name)
+        self.model_, self.n_features_in_, self.n_outputs_ = model, len(model.schema), 1
+        if model.schema.named:
+            self.feature_names_in_ = np.array(model.schema.names, object)
+        if model.outcome.classes is not None:
+            self.classes_, self.n_classes_ = model.outcome.classes, model.outcome.width
+        for name, value in model.chosen.items():
+            setattr(self, f"{name}_", value)
+
+    def _adopt_held_out(self, fitted: Fit, target: Target) -> None:
+        pass
+
+    def _model(self) -> Model:
+        if "model_" not in vars(self):
+            raise NotFittedError(f"this {type(self).__name__} is not fitted yet; call fit first")
+        return self.model_
+
+    def _table(self, X: Any) -> Table:
+        schema = self._model().schema
+        return matched_table(frame_of(X), schema, self._threads(), type(self).__name__)
+
+    def _values(self, X: Any) -> Array:
+        return self._model().values(self._table(X), self._threads())
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+
+class Classifier(ClassifierMixin, Estimator):
+    _classify = True
+    score = Estimator.score
+
+    def predict_proba(self, X: Any) -> Array:
+        """By row, the probability of each of `classes_`."""
+        return self._values(X)
+
+    def predict_log_proba(self, X: Any) -> Array:
+        with np.errstate(divide="ignore"):
+            return np.asarray(np.log(self.predict_proba(X)))
+
+
+class Regressor(RegressorMixin, Estimator):
+    _classify = False
+    score = Estimator.score
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's scalars, which a grid of parameters often holds, as Python's."""
+    if isinstance(value, Mapping):
+        return {_plain(key): _plain(item) for key, item in value.items()}
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _seed(random_state: Any) -> int:
+    if random_state is None or isinstance(random_state, np.random.RandomState):
+        return int((random_state or np.random).randint(2**31 - 1))
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**31 - 1))
+    if not isinstance(random_state, int | np.integer) or random_state < 0:
+        raise WhytreeError(f"random_state={random_state!r} is not supported; use a whole number from 0, or None")
+    return int(random_state)

@@ -1,0 +1,122 @@
+"""The two estimators of a forest."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from whytree.errors import WhytreeError
+from whytree.estimators.base import Classifier, Estimator, Regressor
+from whytree.export.text import tree_text
+from whytree.kernels.layout import Array
+from whytree.learn.fitting import Fit
+from whytree.model.model import Model
+from whytree.model.settings import FOREST_DEFAULTS as DEFAULTS
+from whytree.table.target import Target
+
+Metric = Callable[[Array, Array], float]
+
+
+class _Forest(Estimator):
+    _forest = True
+    oob_score: bool | Metric
+
+    def to_text(self, max_depth: int | None = None, tree: int = 0) -> str:
+        """One of the trees, one line a node. Its counts are of the rows that it drew."""
+        count = len(self._model().trees)
+        if not 0 <= tree < count:
+            raise WhytreeError(f"there is no tree {tree}; they are numbered from 0 to {count - 1}")
+        return f"Tree {tree} of a forest of {count:,}\n{tree_text(self.model_, tree, max_depth)}"
+
+    def apply(self, X: Any) -> Array:
+        """By row and tree, the number of the leaf that it reaches."""
+        return self._model().walker.leaves(self._table(X), self._threads())
+
+    def _adopt(self, model: Model) -> None:
+        super()._adopt(model)
+        if model.settings.oob_score:
+            self.oob_score_ = model.score.value if model.score else np.nan
+
+    def _adopt_held_out(self, fitted: Fit, target: Target) -> None:
+        if not self.oob_score or fitted.held_out is None:
+            return
+        if self._classify:
+            self.oob_decision_function_ = fitted.held_out
+        else:
+            self.oob_prediction_ = fitted.held_out[:, 0]
+        if callable(self.oob_score):
+            counted, classes = fitted.counted(target), target.outcome.classes
+            truth = target.values[counted] if classes is None else classes[target.values[counted]]
+            self.oob_score_ = self.oob_score(truth, fitted.model.answers(fitted.held_out[counted]))
+
+
+class RandomForestClassifier(_Forest, Classifier):
+    """A random forest that predicts a class. Parameters that scikit-learn has keep their meanings.
+
+    criterion: "entropy", "gini" or "gain_ratio".
+    max_features, min_samples_leaf, splitter: "auto" means "sqrt", 1 and "best".
+    voting: a class's probability is the share of trees that vote for it ("hard"), or the mean of leaf shares ("soft").
+    min_impurity: a node this pure is a leaf.
+    n_jobs: threads; None uses every processor.
+    """
+
+    def __init__(
+        self,
+        n_estimators: int = DEFAULTS.n_estimators,
+        *,
+        criterion: str = DEFAULTS.criterion,
+        voting: str = DEFAULTS.voting,
+        max_features: int | float | str | None = DEFAULTS.max_features,
+        min_samples_leaf: int | float | str = DEFAULTS.min_samples_leaf,
+        splitter: str = DEFAULTS.splitter,
+        max_depth: int | None = None,
+        max_leaf_nodes: int | None = None,
+        min_samples_split: int | float = DEFAULTS.min_samples_split,
+        min_weight_fraction_leaf: float = 0.0,
+        min_impurity: float = 0.0,
+        min_impurity_decrease: float = 0.0,
+        bootstrap: bool = DEFAULTS.bootstrap,
+        max_samples: int | float | None = None,
+        oob_score: bool | Metric = DEFAULTS.oob_score,
+        class_weight: Mapping[Any, float] | str | None = None,
+        ccp_alpha: float = 0.0,
+        n_jobs: int | None = None,
+        random_state: Any = DEFAULTS.random_state,
+        monotonic_cst: None = None,
+        warm_start: bool = False,
+        verbose: int = 0,
+    ) -> None:
+        self._keep(locals())
+
+
+class RandomForestRegressor(_Forest, Regressor):
+    """A random forest that predicts a number: the mean of its trees' answers.
+
+    Its parameters are as in RandomForestClassifier, but max_features="auto" means a third of the columns.
+    """
+
+    def __init__(
+        self,
+        n_estimators: int = DEFAULTS.n_estimators,
+        *,
+        criterion: str = "squared_error",
+        max_features: int | float | str | None = DEFAULTS.max_features,
+        min_samples_leaf: int | float | str = DEFAULTS.min_samples_leaf,
+        splitter: str = DEFAULTS.splitter,
+        max_depth: int | None = None,
+        max_leaf_nodes: int | None = None,
+        min_samples_split: int | float = DEFAULTS.min_samples_split,
+        min_weight_fraction_leaf: float = 0.0,
+        min_impurity: float = 0.0,
+        min_impurity_decrease: float = 0.0,
+        bootstrap: bool = DEFAULTS.bootstrap,
+        max_samples: int | float | None = None,
+        oob_score: bool | Metric = DEFAULTS.oob_score,
+        ccp_alpha: float = 0.0,
+        n_jobs: int | None = None,
+        random_state: Any = DEFAULTS.random_state,
+        monotonic_cst: None = None,
+        warm_start: bool = False,
+        verbose: int = 0,
+    ) -> None:
+        self._keep(locals())

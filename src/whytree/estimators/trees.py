@@ -1,0 +1,100 @@
+"""The two estimators of a single tree."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from sklearn.utils import Bunch
+
+from whytree.estimators.base import Classifier, Estimator, Regressor
+from whytree.export.text import tree_text
+from whytree.kernels.layout import Array
+from whytree.learn.fitting import pruning_path
+from whytree.model.settings import Settings
+from whytree.table.frames import frame_of
+from whytree.table.target import read_target
+
+
+class _Tree(Estimator):
+    _forest = False
+
+    def to_text(self, max_depth: int | None = None) -> str:
+        """The tree, one line a node, with the "yes" branch first."""
+        return tree_text(self._model(), 0, max_depth)
+
+    def apply(self, X: Any) -> Array:
+        """The number of the leaf that each row reaches."""
+        return self._model().walker.leaves(self._table(X), self._threads())[:, 0]
+
+    def get_n_leaves(self) -> int:
+        return self._model().trees[0].leaf_count
+
+    def get_depth(self) -> int:
+        return int(self._model().trees[0].depths.max())
+
+    def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
+        """The `ccp_alphas` at which the full tree loses splits, and the `impurities` of its leaves at each."""
+        frame = frame_of(X)
+        target = read_target(y, self._classify, frame.rows, sample_weight)
+        penalties, impurities = pruning_path(frame, target, self._settings(), self._threads())
+        return Bunch(ccp_alphas=penalties, impurities=impurities)
+
+
+class DecisionTreeClassifier(_Tree, Classifier):
+    """A decision tree that predicts a class. Parameters that scikit-learn has keep their meanings.
+
+    criterion: "entropy", "gini" or "gain_ratio".
+    prune: "auto" prunes and shrinks by cross-validation, unless a limit on size is given or there are under 40 rows.
+        True always does so. False grows until the leaves are pure.
+    multiway: one branch for each category, as in ID3, and not two subsets.
+    min_impurity: a node this pure is a leaf.
+    n_jobs: threads; None uses every processor.
+    """
+
+    def __init__(
+        self,
+        *,
+        criterion: str = Settings.criterion,
+        prune: bool | str = Settings.prune,
+        multiway: bool = Settings.multiway,
+        splitter: str = Settings.splitter,
+        max_depth: int | None = None,
+        max_leaf_nodes: int | None = None,
+        min_samples_split: int | float = Settings.min_samples_split,
+        min_samples_leaf: int | float | str = Settings.min_samples_leaf,
+        min_weight_fraction_leaf: float = 0.0,
+        min_impurity: float = 0.0,
+        min_impurity_decrease: float = 0.0,
+        max_features: int | float | str | None = None,
+        class_weight: Mapping[Any, float] | str | None = None,
+        ccp_alpha: float = 0.0,
+        n_jobs: int | None = None,
+        random_state: Any = Settings.random_state,
+        monotonic_cst: None = None,
+    ) -> None:
+        self._keep(locals())
+
+
+class DecisionTreeRegressor(_Tree, Regressor):
+    """A decision tree that predicts a number, by squared error. Its parameters are as in DecisionTreeClassifier."""
+
+    def __init__(
+        self,
+        *,
+        criterion: str = "squared_error",
+        prune: bool | str = Settings.prune,
+        multiway: bool = Settings.multiway,
+        splitter: str = Settings.splitter,
+        max_depth: int | None = None,
+        max_leaf_nodes: int | None = None,
+        min_samples_split: int | float = Settings.min_samples_split,
+        min_samples_leaf: int | float | str = Settings.min_samples_leaf,
+        min_weight_fraction_leaf: float = 0.0,
+        min_impurity: float = 0.0,
+        min_impurity_decrease: float = 0.0,
+        max_features: int | float | str | None = None,
+        ccp_alpha: float = 0.0,
+        n_jobs: int | None = None,
+        random_state: Any = Settings.random_state,
+        monotonic_cst: None = None,
+    ) -> None:
+        self._keep(locals())

@@ -1,0 +1,1 @@
+"""A model written out in other forms."""

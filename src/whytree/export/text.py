@@ -1,0 +1,76 @@
+"""A tree as text, one line a node."""
+
+import math
+
+import numpy as np
+
+from whytree.errors import counted, printable
+from whytree.model.conditions import Condition, in_words
+from whytree.model.model import Model
+from whytree.model.tree import Tree
+
+_MOST_CLASSES = 6  # named in one line's counts
+
+
+def tree_text(model: Model, number: int = 0, max_depth: int | None = None, most_categories: int | None = None) -> str:
+    tree, had_blanks = model.trees[number], model.training.ranges["blanks"] > 0
+    names = [printable(name) for name in model.outcome.class_names]
+    lines, indents, unsaid = [], [""], False
+    for node, condition in tree.walk(max_depth):
+        depth, words = tree.depths[node], "all rows"
+        if condition is not None:
+            last = node == tree.children(tree.parents[node])[-1]
+            indents[depth:] = [indents[depth - 1] + ("   " if last else "│  ")]
+            words = _condition_text(model, condition, most_categories)
+            words = f"{indents[depth - 1]}{'└─' if last else '├─'} {words}"
+            unsaid |= not had_blanks[condition.column]
+        if tree.is_leaf[node]:
+            words += f" → {answer_text(tree, node, names)}"
+        elif depth == max_depth:
+            words += " …"
+        lines.append(f"{words}  [{counts_text(tree, node, names)}]")
+    if unsaid:
+        plain = not model.settings.forest and np.array_equal(tree.tallies["rows"], tree.tallies["weight"])
+        size = "larger branch" if plain else "larger branch, by weight"
+        lines.append(f"Where neither branch mentions blanks, a blank goes with the {size} (the first, if they are equal).")
+    return "\n".join(lines)
+
+
+def _condition_text(model: Model, condition: Condition, most: int | None) -> str:
+    return in_words(condition, model.schema[condition.column], bool(model.training.ranges["blanks"][condition.column]), most)
+
+
+def answer_text(tree: Tree, node: int, class_names: list[str]) -> str:
+    values = tree.values[node]
+    if tree.is_regression:
+        return rounded(values[0], tree.deviations[0])
+    return f"{class_names[values.argmax()]} ({percent(values.max())})"
+
+
+def counts_text(tree: Tree, node: int, class_names: list[str]) -> str:
+    counts = tree.counts[node]
+    rows = counted(int(counts.sum()), "row")
+    if tree.is_regression:
+        mean, deviation = (rounded(value, tree.deviations[0]) for value in (tree.means[node, 0], tree.deviations[node]))
+        return f"{rows}: mean {mean}, sd {deviation}"
+    shown = np.arange(len(counts)) if len(counts) <= 3 else np.flatnonzero(counts)
+    if len(shown) > _MOST_CLASSES:
+        shown = np.argsort(-counts, kind="stable")[: _MOST_CLASSES - 1]
+    others = counts.sum() - counts[shown].sum()
+    parts = [f"{class_names[label]}={counts[label]:,}" for label in shown] + ([f"{others:,} others"] if others else [])
+    return f"{rows}: {', '.join(parts)}"
+
+
+def percent(share: float, decimals: int = 0) -> str:
+    """Never 100% for a share that is less."""
+    text = f"{share:.{decimals}%}"
+    return f">{1 - 10.0 ** -(decimals + 2):.{decimals}%}" if share < 1 - 1e-12 and text.startswith("100") else text
+
+
+def rounded(value: float, spread: float = 0.0) -> str:
+    """To four digits, or more if it takes more to show differences of the size of `spread`."""
+    if value == 0 or not math.isfinite(value):
+        return f"{value + 0:g}"
+    size = math.floor(math.log10(abs(value)))
+    digits = min(15, max(4, size + 1 if size < 15 else 0, size - math.floor(math.log10(spread)) + 3 if spread else 0))
+    return f"{value:.{digits}g}"

@@ -1,0 +1,1 @@
+"""Compiled loops over plain arrays. They never allocate, and never hold the GIL."""

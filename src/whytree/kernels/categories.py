@@ -1,0 +1,175 @@
+"""Split a node on a column of categories: by an order of them, by every subset, or into one branch each.
+
+A node's entries come in runs, one for each category present. Blank is one more category.
+"""
+
+import math
+
+from whytree.kernels.draws import below, random_bits
+from whytree.kernels.intrinsics import as_bits, as_float, at, lowest_bit
+from whytree.kernels.jit import called, inlined
+from whytree.kernels.layout import LOW_HALF, Array
+from whytree.kernels.nodes import cost_of, n_log_n, rows_in, term
+from whytree.kernels.sorting import RANKED_BITS, sort_keys
+from whytree.kernels.state import ENTROPY, Entries, Node, Ordering, Rules, Split, Workspace
+from whytree.kernels.sweeps import allowed, gain_of, move_left, paired_entropy
+
+EVERY_SUBSET_UP_TO = 10
+
+
+@inlined
+def find_runs(entries: Entries, ordering: Ordering) -> int:
+    keys, runs, previous = entries.keys, 0, -1
+    for i in range(len(keys)):
+        ordering.firsts[at(runs)], ordering.chosen[at(runs)] = i, keys[i]
+        runs += keys[i] != previous
+        previous = keys[i]
+    ordering.firsts[at(runs)] = len(keys)
+    return runs
+
+
+@inlined
+def _score_runs(entries: Entries, runs: int, rules: Rules, ordering: Ordering) -> None:
+    """Each run's mean target, as bits in `order`. With many classes, a class counts as its place on `axis`."""
+    for run in range(runs):
+        mass, total = 0, 0.0
+        for i in range(ordering.firsts[run], ordering.firsts[run + 1]):
+            mass += entries.masses[at(i)]
+            if rules.classes > 2:
+                total += ordering.axis[at(entries.extras[at(i)])] * (entries.masses[at(i)] >> rules.shift)
+            else:
+                total += entries.extras[at(i)]
+        ordering.order[run] = as_bits(total / (mass >> rules.shift))
+
+
+@inlined
+def _turn_axis(entries: Entries, runs: int, present: Array, weight: int, rules: Rules, ordering: Ordering) -> None:
+    """One step of power iteration, towards the direction in which the runs' class shares differ most."""
+    mean = 0.0
+    for i in range(len(entries.keys)):
+        mean += ordering.axis[at(entries.extras[i])] * (entries.masses[i] >> rules.shift) / weight
+    for label in present:
+        ordering.axis[at(label)] = 0
+    for run in range(runs):
+        pull = (as_float(ordering.order[run]) - mean) / weight
+        for i in range(ordering.firsts[run], ordering.firsts[run + 1]):
+            ordering.axis[at(entries.extras[at(i)])] += pull * (entries.masses[at(i)] >> rules.shift)
+
+
+@called
+def order_runs(
+    entries: Entries, runs: int, present: Array, weight: int, luck: int, rules: Rules, ordering: Ordering, scratch: Array
+) -> None:
+    """Copy the entries to `ordering.entries` in an order whose cuts hold a good subset, keyed by place in that order.
+
+    For two classes or a number, the order of means holds the best subset (Fisher 1958, Breiman et al. 1984). For more
+    classes the order is along the first principal component of the class shares (Coppersmith, Hong and Hosking 1999).
+    """
+    order = ordering.order
+    if rules.random_cuts:
+        for run in range(runs):
+            order[run] = as_bits(below(random_bits(luck, run), 1 << 30))
+    else:
+        turns = 0
+        if rules.classes > 2:
+            turns = 0 if len(present) == 2 else 12 if rules.exact else 1
+            for label in present:
+                ordering.axis[at(label)] = random_bits(0 if rules.exact else luck, label) * 2.0**-63
+        for turn in range(turns + 1):
+            _score_runs(entries, runs, rules, ordering)
+            if turn < turns:
+                _turn_axis(entries, runs, present, weight, rules, ordering)
+    low, high = math.inf, -math.inf
+    for run in range(runs):
+        low, high = min(low, as_float(order[run])), max(high, as_float(order[run]))
+    stretch = ((1 << RANKED_BITS) - 1) / max(high - low, 1e-290)
+    for run in range(runs):
+        order[run] = int((as_float(order[run]) - low) * stretch) << 32 | run
+    sort_keys(order, runs, ordering.chosen, scratch)
+    (keys, masses, extras), count = ordering.entries, 0
+    for place in range(runs):
+        run = order[place] & LOW_HALF
+        ordering.chosen[place] = entries.keys[at(ordering.firsts[at(run)])]
+        for i in range(ordering.firsts[at(run)], ordering.firsts[at(run + 1)]):
+            keys[at(count)], masses[at(count)], extras[at(count)] = place, entries.masses[at(i)], entries.extras[at(i)]
+            count += 1
+
+
+@called
+def every_subset(
+    entries: Entries, runs: int, node: Node, rules: Rules, table: Array, work: Workspace, ordering: Ordering
+) -> Split:
+    """For more than two classes. In Gray code order, each subset is one category away from the last."""
+    for i in range(node.classes):
+        work.left[at(work.present[i])] = 0
+    left, terms, subset = 0, (0.0, node.terms), 0
+    best_gain, best_left, best_subset = -math.inf, 0, 0
+    for step in range(1, 1 << (runs - 1)):
+        run = lowest_bit(step)
+        subset ^= 1 << run
+        sign = 2 * (subset >> run & 1) - 1
+        for i in range(ordering.firsts[run], ordering.firsts[run + 1]):
+            left += sign * entries.masses[i]
+            terms = move_left(entries.extras[i], sign * (entries.masses[i] >> rules.shift), terms, rules, table, work)
+        gain = gain_of(left, terms, node, rules, table)
+        if gain > best_gain + node.tolerance and allowed(left, node, rules):
+            best_gain, best_left, best_subset = gain, left, subset
+    low, high = 0, runs
+    for run in range(runs):
+        if best_subset >> run & 1:
+            ordering.chosen[low] = entries.keys[ordering.firsts[run]]
+            low += 1
+        else:
+            high -= 1
+            ordering.chosen[high] = entries.keys[ordering.firsts[run]]
+    return Split(best_gain, best_left, low, runs, 0, 0.0)
+
+
+@called
+def one_branch_each(
+    entries: Entries, runs: int, node: Node, rules: Rules, table: Array, counts: Array, firsts: Array
+) -> Split:
+    """The split's `low` is its heaviest branch."""
+    weight, mean = node.mass >> rules.shift, node.extra / (node.mass >> rules.shift)
+    gain, information, heaviest, most = node.cost if rules.classes else 0.0, n_log_n(weight, table), 0, 0
+    for label in range(rules.classes):
+        counts[label] = 0
+    for run in range(runs):
+        mass, extra, terms = 0, 0, 0.0
+        for i in range(firsts[run], firsts[run + 1]):
+            mass += entries.masses[i]
+            extra += entries.extras[i]
+            if rules.classes > 2:
+                counts[entries.extras[i]] += entries.masses[i] >> rules.shift
+        size = mass >> rules.shift
+        if rules.classes > 2:
+            for i in range(firsts[run], firsts[run + 1]):
+                terms += term(counts[entries.extras[i]], rules, table)
+                counts[entries.extras[i]] = 0
+        elif rules.classes:
+            terms = term(extra, rules, table) + term(size - extra, rules, table)
+        gain += -cost_of(size, terms, rules, table) if rules.classes else (extra - size * mean) ** 2 * node.scale / size
+        information -= n_log_n(size, table)
+        if size > most:
+            heaviest, most = run, size
+        if rows_in(mass, rules) < rules.min_leaf_rows or size < node.min_leaf_weight:
+            gain = -math.inf
+    return Split(gain, 0, heaviest, runs, 0, information)
+
+
+@inlined
+def charge_for(split: Split, node: Node, rules: Rules, table: Array) -> float:
+    """What a column of noise with this many categories could be expected to gain.
+
+    A category for every row fits anything, so that case is charged all that it could gain. Fewer categories are charged
+    in proportion, as in adjusted R². For entropy, all it could gain is the bits needed to say where each row goes.
+    """
+    weight, runs = node.mass >> rules.shift, split.high
+    if rules.impurity != ENTROPY:
+        most = node.cost
+    elif rules.multiway:
+        most = weight * (node.classes - 1.0)
+    else:
+        by_category = paired_entropy(runs, split.low, table) * weight / runs
+        most = max(by_category, paired_entropy(weight, split.left >> rules.shift, table))
+    return most * (runs - 1) / (rows_in(node.mass, rules) - 1)

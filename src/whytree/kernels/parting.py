@@ -1,0 +1,103 @@
+"""Carry out a split: write its node, and sort the node's items into its branches."""
+
+from typing import Any
+
+from whytree.kernels.entries import read_levels
+from whytree.kernels.intrinsics import at
+from whytree.kernels.jit import called, inlined
+from whytree.kernels.layout import BLANK_SECOND, IS_BLANK, LIST, MASK, MASK_WIDTH, MULTIWAY, THRESHOLD, Array
+from whytree.kernels.nodes import row_of
+from whytree.kernels.sorting import sort_keys
+from whytree.kernels.state import BLANKS_RIGHT, NO_BLANKS, Node, Ordering, Rules, Split, Workspace
+
+Test = tuple[int, int]  # a node's `test`, and the low byte of its `rule`
+
+
+@inlined
+def partition(items: Array, sides: Array, low: int, width: int, rules: Rules, spare: Array) -> int:
+    """Move items whose byte in `sides` is one of the `width` from `low` to the end. Gives how many stay.
+
+    It has no branch to mispredict, and keeps rows ascending, so that later reads of a column go forwards.
+    """
+    stay, moved = 0, 0
+    for i in range(len(items)):
+        item = items[i]
+        moves = at(sides[at(row_of(item, rules))] - low) < at(width)
+        items[at(stay)] = spare[at(moved)] = item
+        stay += 1 - moves
+        moved += moves
+    for i in range(moved):
+        items[at(stay + i)] = spare[i]
+    return stay
+
+
+@inlined
+def by_threshold(
+    planes: Array, coding: Any, split: Split, node: Node, rules: Rules, work: Workspace
+) -> tuple[Test, Array, int, int]:
+    """The test, and the arguments for `partition`. Until thresholds are placed, the test is the levels around the cut."""
+    blank = coding.bins * coding.per_bin
+    if split.high == blank:
+        return (0, IS_BLANK), planes[at(coding.plane)], 0, coding.bins
+    heavier_right = 2 * (split.left >> rules.shift) < node.mass >> rules.shift
+    second = heavier_right if split.blanks == NO_BLANKS else split.blanks == BLANKS_RIGHT
+    test = (split.low << 32 | split.high, THRESHOLD | BLANK_SECOND * second)
+    low, high = split.low, split.high
+    if coding.digits:
+        low, high = int((low + 0.5) / coding.per_bin), int((high + 0.5) / coding.per_bin)  # faster than //
+    if low < high:
+        return test, planes[at(coding.plane)], high, coding.bins + second - high
+    items, keys = work.items[at(node.start) : at(node.stop)], work.entries.keys
+    read_levels(planes, coding, coding.digits, items, rules, keys)
+    for i in range(len(items)):
+        work.sides[at(row_of(items[i], rules))] = (keys[i] >> 32 >= split.high) & (keys[i] >> 32 < blank + second)
+    return test, work.sides, 1, 1
+
+
+@called
+def by_subset(
+    planes: Array, coding: Any, split: Split, node: Node, rules: Rules, work: Workspace, ordering: Ordering, members: Array
+) -> Test:
+    """Fills `work.sides`. The test names the lighter branch, so categories that the node never saw join the heavier."""
+    blank, second, count, mask = coding.bins * coding.per_bin, True, 0, 0
+    left_is_first = 2 * (split.left >> rules.shift) <= node.mass >> rules.shift
+    for run in range(split.high):
+        level, first = ordering.kept[run], (run < split.low) == left_is_first
+        ordering.marks[at(level)] = not first
+        second &= not (first & (level == blank))
+        ordering.order[at(count)] = level << 32
+        mask |= (first & (level != blank)) << (level & 63)
+        count += first & (level != blank)
+    items, keys = work.items[at(node.start) : at(node.stop)], work.entries.keys
+    read_levels(planes, coding, coding.digits, items, rules, keys)
+    for i in range(len(items)):
+        work.sides[at(row_of(items[i], rules))] = ordering.marks[at(keys[i] >> 32)]
+    if count == 0:
+        return 0, IS_BLANK
+    if coding.levels <= MASK_WIDTH:
+        return mask, MASK | BLANK_SECOND * second
+    sort_keys(ordering.order, count, ordering.chosen, work.scratch)
+    for i in range(count):
+        members[i] = ordering.order[i] >> 32
+    return count << 32, LIST | BLANK_SECOND * second
+
+
+@called
+def by_category(
+    planes: Array, coding: Any, split: Split, node: Node, rules: Rules, work: Workspace, members: Array
+) -> Test:
+    """Sorts the items by category. Blanks have the last branch if there are any, and otherwise join the heaviest."""
+    items, keys = work.items[node.start : node.stop], work.entries.keys
+    read_levels(planes, coding, coding.digits, items, rules, keys)
+    sort_keys(keys, len(items), work.spare, work.scratch)
+    size, members[0] = 1, split.low
+    for i in range(len(items)):
+        work.spare[i] = items[keys[i] & 0xFFFFFFFF]
+        if keys[i] >> 32 == coding.bins * coding.per_bin:
+            members[0] = split.high - 1
+        elif i == 0 or keys[i] >> 32 != keys[i - 1] >> 32:
+            members[size] = keys[i] >> 32
+            size += 1
+    for i in range(len(items)):
+        items[i] = work.spare[i]
+    return size << 32, MULTIWAY

@@ -1,0 +1,61 @@
+"""Sort keys that are a number << 32 | their own position."""
+
+from whytree.kernels.intrinsics import LANES, at, bit_length, rank_lanes
+from whytree.kernels.jit import called, inlined
+from whytree.kernels.layout import Array
+
+FEW_BITS = 6
+FEW = 1 << FEW_BITS
+RANKED_BITS = 31 - FEW_BITS  # the widest number that fits an int32 beside its position
+DIGIT_BITS = 11
+SCRATCH = 1 << DIGIT_BITS
+
+
+@inlined
+def rank_few(scratch: Array, count: int) -> None:
+    """Put the place in sorted order of each of the distinct scratch[:count] in scratch[FEW:].
+
+    Comparing all pairs in vector lanes has no branch to mispredict, so for a few keys it beats any true sort.
+    """
+    for first in range(0, count, LANES):
+        rank_lanes(scratch, count, first, scratch[FEW:])
+
+
+@called
+def sort_keys(keys: Array, count: int, spare: Array, scratch: Array) -> None:
+    """Sort keys[:count] in place, by radix over the range that they span."""
+    low, high = keys[0], keys[0]
+    for i in range(count):
+        low, high = min(low, keys[i]), max(high, keys[i])
+    low >>= 32
+    bits = bit_length((high >> 32) - low)
+    if count <= FEW and bits <= RANKED_BITS:
+        for i in range(count):
+            spare[i] = keys[i]
+            scratch[i] = ((keys[i] >> 32) - low) << FEW_BITS | i
+        rank_few(scratch, count)
+        for i in range(count):
+            keys[at(scratch[FEW + i])] = spare[i]
+        return
+    passes = -(-bits // min(DIGIT_BITS, bit_length(count) + 1))
+    source, target = keys, spare
+    for number in range(passes):
+        width = -(-bits // passes)
+        shift, mask = number * width, (1 << width) - 1
+        for digit in range(mask + 1):
+            scratch[digit] = 0
+        for i in range(count):
+            scratch[at(((source[i] >> 32) - low) >> shift & mask)] += 1
+        place = 0
+        for digit in range(mask + 1):
+            scratch[digit], place = place, place + scratch[digit]
+        for i in range(count):
+            key = source[i]
+            digit = ((key >> 32) - low) >> shift & mask
+            place = scratch[at(digit)]
+            target[at(place)] = key
+            scratch[at(digit)] = place + 1
+        source, target = target, source
+    if passes & 1:
+        for i in range(count):
+            keys[i] = spare[i]

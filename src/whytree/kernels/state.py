@@ -1,0 +1,110 @@
+"""What the grower is given and what it works with.
+
+A tree's rows are `items`, one int64 each: weight << shift | class << row_bits | row. Weights are whole numbers, so sums
+are exact and do not depend on order. A node is a range of items.
+
+A `mass` is weight << shift | rows, so that one addition sums both.
+
+To split a node on a column, its rows are condensed to `entries`, sorted by key, where a key is a bin or a level. An entry
+has a mass and an `extra`. For two classes the extra is the second class's weight, and for numbers it is the weighted sum
+of the target, in fixed point: both are `paired`, and share their loops. For more classes it is the class.
+"""
+
+from typing import NamedTuple
+
+from whytree.kernels.layout import Array
+
+ENTROPY, GINI, SQUARED_ERROR = 0, 1, 2
+
+
+class Rules(NamedTuple):
+    classes: int  # 0 for a numeric target
+    impurity: int
+    by_ratio: bool  # columns compete on gain ratio
+    multiway: bool
+    exact: bool  # try every threshold; otherwise bin edges, until a node spans few bins
+    random_cuts: bool
+    until_pure: bool  # make a split that does not earn its charge for many categories, if there is no other
+    free_levels: int  # a column with more categories than this is charged for them
+    tries: int  # columns to try at a node
+    max_depth: int
+    max_leaves: int  # 0 for no limit
+    min_split_rows: int
+    min_leaf_rows: int
+    min_leaf_share: float  # of the tree's weight
+    min_gain: float  # per unit of the tree's weight
+    min_impurity: float
+    row_bits: int
+    shift: int
+    weight_unit: float  # what a whole weight of 1 stands for
+    rounded_weights: bool
+    target_unit: float  # the power of two that the numeric target was divided by, so that squares cannot overflow
+
+
+class Targets(NamedTuple):
+    labels: Array  # each row's class, or empty
+    numbers: Array  # each row's number, or empty
+    n_log_n: Array  # n * log2(n) for small n
+
+
+class Entries(NamedTuple):
+    keys: Array
+    masses: Array
+    extras: Array
+
+
+class Workspace(NamedTuple):
+    """One thread's scratch arrays. Most are sized for the worst case, and only the part in use is ever touched."""
+
+    items: Array
+    spare: Array  # the node's extras, row by row; then room for the partition
+    sides: Array  # by row: the branch that it takes
+    entries: Entries
+    grid: Array  # a histogram, all zero between uses
+    flags: Array  # the cells of the grid that are in use, all zero between uses
+    scratch: Array
+    totals: Array  # by class: the node's mass
+    present: Array  # the classes that the node has
+    left: Array  # by class: the weight on the left of a cut
+
+
+class Ordering(NamedTuple):
+    """Scratch arrays for putting a node's categories in order."""
+
+    entries: Entries
+    firsts: Array  # by category in the node: its first entry
+    order: Array
+    chosen: Array  # the levels of the column just scanned, those on the left first
+    kept: Array  # the same for the best column so far
+    marks: Array  # by level: its branch
+    axis: Array  # by class: its place on the line along which categories are ordered
+
+
+class Node(NamedTuple):
+    """A node's rows, summed."""
+
+    start: int
+    stop: int
+    mass: int
+    extra: int
+    classes: int  # how many are present
+    cost: float  # weight times impurity
+    terms: float  # the sum over classes of n log n, or of n squared
+    scale: float  # turns squared extras into cost
+    tolerance: float  # gains closer than this are a tie
+    min_leaf_weight: int
+    mean: float
+
+
+class Split(NamedTuple):
+    """The best way to split a node on one column."""
+
+    gain: float  # the fall in weight times impurity; -inf if there is no split
+    left: int  # the mass of the first branch
+    low: int  # the highest level on the left; for categories, how many are on the left
+    high: int  # the lowest level on the right; for categories, how many there are
+    blanks: int  # NO_BLANKS, BLANKS_LEFT or BLANKS_RIGHT
+    information: float  # weight times the entropy of the branches' sizes; only for a multiway split
+
+
+NO_BLANKS, BLANKS_LEFT, BLANKS_RIGHT = 0, 1, 2

@@ -1,0 +1,89 @@
+"""The one way in to learning, for the estimators and the command alike."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from whytree.kernels.layout import Array
+from whytree.learn.forest import learn_forest, out_of_bag
+from whytree.learn.growing import Lesson, cancellation
+from whytree.learn.tree import learn_tree, prunable_tree
+from whytree.learn.weights import learning_weights
+from whytree.model.model import RANGE, Model, Training
+from whytree.model.scores import score_of
+from whytree.model.settings import Settings
+from whytree.table.coding import encode
+from whytree.table.frames import Frame, training_table
+from whytree.table.matching import matched_table
+from whytree.table.target import Target
+
+
+class Fit(NamedTuple):
+    model: Model
+    held_out: Array | None  # by row, its prediction from trees that did not learn from it; NaN if there were none
+
+    def counted(self, target: Target) -> Array:
+        """Which rows a held-out score counts."""
+        assert self.held_out is not None
+        return np.asarray(~np.isnan(self.held_out[:, 0]) & (True if target.weights is None else target.weights > 0))
+
+
+@contextmanager
+def lesson_of(frame: Frame, target: Target, settings: Settings, threads: int) -> Iterator[tuple[Lesson, Array | None]]:
+    """The lesson, and its rows' places in the frame if it lacks some: rows of no weight are left out from the start."""
+    settings.check(classify=target.outcome.classes is not None)
+    weights, rows = learning_weights(target, settings.class_weight), None
+    if weights is not None and not weights.all():
+        rows = np.flatnonzero(weights)
+        target, weights = target.take(rows), weights[rows]
+    coded = encode(training_table(frame, rows, threads), threads)
+    with cancellation() as cancelled:
+        yield Lesson(coded, target, weights, settings, threads, cancelled), rows
+
+
+def fit(frame: Frame, target: Target, settings: Settings, threads: int, scored: bool = False) -> Fit:
+    """A tree is scored if it was pruned or if `scored` asks; a forest, if its settings ask."""
+    with lesson_of(frame, target, settings, threads) as (lesson, rows):
+        table, training = lesson.coded.table, _training(lesson)
+        if settings.forest:
+            forest = learn_forest(lesson)
+            model, held_out = Model(table.schema, target.outcome, forest.groves, settings, forest.chosen, training), None
+            if settings.oob_score:
+                held_out = out_of_bag(model.walker, table, forest.drawn, settings.voting == "hard", threads)
+        else:
+            grove, chosen, held_out = learn_tree(lesson, scored)
+            model = Model(table.schema, target.outcome, (grove,), settings, chosen, training)
+    if held_out is None:
+        return Fit(model, None)
+    if rows is not None:  # no tree learned from the rows that were left out
+        learned, held_out = held_out, model.values(matched_table(frame, table.schema, threads, quiet=True), threads)
+        held_out[rows] = learned
+    counted = Fit(model, held_out).counted(target)
+    if counted.any():
+        source = "out-of-bag" if settings.forest else "cross-validation"
+        model = replace(model, score=score_of(held_out[counted], target.take(counted), source))
+    return Fit(model, held_out)
+
+
+def pruning_path(frame: Frame, target: Target, settings: Settings, threads: int) -> tuple[Array, Array]:
+    """The penalties at which the full tree loses splits, and the impurity of its leaves at each."""
+    with lesson_of(frame, target, settings, threads) as (lesson, _):
+        tree, penalties, unit = prunable_tree(lesson, None, until_pure=True)
+    weights, splits = tree.weights.sum(axis=1), ~tree.is_leaf
+    costs = weights / weights[0] * tree.impurities(settings.criterion)
+    gains = costs - np.bincount(tree.parents[1:], costs[1:], len(tree))
+    steps, step_of = np.unique(penalties, return_inverse=True)
+    return steps * unit * unit, costs[~splits].sum() + np.cumsum(np.bincount(step_of, gains * splits))
+
+
+def _training(lesson: Lesson) -> Training:
+    surveys, ranges = lesson.coded.surveys, np.empty(len(lesson.coded.surveys), RANGE)
+    for name in RANGE.names or ():
+        ranges[name] = surveys[name]
+    digest = hashlib.sha256(surveys["digest"].tobytes())
+    digest.update(np.ascontiguousarray(lesson.target.values))
+    return Training(lesson.rows, ranges, digest.hexdigest()[:32])

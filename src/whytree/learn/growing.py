@@ -1,0 +1,206 @@
+"""Prepare the grower's inputs and memory, and call it."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from whytree.errors import WhytreeError
+from whytree.kernels import sorting, state
+from whytree.kernels.draws import Bag, fill_aliases
+from whytree.kernels.grower import Bench, Output, Task, grow_trees
+from whytree.kernels.layout import NODE, TALLY, Array, Grove
+from whytree.kernels.splits import Columns
+from whytree.kernels.state import Entries, Ordering, Rules, Targets, Workspace
+from whytree.kernels.waiting import Job
+from whytree.learn.weights import whole_weights
+from whytree.model.settings import Settings
+from whytree.table.coding import Coded
+from whytree.table.target import Target
+
+TEXTBOOK_ROWS = 40  # a smaller table is learned exactly as a textbook would: no pruning, and no charge for categories
+FREE_LEVELS = 10
+_NO_LIMIT = 1 << 40
+_NONE = np.empty(0, np.int64)
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """All that a tree or a forest learns from."""
+
+    coded: Coded
+    target: Target
+    weights: Array | None  # each row's own times its class's; all positive
+    settings: Settings
+    threads: int
+    cancelled: Array
+
+    @property
+    def rows(self) -> int:
+        return self.coded.table.rows
+
+    def using(self, **changes: object) -> "Lesson":
+        return replace(self, settings=replace(self.settings, **changes))  # type: ignore[arg-type]
+
+
+class Grown(NamedTuple):
+    """Trees whose thresholds are not yet placed."""
+
+    grove: Grove
+    gains: Array  # by node, if asked for: per unit of weight, and in units of target_unit squared for a number
+    drawn: Array  # by tree, if asked for: a bit for each row that it drew
+
+
+@contextmanager
+def cancellation() -> Iterator[Array]:
+    """A flag that is raised when the block ends, so that no thread grows on after Ctrl-C."""
+    flag = np.zeros(1, np.uint8)
+    try:
+        yield flag
+    finally:
+        flag[0] = 1
+
+
+def seeds_for(settings: Settings, count: int) -> Array:
+    """Tree number i always gets the same seed, however many trees there are."""
+    return np.random.SeedSequence(settings.random_state).generate_state(count, np.uint64).view(np.int64)
+
+
+def features_tried(max_features: int | float | str | None, width: int) -> int:
+    if max_features is None:
+        return width
+    if isinstance(max_features, str):
+        return max(1, int(math.sqrt(width) if max_features == "sqrt" else math.log2(width)))
+    return max(1, int(max_features * width)) if isinstance(max_features, float) else min(max_features, width)
+
+
+def task_for(lesson: Lesson, rows: Array | None = None, until_pure: bool = True) -> Task:
+    """The grower's task, on these rows or on all."""
+    settings, target, width = lesson.settings, lesson.target, len(lesson.coded.table.schema)
+    classes = 0 if target.outcome.classes is None else max(2, target.outcome.width)
+    row_bits = lesson.rows.bit_length()
+    shift = row_bits + max(classes - 1, 0).bit_length()
+    bag, unit, rounded = _bag(lesson, rows, min(62 - shift, 52))
+    if max(bag.size, bag.draws) >> (62 - shift) or bag.size >> 30:
+        raise WhytreeError(f"{bag.size:,} rows are too many for one model with this target; learn from a sample")
+    targets, target_unit = _targets(target)
+    squared = target_unit * target_unit if not classes else 1.0
+
+    def in_rows(limit: int | float | str) -> int:
+        return math.ceil(limit * bag.size) if isinstance(limit, float) else min(int(limit), _NO_LIMIT)
+
+    charged = lesson.rows >= TEXTBOOK_ROWS and not (settings.multiway and until_pure)
+    rules = Rules(
+        classes=classes,
+        impurity=state.SQUARED_ERROR if not classes else state.GINI if settings.criterion == "gini" else state.ENTROPY,
+        by_ratio=settings.criterion == "gain_ratio",
+        multiway=settings.multiway,
+        exact=not settings.forest,
+        random_cuts=settings.splitter == "random",
+        until_pure=until_pure,
+        free_levels=FREE_LEVELS if charged else _NO_LIMIT,
+        tries=features_tried(settings.max_features, width),
+        max_depth=min(settings.max_depth or _NO_LIMIT, _NO_LIMIT),
+        max_leaves=min(settings.max_leaf_nodes or 0, _NO_LIMIT),
+        min_split_rows=in_rows(settings.min_samples_split),
+        min_leaf_rows=in_rows(settings.min_samples_leaf),
+        min_leaf_share=float(settings.min_weight_fraction_leaf),
+        min_gain=settings.min_impurity_decrease / squared,
+        min_impurity=settings.min_impurity / squared,
+        row_bits=row_bits,
+        shift=shift,
+        weight_unit=unit,
+        rounded_weights=rounded,
+        target_unit=target_unit,
+    )
+    return Task(lesson.coded.codes, targets, bag, rules, np.arange(width), lesson.cancelled)
+
+
+def _bag(lesson: Lesson, rows: Array | None, weight_bits: int) -> tuple[Bag, float, bool]:
+    """With a bootstrap, weights are the odds of being drawn, as in scikit-learn."""
+    settings, size, offered = lesson.settings, lesson.rows if rows is None else len(rows), _NONE if rows is None else rows
+    weights = lesson.weights if rows is None or lesson.weights is None else lesson.weights[rows]
+    if not (settings.forest and settings.bootstrap):
+        counts, unit, rounded = whole_weights(weights, weight_bits)
+        return Bag(offered, counts, size, 0, _NONE), unit, rounded
+    asked, aliases = settings.max_samples, _NONE
+    draws = size if asked is None else max(1, int(asked * size)) if isinstance(asked, float) else asked
+    if weights is not None and weights.min() < weights.max():
+        odds, aliases = weights / weights.max(), np.empty(size, np.int64)
+        odds /= odds.mean()
+        fill_aliases(odds, np.argsort(odds >= 1, kind="stable"), aliases)
+    return Bag(offered, _NONE, size, draws, aliases), 1.0, False
+
+
+def _targets(target: Target) -> tuple[Targets, float]:
+    if target.outcome.classes is not None:
+        return Targets(target.values, np.empty(0), _n_log_n()), 1.0
+    exponent = math.frexp(float(np.abs(target.values).max()))[1]
+    unit = 1.0 if abs(exponent) < 100 else 2.0 ** max(-500, min(exponent, 1023))
+    numbers = np.require(target.values if unit == 1 else target.values / unit, requirements="CAW")
+    return Targets(np.empty(0, np.int16), numbers, _n_log_n()), unit
+
+
+@cache
+def _n_log_n() -> Array:
+    """Looking these up makes entropy as cheap as Gini."""
+    counts = np.arange(float(1 << 16))
+    return np.asarray(counts * np.log2(np.maximum(counts, 1)))
+
+
+def bench_for(task: Task) -> Bench:
+    """Scratch memory for one thread. It can be used again for any task of the same size."""
+    rules, codings, rows = task.rules, task.codes.columns, task.bag.size + 1
+    unordered = codings[codings["unordered"] != 0]
+    levels = int(((unordered["bins"] + 1) * unordered["per_bin"]).max(initial=0)) + 2
+    cells, classes = 512 << (rules.shift - rules.row_bits), rules.classes + 1
+
+    def words(*shape: int) -> Array:
+        return np.empty(shape, np.int64)
+
+    def entries(size: int) -> Entries:
+        return Entries(words(size), words(size), words(size))
+
+    work = Workspace(
+        items=words(rows),
+        spare=words(rows),
+        sides=np.empty(task.codes.planes.shape[1], np.uint8),
+        entries=entries(rows),
+        grid=np.zeros(cells, np.int64),
+        flags=np.zeros(cells, np.uint8),
+        scratch=np.zeros(sorting.SCRATCH, np.int32),
+        totals=words(classes),
+        present=words(classes),
+        left=words(classes),
+    )
+    firsts, order, chosen, kept = words(4, levels)
+    ordering = Ordering(entries(rows * bool(len(unordered))), firsts, order, chosen, kept, np.empty(levels, np.uint8), np.empty(classes))
+    columns = Columns(words(len(task.offered)), np.zeros((len(codings), 2), np.int64), np.empty((len(task.offered), 2)))
+    heap = words(min(rules.max_leaves, rows) + 1, len(Job._fields))
+    return Bench(work, ordering, columns, words(rows + 1, len(Job._fields)), heap)
+
+
+def grow(task: Task, seeds: Array, bench: Bench, gains: bool = False, drawn: bool = False) -> Grown:
+    """A tree for each seed. Arrays are made for the largest possible trees and then cut down, which copies nothing."""
+    rows = min(task.bag.size, task.bag.draws or task.bag.size) * len(seeds)
+    room = 4 * rows + 64 if task.codes.columns["unordered"].any() else 0
+    while True:
+        nodes, tallies, members = np.empty(2 * rows, NODE), np.empty(rows, TALLY), np.empty(room, np.int32)
+        moments, starts = np.empty((0 if task.rules.classes else rows, 2)), np.zeros((len(seeds) + 1, 3), np.int64)
+        out = Output(
+            Grove(nodes, tallies, moments, members, starts),
+            np.zeros(2 * rows * gains),
+            np.zeros((len(seeds) * drawn, -(-task.bag.size // 8)), np.uint8),
+        )
+        if grow_trees(task, seeds, bench, out):
+            break
+        if task.cancelled[0]:
+            raise InterruptedError
+        room *= 4
+    for array, size in zip((nodes, tallies, members, moments, out.gains), starts[-1, [0, 1, 2, 1, 0]], strict=True):
+        array.resize((min(size, len(array)), *array.shape[1:]), refcheck=False)
+    return Grown(*out)

@@ -1,0 +1,74 @@
+"""Row and class weights, and the whole numbers that the grower takes in their place."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from whytree.errors import WhytreeError, listed, quoted
+from whytree.kernels.layout import Array
+from whytree.table.schema import Finder
+from whytree.table.target import Target
+
+_SMALL_DIVISORS = 64
+
+
+class WholeWeights(NamedTuple):
+    counts: Array  # empty if all are 1
+    unit: float  # the weight that a count of 1 stands for
+    rounded: bool
+
+
+def learning_weights(target: Target, class_weight: Mapping[Any, float] | str | None) -> Array | None:
+    """Each row's own weight times its class's."""
+    classes = target.outcome.classes
+    if class_weight is None or classes is None:
+        return target.weights
+    if isinstance(class_weight, Mapping):
+        by_class = _given_weights(class_weight, classes)
+    else:
+        totals = np.bincount(target.values, target.weights, len(classes))
+        by_class = totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, 1)
+    weights = by_class[target.values] * (1 if target.weights is None else target.weights)
+    if not weights.any():
+        raise WhytreeError("class_weight leaves every row with a weight of zero")
+    return np.asarray(weights)
+
+
+def _given_weights(class_weight: Mapping[Any, float], classes: Array) -> Array:
+    finder, weights = Finder(classes.tolist()), np.full(len(classes), np.nan)
+    unknown = []
+    for label, weight in class_weight.items():
+        if not isinstance(weight, int | float | np.number) or not 0 <= weight < math.inf:
+            raise WhytreeError(f"class_weight gives {quoted(label)} the weight {weight!r}; use a number from 0")
+        label = label.item() if isinstance(label, np.generic) else label
+        place = finder.find(bool(label) if classes.dtype == bool and label in (0, 1) else label)
+        if place < 0:
+            unknown.append(quoted(label))
+        else:
+            weights[place] = weight
+    if unknown and np.isnan(weights).any():  # if every class has a weight, the others are only absent from these rows
+        known = listed([quoted(label) for label in classes.tolist()])
+        raise WhytreeError(f"class_weight names {listed(unknown)}, but the classes are {known}")
+    return np.nan_to_num(weights, nan=1.0)
+
+
+def whole_weights(weights: Array | None, bits: int) -> WholeWeights:
+    """Positive weights as whole numbers whose sum fits in `bits` bits: exactly, if they are in simple ratios."""
+    if weights is None:
+        return WholeWeights(np.empty(0, np.int64), 1.0, False)
+    largest = float(weights.max())
+    shares, room = weights / largest, 2.0**bits - len(weights)
+    if shares.sum() <= room * shares.min():
+        ratios = shares / shares.min()
+        multiples = np.unique(ratios[:: 1 + len(ratios) // 256])[:, None] * np.arange(1, _SMALL_DIVISORS + 1)
+        divisor = 1 + int(_near_whole(multiples).all(axis=0).argmax())
+        if ratios.sum() * divisor <= room and _near_whole(ratios * divisor).all():
+            return WholeWeights(np.rint(ratios * divisor).astype(np.int64), float(weights.min()) / divisor, False)
+    scale = room / shares.sum()
+    return WholeWeights(np.maximum(np.rint(shares * scale), 1).astype(np.int64), largest / scale, True)
+
+
+def _near_whole(values: Array) -> Array:
+    return np.asarray(np.abs(values - np.rint(values)) <= 1e-14 * values)

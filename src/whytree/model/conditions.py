@@ -1,0 +1,76 @@
+"""What a row must satisfy to take a branch, as typed values and in words."""
+
+import re
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from whytree.errors import listed, printable, quoted
+from whytree.table.cells import moment_text
+from whytree.table.schema import Column, Kind, spelled
+
+
+@dataclass(frozen=True)
+class Threshold:
+    column: int
+    value: float
+    above: bool  # above the value, or else at most it
+    blank: bool  # whether a blank satisfies it
+
+
+@dataclass(frozen=True)
+class Categories:
+    column: int
+    codes: tuple[int, ...]
+    negated: bool  # any category but these
+    blank: bool
+
+
+@dataclass(frozen=True)
+class Blank:
+    column: int
+    blank: bool  # is blank, or else is not
+
+
+Condition: TypeAlias = Threshold | Categories | Blank
+
+_AMBIGUOUS = re.compile(r'^\s|\s$|[,"]|^(blank$|not )| or ')
+
+
+def number_text(value: float) -> str:
+    """The shortest text that reads back as exactly this number."""
+    return spelled(float(value))
+
+
+def in_words(condition: Condition, column: Column, mention_blanks: bool, most: int | None = None) -> str:
+    """Such as `age <= 30 or blank`. `most` cuts a list of categories short."""
+    name = printable(column.name)
+    if isinstance(condition, Blank):
+        return f"{name} is {'blank' if condition.blank else 'not blank'}"
+    blank = condition.blank and mention_blanks
+    if isinstance(condition, Categories):
+        return f"{name} is {_categories_in_words(condition, column, blank, most)}"
+    if column.kind == Kind.BOOLEAN:
+        words = f"is {spelled(condition.above)}"
+    else:
+        words = f"{'>' if condition.above else '<='} {value_text(condition.value, column)}"
+    return f"{name} {words}{' or blank' * blank}"
+
+
+def value_text(value: float, column: Column) -> str:
+    if column.has_categories:
+        text = spelled(column.categories[int(value)])
+        return quoted(text, most=len(text) * 6) if _AMBIGUOUS.search(text) else printable(text)
+    return moment_text(value) if column.kind in (Kind.DATE, Kind.DATETIME) else number_text(value)
+
+
+def _categories_in_words(condition: Categories, column: Column, blank: bool, most: int | None) -> str:
+    codes, negated = list(condition.codes), condition.negated
+    others = len(column.categories) - len(codes)
+    if others <= max(len(codes), 3) if negated else len(codes) > max(others, 3) and others:  # name the fewer
+        codes, negated = sorted(set(range(len(column.categories))) - set(codes)), not negated
+    names = [value_text(code, column) for code in codes]
+    if negated:
+        return f"{'blank, or ' * blank}not {listed(names, 'or', most)}"
+    if blank and most is not None and len(names) > most:
+        return f"{listed(names, 'or', most)}, or blank"
+    return listed(names + ["blank"] * blank, "or", most)

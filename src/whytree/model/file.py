@@ -1,0 +1,136 @@
+"""The model file: a zip archive of one JSON document and plain arrays. docs/model-file.md describes it."""
+
+import json
+import math
+import os
+import zipfile
+import zlib
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+
+from whytree.errors import ModelFileError, printable
+from whytree.kernels.layout import Array
+from whytree.model.model import RANGE, Model, Training
+from whytree.model.plain import ARRAYS, from_plain, require, to_plain
+from whytree.model.scores import Score
+from whytree.model.settings import Settings
+from whytree.table.schema import Column, Kind, Schema
+from whytree.table.target import Outcome
+from whytree.writing import whole_file
+
+FORMAT_VERSION = 1
+_DOCUMENT = "model.json"
+_TYPES = ("<u1", "<u2", "<u4", "<i8", "<f8")  # from the narrowest
+_MOST_DOCUMENT_BYTES = 1 << 30
+
+
+def save_model(model: Model, path: str | os.PathLike[str]) -> None:
+    arrays = to_plain(model.trees) | {f"column_{name}": model.training.ranges[name] for name in RANGE.names or ()}
+    arrays = {name: _narrowed(array) for name, array in arrays.items()}
+    document = _document(model) | {"arrays": {name: f"<{array.dtype.str[1:]}" for name, array in arrays.items()}}
+    parts = {_DOCUMENT: json.dumps(document, allow_nan=False).encode()} | {n: a.tobytes() for n, a in arrays.items()}
+    with whole_file(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+        for name, content in parts.items():  # a bare ZipInfo has a fixed date, so equal models give equal bytes
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=1)
+
+
+def load_model(path: str | os.PathLike[str]) -> Model:
+    name = printable(os.fspath(path))
+    with open(path, "rb") as stream:
+        try:
+            with zipfile.ZipFile(stream) as archive:
+                require(archive.getinfo(_DOCUMENT).file_size < _MOST_DOCUMENT_BYTES, "its description is too long")
+                document = json.loads(archive.read(_DOCUMENT))
+                require(document["format"] == "whytree" and document["version"] >= 1, "it is of another format")
+                if document["version"] > FORMAT_VERSION:
+                    raise ModelFileError(f"{name} was saved by a newer whytree; upgrade whytree to open it")
+                return _model(document, _Arrays(archive, document["arrays"]))
+        except ModelFileError:
+            raise
+        except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, *_ARCHIVE_ERRORS) as error:
+            raise ModelFileError(f"{name} is damaged or is not a whytree model; fit and save it again") from error
+
+
+_ARCHIVE_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError)
+
+
+class _Arrays:
+    """Reads an array only once its length is known from others, so that a false length cannot exhaust memory."""
+
+    def __init__(self, archive: zipfile.ZipFile, types: Mapping[str, str]) -> None:
+        self._archive, self._types = archive, types
+
+    def __call__(self, name: str, length: int) -> Array:
+        stored, wanted, entry = self._types[name], ARRAYS.get(name, np.float64), self._archive.getinfo(name)
+        require(stored in _TYPES and (wanted == np.float64 or stored != "<f8"), f"{name} has the wrong type")
+        require(entry.file_size == length * np.dtype(stored).itemsize, f"{name} has the wrong length")
+        require(entry.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED), f"{name} is packed oddly")
+        return np.frombuffer(self._archive.read(name), stored, length).astype(wanted)
+
+
+def _narrowed(array: Array) -> Array:
+    """In the narrowest type that loses nothing."""
+    if array.dtype.kind != "f" or (array == np.floor(array)).all():
+        low, high = array.min(initial=0).item(), array.max(initial=0).item()
+        for stored in _TYPES[:3]:
+            if low >= 0 and high <= np.iinfo(stored).max:
+                return array.astype(stored)
+    return array.astype("<f8" if array.dtype.kind == "f" else "<i8")
+
+
+def _document(model: Model) -> dict[str, Any]:
+    classes, weights = model.outcome.classes, model.settings.class_weight
+    settings = asdict(replace(model.settings, class_weight=None))
+    settings["class_weight"] = list(weights.items()) if isinstance(weights, Mapping) else weights
+    return {
+        "format": "whytree",
+        "version": FORMAT_VERSION,
+        "columns": [{"name": c.name, "kind": c.kind, "categories": c.categories} for c in model.schema.columns],
+        "named": model.schema.named,
+        "target": model.outcome.name,
+        "classes": None if classes is None else {"labels": classes.tolist(), "type": classes.dtype.name if classes.dtype.kind != "U" else "str"},
+        "trees": len(model.trees),
+        "settings": settings,
+        "chosen": model.chosen,
+        "training": {"rows": model.training.rows, "fingerprint": model.training.fingerprint},
+        "score": model.score and asdict(model.score),
+    }
+
+
+def _model(document: dict[str, Any], read: _Arrays) -> Model:
+    columns = tuple(Column(_typed(c["name"], str), Kind(c["kind"]), _labels(c["categories"])) for c in document["columns"])
+    schema = Schema(columns, _typed(document["named"], bool))
+    require(0 < len(schema) == len(set(schema.names)), "its columns are not distinct")
+    outcome = Outcome(_typed(document["target"], str, type(None)), _classes(document["classes"]))
+    weights = document["settings"]["class_weight"]
+    settings = Settings(**document["settings"] | {"class_weight": dict(weights) if isinstance(weights, list) else weights})
+    settings.check(classify=outcome.classes is not None)
+    ranges = np.empty(len(schema), RANGE)
+    for name in RANGE.names or ():
+        ranges[name] = read(f"column_{name}", len(schema))
+    training = Training(_typed(document["training"]["rows"], int), ranges, _typed(document["training"]["fingerprint"], str))
+    trees = _typed(document["trees"], int)
+    require(trees == 1 or (trees > 1 and settings.forest), "it has the wrong number of trees")
+    chosen = {name: _typed(value, int, float, str) for name, value in document["chosen"].items()}
+    score = document["score"] and Score(**{k: _typed(v, *((str,) if k == "source" else (int, float))) for k, v in document["score"].items()})
+    return Model(schema, outcome, (from_plain(read, trees, schema, outcome),), settings, chosen, training, score or None)
+
+
+def _typed(value: Any, *kinds: type) -> Any:
+    require(type(value) in kinds and (not isinstance(value, float) or math.isfinite(value)), "a value has the wrong type")
+    return value
+
+
+def _labels(labels: list[Any]) -> tuple[Any, ...]:
+    return tuple(_typed(label, str, int, float, bool) for label in _typed(labels, list))
+
+
+def _classes(described: dict[str, Any] | None) -> Array | None:
+    if described is None:
+        return None
+    labels, kind = _labels(described["labels"]), np.dtype(_typed(described["type"], str))
+    require(0 < len(labels) == len(set(labels)) and kind.kind in "biufUO" and kind.itemsize <= 16, "its classes are not valid")
+    return np.array(labels, kind)

@@ -1,0 +1,68 @@
+"""A fitted tree or forest, with all that is needed to use it on new data."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from whytree.kernels.layout import Array, Grove
+from whytree.model.prediction import Walker
+from whytree.model.scores import Score
+from whytree.model.settings import Settings
+from whytree.model.tree import Tree, trees_of
+from whytree.table.schema import Schema
+from whytree.table.table import Table
+from whytree.table.target import Outcome
+
+RANGE = np.dtype([("low", "f8"), ("high", "f8"), ("blanks", "i8"), ("whole", "?")])
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """What a model remembers of its training table."""
+
+    rows: int
+    ranges: Array  # RANGE, by column
+    fingerprint: str
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    schema: Schema
+    outcome: Outcome
+    groves: tuple[Grove, ...]
+    settings: Settings  # as asked for
+    chosen: dict[str, int | float | str]  # what was settled on where the settings left a choice
+    training: Training
+    score: Score | None = None  # from rows that it did not learn from
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}  # not the caches
+
+    @cached_property
+    def trees(self) -> tuple[Tree, ...]:
+        return tuple(tree for grove in self.groves for tree in trees_of(grove, self.outcome.width))
+
+    @cached_property
+    def walker(self) -> Walker:
+        return Walker(self.groves, self.outcome.width)
+
+    def values(self, table: Table, threads: int) -> Array:
+        """By row, each class's probability, or the one predicted number."""
+        sums = self.walker.sums(table, threads, self.settings.voting == "hard")
+        return np.divide(sums, self.walker.firsts[-1], out=sums)
+
+    def answers(self, values: Array) -> Array:
+        """The class or number that each row of `values` stands for."""
+        return values[:, 0] if self.outcome.classes is None else self.outcome.classes[values.argmax(axis=1)]
+
+    @cached_property
+    def impurity_importances(self) -> Array:
+        """Each column's share of the fall in impurity, averaged over the trees."""
+        total = np.zeros(len(self.schema))
+        for grove in self.groves:
+            for tree in trees_of(grove, self.outcome.width):  # not self.trees, which would keep every node's sums
+                costs, splits = tree.weights.sum(axis=1) * tree.impurities(self.settings.criterion), ~tree.is_leaf
+                gains = np.maximum(costs - np.bincount(tree.parents[1:], costs[1:], len(tree)), 0)[splits]
+                total += np.bincount(tree.columns[splits], gains, len(total)) / (gains.sum() or 1)
+        return np.asarray(total / (total.sum() or 1))

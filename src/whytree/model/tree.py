@@ -1,0 +1,215 @@
+"""One tree: its shape, its conditions, and what the training rows at each node were like."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from whytree.impurity import impurities
+from whytree.kernels import layout
+from whytree.kernels.descent import add_down, add_up
+from whytree.kernels.layout import LEAF, LOW_HALF, NAN_BITS, TALLY, Array, Grove
+from whytree.model.conditions import Blank, Categories, Condition, Threshold
+
+
+def span_sizes(tests: Array, leaf: bool) -> Array:
+    return (tests >> 32) & (0xFFFF if leaf else LOW_HALF)
+
+
+def spanned(starts: Array, sizes: Array) -> Array:
+    """Every index in each span, one span after another."""
+    return np.repeat(starts - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
+
+
+@dataclass(frozen=True, eq=False)
+class Tree:
+    """Only leaves hold counts. What is known of the other nodes is summed from them when first asked for."""
+
+    nodes: Array
+    tallies: Array
+    moments: Array
+    members: Array
+    width: int  # the number of classes, or 1
+
+    def __len__(self) -> int:
+        return len(self.nodes)
+
+    @property
+    def is_regression(self) -> bool:
+        return len(self.moments) > 0
+
+    @cached_property
+    def is_leaf(self) -> Array:
+        return np.asarray(self.nodes["rule"] & LEAF != 0)
+
+    @property
+    def leaf_count(self) -> int:
+        return int(np.count_nonzero(self.is_leaf))
+
+    @cached_property
+    def columns(self) -> Array:
+        """The column that each node splits on, or -1."""
+        return np.where(self.is_leaf, -1, (self.nodes["rule"] >> layout.COLUMN_SHIFT).astype(np.int64))
+
+    @cached_property
+    def parents(self) -> Array:
+        """The root is its own."""
+        splits, eldest = np.flatnonzero(~self.is_leaf), np.zeros(len(self), np.int64)
+        eldest[self.nodes["child"][splits]] = splits + 1
+        # Siblings are adjacent, so a node's parent is that of the nearest first child at or before it.
+        return np.maximum(eldest[np.maximum.accumulate(np.where(eldest, np.arange(len(self)), 0))] - 1, 0)
+
+    @cached_property
+    def branches(self) -> Array:
+        return np.bincount(self.parents[1:], minlength=len(self))
+
+    @cached_property
+    def depths(self) -> Array:
+        return self.summed_down(np.ones(len(self))).astype(np.int64) - 1
+
+    def children(self, node: int) -> range:
+        first = int(self.nodes["child"][node])
+        return range(first, first + self.branches[node])
+
+    def walk(self, max_depth: int | None = None) -> Iterator[tuple[int, Condition | None]]:
+        """Each node and the condition that leads to it, parents first and "yes" first, at any depth."""
+        waiting: list[tuple[int, Condition | None]] = [(0, None)]
+        while waiting:
+            node, condition = waiting.pop()
+            yield node, condition
+            if not self.is_leaf[node] and (max_depth is None or self.depths[node] < max_depth):
+                waiting += reversed(list(zip(self.children(node), self.conditions(node), strict=True)))
+
+    def conditions(self, node: int) -> list[Condition]:
+        """One for each branch of a split. Every row satisfies exactly one."""
+        test, _, rule = self.nodes[node].item()
+        column, kind, second = rule >> layout.COLUMN_SHIFT, rule & layout.KIND, bool(rule & layout.BLANK_SECOND)
+        if kind == layout.IS_BLANK:
+            return [Blank(column, True), Blank(column, False)]
+        if kind == layout.THRESHOLD:
+            value = float(np.int64(test).view(np.float64))
+            return [Threshold(column, value, False, not second), Threshold(column, value, True, second)]
+        if kind == layout.MASK:
+            codes = [code for code in range(layout.MASK_WIDTH) if test >> code & 1]
+        else:
+            codes = self.members[test & LOW_HALF :][: test >> 32].tolist()
+        if kind != layout.MULTIWAY:
+            return [Categories(column, tuple(codes), False, not second), Categories(column, tuple(codes), True, second)]
+        # The branch that takes blanks also takes the categories that have no branch.
+        rest, *codes = codes
+        conditions: list[Condition] = [Categories(column, (code,), False, False) for code in codes]
+        conditions[rest : rest + 1] = [Categories(column, tuple(codes[:rest] + codes[rest + 1 :]), True, True)]
+        return conditions
+
+    def summed_up(self, values: Array) -> Array:
+        """For each node, the sum of `values` over its subtree."""
+        sums = np.array(values, np.float64, order="C")
+        add_up(self.parents, sums.reshape(len(self), -1))
+        return sums
+
+    def summed_down(self, values: Array, shares: Array | None = None) -> Array:
+        """For each node, its own value plus its share (all, by default) of this sum for its parent."""
+        sums = np.array(values, np.float64, order="C")
+        add_down(self.parents, np.ones(len(self)) if shares is None else shares, sums.reshape(len(self), -1))
+        return sums
+
+    @cached_property
+    def _owners(self) -> Array:
+        """The leaf that each tally belongs to."""
+        leaves, owners = np.flatnonzero(self.is_leaf), np.empty(len(self.tallies), np.int64)
+        tests = self.nodes["test"][leaves]
+        owners[spanned(tests & LOW_HALF, span_sizes(tests, True))] = np.repeat(leaves, span_sizes(tests, True))
+        return owners
+
+    def _at_leaves(self, values: Array) -> Array:
+        table = np.zeros((len(self), self.width))
+        table[self._owners, self.tallies["label"]] = values
+        return table
+
+    @cached_property
+    def counts(self) -> Array:
+        """Training rows, by node and class."""
+        return self.summed_up(self._at_leaves(self.tallies["rows"])).astype(np.int64)
+
+    @cached_property
+    def weights(self) -> Array:
+        """Training weight, by node and class."""
+        return self.summed_up(self._at_leaves(self.tallies["weight"]))
+
+    @cached_property
+    def means(self) -> Array:
+        """By node, the true share of each class, or the true mean."""
+        if not self.is_regression:
+            return np.asarray(self.weights / self.weights.sum(axis=1, keepdims=True))
+        leaves = self._at_leaves(self.moments[:, 0])
+        means = self.summed_up(leaves * (self.weights / self.weights[0])) * (self.weights[0] / self.weights)
+        return np.where(self.is_leaf[:, None], leaves, means)
+
+    @cached_property
+    def deviations(self) -> Array:
+        """By node, the standard deviation of a numeric target."""
+        weights, means = self.weights[:, 0], self.means[:, 0]
+        within, between = self._at_leaves(self.moments[:, 1])[:, 0], means - means[self.parents]
+        unit = max(within.max(), np.abs(between).max()) or 1.0  # keeps the squares in range
+        squares = weights * (within / unit) ** 2 + np.bincount(self.parents, weights * (between / unit) ** 2, len(self))
+        return np.asarray(np.sqrt(self.summed_up(squares) / weights) * unit)
+
+    @cached_property
+    def values(self) -> Array:
+        """By node, what a leaf predicts; for other nodes, their true means."""
+        return np.where(self.is_leaf[:, None], self._at_leaves(self.tallies["value"]), self.means)
+
+    def impurities(self, criterion: str) -> Array:
+        return self.deviations**2 if self.is_regression else impurities(self.weights, criterion)
+
+    def pruned(self, splits: Array) -> "Tree":
+        """The tree that keeps only these splits, which must include their own ancestors. Leaves predict true means."""
+        kept = splits[self.parents]
+        kept[0] = True
+        leaves, places = np.flatnonzero(kept & ~splits), np.cumsum(kept) - 1
+        marks = np.zeros(len(self))
+        marks[leaves] = np.arange(len(leaves))
+        owners = self.summed_down(marks).astype(np.int64)[self._owners]
+        cells, cell_of = np.unique(owners * self.width + self.tallies["label"], return_inverse=True)
+        tallies, leaf_of = np.empty(len(cells), TALLY), cells // self.width
+        tallies["label"], tallies["rows"] = cells % self.width, np.bincount(cell_of, self.tallies["rows"])
+        tallies["weight"] = weights = np.bincount(cell_of, self.tallies["weight"])
+        moments = self.moments
+        if self.is_regression:
+            moments = np.column_stack([self.means[leaves, 0], self.deviations[leaves]])
+        tallies["value"] = moments[:, 0] if self.is_regression else weights / np.bincount(leaf_of, weights)[leaf_of]
+        nodes = self.nodes[kept]
+        nodes["child"] = places[nodes["child"]]
+        return Tree(_with_leaves(nodes, places[leaves], np.bincount(leaf_of)), tallies, moments, self.members, self.width)
+
+    def predicting(self, values: Array) -> "Tree":
+        """The same tree, with each leaf predicting its row of `values`. Its counts stay the true ones."""
+        leaves = np.flatnonzero(self.is_leaf)
+        place, label = np.nonzero((values[leaves] != 0) | (self.counts[leaves] > 0))
+        tallies, cells = np.empty(len(place), TALLY), (leaves[place], label)
+        tallies["label"], tallies["rows"] = label, self.counts[cells]
+        tallies["weight"], tallies["value"] = self.weights[cells], values[cells]
+        moments = self.moments[np.argsort(self._owners)] if self.is_regression else self.moments
+        return Tree(_with_leaves(self.nodes.copy(), leaves, np.bincount(place)), tallies, moments, self.members, self.width)
+
+
+def _with_leaves(nodes: Array, leaves: Array, sizes: Array) -> Array:
+    nodes["test"][leaves] = NAN_BITS | sizes << 32 | (np.cumsum(sizes) - sizes)
+    nodes["child"][leaves], nodes["rule"][leaves] = leaves, LEAF
+    return nodes
+
+
+def trees_of(grove: Grove, width: int) -> list[Tree]:
+    """Views of the grove's arrays."""
+    bounds = grove.starts.tolist()
+    return [
+        Tree(grove.nodes[a:x], grove.tallies[b:y], grove.moments[b:y], grove.members[c:z], width)
+        for (a, b, c), (x, y, z) in zip(bounds, bounds[1:], strict=False)
+    ]
+
+
+def grove_of(trees: Sequence[Tree]) -> Grove:
+    sizes = [(0, 0, 0)] + [(len(tree.nodes), len(tree.tallies), len(tree.members)) for tree in trees]
+    nodes, tallies, moments, members = (np.concatenate([getattr(t, part) for t in trees]) for part in Grove._fields[:4])
+    return Grove(nodes, tallies, moments, members, np.cumsum(sizes, axis=0))

@@ -1,0 +1,162 @@
+"""One column from NumPy, a list, pandas or Polars, as a kind and an array."""
+
+import datetime as dt
+import decimal
+import numbers
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from whytree.errors import WhytreeError, quoted
+from whytree.kernels.layout import Array
+from whytree.table.schema import DAY, Kind, Label
+
+
+class CellTypeError(WhytreeError, TypeError):
+    """Cells that are not numbers, text, booleans or dates."""
+
+
+@dataclass(frozen=True)
+class Cells:
+    kind: Kind
+    values: Array  # numbers, with NaN for a blank; or for categories, places in `labels`, with -1 for a blank
+    labels: Sequence[Label | None] = ()
+
+    def take(self, rows: Array) -> "Cells":
+        return replace(self, values=self.values[rows])
+
+    def as_categories(self) -> "Cells":
+        """The same cells, with each distinct value as a label."""
+        if self.kind in (Kind.CATEGORY, Kind.ORDERED):
+            return self
+        distinct = np.unique(self.values)
+        labels: list[Any] = distinct.tolist()
+        if self.kind == Kind.BOOLEAN:
+            labels = [label if label != label else bool(label) for label in labels]
+        elif self.kind != Kind.NUMBER:
+            labels = [label if label != label else moment_text(label) for label in labels]
+        return Cells(Kind.CATEGORY, np.searchsorted(distinct, self.values), [_label(label) for label in labels])
+
+
+def moment_text(microseconds: float) -> str:
+    """A date or time as ISO 8601 writes it, without the parts that are zero."""
+    text = str(np.datetime_as_string(np.datetime64(int(microseconds), "us"), "auto"))
+    return text.replace("T", " ")
+
+
+def is_from(library: str, kind: str, value: object) -> bool:
+    """isinstance, without importing a library that the user has not."""
+    return library in sys.modules and isinstance(value, getattr(sys.modules[library], kind))
+
+
+def cells_of(column: Any, name: str) -> Cells:
+    if is_from("polars", "Series", column):
+        return _from_polars(column, name)
+    if is_from("pandas", "Series", column):
+        return _from_pandas(column, name)
+    return _from_numpy(column, name)
+
+
+def _label(value: Any) -> Label | None:
+    """A category as a plain Python value, or None for a blank."""
+    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, bytes):
+        value = value.decode(errors="backslashreplace")
+    if isinstance(value, str):
+        return str.__str__(value) if value.strip() else None
+    if _is_blank(value):
+        return None
+    return value if type(value) in (int, bool) or (type(value) is float and abs(value) < np.inf) else str(value)
+
+
+def _is_blank(value: Any) -> bool:
+    return value is None or is_from("pandas._libs.missing", "NAType", value) or bool(value != value)
+
+
+def _moments(values: Array) -> Cells:
+    microseconds = np.where(np.isnat(values), np.nan, values.astype("datetime64[us]").view(np.int64))
+    return Cells(Kind.DATETIME if (microseconds % DAY > 0).any() else Kind.DATE, microseconds)
+
+
+def _from_numpy(values: Array, name: str) -> Cells:
+    match values.dtype.kind:
+        case "f" | "i" | "u":
+            return Cells(Kind.NUMBER, values)
+        case "b":
+            return Cells(Kind.BOOLEAN, values)
+        case "M":
+            return _moments(values)
+        case "m":
+            return Cells(Kind.NUMBER, values / np.timedelta64(1, "s"))
+        case "O" | "U" | "S" | "T":
+            return _from_objects(values.tolist(), name)
+    raise CellTypeError(
+        f"{'Complex data not supported: ' * (values.dtype.kind == 'c')}column {quoted(name)} holds {values.dtype} values"
+    )
+
+
+def _from_objects(values: list[Any], name: str) -> Cells:
+    try:
+        places = {value: place for place, value in enumerate(dict.fromkeys(values))}
+    except TypeError:
+        odd = next(type(value).__name__ for value in values if value.__hash__ is None or isinstance(value, tuple))
+        raise CellTypeError(
+            f"column {quoted(name)} holds a {odd}, but each cell of that argument must be a string, a date or a number"
+        ) from None
+    codes = np.fromiter(map(places.__getitem__, values), np.int32, len(values))
+    distinct = [None if _label(value) is None else value for value in places]
+    kinds = {type(value) for value in distinct if value is not None}
+
+    def only(*allowed: type) -> bool:
+        return all(issubclass(kind, allowed) for kind in kinds)
+
+    if kinds and only(dt.date, np.datetime64):
+        naive = [v.astimezone(dt.UTC).replace(tzinfo=None) if getattr(v, "tzinfo", None) else v for v in distinct]
+        return _moments(np.array(naive, "datetime64[us]")[codes])
+    if kinds and only(dt.timedelta, np.timedelta64):
+        return _from_numpy(np.array(distinct, "timedelta64[us]")[codes], name)
+    if only(numbers.Real, decimal.Decimal, np.bool_):
+        kind = Kind.BOOLEAN if kinds and only(bool, np.bool_) else Kind.NUMBER
+        return Cells(kind, np.array([np.nan if value is None else float(value) for value in distinct])[codes])
+    return Cells(Kind.CATEGORY, codes, [_label(value) for value in distinct])
+
+
+def _from_pandas(series: Any, name: str) -> Cells:
+    pandas, dtype = sys.modules["pandas"], series.dtype
+    if isinstance(dtype, np.dtype):
+        return _from_numpy(series.to_numpy(), name)
+    if isinstance(dtype, pandas.CategoricalDtype):
+        labels = [_label(label) for label in dtype.categories]
+        return Cells(Kind.ORDERED if dtype.ordered else Kind.CATEGORY, series.array.codes, labels)
+    if dtype.kind in "fiub":
+        return Cells(Kind.BOOLEAN if dtype.kind == "b" else Kind.NUMBER, series.to_numpy(float, na_value=np.nan))
+    if isinstance(dtype, pandas.DatetimeTZDtype):
+        return _moments(series.dt.tz_convert(None).to_numpy())
+    if isinstance(dtype, pandas.PeriodDtype):
+        return _moments(series.dt.start_time.to_numpy())
+    if pandas.api.types.is_string_dtype(dtype):
+        codes, labels = series.array.factorize()
+        return Cells(Kind.CATEGORY, codes.astype(np.int32), [_label(label) for label in labels.tolist()])
+    return _from_objects(series.tolist(), name)
+
+
+def _from_polars(series: Any, name: str) -> Cells:
+    polars, dtype = sys.modules["polars"], series.dtype
+    if dtype in (polars.String, polars.Categorical, polars.Enum):
+        ordered = dtype == polars.Enum
+        labels = dtype.categories if ordered else series.unique().drop_nulls().cast(polars.String)
+        codes = (series if ordered else series.cast(polars.Enum(labels))).to_physical()
+        codes = codes.cast(polars.Int32).fill_null(-1) if codes.has_nulls() else codes
+        return Cells(Kind.ORDERED if ordered else Kind.CATEGORY, codes.to_numpy(), [_label(v) for v in labels.to_list()])
+    if dtype == polars.Boolean:
+        return Cells(Kind.BOOLEAN, series.cast(polars.UInt8).to_numpy())
+    if dtype == polars.Time:
+        return Cells(Kind.NUMBER, series.to_physical().to_numpy() / 1e9)
+    if dtype in (polars.Null, polars.Decimal, polars.Int128):
+        return Cells(Kind.NUMBER, series.cast(polars.Float64).to_numpy())
+    if dtype.is_nested():
+        raise CellTypeError(f"column {quoted(name)} holds {dtype} values; give each part a column of its own")
+    return _from_numpy(series.to_numpy(), name)

@@ -1,0 +1,87 @@
+"""Code a table for the grower, and turn the grower's cuts back into values."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from whytree.kernels import thresholds
+from whytree.kernels.coding import BLOCK, SURVEY, keep_distinct, write_planes
+from whytree.kernels.layout import CODING, MOST_BINS, Array, Codes, Grove
+from whytree.table.schema import Kind
+from whytree.table.table import Table
+from whytree.threads import in_threads, spans
+
+_BLOCK_CELLS = 1 << 17
+_FEWEST_HELD = 1 << 19  # distinct values that may be held at once, however small the table
+
+
+@dataclass(frozen=True, eq=False)
+class Coded:
+    table: Table
+    codes: Codes
+    surveys: Array
+    blocks: Sequence[tuple[range, Array | None]]  # a few columns, and their distinct values if those were kept
+
+    def place_thresholds(self, groves: Sequence[Grove], threads: int) -> None:
+        """Replace the levels around each cut with a threshold, a few columns at a time if memory is short."""
+        schema, levels = self.table.schema, self.surveys["levels"]
+        styles = np.where(self.surveys["whole"], thresholds.WHOLE, thresholds.DECIMAL)
+        styles[schema.are(Kind.DATE)], styles[schema.are(Kind.DATETIME)] = thresholds.DAYS, thresholds.MOMENTS
+        ends = np.cumsum(levels)
+        rounds = np.array([ends[columns[-1]] for columns, _ in self.blocks]) // (_room(self.table) + 1)
+        for number in np.unique(rounds):
+            blocks = [self.blocks[place] for place in np.flatnonzero(rounds == number)]
+            missing = any(distinct is None for _, distinct in blocks)
+            values = np.concatenate(in_threads(self._distinct, blocks, threads if missing else 1))
+            own, firsts = slice(blocks[0][0].start, blocks[-1][0].stop), np.full(len(schema), -1)
+            firsts[own] = np.cumsum(levels[own]) - levels[own]
+            place = partial(_place, values=values, firsts=firsts, styles=styles)
+            in_threads(place, groves, threads if sum(len(grove.nodes) for grove in groves) > 20_000 else 1)
+
+    def _distinct(self, block: tuple[range, Array | None]) -> Array:
+        columns, kept = block
+        return _survey(self.table.by_column(columns), np.empty(len(columns), SURVEY)) if kept is None else kept
+
+
+def _place(grove: Grove, values: Array, firsts: Array, styles: Array) -> None:
+    thresholds.place_thresholds(grove.nodes, values, firsts, styles)
+
+
+def _room(table: Table) -> int:
+    return max(_FEWEST_HELD, table.rows * len(table.schema) // 16)
+
+
+def _survey(block: Array, surveys: Array) -> Array:
+    """The distinct values of each row of `block`, end to end. The block is used up."""
+    block.sort(axis=1)
+    distinct = block.reshape(-1)
+    return distinct[: keep_distinct(block, distinct, surveys)]
+
+
+def encode(table: Table, threads: int) -> Coded:
+    """Each value becomes its rank in its column: one byte for up to 255 distinct values, and rarely more than three."""
+    width = len(table.schema)
+    codings, surveys = np.zeros(width, CODING), np.empty(width, SURVEY)
+    codings["unordered"] = table.schema.are(Kind.CATEGORY)
+    # Every column has room for the most planes that it could need. Pages that are never written take no memory.
+    depth = 1 + int(_digits(np.array(-(-table.rows // MOST_BINS))))
+    planes = np.empty((depth * width, table.rows), np.uint8)
+    codings["plane"], codings["stride"] = np.arange(width), width
+
+    def code(columns: range) -> tuple[range, Array | None]:
+        values, own = table.by_column(columns), codings[columns.start : columns.stop]
+        distinct = _survey(values.copy(), surveys[columns.start : columns.stop])
+        own["levels"] = levels = surveys["levels"][columns.start : columns.stop]
+        own["per_bin"] = per_bin = np.maximum(1, -(-levels // MOST_BINS))
+        own["bins"], own["digits"] = -(-levels // per_bin), _digits(per_bin)
+        write_planes(values, distinct, own, planes, np.empty(BLOCK, np.int64))
+        return columns, distinct.copy() if len(distinct) <= _room(table) * len(columns) / width else None
+
+    blocks = in_threads(code, spans(width, _BLOCK_CELLS // table.rows), threads, "Reading the columns")
+    return Coded(table, Codes(planes, codings), surveys, blocks)
+
+
+def _digits(per_bin: Array) -> Array:
+    return np.searchsorted([1, 1 << 8, 1 << 16], per_bin)

@@ -1,0 +1,157 @@
+"""Whatever the user passed as X, as a Table to learn from."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from whytree.errors import WhytreeError, quoted
+from whytree.kernels.layout import Array
+from whytree.table.cells import Cells, cells_of, is_from
+from whytree.table.schema import Column, Kind, Label, Schema, in_order, spelled, unnamed_numbers
+from whytree.table.table import Table
+from whytree.threads import in_threads
+
+MOST_COLUMNS = 1_000_000
+_THREADED_FROM = 5_000  # rows; below this, threads would only pass the GIL back and forth
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A user's table of any library, not yet converted."""
+
+    rows: int
+    width: int
+    names: list[Any] | None
+    column: Callable[[int], Any]
+    matrix: Any = None  # the whole, if it is one matrix of numbers
+
+    def name(self, index: int) -> str:
+        return f"x{index}" if self.names is None else str(self.names[index])
+
+    def cells(self, index: int) -> Cells:
+        return cells_of(self.column(index), self.name(index))
+
+    def threads(self, allowed: int) -> int:
+        return allowed if self.rows >= _THREADED_FROM else 1
+
+
+def frame_of(data: Any) -> Frame:
+    if isinstance(data, Frame):
+        return data
+    if is_from("pandas", "DataFrame", data):
+        return _pandas_frame(data)
+    if is_from("polars", "LazyFrame", data):
+        data = data.collect()
+    if is_from("pyarrow", "Table", data) or is_from("pyarrow", "RecordBatch", data):
+        import polars
+
+        data = polars.from_arrow(data, rechunk=False)
+    if is_from("polars", "DataFrame", data):
+        return Frame(data.height, data.width, data.columns, data.to_series)
+    if hasattr(data, "tocsr"):
+        sparse = data.tocsr()
+        return Frame(sparse.shape[0], sparse.shape[1], None, lambda index: sparse[:, [index]].toarray()[:, 0], sparse)
+    if isinstance(data, list | tuple) and data and all(isinstance(row, Mapping) for row in data):
+        data = {name: [row.get(name) for row in data] for name in dict.fromkeys(name for row in data for name in row)}
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        data = {name: data[name] for name in data.dtype.names}
+    return _mapping_frame(data) if isinstance(data, Mapping) else _array_frame(data)
+
+
+def as_array(values: Any) -> Array:
+    """Like numpy.asarray, but a list that mixes numbers and text keeps its numbers, and a masked value is a blank."""
+    if isinstance(values, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(values), np.nan if values.dtype.kind in "fiu" else None, values.data)  # type: ignore[arg-type]
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise WhytreeError("the rows are not all of the same length") from None
+    return np.array(values, object) if array.dtype.kind in "US" and isinstance(values, list | tuple) else array
+
+
+def _pandas_frame(data: Any) -> Frame:
+    names, dtypes = data.columns.tolist(), set(data.dtypes)
+    plain = len(dtypes) == 1 and all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in dtypes)
+    if plain and (len(names) > len(data) // 100 or _is_one_block(data)):
+        matrix = data.to_numpy()
+        return Frame(len(data), len(names), names, lambda index: matrix[:, index], matrix)
+    series = [column for _, column in data.items()]
+    return Frame(len(data), len(names), names, series.__getitem__)
+
+
+def _is_one_block(data: Any) -> bool:
+    """Whether to_numpy gives a view, and not a copy of the whole."""
+    first = data.iloc[:2]
+    return bool(np.may_share_memory(first.to_numpy(), first.iloc[:, 0].to_numpy()))
+
+
+def _mapping_frame(data: Mapping[Any, Any]) -> Frame:
+    """Columns by name, or one row's values by name."""
+    columns = [
+        values if hasattr(values, "dtype") and np.ndim(values) else np.atleast_1d(as_array(values))
+        for values in data.values()
+    ]
+    if len({len(values) for values in columns}) > 1:
+        raise WhytreeError("the columns are not all of the same length")
+    return Frame(len(columns[0]) if columns else 0, len(columns), list(data), columns.__getitem__)
+
+
+def _array_frame(data: Any) -> Frame:
+    array = as_array(data)
+    if array.ndim != 2:
+        raise WhytreeError(
+            f"X must be a table of rows and columns, but it has {array.ndim} dimension(s). Reshape your data: "
+            "X.reshape(-1, 1) is one column and X.reshape(1, -1) is one row"
+        )
+    return Frame(*array.shape, None, lambda index: array[:, index], array if array.dtype.kind in "fiu" else None)  # type: ignore[call-arg]
+
+
+def training_table(frame: Frame, rows: Array | None, threads: int) -> Table:
+    """The table with the schema that its own values give. `rows` picks some of them."""
+    if not frame.width:
+        raise WhytreeError(f"X has 0 feature(s) (shape=({frame.rows}, 0)) while a minimum of 1 is required.")
+    if frame.width > MOST_COLUMNS:
+        raise WhytreeError(f"the table has {frame.width:,} columns, and the limit is {MOST_COLUMNS:,}")
+    count = frame.rows if rows is None else len(rows)
+    if frame.names is not None:
+        name, times = Counter(map(str, frame.names)).most_common(1)[0]
+        if times > 1:
+            raise WhytreeError(f"{times} columns are named {quoted(name)}; give each a name of its own")
+    if frame.matrix is not None:
+        named = frame.names is not None and Schema(tuple(Column(str(name)) for name in frame.names))
+        return Table(named or unnamed_numbers(frame.width), count, frame.matrix if rows is None else frame.matrix[rows])
+
+    def convert(index: int) -> tuple[Column, Array]:
+        cells = frame.cells(index)
+        return _column_of(frame.name(index), cells if rows is None else cells.take(rows))
+
+    columns, values = zip(*in_threads(convert, range(frame.width), frame.threads(threads)), strict=True)
+    return Table(Schema(columns, frame.names is not None), count, list(values))
+
+
+def _column_of(name: str, cells: Cells) -> tuple[Column, Array]:
+    if cells.kind not in (Kind.CATEGORY, Kind.ORDERED):
+        return Column(name, cells.kind), cells.values
+    column = Column(name, cells.kind, tuple(distinct_labels(cells)))
+    return column, recoded(cells, [-1 if label is None else column.finder.find(label) for label in cells.labels])
+
+
+def distinct_labels(cells: Cells) -> list[Label]:
+    """An ordered column's labels as declared, or else those that occur, sorted."""
+    labels = list(cells.labels)
+    if cells.kind != Kind.ORDERED:
+        occurs = np.zeros(len(labels) + 1, bool)
+        occurs[cells.values] = True
+        labels = [label for label, used in zip(labels, occurs.tolist(), strict=False) if used]
+    distinct = {spelled(label): label for label in labels if label is not None}.values()
+    return list(distinct) if cells.kind == Kind.ORDERED else in_order(distinct)
+
+
+def recoded(cells: Cells, codes: list[int]) -> Array:
+    """Each cell's entry in `codes`, which has one for each label. -1 becomes a blank."""
+    lookup = np.array([*codes, -1], np.float32 if max(codes, default=0) < 1 << 24 else np.float64)
+    lookup[lookup < 0] = np.nan
+    return lookup.take(cells.values)

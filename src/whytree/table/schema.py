@@ -1,0 +1,113 @@
+"""The names and types of a table's columns."""
+
+import string
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property, lru_cache
+from typing import TypeAlias
+
+import numpy as np
+
+Label: TypeAlias = str | int | float | bool
+
+DAY = 86_400e6  # dates and times are held as microseconds since 1970
+_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+
+
+class Kind(StrEnum):
+    NUMBER = "number"
+    CATEGORY = "category"
+    ORDERED = "ordered"
+    BOOLEAN = "boolean"
+    DATE = "date"
+    DATETIME = "datetime"
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: Kind = Kind.NUMBER
+    categories: tuple[Label, ...] = ()  # a value's code is its place here
+
+    @property
+    def has_categories(self) -> bool:
+        return self.kind in (Kind.CATEGORY, Kind.ORDERED)
+
+    @cached_property
+    def finder(self) -> "Finder":
+        return Finder(self.categories)
+
+
+@dataclass(frozen=True)
+class Schema:
+    columns: tuple[Column, ...]
+    named: bool = True  # if not, the names are x0, x1 ... and new data is matched by position
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+    def __getitem__(self, index: int) -> Column:
+        return self.columns[index]
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(column.name for column in self.columns)
+
+    @cached_property
+    def all_numbers(self) -> bool:
+        return all(column.kind == Kind.NUMBER for column in self.columns)
+
+    def are(self, kind: Kind) -> np.ndarray:
+        """Which columns are of this kind."""
+        if self.all_numbers:
+            return np.full(len(self), kind == Kind.NUMBER)
+        return np.array([column.kind == kind for column in self.columns])
+
+
+@lru_cache(maxsize=8)
+def unnamed_numbers(width: int) -> Schema:
+    return Schema(tuple(Column(f"x{index}") for index in range(width)), named=False)
+
+
+def spelled(label: object) -> str:
+    """The one spelling of a label, so that 3, 3.0 and "3" are the same."""
+    if isinstance(label, bool):
+        return str(label).lower()
+    if isinstance(label, float) and label.is_integer() and abs(label) < 1e16:
+        return str(int(label))
+    return str(label)
+
+
+def in_order(labels: Iterable[Label]) -> list[Label]:
+    """Numbers by size, then text."""
+    return sorted(labels, key=lambda label: (isinstance(label, str), label))
+
+
+class Finder:
+    """Finds a value among known labels: exactly, or else as the only match after trimming and folding ASCII case."""
+
+    def __init__(self, labels: Sequence[Label]) -> None:
+        self._exact = {spelled(label): place for place, label in enumerate(labels)}
+        self._numbers = {label: place for place, label in enumerate(labels) if type(label) in (int, float)}
+
+    @cached_property
+    def _folded(self) -> dict[str, int]:
+        folded: dict[str, int] = {}
+        for text, place in self._exact.items():
+            key = text.strip().translate(_LOWER)
+            folded[key] = -1 if key in folded else place
+        return folded
+
+    def find(self, value: object) -> int:
+        """Its place, or -1."""
+        text = spelled(value)
+        if text in self._exact:
+            return self._exact[text]
+        place = self._folded.get(text.strip().translate(_LOWER), -1)
+        if place < 0 and self._numbers:  # a file may spell the category 3 as 3.0
+            try:
+                return self._numbers.get(float(text), -1)
+            except ValueError:
+                return -1
+        return place

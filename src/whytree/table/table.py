@@ -1,0 +1,50 @@
+"""A table as the learner and the model see it: every value a number, and every blank NaN."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from whytree.kernels.layout import Array
+from whytree.table.schema import Schema
+
+_TILE = 1 << 15  # cells copied at a time, so that a transpose stays in cache
+
+
+@dataclass(frozen=True)
+class Table:
+    """It holds the user's own arrays wherever it can, and hands out float64 blocks of them."""
+
+    schema: Schema
+    rows: int
+    values: Any  # a matrix, dense or sparse, or a list with an array for each column
+
+    def by_column(self, columns: range) -> Array:
+        """A new array with a row for each of these columns."""
+        block = np.empty((len(columns), self.rows))
+        if isinstance(self.values, list):
+            for row, column in zip(block, columns, strict=True):
+                row[:] = self.values[column]
+        else:
+            part, step = _dense(self.values[:, columns.start : columns.stop]), max(64, _TILE // len(columns))
+            for start in range(0, self.rows, step):
+                block[:, start : start + step] = part[start : start + step].T
+        return block
+
+    def by_row(self, rows: range | Array) -> Array:
+        """These rows, in an array that may be the user's own and must not be changed."""
+        wanted = slice(rows.start, rows.stop) if isinstance(rows, range) else rows
+        if isinstance(self.values, list):
+            block = np.empty((len(self.values), len(rows)))
+            for row, values in zip(block, self.values, strict=True):
+                row[:] = values[wanted]
+            block = block.T
+        else:
+            block = _dense(self.values[wanted])
+        block = np.require(block, np.float64, "CAE").view()
+        block.flags.writeable = False  # a kernel is compiled anew for each mix of flags
+        return block
+
+
+def _dense(matrix: Any) -> Array:
+    return matrix if isinstance(matrix, np.ndarray) else np.asarray(matrix.toarray())

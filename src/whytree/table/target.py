@@ -1,0 +1,126 @@
+"""What is to be predicted, and how much each row counts."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from whytree.errors import WhytreeError, counted, quoted
+from whytree.kernels.layout import Array
+from whytree.table.cells import Cells, cells_of, is_from
+from whytree.table.frames import as_array, distinct_labels
+from whytree.table.schema import Finder, Kind, spelled
+
+MOST_CLASSES = 4096
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    name: str | None
+    classes: Array | None  # sorted; None for a number
+
+    @property
+    def width(self) -> int:
+        """How many numbers a prediction has."""
+        return 1 if self.classes is None else len(self.classes)
+
+    @property
+    def class_names(self) -> list[str]:
+        return [] if self.classes is None else [spelled(label) for label in self.classes.tolist()]
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    outcome: Outcome
+    values: Array  # each row's place among the classes, or its number
+    weights: Array | None = None
+
+    def take(self, rows: Array) -> "Target":
+        return replace(self, values=self.values[rows], weights=None if self.weights is None else self.weights[rows])
+
+
+def read_target(y: Any, classify: bool, rows: int, weights: Any = None) -> Target:
+    name, cells = _target_cells(y, rows)
+    subject = "the target" if name is None else f"the target {quoted(name)}"
+    if cells.kind in (Kind.DATE, Kind.DATETIME) and not classify:
+        raise WhytreeError(f"{subject} holds dates; predict a number of days instead")
+    classes, values = _classes(cells, subject) if classify else (None, _numbers(cells, subject))
+    blanks = np.count_nonzero(values < 0 if classify else np.isnan(values))
+    if blanks:
+        raise WhytreeError(f"{subject} is blank (NaN) in {counted(blanks, 'row')}; leave those rows out")
+    if classes is not None and isinstance(y, np.ndarray) and y.dtype.kind in "US":
+        classes = classes.astype(y.dtype)
+    return Target(Outcome(name, classes), values, _read_weights(weights, rows))
+
+
+def _target_cells(y: Any, rows: int) -> tuple[str | None, Cells]:
+    if y is None:
+        raise WhytreeError("fitting requires y to be passed, but the target y is None")
+    if is_from("pyarrow", "ChunkedArray", y) or is_from("pyarrow", "Array", y) or is_from("pyarrow", "Table", y):
+        import polars
+
+        y = polars.from_arrow(y)
+    if is_from("polars", "DataFrame", y) and y.width == 1:
+        y = y.to_series()
+    elif is_from("pandas", "DataFrame", y) and y.shape[1] == 1:
+        y = y.iloc[:, 0]
+    elif is_from("pandas", "Categorical", y):
+        y = np.asarray(y)
+    if not (is_from("polars", "Series", y) or is_from("pandas", "Series", y)):
+        y = as_array(y)
+        y = y[:, 0] if y.ndim == 2 and y.shape[1] == 1 else y
+        if y.ndim != 1:
+            raise WhytreeError(f"y must be one column, but has shape {y.shape}; multi-output is not supported")
+    if len(y) != rows:
+        raise WhytreeError(f"X has {counted(rows, 'row')} but y has {len(y):,}")
+    if not rows:
+        raise WhytreeError("the table has no rows")
+    name = getattr(y, "name", None)
+    return None if name in (None, "") else str(name), cells_of(y, "y")
+
+
+def _classes(cells: Cells, subject: str) -> tuple[Array, Array]:
+    dtype = cells.values.dtype if cells.kind == Kind.NUMBER else None
+    if dtype is not None and dtype.kind == "f":
+        if np.isinf(cells.values).any():
+            raise WhytreeError(f"{subject} holds infinity")
+        if (cells.values % 1 > 0).any():
+            raise WhytreeError(f"Unknown label type: {subject} is continuous; use a regressor, or give classes as text")
+    cells = replace(cells.as_categories(), kind=Kind.CATEGORY)
+    labels = distinct_labels(cells)
+    if len(labels) > MOST_CLASSES:
+        raise WhytreeError(
+            f"{subject} has {len(labels):,} classes, over the limit of {MOST_CLASSES:,}; is it the right column?"
+        )
+    finder = Finder(labels)
+    codes = np.array([*(-1 if label is None else finder.find(label) for label in cells.labels), -1], np.int16)
+    return np.array(labels, object if any(isinstance(label, str) for label in labels) else dtype), codes[cells.values]
+
+
+def _numbers(cells: Cells, subject: str) -> Array:
+    values = cells.values
+    if cells.kind in (Kind.CATEGORY, Kind.ORDERED):
+        try:
+            values = np.array([np.nan if label is None else float(label) for label in (*cells.labels, None)])[values]
+        except ValueError as error:
+            raise WhytreeError(f"{subject} must be numbers for regression, but {error}") from None
+    if np.isinf(values).any():
+        raise WhytreeError(f"{subject} holds infinity")
+    return np.asarray(values, np.float64)
+
+
+def _read_weights(given: Any, rows: int) -> Array | None:
+    if given is None:
+        return None
+    try:
+        weights = np.asarray(given, np.float64)
+    except (TypeError, ValueError):
+        raise WhytreeError("sample_weight must be numbers") from None
+    weights = np.full(rows, weights) if weights.ndim == 0 else weights
+    if weights.shape != (rows,):
+        raise WhytreeError(f"sample_weight has shape {weights.shape}, but X has {counted(rows, 'row')}")
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise WhytreeError("sample_weight must not be negative, infinite or blank")
+    if not weights.any():
+        raise WhytreeError("every sample_weight is zero")
+    return weights
