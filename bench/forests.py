@@ -49,13 +49,13 @@ def aoclda(classify, columns, equal):
 def fastforest(classify, columns, equal):
     import fastforest
 
+    # It still judges a split on a sample of the node's rows. That is its design, and without it it is far slower.
     settings = {
         "n_trees": TREES,
         "min_node_size": 2,
         "replacement": True,
         "bootstrap_fraction": 1.0,
-        "bootstrap_max": 10**8,
-        "max_node_samples": 10**8,
+        "bootstrap_max": 10**6,
         "max_features": "sqrt" if classify else 1 / 3,
     }
     return (fastforest.FastForestClassifier if classify else fastforest.FastForest)(seed=0, **settings if equal else {})

@@ -67,7 +67,8 @@ def measure(library: str, name: str, folder: Path | None, equal: bool) -> dict |
     def fit(step: int = 1) -> float:
         nonlocal model
         model = MAKERS[library](data.classify, X.shape[1], equal)
-        return _seconds(lambda: model.fit(train[::step], y[::step]))
+        rows, answers = np.ascontiguousarray(train[::step]), np.ascontiguousarray(y[::step])
+        return _seconds(lambda: model.fit(rows, answers))
 
     if MAKERS[library](data.classify, X.shape[1], equal) is None:
         return None

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from whytree.errors import WhytreeError
 from whytree.estimators.base import Classifier, Estimator, Regressor
 from whytree.export.text import tree_text
 from whytree.kernels.layout import Array
@@ -23,10 +22,7 @@ class _Forest(Estimator):
 
     def to_text(self, max_depth: int | None = None, tree: int = 0) -> str:
         """One of the trees, one line a node. Its counts are of the rows that it drew."""
-        count = len(self._model().trees)
-        if not 0 <= tree < count:
-            raise WhytreeError(f"there is no tree {tree}; they are numbered from 0 to {count - 1}")
-        return f"Tree {tree} of a forest of {count:,}\n{tree_text(self.model_, tree, max_depth)}"
+        return tree_text(self._model(), tree, max_depth)
 
     def apply(self, X: Any) -> Array:
         """By row and tree, the number of the leaf that it reaches."""

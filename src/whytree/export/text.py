@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from whytree.errors import counted, printable
+from whytree.errors import WhytreeError, counted, printable
 from whytree.model.conditions import Condition, in_words
 from whytree.model.model import Model
 from whytree.model.tree import Tree
@@ -13,9 +13,12 @@ _MOST_CLASSES = 6  # named in one line's counts
 
 
 def tree_text(model: Model, number: int = 0, max_depth: int | None = None, most_categories: int | None = None) -> str:
+    if not 0 <= number < len(model.trees):
+        raise WhytreeError(f"there is no tree {number}; the model has {counted(len(model.trees), 'tree')}, counted from 0")
     tree, had_blanks = model.trees[number], model.training.ranges["blanks"] > 0
     names = [printable(name) for name in model.outcome.class_names]
-    lines, indents, unsaid = [], [""], False
+    lines = [f"Tree {number} of the forest, with counts of the rows that it drew:"] * model.settings.forest
+    indents, unsaid = [""], False
     for node, condition in tree.walk(max_depth):
         depth, words = tree.depths[node], "all rows"
         if condition is not None:

@@ -1,6 +1,5 @@
 """The one way in to learning, for the estimators and the command alike."""
 
-import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -84,6 +83,4 @@ def _training(lesson: Lesson) -> Training:
     surveys, ranges = lesson.coded.surveys, np.empty(len(lesson.coded.surveys), RANGE)
     for name in RANGE.names or ():
         ranges[name] = surveys[name]
-    digest = hashlib.sha256(surveys["digest"].tobytes())
-    digest.update(np.ascontiguousarray(lesson.target.values))
-    return Training(lesson.rows, ranges, digest.hexdigest()[:32])
+    return Training(lesson.rows, ranges, lesson.coded.fingerprint)

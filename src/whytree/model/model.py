@@ -10,6 +10,7 @@ from whytree.model.prediction import Walker
 from whytree.model.scores import Score
 from whytree.model.settings import Settings
 from whytree.model.tree import Tree, trees_of
+from whytree.table.coding import encode
 from whytree.table.schema import Schema
 from whytree.table.table import Table
 from whytree.table.target import Outcome
@@ -55,6 +56,10 @@ class Model:
     def answers(self, values: Array) -> Array:
         """The class or number that each row of `values` stands for."""
         return values[:, 0] if self.outcome.classes is None else self.outcome.classes[values.argmax(axis=1)]
+
+    def learned_from(self, table: Table, threads: int) -> bool:
+        """Whether these are the training rows, in any order."""
+        return table.rows == self.training.rows and encode(table, threads).fingerprint == self.training.fingerprint
 
     @cached_property
     def impurity_importances(self) -> Array:

@@ -18,6 +18,31 @@ class Score:
     baseline_loss: float
 
 
+@dataclass(frozen=True, eq=False)
+class Confusion:
+    names: list[str]
+    counts: Array  # by true class and predicted class
+
+    @property
+    def precision(self) -> list[float | None]:
+        """Of the rows predicted to be of each class, the share that are."""
+        return self._right_out_of(self.counts.sum(axis=0))
+
+    @property
+    def recall(self) -> list[float | None]:
+        """Of the rows of each class, the share predicted to be."""
+        return self._right_out_of(self.counts.sum(axis=1))
+
+    def _right_out_of(self, totals: Array) -> list[float | None]:
+        return [int(right) / int(total) if total else None for right, total in zip(self.counts.diagonal(), totals, strict=True)]
+
+
+def confusion_of(predictions: Array, target: Target) -> Confusion:
+    width = target.outcome.width
+    cells = target.values.astype(np.int64) * width + predictions.argmax(axis=1)
+    return Confusion(target.outcome.class_names, np.bincount(cells, minlength=width * width).reshape(width, width))
+
+
 def score_of(predictions: Array, target: Target, source: str) -> Score:
     """`predictions` has a row of class probabilities, or of one number, for each row of the target."""
     truth, weights = target.values, target.weights

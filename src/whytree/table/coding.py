@@ -1,5 +1,6 @@
 """Code a table for the grower, and turn the grower's cuts back into values."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -23,6 +24,11 @@ class Coded:
     codes: Codes
     surveys: Array
     blocks: Sequence[tuple[range, Array | None]]  # a few columns, and their distinct values if those were kept
+
+    @property
+    def fingerprint(self) -> str:
+        """A hash of each column's values, which the order of the rows does not change."""
+        return hashlib.sha256(self.surveys["digest"].astype("<i8").tobytes()).hexdigest()[:32]
 
     def place_thresholds(self, groves: Sequence[Grove], threads: int) -> None:
         """Replace the levels around each cut with a threshold, a few columns at a time if memory is short."""

@@ -72,11 +72,11 @@ def _read_as(cells: Cells, column: Column) -> Cells:
     """Text, where the model has numbers, booleans or dates."""
     import polars as pl
 
-    from whytree.table.typing import read_as
+    from whytree.table.inference import read_as
 
     text = pl.Series(column.name, [None if label is None else spelled(label) for label in cells.labels], pl.String)
     places = pl.Series(np.where(cells.values < 0, len(text), cells.values).astype(np.uint32))
-    return cells_of(read_as(text.extend_constant(None, 1).gather(places), column.kind), column.name)
+    return cells_of(read_as(text.extend_constant(None, 1).gather(places), column), column.name)
 
 
 def _match_categories(cells: Cells, column: Column) -> tuple[Array, str | None]:

@@ -1,0 +1,5 @@
+"""`python -m whytree` is the command."""
+
+from whytree.cli import main
+
+main()

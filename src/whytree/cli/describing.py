@@ -1,0 +1,59 @@
+"""A model and its score, for a person or as JSON."""
+
+from typing import Any
+
+import numpy as np
+
+from whytree.cli.terminal import aligned
+from whytree.errors import counted, printable, quoted
+from whytree.export.text import percent, rounded, tree_text
+from whytree.model.model import Model
+from whytree.model.scores import Score
+
+_MOST_LINES, _MOST_CATEGORIES, _MOST_COLUMNS = 80, 8, 10
+
+
+def described(model: Model, body: str) -> str:
+    score = [score_sentence(model.score, model.outcome.classes is not None)] if model.score else []
+    return "\n\n".join([_headline(model), body, *score])
+
+
+def _headline(model: Model) -> str:
+    leaves = sum(tree.leaf_count for tree in model.trees)
+    if model.settings.forest:
+        what = f"A forest of {counted(len(model.trees), 'tree')}, averaging {counted(round(leaves / len(model.trees)), 'leaf', 'leaves')}"
+    else:
+        what = f"A {'pruned ' * ('ccp_alpha' in model.chosen)}tree with {counted(leaves, 'leaf', 'leaves')}"
+    target = "" if model.outcome.name is None else f" to predict {quoted(model.outcome.name)}"
+    return f"{what}, learned from {counted(model.training.rows, 'row')}{target}."
+
+
+def tree_overview(model: Model) -> str:
+    """As much of the top of the tree as fits a screen or two."""
+    sizes = np.cumsum(np.bincount(model.trees[0].depths))
+    depth = max(1, int(np.searchsorted(sizes, _MOST_LINES, side="right")) - 1)
+    text = tree_text(model, 0, depth, _MOST_CATEGORIES)
+    return text if depth >= len(sizes) - 1 else f"{text}\nThese are the top {depth} of {len(sizes) - 1} levels; `whytree show` prints them all."
+
+
+def forest_overview(model: Model) -> str:
+    shares = model.impurity_importances
+    order = [column for column in np.argsort(-shares, kind="stable")[:_MOST_COLUMNS] if shares[column] > 0]
+    table = aligned([[f"  {printable(model.schema[column].name)}", percent(shares[column])] for column in order])
+    chosen = ", ".join(f"{name}={value}" for name, value in model.chosen.items())
+    return f"Grown with {chosen}.\nThe columns that its splits gain most from:\n{table}"
+
+
+def score_sentence(score: Score, classify: bool) -> str:
+    rows = f"{counted(score.rows, 'row')} ({score.source})"
+    if classify:
+        return f"Accuracy {percent(score.value, 1)} on {rows}; always guessing the commonest class gets {percent(score.baseline, 1)}."
+    return (
+        f"R² {score.value:.3f} on {rows}, with a typical error (RMSE) of {rounded(score.loss)}; "
+        f"always guessing the mean gets R² 0 and {rounded(score.baseline_loss)}."
+    )
+
+
+def score_data(score: Score, classify: bool) -> dict[str, Any]:
+    value, loss = ("accuracy", "brier") if classify else ("r2", "rmse")
+    return {value: score.value, "baseline": score.baseline, loss: score.loss, f"baseline_{loss}": score.baseline_loss}

@@ -1,0 +1,90 @@
+"""whytree evaluate"""
+
+import json
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from whytree.cli import options
+from whytree.cli.terminal import aligned, progress
+from whytree.errors import WhytreeError, printable
+from whytree.threads import thread_count
+
+if TYPE_CHECKING:
+    from whytree.model.scores import Confusion
+
+_MOST_CLASSES = 20  # across a confusion table
+
+
+def evaluate(
+    model: options.SavedModel,
+    data: options.Data,
+    target: Annotated[str | None, Option(metavar="COLUMN", help="The true answers.  [default: as in training]")] = None,
+    n_jobs: options.Threads = None,
+    header: options.Header = None,
+    separator: options.Separator = None,
+    encoding: options.Encoding = None,
+    decimal: options.Decimal = None,
+    day_first: options.DayFirst = None,
+    as_json: options.Json = False,
+) -> None:
+    """Score a model on a table that has the true answers.
+
+    \b
+    Example:
+      whytree evaluate loans.whytree last-year.csv
+    """
+    from whytree.cli.describing import score_data, score_sentence
+    from whytree.cli.examples import column_named, features_for
+    from whytree.model.file import load_model
+    from whytree.model.scores import confusion_of, score_of
+    from whytree.table.matching import matched_target
+    from whytree.table.reading import read_sheet, without_totals
+    from whytree.table.sheet import Reading
+    from whytree.table.target import read_target
+
+    reading, threads = Reading(header, separator, encoding, decimal, day_first), thread_count(n_jobs)
+    with progress("Reading"):
+        fitted, sheet = load_model(model), without_totals(read_sheet(data, reading))
+        name, classify = target or fitted.outcome.name, fitted.outcome.classes is not None
+        if name is None:
+            raise WhytreeError("the model's target had no name; say which column it is with --target")
+        if not sheet.cells.height:
+            raise WhytreeError(f"{sheet.source} has no rows of data")
+        table, answers = features_for(fitted, sheet, reading, threads, column_named(name, sheet))
+        truth = matched_target(read_target(answers, classify, table.rows), fitted.outcome)
+        values, trained = fitted.values(table, threads), fitted.learned_from(table, threads)
+    score = score_of(values, truth, "the training rows" if trained else sheet.source)
+    confusion = confusion_of(values, truth) if classify else None
+    if as_json:
+        result = {"rows": score.rows, "training_rows": trained, **score_data(score, classify)}
+        print(json.dumps(result | (_confusion_data(confusion) if confusion else {}), indent=2))
+        return
+    print(score_sentence(score, classify))
+    if trained:
+        print("The model learned from these rows, so that score flatters it.")
+        if fitted.score is not None:
+            print(f"A fair one: {score_sentence(fitted.score, classify)}")
+    if confusion is not None:
+        print(f"\n{_confusion_table(confusion)}")
+
+
+def _confusion_data(confusion: "Confusion") -> dict[str, Any]:
+    return {
+        "classes": confusion.names,
+        "confusion": confusion.counts.tolist(),
+        "precision": dict(zip(confusion.names, confusion.precision, strict=True)),
+        "recall": dict(zip(confusion.names, confusion.recall, strict=True)),
+    }
+
+
+def _confusion_table(confusion: "Confusion") -> str:
+    from whytree.export.text import percent
+
+    names = [printable(name) for name in confusion.names]
+    across = len(names) if len(names) <= _MOST_CLASSES else 0
+    rows = [["true ↓  predicted →" if across else "class", *names[:across], "rows", "precision", "recall"]]
+    for name, counts, *shares in zip(names, confusion.counts, confusion.precision, confusion.recall, strict=True):
+        figures = [f"{count:,}" for count in (*counts[:across], counts.sum())]
+        rows.append([name, *figures, *("-" if share is None else percent(share, 1) for share in shares)])
+    return aligned(rows)

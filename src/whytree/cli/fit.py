@@ -1,0 +1,131 @@
+"""whytree fit"""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Option
+
+from whytree.cli import options
+from whytree.cli.terminal import progress, say
+from whytree.errors import WhytreeError, printable
+from whytree.model.settings import FOREST_DEFAULTS, Settings
+from whytree.threads import thread_count
+
+if TYPE_CHECKING:
+    from whytree.cli.examples import Examples
+    from whytree.model.model import Model
+
+_TREE_ONLY, _FOREST_ONLY = ("prune", "multiway"), ("n_estimators", "voting")
+_TABLES = (".csv", ".tsv", ".parquet", ".arff", ".xlsx", ".xls")
+
+
+def _columns(help: str) -> Any:
+    return Option(metavar="COLUMN", help=f"{help} May be repeated.")
+
+
+def fit(
+    data: options.Data,
+    target: options.TargetName,
+    output: Annotated[Path | None, Option("--output", "-o", metavar="MODEL", help="Save the model here.")] = None,
+    forest: Annotated[bool, Option("--forest", help="A random forest: more accurate, less readable.")] = False,
+    task: Annotated[Literal["classification", "regression"] | None, Option(help="[default: from the target]")] = None,
+    drop: Annotated[list[str] | None, _columns("Leave this column out.")] = None,
+    keep: Annotated[list[str] | None, _columns("Keep this column, although it looks like an ID or free text.")] = None,
+    category: Annotated[list[str] | None, _columns("Read this column as categories.")] = None,
+    number: Annotated[list[str] | None, _columns("Read this column as numbers.")] = None,
+    date: Annotated[list[str] | None, _columns("Read this column as dates.")] = None,
+    weight: Annotated[str | None, Option(metavar="COLUMN", help="How much each row counts.")] = None,
+    balanced: Annotated[bool, Option("--balanced", help="Give every class the same weight in all.")] = False,
+    criterion: Annotated[Literal["entropy", "gini", "gain_ratio"] | None, Option(help="[default: entropy]")] = None,
+    multiway: Annotated[bool | None, Option("--multiway", help="One branch for each category, as in ID3.")] = None,
+    prune: Annotated[bool | None, Option("--prune/--no-prune", help="[default: prune, unless size is limited]")] = None,
+    max_depth: Annotated[int | None, Option(metavar="N", help="At most N conditions on a path.")] = None,
+    max_leaf_nodes: Annotated[int | None, Option(metavar="N", help="At most N leaves.")] = None,
+    min_samples_leaf: Annotated[int | None, Option(metavar="N", help="At least N rows in a leaf.")] = None,
+    min_impurity: Annotated[float | None, Option(metavar="X", help="A node this pure is a leaf.")] = None,
+    min_impurity_decrease: Annotated[float | None, Option(metavar="X", help="The least gain worth a split.")] = None,
+    max_features: Annotated[int | None, Option(metavar="N", help="Try N random columns at each split.")] = None,
+    n_estimators: Annotated[int | None, Option("--n-estimators", "--trees", metavar="N", help="[default: 100]")] = None,
+    voting: Annotated[Literal["hard", "soft"] | None, Option(help="How a forest's trees vote.")] = None,
+    random_state: Annotated[int | None, Option("--random-state", "--seed", min=0, metavar="N", help="[default: 0]")] = None,
+    n_jobs: options.Threads = None,
+    header: options.Header = None,
+    separator: options.Separator = None,
+    encoding: options.Encoding = None,
+    decimal: options.Decimal = None,
+    day_first: options.DayFirst = None,
+    as_json: options.Json = False,
+) -> None:
+    """Learn a tree or a forest from a table, print it, and score it.
+
+    \b
+    Example:
+      whytree fit loans.csv --target written_off -o loans.whytree
+      whytree fit loans.csv --target written_off --forest --drop branch
+    """
+    given = {name: value for name, value in locals().items() if name in Settings.__annotations__ and value is not None}
+    from whytree.cli.describing import described, forest_overview, tree_overview
+    from whytree.cli.examples import Choices, examples_in
+    from whytree.learn import fitting
+    from whytree.model.file import save_model
+    from whytree.table.frames import frame_of
+    from whytree.table.reading import read_sheet
+    from whytree.table.schema import Kind
+    from whytree.table.sheet import Reading
+
+    options.check_output(output, data)
+    if output is not None and output.suffix.lower() in _TABLES:
+        raise WhytreeError(f"-o saves a model and not a table; name it {printable(output.with_suffix('.whytree'))}")
+    reading = Reading(header, separator, encoding, decimal, day_first)
+    named = {Kind.CATEGORY: category, Kind.NUMBER: number, Kind.DATE: date}
+    kinds = {name: kind for kind, names in named.items() for name in names or ()}
+    choices = Choices(target, task and task == "classification", weight, drop or (), keep or (), kinds)
+    with progress("Reading"):
+        examples = examples_in(read_sheet(data, reading), choices, reading)
+        settings = _settings(given, balanced, examples.target.outcome.classes is not None)
+        say("\n".join(examples.summary))
+        model = fitting.fit(frame_of(examples.features), examples.target, settings, thread_count(n_jobs), True).model
+        if output is not None:
+            save_model(model, output)
+        overview = forest_overview if forest else tree_overview
+        result = json.dumps(_data(model, examples), indent=2) if as_json else described(model, overview(model))
+    if output is not None:
+        say(f"Saved {printable(output)}.")
+    print(result)
+
+
+def _settings(given: dict[str, Any], balanced: bool, classify: bool) -> Settings:
+    forest = given["forest"]
+    for name in _TREE_ONLY if forest else _FOREST_ONLY:
+        if name in given:
+            raise WhytreeError(f"--{name.replace('_', '-')} {'is for a single tree' if forest else 'needs --forest'}")
+    for_classes = [name for name in ("criterion", "voting") if name in given] + ["balanced"] * balanced
+    if for_classes and not classify:
+        raise WhytreeError(f"--{for_classes[0]} is for classes, but the target is a number; see --task")
+    given |= {"class_weight": "balanced" if balanced else None, "oob_score": forest}
+    settings = replace(FOREST_DEFAULTS if forest else Settings(), **given)
+    settings = settings if classify else replace(settings, criterion="squared_error")
+    settings.check(classify)
+    return settings
+
+
+def _data(model: "Model", examples: "Examples") -> dict[str, Any]:
+    from whytree.cli.describing import score_data
+
+    classify, score = model.outcome.classes is not None, model.score
+    return {
+        "rows": examples.features.height,
+        "columns": examples.columns,
+        "task": "classification" if classify else "regression",
+        "target": model.outcome.name,
+        "features": {column.name: column.kind for column in model.schema.columns},
+        "left_out": examples.left_out,
+        "trees": len(model.trees),
+        "leaves": sum(tree.leaf_count for tree in model.trees),
+        "chosen": model.chosen,
+        "score": score and score.value,
+        "score_source": score and score.source,
+        **(score_data(score, classify) if score else {}),
+    }

@@ -1,0 +1,70 @@
+"""Notes and progress, which go to standard error, and tables of text."""
+
+import sys
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from whytree.threads import watcher
+
+_PATIENCE, _TICK = 1.0, 0.1  # seconds before progress shows, and between looks at it
+_CLEAR = "\r\x1b[K"
+
+
+def say(text: str) -> None:
+    sys.stderr.write(f"{_CLEAR * sys.stderr.isatty()}{text}\n")
+    sys.stderr.flush()
+
+
+@contextmanager
+def progress(doing: str) -> Iterator[None]:
+    """Show what is being done if it takes over a second, and say if kernels have to be compiled."""
+    from whytree.kernels.jit import when_compiling
+
+    state, finished = [doing, 0, 0], threading.Event()
+
+    def watch(*latest: str | int) -> None:
+        state[:] = latest
+
+    def tick() -> None:
+        start, shown = time.monotonic(), ("", 0)
+        while not finished.wait(_TICK):
+            (stage, done, total), seconds = state, time.monotonic() - start
+            share = int(done) / int(total) if total else 0
+            line = f"{stage}: {f'{share:.0%}, ' if total else ''}{seconds:.0f} s"
+            if seconds >= _PATIENCE and sys.stderr.isatty():
+                sys.stderr.write(f"{_CLEAR}{'█' * int(20 * share):░<20} {line}")
+                sys.stderr.flush()
+            elif seconds >= _PATIENCE and shown != (stage, int(4 * share)):  # a log gets a line for each quarter
+                shown = (str(stage), int(4 * share))
+                say(line)
+
+    ticker, token = threading.Thread(target=tick, daemon=True), watcher.set(watch)
+    ticker.start()
+    try:
+        with when_compiling(_announce_compiling):
+            yield
+    finally:
+        finished.set()
+        ticker.join()
+        watcher.reset(token)
+        sys.stderr.write(_CLEAR * sys.stderr.isatty())
+
+
+_announced = threading.Lock()
+
+
+def _announce_compiling() -> None:
+    if _announced.acquire(blocking=False):
+        say("Compiling for this machine. This happens once, and takes up to about 20 seconds.")
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> str:
+    """The first column to the left, and the others to the right."""
+    from rich.cells import cell_len
+
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    gaps = [[" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)] for row in rows]
+    lines = [[row[0] + gap[0], *map(str.__add__, gap[1:], row[1:])] for row, gap in zip(rows, gaps, strict=True)]
+    return "\n".join("  ".join(line).rstrip() for line in lines)

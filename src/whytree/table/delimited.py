@@ -1,0 +1,150 @@
+"""Read a CSV file, or one with any other separator, as cells of text."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+import charset_normalizer
+import clevercsv
+import polars as pl
+
+from whytree.errors import WhytreeError, counted, quoted
+from whytree.table.parsing import BLANKS
+from whytree.table.sheet import Reading, Sheet, distinct_names, note
+
+MOST_CELL_LENGTH = 1 << 24
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_SEPARATORS = [",", ";", "\t", "|"]
+_HEAD_LINES, _HEAD_CHARACTERS = 100, 1 << 18
+_NUMBER = re.compile(r"[-+($€£]*\d*[.,]?\d[\d.,]*([eE][-+]?\d+)?[%)]?")
+
+
+def read_delimited(content: bytes, source: str, reading: Reading) -> Sheet:
+    text, marked = _decoded(content, source, reading.encoding)
+    if "\r" in text:
+        text = re.sub("\r(?!\n)", "\n", text)
+    declared = re.match(r'"?sep=(.)"?\r?\n', text)  # Excel's way to name the separator
+    text, lines = (text[declared.end() :], 1) if declared else (text, 0)
+    dialect = _dialect(text, reading.separator or (declared[1] if declared else None))
+    head = list(islice(_records(text[: _head_length(text)], dialect, source, lines, whole=False), _HEAD_LINES))
+    filled = [(line, row) for line, row in head if any(cell.strip() for cell in row)]
+    if not filled:
+        raise WhytreeError(f"{source} is empty")
+    title = _title_rows([row for _, row in filled])
+    if title:
+        note(f"skipped {counted(title, 'line')} above the table in {source}, starting {quoted(''.join(filled[0][1][:1]))}")
+    (first_line, first), rest = filled[title], [row for _, row in filled[title + 1 :]]
+    header = _has_header(first, rest) if reading.header is None else reading.header
+    if reading.header is None and not header:
+        note(f"{source} seems to have no header, so its columns are column_1, column_2 ... (if it has, use --header)")
+    body = text.split("\n", first_line - 1 - lines)[-1]
+    cells = _cells(body, dialect, len(first), source, first_line - 1)
+    cells = cells.with_row_index("line", first_line).slice(header)
+    cells = cells.filter(pl.any_horizontal(pl.exclude("line").str.contains(r"\S")))
+    headings = first if header else ()
+    table = cells.drop("line")
+    table.columns = distinct_names(headings or [None] * len(first))
+    return Sheet(source, table, True, dialect["delimiter"], headings, cells["line"], marked)
+
+
+def _decoded(content: bytes, source: str, encoding: str | None) -> tuple[str, bool]:
+    """The text, and whether it was other than plain UTF-8."""
+    if encoding is not None:
+        try:
+            return content.decode(encoding).removeprefix("\ufeff"), False
+        except (LookupError, UnicodeError) as error:
+            raise WhytreeError(f"{source} cannot be read as {quoted(encoding)}: {error}") from None
+    match = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    if match is None:
+        raise WhytreeError(f"{source} is not text in UTF-8, UTF-16 or Windows-1252; if it is text, name its --encoding")
+    if match.encoding == "cp1252":
+        note(f"read {source} as Windows-1252 text (if letters look wrong, name its --encoding)")
+    return str(match).removeprefix("\ufeff"), match.bom or match.encoding != "utf_8"
+
+
+def _head_length(text: str) -> int:
+    """A few whole lines, and at least three."""
+    end = 0
+    for line in range(_HEAD_LINES):
+        if end > _HEAD_CHARACTERS and line > 2:
+            break
+        end = text.find("\n", end) + 1 or len(text)
+    return end
+
+
+def _dialect(text: str, separator: str | None) -> dict[str, Any]:
+    """Arguments for the csv module."""
+    head = text[: _head_length(text)]
+    sample = "\n".join(line for line in head.replace("\r\n", "\n").split("\n") if line.strip())
+    # A space is a separator only in a file that has no other.
+    choices = [separator] if separator else [mark for mark in _SEPARATORS if mark in sample] or [" "]
+    found = clevercsv.Detector().detect(sample, delimiters=choices) if sample else None
+    if separator is None:
+        separator = found.delimiter if found is not None and found.delimiter else choices[0].strip(" ") or ","
+    quote = "'" if found is not None and found.quotechar == "'" else '"'
+    spaced = separator == " " or f"{separator} {quote}" in text
+    escape = "\\" if found is not None and found.escapechar == "\\" else None
+    return {"delimiter": separator, "quotechar": quote, "escapechar": escape, "skipinitialspace": spaced}
+
+
+def _records(text: str, dialect: dict[str, Any], source: str, lines: int, whole: bool) -> Iterator[tuple[int, list[str]]]:
+    """Each row with the line that it starts on. `lines` is how many came before the text."""
+    csv.field_size_limit(max(csv.field_size_limit(), MOST_CELL_LENGTH))
+    # An unclosed quote would swallow the rest of the file; then it swallows this last line too.
+    reader, start, last = csv.reader(io.StringIO(text + "\n\0", newline=""), **dialect), lines + 1, None
+    try:
+        for row in reader:
+            if last is not None:
+                yield last
+            last, start = (start, row), lines + reader.line_num + 1
+    except csv.Error as error:
+        raise WhytreeError(f"line {start:,} of {source} cannot be read: {error}") from None
+    if whole and last is not None and last[1] != ["\0"]:
+        raise WhytreeError(f"line {last[0]:,} of {source} opens a quote that is never closed")
+    if last is not None and last[1] != ["\0"]:
+        yield last
+
+
+def _title_rows(rows: list[list[str]]) -> int:
+    """How many rows at the top have too few cells to be part of the table."""
+    sizes = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    width, usual = Counter(map(len, rows)).most_common(1)[0][0], sorted(sizes)[len(sizes) // 2]
+    for count, (row, size) in enumerate(zip(rows[:20], sizes, strict=False)):
+        if not (len(row) == 1 < width or (size <= 2 and len(row) < width - 1) or 3 * size <= usual):
+            return count
+    return 0
+
+
+def _has_header(first: list[str], rest: list[list[str]]) -> bool:
+    """True unless the first row is like the others: numbers above numbers, or else values that come again below."""
+    columns = [[row[place].strip() for row in rest if place < len(row)] for place in range(len(first))]
+    cells = [[cell for cell in column if cell.lower() not in BLANKS] for column in columns]
+    tops = [top.strip() for top, own in zip(first, cells, strict=True) if own and all(map(_NUMBER.fullmatch, own))]
+    tops = [top for top in tops if top.lower() not in BLANKS]
+    if not tops:
+        return 2 * sum(top.strip() in column for top, column in zip(first, cells, strict=True)) <= len(first)
+    if not all(map(_NUMBER.fullmatch, tops)):
+        return True
+    # Years, or the 0, 1, 2 that pandas writes, are names.
+    return len(tops) > 1 and all(map(str.isdecimal, tops)) and [int(top) - int(tops[0]) for top in tops] == list(range(len(tops)))
+
+
+def _cells(text: str, dialect: dict[str, Any], width: int, source: str, lines: int) -> pl.DataFrame:
+    """Polars is fast and strict. The csv module takes escapes and stray quotes too, and can say where a fault is."""
+    schema = {str(place): pl.String for place in range(width)}
+    if not (dialect["escapechar"] or dialect["skipinitialspace"]):
+        try:
+            separator, quote = dialect["delimiter"], dialect["quotechar"]
+            return pl.read_csv(text.encode(), has_header=False, schema=schema, separator=separator, quote_char=quote)
+        except pl.exceptions.PolarsError:
+            pass
+    rows = []
+    for line, row in _records(text, dialect, source, lines, whole=True):
+        if any(cell.strip() for cell in row[width:]):
+            raise WhytreeError(f"line {line:,} of {source} has {len(row)} fields, but the first row has {width}")
+        rows.append([cell or None for cell in row[:width]] + [None] * (width - len(row)))
+    return pl.DataFrame(rows, schema, orient="row")

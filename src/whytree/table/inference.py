@@ -1,0 +1,201 @@
+"""Decide from all of a column's text what type it is, and read it as that type."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import polars as pl
+
+from whytree.errors import WhytreeError, counted, listed, quoted
+from whytree.table.parsing import TEXT_BLANKS, booleans_in, moments_in, numbers_in, tidied, without_blanks
+from whytree.table.schema import Column, Kind
+from whytree.table.sheet import Reading, Sheet, note
+
+_FEW_STRAYS = 0.05  # the share of a column that may be unreadable without making it text
+_WORDS = re.compile(r"(?=.*[^\W\d_]{3})(?=.*[aeiouy\x80-\uffff])(?!(.)\1*$)\D+|no|ok")  # as opposed to codes
+
+
+@dataclass(frozen=True, eq=False)
+class _Text:
+    """A column of text. The slow work is done once for each distinct value."""
+
+    cells: pl.Series
+    place: Callable[[int], str]
+
+    @cached_property
+    def _counted(self) -> pl.DataFrame:
+        return self.cells.alias("value").drop_nulls().to_frame().group_by("value", maintain_order=True).len()
+
+    @property
+    def counts(self) -> pl.Series:
+        return self._counted["len"]
+
+    @cached_property
+    def distinct(self) -> pl.Series:
+        return tidied(self._counted["value"]).alias(self.cells.name)
+
+    @cached_property
+    def filled(self) -> pl.Series:
+        """`distinct`, with null for each that means a blank among numbers."""
+        return without_blanks(self.distinct)
+
+    @cached_property
+    def plain_numbers(self) -> pl.Series | None:
+        """The common case, which needs no look at distinct values."""
+        for dtype in (pl.Int64, pl.Float64):
+            if not self.cells.head(100).cast(dtype, strict=False).null_count() > self.cells.head(100).null_count():
+                numbers = self.cells.cast(dtype, strict=False)
+                if numbers.null_count() == self.cells.null_count():
+                    return numbers.fill_nan(None) if dtype == pl.Float64 else numbers
+        return None
+
+    def rows_of(self, which: pl.Series) -> int:
+        return int(self.counts.filter(which).sum())
+
+    def spread(self, values: pl.Series) -> pl.Series:
+        """From a value for each distinct cell, the whole column."""
+        if not len(values):
+            return self.cells.cast(values.dtype)
+        return self.cells.replace_strict(self._counted["value"], values, default=None, return_dtype=values.dtype)
+
+    def strays(self, values: pl.Series) -> pl.Series:
+        """Which distinct cells are neither blank nor read."""
+        return self.filled.is_not_null() & values.is_null()
+
+    def read_as(self, values: pl.Series, what: str) -> pl.Series:
+        strays = self.strays(values)
+        if strays.any():
+            row = self.cells.index_of(self._counted["value"].filter(strays)[0]) or 0
+            found = f"{listed([quoted(value) for value in self.distinct.filter(strays).head(3)])} (first at {self.place(row)})"
+            if self.rows_of(strays) > self.rows_of(values.is_not_null()):
+                raise WhytreeError(f"column {quoted(self.cells.name)} should hold {what}, but has {found}")
+            note(f"column {quoted(self.cells.name)} holds {what}, so {counted(self.rows_of(strays), 'other cell')} became blank: {found}")
+        return self.spread(values)
+
+    def mostly(self, values: pl.Series) -> bool:
+        """Whether so much was read that the rest must be mistakes or notes."""
+        strays, read = self.strays(values), self.rows_of(values.is_not_null())
+        if not strays.any():
+            return read > 0
+        if values.n_unique() <= 20:  # among a few numbers, "3+" is one more category
+            return self.rows_of(strays) <= _FEW_STRAYS * read and not self.distinct.filter(strays).str.contains(r"\d").any()
+        return self.rows_of(strays) <= read * (1 if strays.sum() <= 3 else _FEW_STRAYS)
+
+
+def typed_columns(sheet: Sheet, wanted: Mapping[str, Column | None], reading: Reading) -> pl.DataFrame:
+    """These columns of the sheet, each with the type of the Column given for it, or else the type that its text has."""
+    texts = {name: _Text(sheet.cells[name], sheet.place) for name in wanted if sheet.cells[name].dtype == pl.String}
+    if sheet.is_text:
+        reading = replace(reading, decimal=reading.decimal or _decimal_mark(list(texts.values())))
+    columns = []
+    for name, column in wanted.items():
+        if column is None:
+            columns.append(_inferred(texts[name], reading, sheet.separator) if sheet.is_text else sheet.cells[name])
+        elif name in texts:
+            columns.append(_as_column(texts[name], column, reading, sheet.separator))
+        else:
+            columns.append(sheet.cells[name].cast(pl.String) if column.has_categories and not column.categories else sheet.cells[name])
+    return pl.DataFrame(columns)
+
+
+def read_as(cells: pl.Series, column: Column) -> pl.Series:
+    """Text that came in a frame, where a model has numbers, booleans or dates."""
+    return _as_column(_Text(cells, lambda row: f"row {row + 1:,}"), column, Reading(), ",")
+
+
+def _decimal_mark(texts: Sequence[_Text]) -> str | None:
+    """The one mark that the file's numbers show, if they show one."""
+    if all(text.plain_numbers is not None or not text.cells.str.contains(r"\d,\d").any() for text in texts):
+        return None
+    marks = {_own_mark(text) for text in texts} - {None}
+    return marks.pop() if len(marks) == 1 else None
+
+
+def _own_mark(text: _Text) -> str | None:
+    """The mark under which more of the column reads as numbers, if that is most of it."""
+    point, comma = (text.rows_of(numbers_in(text.filled, mark).is_not_null()) for mark in ".,")
+    if point == comma or 2 * max(point, comma) < text.rows_of(text.filled.is_not_null()):
+        return None
+    return "." if point > comma else ","
+
+
+def _numbers(text: _Text, reading: Reading, separator: str) -> pl.Series:
+    """A number or null for each distinct cell."""
+    if not text.filled.str.contains(r"\d|(?i)inf").any():
+        return pl.Series(text.cells.name, [None] * len(text.filled), pl.Float64)
+    mark = reading.decimal or _own_mark(text)
+    values = numbers_in(text.filled, mark or ".")
+    if mark is None and separator != "," and text.mostly(values):
+        unsure = text.filled.filter((values != numbers_in(text.filled, ",")) & text.filled.str.contains(","))
+        if len(unsure):
+            raise WhytreeError(
+                f"in column {quoted(text.cells.name)}, the comma in {quoted(unsure[0])} could mark decimals or thousands; "
+                'name the decimal mark with --decimal "," or --decimal "." (in Python, decimal)'
+            )
+    whole = values.cast(pl.Int64, strict=False)
+    return whole if whole.null_count() == values.null_count() and (whole == values).all() else values
+
+
+def _inferred(text: _Text, reading: Reading, separator: str) -> pl.Series:
+    # Leading zeros, or more digits than a number can hold, mark a code.
+    if text.cells.str.contains(r"^\s*(0\d+|\d{19,})\s*$").any() and not text.cells.str.contains(r"\d[.,]\d").any():
+        widths = text.filled.drop_nulls().str.len_bytes()
+        if (widths > 2).any():  # 01 to 12 are still months
+            return _categories(text, None)
+    if text.plain_numbers is not None and (reading.decimal != "," or text.plain_numbers.dtype == pl.Int64):
+        return text.plain_numbers
+    if not text.filled.is_not_null().any():
+        return _categories(text, None)
+    if text.mostly(numbers := _numbers(text, reading, separator)):
+        return text.read_as(numbers, "numbers")
+    if not text.strays(booleans := booleans_in(text.filled, loosely=False)).any():
+        return text.spread(booleans)
+    dated = text.rows_of(text.filled.str.contains(r"\d[-/.]\d+[-/.]\d|\d.*[A-Za-z]{3}.*\d\d|[A-Za-z]{3}.*\d.*\d{4}"))
+    if 2 * dated >= text.rows_of(text.filled.is_not_null()) and text.mostly(moments := moments_in(text.filled, reading.day_first)):
+        return text.read_as(moments, "dates")
+    return _categories(text, None)
+
+
+def _as_column(text: _Text, column: Column, reading: Reading, separator: str) -> pl.Series:
+    if column.has_categories:
+        return _categories(text, column if column.categories else None)
+    if column.kind == Kind.BOOLEAN:
+        return text.read_as(booleans_in(text.filled, loosely=True), "true and false")
+    if column.kind != Kind.NUMBER:
+        return text.read_as(moments_in(text.filled, reading.day_first), "dates")
+    if text.plain_numbers is not None and reading.decimal != ",":
+        return text.plain_numbers
+    return text.read_as(_numbers(text, reading, separator), "numbers")
+
+
+def _categories(text: _Text, known: Column | None) -> pl.Series:
+    """A model's own categories are never blanks, and it matches spellings for itself."""
+    values = without_blanks(text.distinct, TEXT_BLANKS)
+    blanked = text.distinct.filter(values.is_null()).to_list()
+    if known is not None:
+        real = [value for value in blanked if known.finder.find(value) >= 0]
+    else:  # NA is Namibia, or North America, among other codes of two capitals
+        real = ["NA"] if values.is_not_null().any() and values.str.contains("^[A-Z]{2}$").all() and set(values.drop_nulls()) - {"NO", "OK"} else []
+    values = values.zip_with(~text.distinct.is_in(real), text.distinct)
+    if known is None and values.str.to_lowercase().n_unique() < values.n_unique():
+        values = values.replace(_merged_spellings(values, text))
+    return text.spread(values)
+
+
+def _merged_spellings(values: pl.Series, text: _Text) -> dict[str, str]:
+    """For each word written in more than one of lower, UPPER and Capitalised, the commonest spelling."""
+    spellings: dict[str, dict[str, int]] = defaultdict(lambda: defaultdict(int))
+    for value, count in zip(values, text.counts, strict=True):
+        if value is not None:
+            spellings[value.lower()][value] += count
+    merged = {}
+    for word, counts in spellings.items():
+        if _WORDS.fullmatch(word) and set(counts) <= {word, word.upper(), word.capitalize(), word.title()}:
+            commonest = max(sorted(counts), key=counts.__getitem__)
+            merged |= {spelling: commonest for spelling in counts if spelling != commonest}
+    if merged:
+        changes = [f"{quoted(old)} as {quoted(new)}" for old, new in merged.items()]
+        note(f"in column {quoted(text.cells.name)}, read {listed(changes)}")
+    return merged
