@@ -9,10 +9,10 @@ from whytree.kernels.draws import below, random_bits
 from whytree.kernels.intrinsics import as_bits, as_float, at, lowest_bit
 from whytree.kernels.jit import called, inlined
 from whytree.kernels.layout import LOW_HALF, Array
-from whytree.kernels.nodes import cost_of, n_log_n, rows_in, term
+from whytree.kernels.nodes import cost_of, rows_in, term
 from whytree.kernels.sorting import RANKED_BITS, sort_keys
-from whytree.kernels.state import ENTROPY, Entries, Node, Ordering, Rules, Split, Workspace
-from whytree.kernels.sweeps import allowed, gain_of, move_left, paired_entropy
+from whytree.kernels.state import Entries, Measure, Node, Ordering, Rules, Split, Workspace
+from whytree.kernels.sweeps import gain_of, large_enough, move_left, paired_entropy
 
 EVERY_SUBSET_UP_TO = 10
 
@@ -29,13 +29,13 @@ def find_runs(entries: Entries, ordering: Ordering) -> int:
 
 
 @inlined
-def _score_runs(entries: Entries, runs: int, rules: Rules, ordering: Ordering) -> None:
+def _score_runs(entries: Entries, runs: int, classes: int, rules: Rules, ordering: Ordering) -> None:
     """Each run's mean target, as bits in `order`. With many classes, a class counts as its place on `axis`."""
     for run in range(runs):
         mass, total = 0, 0.0
         for i in range(ordering.firsts[run], ordering.firsts[run + 1]):
             mass += entries.masses[at(i)]
-            if rules.classes > 2:
+            if classes > 2:
                 total += ordering.axis[at(entries.extras[at(i)])] * (entries.masses[at(i)] >> rules.shift)
             else:
                 total += entries.extras[at(i)]
@@ -71,12 +71,12 @@ def order_runs(
             order[run] = as_bits(below(random_bits(luck, run), 1 << 30))
     else:
         turns = 0
-        if rules.classes > 2:
-            turns = 0 if len(present) == 2 else 12 if rules.exact else 1
+        if len(present) > 2:
+            turns = 12 if rules.exact else 1
             for label in present:
                 ordering.axis[at(label)] = random_bits(0 if rules.exact else luck, label) * 2.0**-63
         for turn in range(turns + 1):
-            _score_runs(entries, runs, rules, ordering)
+            _score_runs(entries, runs, len(present), rules, ordering)
             if turn < turns:
                 _turn_axis(entries, runs, present, weight, rules, ordering)
     low, high = math.inf, -math.inf
@@ -97,7 +97,7 @@ def order_runs(
 
 @called
 def every_subset(
-    entries: Entries, runs: int, node: Node, rules: Rules, table: Array, work: Workspace, ordering: Ordering
+    entries: Entries, runs: int, node: Node, rules: Rules, measure: Measure, work: Workspace, ordering: Ordering
 ) -> Split:
     """For more than two classes. In Gray code order, each subset is one category away from the last."""
     for i in range(node.classes):
@@ -110,9 +110,9 @@ def every_subset(
         sign = 2 * (subset >> run & 1) - 1
         for i in range(ordering.firsts[run], ordering.firsts[run + 1]):
             left += sign * entries.masses[i]
-            terms = move_left(entries.extras[i], sign * (entries.masses[i] >> rules.shift), terms, rules, table, work)
-        gain = gain_of(left, terms, node, rules, table)
-        if gain > best_gain + node.tolerance and allowed(left, node, rules):
+            terms = move_left(entries.extras[i], sign * (entries.masses[i] >> rules.shift), terms, rules, measure, work)
+        gain = gain_of(left, terms, node, rules, measure)
+        if gain > best_gain + node.tolerance and large_enough(left, node, rules) & large_enough(node.mass - left, node, rules):
             best_gain, best_left, best_subset = gain, left, subset
     low, high = 0, runs
     for run in range(runs):
@@ -127,11 +127,11 @@ def every_subset(
 
 @called
 def one_branch_each(
-    entries: Entries, runs: int, node: Node, rules: Rules, table: Array, counts: Array, firsts: Array
+    entries: Entries, runs: int, node: Node, rules: Rules, measure: Measure, counts: Array, firsts: Array
 ) -> Split:
     """The split's `low` is its heaviest branch."""
     weight, mean = node.mass >> rules.shift, node.extra / (node.mass >> rules.shift)
-    gain, information, heaviest, most = node.cost if rules.classes else 0.0, n_log_n(weight, table), 0, 0
+    gain, information, heaviest, most = node.cost if rules.classes else 0.0, term(weight, measure), 0, 0
     for label in range(rules.classes):
         counts[label] = 0
     for run in range(runs):
@@ -139,37 +139,37 @@ def one_branch_each(
         for i in range(firsts[run], firsts[run + 1]):
             mass += entries.masses[i]
             extra += entries.extras[i]
-            if rules.classes > 2:
+            if node.classes > 2:
                 counts[entries.extras[i]] += entries.masses[i] >> rules.shift
         size = mass >> rules.shift
-        if rules.classes > 2:
+        if node.classes > 2:
             for i in range(firsts[run], firsts[run + 1]):
-                terms += term(counts[entries.extras[i]], rules, table)
+                terms += term(counts[entries.extras[i]], measure)
                 counts[entries.extras[i]] = 0
         elif rules.classes:
-            terms = term(extra, rules, table) + term(size - extra, rules, table)
-        gain += -cost_of(size, terms, rules, table) if rules.classes else (extra - size * mean) ** 2 * node.scale / size
-        information -= n_log_n(size, table)
+            terms = term(extra, measure) + term(size - extra, measure)
+        gain += -cost_of(size, terms, measure) if rules.classes else (extra - size * mean) ** 2 * node.scale / size
+        information -= term(size, measure)
         if size > most:
             heaviest, most = run, size
-        if rows_in(mass, rules) < rules.min_leaf_rows or size < node.min_leaf_weight:
+        if not large_enough(mass, node, rules):
             gain = -math.inf
     return Split(gain, 0, heaviest, runs, 0, information)
 
 
-@inlined
-def charge_for(split: Split, node: Node, rules: Rules, table: Array) -> float:
+@called
+def charge_for(split: Split, node: Node, rules: Rules, measure: Measure) -> float:
     """What a column of noise with this many categories could be expected to gain.
 
     A category for every row fits anything, so that case is charged all that it could gain. Fewer categories are charged
     in proportion, as in adjusted R². For entropy, all it could gain is the bits needed to say where each row goes.
     """
     weight, runs = node.mass >> rules.shift, split.high
-    if rules.impurity != ENTROPY:
+    if not rules.entropy:
         most = node.cost
     elif rules.multiway:
         most = weight * (node.classes - 1.0)
     else:
-        by_category = paired_entropy(runs, split.low, table) * weight / runs
-        most = max(by_category, paired_entropy(weight, split.left >> rules.shift, table))
+        by_category = paired_entropy(runs, split.low, measure.table) * weight / runs
+        most = max(by_category, paired_entropy(weight, split.left >> rules.shift, measure.table))
     return most * (runs - 1) / (rows_in(node.mass, rules) - 1)

@@ -28,6 +28,12 @@ def at(typing: Any, index: Any) -> Any:
 
 
 @_operation
+def plain(typing: Any, number: Any) -> Any:
+    """A constant as an ordinary int64. Numba would otherwise compile a function again for each constant it is given."""
+    return types.int64(types.int64), lambda context, builder, sig, args: args[0]
+
+
+@_operation
 def pick(typing: Any, condition: Any, yes: Any, no: Any) -> Any:
     """`yes if condition else no` without a branch, for conditions that the processor cannot predict."""
     kind = typing.unify_types(types.unliteral(yes), types.unliteral(no))

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from numba import njit
-from numba.core import caching, event
+from numba.core import caching, codegen, compiler, event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -27,22 +27,61 @@ class _PackageCache(caching.FunctionCache):
             super().save_overload(sig, data)
 
 
+class _Part(codegen.JITCodeLibrary):
+    """Numba would optimise and assemble each part, and again inside each caller. This leaves that to the kernel."""
+
+    attributes: tuple[str, ...] = ()
+
+    def _optimize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            if not function.is_declaration and function.linkage.name == "external":
+                function.linkage = "available_externally"
+                for attribute in self.attributes:
+                    function.add_function_attribute(attribute)
+
+
+class _Whole(codegen.JITCodeLibrary):
+    """Parts are private to the kernel, so that a call passes only those fields of a named tuple that are used."""
+
+    def _optimize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            if not function.is_declaration and function.linkage.name == "available_externally":
+                function.linkage = "internal"
+        super()._optimize_final_module()
+
+
+def _compiled(function: Function, library: type, attributes: tuple[str, ...] = (), **options: bool) -> Any:
+    class Pipeline(compiler.Compiler):
+        def __init__(self, *arguments: Any) -> None:
+            super().__init__(*arguments)
+            self.state.library = library(self.state.targetctx.codegen(), function.__qualname__)
+            self.state.library.attributes = attributes
+            self.state.library.enable_object_caching()
+
+    return njit(pipeline_class=Pipeline, **_OPTIONS, **options)(function)
+
+
 def kernel(function: Function) -> Function:
     """A loop that Python calls."""
-    compiled = njit(nogil=True, **_OPTIONS)(function)
+    compiled = _compiled(function, _Whole, nogil=True)
     with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
         compiled._cache = _PackageCache(function)
     return cast(Function, compiled)
 
 
 def inlined(function: Function) -> Function:
-    """A part of a kernel that runs so often that a call would show."""
-    return cast(Function, njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+    """A part of a kernel that is copied into each caller."""
+    return cast(Function, _compiled(function, _Part, forceinline=True, no_cpython_wrapper=True))
 
 
 def called(function: Function) -> Function:
-    """A part of a kernel that the compiler may leave as a call."""
-    return cast(Function, njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    """A part that gets the registers to itself. Its loops are not unrolled, which on a few rows would only cost."""
+    return cast(Function, _compiled(function, _Part, ("noinline", "optsize"), forceinline=False, no_cpython_wrapper=True))
+
+
+def vectorised(function: Function) -> Function:
+    """A part whose loops are long, and are worth unrolling."""
+    return cast(Function, _compiled(function, _Part, ("noinline",), forceinline=False, no_cpython_wrapper=True))
 
 
 @contextmanager

@@ -3,9 +3,9 @@
 import math
 
 from whytree.kernels.intrinsics import as_bits, as_float, at
-from whytree.kernels.jit import inlined
+from whytree.kernels.jit import called, inlined, vectorised
 from whytree.kernels.layout import Array
-from whytree.kernels.state import ENTROPY, Node, Rules, Targets, Workspace
+from whytree.kernels.state import BY_LOGS, BY_SQUARES, BY_TABLE, Measure, Node, Rules, Targets, Workspace
 
 _TIE = 1e-11  # of a node's cost: far above rounding error, far below any real difference
 
@@ -31,54 +31,78 @@ def mass_of(item: int, rules: Rules) -> int:
 
 
 @inlined
-def n_log_n(n: int, table: Array) -> float:
-    return table[at(n)] if n < len(table) else n * math.log2(n)
+def measure_for(weight: int, rules: Rules, table: Array) -> Measure:
+    return Measure(BY_SQUARES if not rules.entropy else BY_TABLE if weight < len(table) else BY_LOGS, table)
 
 
 @inlined
-def term(weight: int, rules: Rules, table: Array) -> float:
-    """One class's part in an impurity."""
-    return n_log_n(weight, table) if rules.impurity == ENTROPY else float(weight) * weight
+def term(weight: int, measure: Measure) -> float:
+    """One class's part in an impurity: n log n, or n squared."""
+    if measure.way == BY_SQUARES:
+        return float(weight) * weight
+    if measure.way == BY_TABLE or weight < len(measure.table):
+        return measure.table[at(weight)]
+    return weight * math.log2(weight)
 
 
 @inlined
-def cost_of(weight: int, terms: float, rules: Rules, table: Array) -> float:
+def cost_of(weight: int, terms: float, measure: Measure) -> float:
     """Weight times impurity, from the sum of the classes' terms: n log n - sum(c log c), or n - sum(c * c) / n."""
-    return n_log_n(weight, table) - terms if rules.impurity == ENTROPY else weight - terms / weight
+    return weight - terms / weight if measure.way == BY_SQUARES else term(weight, measure) - terms
+
+
+@vectorised
+def _sum_two_classes(items: Array, rules: Rules, totals: Array) -> None:
+    mass, second = 0, 0
+    for i in range(len(items)):
+        mass += mass_of(items[i], rules)
+        second += mass_of(items[i], rules) & -(items[i] >> rules.row_bits & 1)
+    totals[0], totals[1] = mass - second, second
+
+
+@called
+def _sum_many_rows(items: Array, rules: Rules, work: Workspace) -> None:
+    """Four sums for each class, so that a run of one class does not wait on a single sum."""
+    grid = work.grid
+    for i in range(len(items)):
+        grid[at(label_of(items[i], rules) << 2 | i & 3)] += mass_of(items[i], rules)
+    for label in range(rules.classes):
+        work.totals[label] = grid[4 * label] + grid[4 * label + 1] + grid[4 * label + 2] + grid[4 * label + 3]
+        grid[4 * label] = grid[4 * label + 1] = grid[4 * label + 2] = grid[4 * label + 3] = 0
 
 
 @inlined
 def sum_classes(start: int, stop: int, least: int, rules: Rules, targets: Targets, work: Workspace) -> Node:
-    items, totals = work.items[start:stop], work.totals
-    mass, second = 0, 0
+    items, totals, present = work.items[at(start) : at(stop)], work.totals, work.present
     if rules.classes == 2:
-        for i in range(len(items)):
-            mass += mass_of(items[i], rules)
-            second += mass_of(items[i], rules) & -(items[i] >> rules.row_bits & 1)
-        totals[0], totals[1] = mass - second, second
+        _sum_two_classes(items, rules, totals)
+    elif len(items) > 4 * rules.classes:
+        _sum_many_rows(items, rules, work)
     else:
         for label in range(rules.classes):
             totals[label] = 0
         for i in range(len(items)):
-            mass += mass_of(items[i], rules)
             totals[at(label_of(items[i], rules))] += mass_of(items[i], rules)
-    classes, terms = 0, 0.0
+    mass, classes, terms = 0, 0, 0.0
     for label in range(rules.classes):
-        work.present[at(classes)] = label
+        present[at(classes)] = label
         classes += totals[label] != 0
+        mass += totals[label]
+    if classes == 1:
+        return Node(start, stop, mass, 0, 1, 0, 0.0, 0.0, 0.0, 0.0, least, 0.0)
+    weight, second = mass >> rules.shift, present[1]
+    measure, tolerance = measure_for(weight, rules, targets.n_log_n), _TIE * weight + 128 * rules.rounded_weights
     for i in range(classes):
-        terms += term(totals[at(work.present[i])] >> rules.shift, rules, targets.n_log_n)
-    weight = mass >> rules.shift
-    cost = cost_of(weight, terms, rules, targets.n_log_n) if classes > 1 else 0.0
-    tolerance = _TIE * weight + 128 * rules.rounded_weights
+        terms += term(totals[at(present[i])] >> rules.shift, measure)
+    cost, extra = max(cost_of(weight, terms, measure), 1e-300), totals[at(second)] >> rules.shift
     # For two classes, Gini impurity is twice the variance of the label.
-    return Node(start, stop, mass, second >> rules.shift, classes, cost, terms, 2.0, tolerance, least, 0.0)
+    return Node(start, stop, mass, extra, classes, second, cost, terms, 2.0, tolerance, least, 0.0)
 
 
 @inlined
 def sum_numbers(start: int, stop: int, least: int, rules: Rules, targets: Targets, work: Workspace) -> Node:
     """Also leaves each row's extra in `spare`."""
-    items, extras = work.items[start:stop], work.spare
+    items, extras = work.items[at(start) : at(stop)], work.spare
     origin = targets.numbers[at(row_of(items[0], rules))]  # measuring from a row of the node cancels any offset
     mass, total, squares, reach = 0, 0.0, 0.0, 0.0
     for i in range(len(items)):
@@ -99,4 +123,4 @@ def sum_numbers(start: int, stop: int, least: int, rules: Rules, targets: Target
             extra += extras[i]
     # The target's own last digit is uncertain too, which matters when it has a large offset.
     tolerance = cost * (_TIE + 128 * rules.rounded_weights / weight) + abs(origin) * min(reach * 2.0**-50, cost)
-    return Node(start, stop, mass, extra, 1, max(cost, 0.0), 0.0, step * step, tolerance, least, origin + shift)
+    return Node(start, stop, mass, extra, 1, 0, max(cost, 0.0), 0.0, step * step, tolerance, least, origin + shift)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from whytree.kernels.entries import read_levels
-from whytree.kernels.intrinsics import at
+from whytree.kernels.intrinsics import at, plain
 from whytree.kernels.jit import called, inlined
 from whytree.kernels.layout import BLANK_SECOND, IS_BLANK, LIST, MASK, MASK_WIDTH, MULTIWAY, THRESHOLD, Array
 from whytree.kernels.nodes import row_of
@@ -14,7 +14,24 @@ Test = tuple[int, int]  # a node's `test`, and the low byte of its `rule`
 
 
 @inlined
-def partition(items: Array, sides: Array, low: int, width: int, rules: Rules, spare: Array) -> int:
+def carry_out(
+    planes: Array, coding: Any, split: Split, node: Node, rules: Rules, work: Workspace, ordering: Ordering, members: Array
+) -> tuple[int, int, int, int]:
+    """The node's test and kind, the item at which its second branch starts, and its number of branches."""
+    if coding.unordered and rules.multiway:
+        test, kind = _by_category(planes, coding, split, node, rules, work, members)
+        return test, kind, node.start, split.high
+    if coding.unordered:
+        test, kind = _by_subset(planes, coding, split, node, rules, work, ordering, members)
+        sides, low, width = work.sides, plain(1), plain(1)
+    else:
+        (test, kind), sides, low, width = _by_threshold(planes, coding, split, node, rules, work)
+    stay = _partition(work.items[at(node.start) : at(node.stop)], sides, low, width, rules, work.spare)
+    return test, kind, node.start + stay, 2
+
+
+@called
+def _partition(items: Array, sides: Array, low: int, width: int, rules: Rules, spare: Array) -> int:
     """Move items whose byte in `sides` is one of the `width` from `low` to the end. Gives how many stay.
 
     It has no branch to mispredict, and keeps rows ascending, so that later reads of a column go forwards.
@@ -32,10 +49,10 @@ def partition(items: Array, sides: Array, low: int, width: int, rules: Rules, sp
 
 
 @inlined
-def by_threshold(
+def _by_threshold(
     planes: Array, coding: Any, split: Split, node: Node, rules: Rules, work: Workspace
 ) -> tuple[Test, Array, int, int]:
-    """The test, and the arguments for `partition`. Until thresholds are placed, the test is the levels around the cut."""
+    """The test, and the arguments for `_partition`. Until thresholds are placed, the test is the levels around the cut."""
     blank = coding.bins * coding.per_bin
     if split.high == blank:
         return (0, IS_BLANK), planes[at(coding.plane)], 0, coding.bins
@@ -55,12 +72,17 @@ def by_threshold(
 
 
 @called
-def by_subset(
+def _by_subset(
     planes: Array, coding: Any, split: Split, node: Node, rules: Rules, work: Workspace, ordering: Ordering, members: Array
 ) -> Test:
-    """Fills `work.sides`. The test names the lighter branch, so categories that the node never saw join the heavier."""
+    """Fills `work.sides`. The test names blanks if they are alone, or else the lighter branch, so that categories
+    which the node never saw join the heavier."""
     blank, second, count, mask = coding.bins * coding.per_bin, True, 0, 0
     left_is_first = 2 * (split.left >> rules.shift) <= node.mass >> rules.shift
+    if split.low == 1 and ordering.kept[0] == blank:
+        left_is_first = True
+    elif split.low == split.high - 1 and ordering.kept[at(split.low)] == blank:
+        left_is_first = False
     for run in range(split.high):
         level, first = ordering.kept[run], (run < split.low) == left_is_first
         ordering.marks[at(level)] = not first
@@ -83,7 +105,7 @@ def by_subset(
 
 
 @called
-def by_category(
+def _by_category(
     planes: Array, coding: Any, split: Split, node: Node, rules: Rules, work: Workspace, members: Array
 ) -> Test:
     """Sorts the items by category. Blanks have the last branch if there are any, and otherwise join the heaviest."""

@@ -6,7 +6,7 @@ are exact and do not depend on order. A node is a range of items.
 A `mass` is weight << shift | rows, so that one addition sums both.
 
 To split a node on a column, its rows are condensed to `entries`, sorted by key, where a key is a bin or a level. An entry
-has a mass and an `extra`. For two classes the extra is the second class's weight, and for numbers it is the weighted sum
+has a mass and an `extra`. In a node of two classes the extra is the second class's weight, and for numbers it is the weighted sum
 of the target, in fixed point: both are `paired`, and share their loops. For more classes it is the class.
 """
 
@@ -14,12 +14,19 @@ from typing import NamedTuple
 
 from whytree.kernels.layout import Array
 
-ENTROPY, GINI, SQUARED_ERROR = 0, 1, 2
+BY_TABLE, BY_LOGS, BY_SQUARES = 0, 1, 2
+
+
+class Measure(NamedTuple):
+    """How to work out impurity: entropy from a table, entropy that may be past the table's end, or squares."""
+
+    way: int
+    table: Array  # n * log2(n) for small n
 
 
 class Rules(NamedTuple):
     classes: int  # 0 for a numeric target
-    impurity: int
+    entropy: bool  # or else squares: Gini impurity for classes, and squared error for numbers
     by_ratio: bool  # columns compete on gain ratio
     multiway: bool
     exact: bool  # try every threshold; otherwise bin edges, until a node spans few bins
@@ -87,7 +94,8 @@ class Node(NamedTuple):
     stop: int
     mass: int
     extra: int
-    classes: int  # how many are present
+    classes: int  # how many are present; 1 for a numeric target
+    second: int  # the second of them
     cost: float  # weight times impurity
     terms: float  # the sum over classes of n log n, or of n squared
     scale: float  # turns squared extras into cost

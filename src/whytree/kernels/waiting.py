@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from whytree.kernels.intrinsics import as_bits, at
+from whytree.kernels.intrinsics import as_bits, at, plain
 from whytree.kernels.jit import called, inlined
 from whytree.kernels.layout import Array
 
@@ -15,6 +15,11 @@ class Job(NamedTuple):
     middle: int  # where the second branch starts
     branches: int  # 0 until the node has been split
     priority: int
+
+
+@inlined
+def new_job(node: int, start: int, stop: int, depth: int) -> Job:
+    return Job(node, start, stop, depth, plain(0), plain(0), plain(0))
 
 
 @inlined
@@ -46,7 +51,7 @@ def heap_push(heap: Array, size: int, job: Job) -> None:
 
 @called
 def heap_pop(heap: Array, size: int) -> Job:
-    top, last, place = get(heap, 0), get(heap, size - 1), 0
+    top, last, place = get(heap, plain(0)), get(heap, size - 1), plain(0)
     while 2 * place + 1 < size - 1:
         child = 2 * place + 1
         child += get(heap, child + 1).priority > get(heap, child).priority

@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from whytree.errors import WhytreeError
-from whytree.kernels import sorting, state
+from whytree.kernels import sorting
 from whytree.kernels.draws import Bag, fill_aliases
+from whytree.kernels.entries import SLOTS
 from whytree.kernels.grower import Bench, Output, Task, grow_trees
 from whytree.kernels.layout import NODE, TALLY, Array, Grove
 from whytree.kernels.splits import Columns
@@ -96,7 +97,7 @@ def task_for(lesson: Lesson, rows: Array | None = None, until_pure: bool = True)
     charged = lesson.rows >= TEXTBOOK_ROWS and not (settings.multiway and until_pure)
     rules = Rules(
         classes=classes,
-        impurity=state.SQUARED_ERROR if not classes else state.GINI if settings.criterion == "gini" else state.ENTROPY,
+        entropy=settings.criterion not in ("gini", "squared_error"),
         by_ratio=settings.criterion == "gain_ratio",
         multiway=settings.multiway,
         exact=not settings.forest,
@@ -157,7 +158,7 @@ def bench_for(task: Task) -> Bench:
     rules, codings, rows = task.rules, task.codes.columns, task.bag.size + 1
     unordered = codings[codings["unordered"] != 0]
     levels = int(((unordered["bins"] + 1) * unordered["per_bin"]).max(initial=0)) + 2
-    cells, classes = 512 << (rules.shift - rules.row_bits), rules.classes + 1
+    cells, classes = SLOTS * 256 << max(1, rules.shift - rules.row_bits), rules.classes + 1
 
     def words(*shape: int) -> Array:
         return np.empty(shape, np.int64)
@@ -179,7 +180,7 @@ def bench_for(task: Task) -> Bench:
     )
     firsts, order, chosen, kept = words(4, levels)
     ordering = Ordering(entries(rows * bool(len(unordered))), firsts, order, chosen, kept, np.empty(levels, np.uint8), np.empty(classes))
-    columns = Columns(words(len(task.offered)), np.zeros((len(codings), 2), np.int64), np.empty((len(task.offered), 2)))
+    columns = Columns(words(len(task.offered)), np.zeros((len(codings), 2), np.int64), np.empty((len(task.offered), 2)), np.zeros(SLOTS, np.int64), words(SLOTS, 2))
     heap = words(min(rules.max_leaves, rows) + 1, len(Job._fields))
     return Bench(work, ordering, columns, words(rows + 1, len(Job._fields)), heap)
 

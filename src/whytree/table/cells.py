@@ -118,6 +118,9 @@ def _from_objects(values: list[Any], name: str) -> Cells:
         return _moments(np.array(naive, "datetime64[us]")[codes])
     if kinds and only(dt.timedelta, np.timedelta64):
         return _from_numpy(np.array(distinct, "timedelta64[us]")[codes], name)
+    if kinds and only(dt.time):
+        distinct = [v and v.hour * 3600 + v.minute * 60 + v.second + v.microsecond / 1e6 for v in distinct]
+        kinds = {float}
     if only(numbers.Real, decimal.Decimal, np.bool_):
         kind = Kind.BOOLEAN if kinds and only(bool, np.bool_) else Kind.NUMBER
         return Cells(kind, np.array([np.nan if value is None else float(value) for value in distinct])[codes])

@@ -1,0 +1,133 @@
+"""The best split of a node on one column."""
+
+import math
+from typing import Any
+
+from whytree.kernels.categories import EVERY_SUBSET_UP_TO, every_subset, find_runs, one_branch_each, order_runs
+from whytree.kernels.draws import below, random_bits
+from whytree.kernels.entries import by_sorting, empty_histogram, few_by_bin
+from whytree.kernels.intrinsics import at, plain
+from whytree.kernels.jit import inlined
+from whytree.kernels.layout import Array
+from whytree.kernels.state import (
+    BLANKS_LEFT,
+    BLANKS_RIGHT,
+    NO_BLANKS,
+    Entries,
+    Measure,
+    Node,
+    Ordering,
+    Rules,
+    Split,
+    Workspace,
+)
+from whytree.kernels.sweeps import narrowed, sweep
+
+NO_SPLIT = Split(-math.inf, 0, 0, 0, NO_BLANKS, 0.0)
+SORT_UP_TO = 16  # rows: a histogram's fixed cost is more than sorting so few
+_ZOOM_UNDER = 4  # a node that spans fewer bins than this is cut between its exact values
+
+
+@inlined
+def _needs_levels(coding: Any, rules: Rules) -> bool:
+    return (coding.digits > 0) & (rules.exact | (coding.unordered != 0))
+
+
+@inlined
+def wants_histogram(coding: Any, rows: int, node: Node, rules: Rules) -> bool:
+    cells = (coding.bins + 1) << (rules.shift - rules.row_bits if node.classes > 2 else 0)
+    return (rows > SORT_UP_TO) & (cells <= 32 * rows) & (not _needs_levels(coding, rules))
+
+
+@inlined
+def _before_blanks(keys: Array, count: int, blank: int) -> int:
+    while count and keys[at(count - 1)] == blank:
+        count -= 1
+    return count
+
+
+@inlined
+def _condense(planes: Array, coding: Any, slot: int, node: Node, rules: Rules, work: Workspace) -> tuple[int, int]:
+    """Fill `work.entries`. Gives their count, and the number of levels that one key stands for."""
+    items, keys = work.items[at(node.start) : at(node.stop)], work.entries.keys
+    count = len(items)
+    if not _needs_levels(coding, rules):
+        if slot >= 0:
+            count = empty_histogram(slot, coding.bins, node, rules, work)
+        elif count <= SORT_UP_TO:
+            few_by_bin(planes[at(coding.plane)], items, node, rules, work)
+        else:
+            by_sorting(planes, coding, plain(0), items, node, rules, work)
+        if coding.digits == 0:
+            return count, 1
+        present = _before_blanks(keys, count, coding.bins)
+        if present == 0 or keys[at(present - 1)] - keys[0] >= _ZOOM_UNDER:
+            return count, coding.per_bin
+    by_sorting(planes, coding, coding.digits, items, node, rules, work)
+    return len(items), 1
+
+
+@inlined
+def _first(entries: Entries, count: int) -> Entries:
+    return Entries(entries.keys[: at(count)], entries.masses[: at(count)], entries.extras[: at(count)])
+
+
+@inlined
+def _best_cut(
+    entries: Entries, present: int, luck: int, node: Node, rules: Rules, measure: Measure, work: Workspace
+) -> tuple[float, int, int, int]:
+    """The gain, the last entry on the left, the mass on the left, and where blanks go.
+
+    Blanks are tried on the right, where they may also be alone, and then on the left.
+    """
+    keys, best = entries.keys, (-math.inf, present, present, present)
+    blanks, first, stop = len(keys) - present, plain(0), min(present, len(keys) - 1)
+    if rules.random_cuts:
+        pivot = keys[0] + below(random_bits(luck, plain(-2)), keys[at(present - 1)] - keys[0])
+        for i in range(1, present):
+            first += keys[i] <= pivot
+        stop = first + 1
+    for side in range(1 + (blanks > 0)):
+        reach = (blanks * side, first, min(stop, present - side))
+        if rules.min_leaf_rows > 1 or node.min_leaf_weight > 1:
+            reach = narrowed(entries.masses, reach, node, rules)
+        gain, last, left = sweep(entries, reach, node, rules, measure, work)
+        if side == 0 or gain > best[0] + node.tolerance:
+            best = (gain, min(last, len(keys) - 2), left, (BLANKS_LEFT if side else BLANKS_RIGHT) if blanks else NO_BLANKS)
+    return best
+
+
+@inlined
+def split_on(
+    planes: Array,
+    coding: Any,
+    slot: int,
+    luck: int,
+    node: Node,
+    rules: Rules,
+    measure: Measure,
+    work: Workspace,
+    ordering: Ordering,
+) -> tuple[Split, bool]:
+    """The split, and whether the column has only one value here. `slot` is its filled histogram, or -1."""
+    count, width = _condense(planes, coding, slot, node, rules, work)
+    entries, runs, present = _first(work.entries, count), plain(0), count
+    if entries.keys[0] == entries.keys[at(count - 1)]:
+        return NO_SPLIT, True
+    if not coding.unordered:
+        present = _before_blanks(entries.keys, count, coding.bins * (coding.per_bin if width == 1 else 1))
+    else:
+        runs = find_runs(entries, ordering)
+        if rules.multiway:
+            return one_branch_each(entries, runs, node, rules, measure, work.left, ordering.firsts), False
+        if 2 < runs <= EVERY_SUBSET_UP_TO and node.classes > 2 and rules.exact and not rules.random_cuts:
+            return every_subset(entries, runs, node, rules, measure, work, ordering), False
+        if runs > 2:
+            classes, weight = work.present[: at(node.classes)], node.mass >> rules.shift
+            order_runs(entries, runs, classes, weight, luck, rules, ordering, work.scratch)
+            entries = _first(ordering.entries, count)
+    gain, last, left, blanks = _best_cut(entries, present, luck, node, rules, measure, work)
+    low, high = entries.keys[at(last)], entries.keys[at(last + 1)]
+    if runs:
+        return Split(gain, left, high if runs > 2 else 1, runs, NO_BLANKS, 0.0), False
+    return Split(gain, left, (low + 1) * width - 1, high * width, blanks, 0.0), False

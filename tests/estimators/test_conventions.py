@@ -1,0 +1,108 @@
+"""The estimators behave as scikit-learn's users expect."""
+
+import inspect
+import pickle
+
+import numpy as np
+import pytest
+import sklearn.ensemble
+import sklearn.tree
+from samples import ESTIMATORS, arrays, fitted, mixed, outputs
+from sklearn.base import clone
+from sklearn.metrics import balanced_accuracy_score
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from whytree import (
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+    WhytreeError,
+)
+
+
+def excused(estimator):
+    checks = [f"check_sample_weight_equivalence_on_{data}_data" for data in ("dense", "sparse")]
+    return dict.fromkeys(checks, "a bootstrap draws from rows") if hasattr(estimator, "bootstrap") else {}
+
+
+@parametrize_with_checks(
+    [DecisionTreeClassifier(), DecisionTreeRegressor(), RandomForestClassifier(10), RandomForestRegressor(10)],
+    expected_failed_checks=excused,
+)
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("kind", ESTIMATORS)
+def test_every_parameter_of_scikit_learns_is_accepted(kind):
+    theirs = getattr(sklearn.ensemble if "Forest" in kind.__name__ else sklearn.tree, kind.__name__)
+    assert set(inspect.signature(theirs).parameters) <= set(inspect.signature(kind).parameters)
+    assert kind(**theirs().get_params()).fit([[0], [1]] * 20, [0, 1] * 20).predict([[1]]) == [1]
+
+
+@pytest.mark.parametrize(
+    ("kind", "option"),
+    [
+        (DecisionTreeClassifier, {"monotonic_cst": [1]}),
+        (DecisionTreeRegressor, {"criterion": "poisson"}),
+        (RandomForestRegressor, {"criterion": "absolute_error"}),
+        (RandomForestClassifier, {"warm_start": True}),
+        (RandomForestClassifier, {"verbose": 1}),
+        (RandomForestClassifier, {"class_weight": "balanced_subsample"}),
+        (RandomForestClassifier, {"n_estimators": 0}),
+        (RandomForestClassifier, {"oob_score": True, "bootstrap": False}),
+        (DecisionTreeClassifier, {"max_depth": 2.5}),
+        (DecisionTreeClassifier, {"max_features": "auto"}),
+        (DecisionTreeClassifier, {"prune": "no"}),
+        (DecisionTreeClassifier, {"n_jobs": 0}),
+        (DecisionTreeClassifier, {"ccp_alpha": float("nan")}),
+    ],
+)
+def test_an_option_that_we_lack_is_refused_by_name(kind, option):
+    with pytest.raises(WhytreeError, match=next(iter(option))):
+        kind(**option).fit([[0], [1]], [0, 1])
+
+
+@pytest.mark.parametrize("kind", ESTIMATORS)
+def test_clone_and_pickle(kind):
+    model, X, y = fitted(kind)
+    assert arrays(clone(model).fit(X, y)) == arrays(model)
+    np.testing.assert_array_equal(outputs(pickle.loads(pickle.dumps(model)), X), outputs(model, X))
+
+
+def test_a_grid_search_over_a_pipeline_on_a_raw_table():
+    X, y, _ = mixed(600)
+    grid = {"decisiontreeclassifier__max_depth": np.array([1, 5])}
+    search = GridSearchCV(make_pipeline(DecisionTreeClassifier()), grid, cv=3).fit(X.drop("town").to_pandas(), y)
+    assert len(set(search.cv_results_["mean_test_score"])) == 2
+    assert search.best_estimator_[-1].get_depth() == search.best_params_["decisiontreeclassifier__max_depth"]
+
+
+def test_sparse_input_from_a_one_hot_encoder():
+    X, y = [["a"], ["b"], ["c"]] * 20, [0, 1, 0] * 20
+    assert make_pipeline(OneHotEncoder(), RandomForestClassifier(5)).fit(X, y).predict(X).tolist() == y
+
+
+def test_the_out_of_bag_score_can_be_any_metric():
+    model, _, y = fitted(RandomForestClassifier, n_estimators=40, oob_score=balanced_accuracy_score)
+    assert model.oob_score_ == balanced_accuracy_score(y, model.classes_[model.oob_decision_function_.argmax(axis=1)])
+
+
+def test_fitting_again_forgets_the_last_fit():
+    model, _, _ = fitted(RandomForestClassifier, oob_score=True)
+    model.set_params(oob_score=False).fit([[0], [1]], [0, 1])
+    assert not hasattr(model, "oob_score_")
+    assert not hasattr(model, "feature_names_in_")
+
+
+@pytest.mark.parametrize("y", [[3, 7], [True, False], ["no", "yes"], [1.0, 2.0], np.array([1, 2], np.uint8)])
+def test_predictions_are_the_labels_given(y):
+    model = DecisionTreeClassifier().fit([[0], [1]], y)
+    predicted = model.predict([[0], [1]]).tolist()
+    assert [(type(p), p) for p in predicted] == [(type(label), label) for label in np.asarray(y).tolist()]
+    assert model.score([[0], [1]], y) == 1
+    assert model.score([[0], [1]], y[::-1]) == 0

@@ -1,0 +1,101 @@
+"""Saving and opening models."""
+
+import json
+import zipfile
+
+import numpy as np
+import pytest
+from samples import ESTIMATORS, arrays, fitted, outputs
+
+import whytree
+from whytree import DecisionTreeClassifier, ModelFileError, RandomForestClassifier
+from whytree.writing import whole_file
+
+
+@pytest.mark.parametrize("kind", ESTIMATORS)
+def test_a_model_comes_back_whole(kind, tmp_path):
+    settings = {"oob_score": True} if "Forest" in kind.__name__ else {}
+    settings |= {"class_weight": {"a": 0.3}} if "Classifier" in kind.__name__ else {}
+    model, X, _ = fitted(kind, rows=1200, **settings)
+    model.save(tmp_path / "m")
+    copy = whytree.load(tmp_path / "m")
+    assert (type(copy), copy.get_params(), copy.to_text()) == (kind, model.get_params(), model.to_text())
+    assert (arrays(copy), copy.model_.score, copy.model_.schema) == (arrays(model), model.model_.score, model.model_.schema)
+    assert outputs(copy, X).tobytes() == outputs(model, X).tobytes()
+    for name in {name for name in vars(model) if name.endswith("_")} - {"model_", "oob_decision_function_", "oob_prediction_"}:
+        np.testing.assert_array_equal(getattr(copy, name), getattr(model, name))
+    copy.save(tmp_path / "again")
+    assert (tmp_path / "again").read_bytes() == (tmp_path / "m").read_bytes()
+
+
+@pytest.mark.parametrize("y", [[True, False], np.array(["x", "yy"]), np.array([1, 2], np.int8), [1.0, 2.0], ["é", 3], [2**62, 1]])
+def test_classes_keep_their_type(y, tmp_path):
+    model = DecisionTreeClassifier().fit([[0], [1]], y)
+    model.save(tmp_path / "m")
+    np.testing.assert_array_equal(whytree.load(tmp_path / "m").classes_, model.classes_, strict=True)
+
+
+def rewritten(path, change):
+    """A copy that is a sound archive, with its parts changed."""
+    with zipfile.ZipFile(path) as archive:
+        parts = {name: bytearray(archive.read(name)) for name in archive.namelist()}
+    change(parts)
+    with zipfile.ZipFile(path.with_name("changed"), "w") as archive:
+        for name, content in parts.items():
+            archive.writestr(name, bytes(content))
+    return path.with_name("changed")
+
+
+@pytest.fixture
+def saved(tmp_path):
+    model, X, _ = fitted(RandomForestClassifier, rows=1500, n_estimators=2, max_depth=4, max_features=None)
+    model.save(tmp_path / "m")
+    return tmp_path / "m", X, model.predict_proba(X)
+
+
+def test_a_cut_or_flipped_file_is_refused_or_unharmed(saved):
+    path, X, expected = saved
+    content, random, refused = path.read_bytes(), np.random.default_rng(0), 0
+    for trial in range(300):
+        place = int(random.integers(len(content)))
+        rest = bytes([content[place] ^ 1 << trial % 8]) + content[place + 1 :] if trial % 5 else b""
+        path.write_bytes(content[:place] + rest)
+        try:
+            assert (whytree.load(path).predict_proba(X) == expected).all()
+        except ModelFileError:
+            refused += 1
+    assert refused > 150
+
+
+def test_arrays_altered_behind_a_good_checksum_are_refused_or_safe_to_use(saved):
+    (path, X, _), random, refused = saved, np.random.default_rng(0), 0
+
+    def change(parts):
+        part = parts[random.choice([name for name in parts if parts[name] and name != "model.json"])]
+        part[random.integers(len(part))] = random.choice([0, 1, 2, 5, 127, 255])
+
+    for _ in range(400):
+        try:
+            model = whytree.load(rewritten(path, change))
+        except ModelFileError:
+            refused += 1
+            continue
+        np.testing.assert_allclose(model.predict_proba(X.head(200)).sum(axis=1), 1, atol=1e-4)
+        assert "→" in model.to_text()
+    assert refused > 100
+
+
+def test_a_newer_file_says_to_upgrade(saved):
+    def change(parts):
+        parts["model.json"] = json.dumps(json.loads(parts["model.json"]) | {"version": 99}).encode()
+
+    with pytest.raises(ModelFileError, match="upgrade whytree"):
+        whytree.load(rewritten(saved[0], change))
+
+
+def test_a_failed_write_leaves_the_old_file_whole(tmp_path):
+    (tmp_path / "m").write_bytes(b"old")
+    with pytest.raises(KeyboardInterrupt), whole_file(tmp_path / "m") as stream:
+        stream.write(b"half")
+        raise KeyboardInterrupt
+    assert [(path.name, path.read_bytes()) for path in tmp_path.iterdir()] == [("m", b"old")]

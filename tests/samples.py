@@ -1,0 +1,87 @@
+"""Seeded tables, and ways to look inside a fitted model."""
+
+import datetime as dt
+
+import numpy as np
+import polars as pl
+
+from whytree import DecisionTreeClassifier, DecisionTreeRegressor, RandomForestClassifier, RandomForestRegressor
+from whytree.model.conditions import Blank, Categories
+from whytree.model.plain import to_plain
+from whytree.table.frames import frame_of
+from whytree.table.matching import matched_table
+
+ESTIMATORS = [DecisionTreeClassifier, DecisionTreeRegressor, RandomForestClassifier, RandomForestRegressor]
+
+
+def full_tree(X, y, **settings):
+    kind = DecisionTreeRegressor if settings.get("criterion") == "squared_error" else DecisionTreeClassifier
+    weights = settings.pop("sample_weight", None)
+    return kind(prune=False, **settings).fit(X, y, sample_weight=weights)
+
+
+def column(values):
+    return np.asarray(values, float).reshape(-1, 1)
+
+
+def mixed(rows=300, seed=0):
+    """A column of each kind, with blanks; three classes; and a numeric target."""
+    random = np.random.default_rng(seed)
+    X = pl.DataFrame(
+        {
+            "size": random.normal(size=rows),
+            "count": random.integers(0, 9, rows),
+            "colour": random.choice(["red", "green", "blue", "grey"], rows),
+            "town": [f"town {number}" for number in random.integers(0, 70, rows)],
+            "grade": pl.Series(random.choice(["low", "medium", "high"], rows), dtype=pl.Enum(["low", "medium", "high"])),
+            "member": random.random(rows) < 0.4,
+            "joined": [dt.date(2020, 1, 1) + dt.timedelta(int(days)) for days in random.integers(0, 900, rows)],
+        }
+    )
+    signal = X.select(
+        pl.col("size") + (pl.col("colour") == "red") + pl.col("member") + pl.col("grade").to_physical() / 2
+        + 3 * (pl.col("town").str.slice(5).cast(int) % 2) + (pl.col("joined") > dt.date(2021, 3, 1))
+    ).to_series().to_numpy() + 0.3 * random.normal(size=rows)  # fmt: skip
+    X = X.select(pl.when(pl.Series(random.random(rows) > 0.08)).then(pl.col(name)).alias(name) for name in X.columns)
+    return X, np.array(["a", "b", "c"])[np.searchsorted(np.quantile(signal, [0.3, 0.7]), signal)], signal
+
+
+def fitted(kind, rows=300, **settings):
+    X, classes, numbers = mixed(rows)
+    settings = {"n_estimators": 12} | settings if "Forest" in kind.__name__ else settings
+    y = classes if "Classifier" in kind.__name__ else numbers
+    return kind(**settings).fit(X, y), X, y
+
+
+def outputs(model, X):
+    return model.predict_proba(X) if hasattr(model, "classes_") else model.predict(X)
+
+
+def arrays(model):
+    return {name: array.tobytes() for name, array in to_plain(model.model_.trees).items()}
+
+
+def splits(model):
+    """The conditions of a tree, in the order printed."""
+    return [condition for _, condition in model.model_.trees[0].walk()]
+
+
+def holds(condition, values):
+    """Which rows of a matrix satisfy a condition, by its documented meaning."""
+    own = values[:, condition.column]
+    if isinstance(condition, Blank):
+        return np.isnan(own) == condition.blank
+    if isinstance(condition, Categories):
+        present = np.isin(own, condition.codes) != condition.negated
+    else:
+        present = (own > condition.value) == condition.above
+    return np.where(np.isnan(own), condition.blank, present)
+
+
+def rows_by_node(model, X, number=0):
+    """Which rows reach each node, found from the conditions and not by the compiled walk."""
+    values = matched_table(frame_of(X), model.model_.schema, 1).by_row(range(len(X)))
+    tree, reached = model.model_.trees[number], {}
+    for node, condition in tree.walk():
+        reached[node] = reached[tree.parents[node]] & holds(condition, values) if node else np.ones(len(X), bool)
+    return reached

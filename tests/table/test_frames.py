@@ -1,0 +1,96 @@
+"""Every kind of table that a user can pass gives the same model."""
+
+import datetime as dt
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from samples import arrays, full_tree, mixed
+
+from whytree import RandomForestClassifier, WhytreeError, WhytreeWarning
+
+FORMS = {
+    "pandas": lambda X: X.to_pandas(),
+    "pandas of Arrow": lambda X: X.to_pandas(use_pyarrow_extension_array=True),
+    "pandas, nullable": lambda X: X.to_pandas().convert_dtypes(),
+    "pandas of objects": lambda X: X.to_pandas().astype(object),
+    "pandas categories": lambda X: X.to_pandas().astype({"colour": "category", "town": "category"}),
+    "Arrow": lambda X: X.to_arrow(),
+    "lazy": lambda X: X.lazy(),
+    "categorical": lambda X: X.with_columns(pl.col(pl.String).cast(pl.Categorical)),
+    "rows": lambda X: [list(row) for row in X.rows()],
+    "objects": lambda X: np.array(X.rows(), object),
+    "records": lambda X: X.to_dicts(),
+    "columns": lambda X: X.to_dict(as_series=False),
+}
+
+
+@pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
+def test_each_form_of_a_mixed_table(form):
+    X, y, _ = mixed()
+    X = X.drop("grade")
+    expected, model = full_tree(X, y), full_tree(form(X), y)
+    assert arrays(model) == arrays(expected)
+    assert [column.kind for column in model.model_.schema.columns] == [c.kind for c in expected.model_.schema.columns]
+    assert (expected.predict(form(X)) == y).all()
+
+
+@pytest.mark.parametrize(
+    "form",
+    [np.asfortranarray, np.ma.masked_invalid, pd.DataFrame, pl.DataFrame, np.ndarray.tolist]
+    + [lambda X, kind=kind: X.astype(kind) for kind in (np.float32, np.float16, np.int8, ">f8")]
+    + [lambda X: np.repeat(X, 2, axis=1)[:, ::2], lambda X: np.broadcast_to(X, X.shape)],
+)
+def test_each_form_of_a_matrix_and_that_it_is_not_changed(form):
+    X = np.random.default_rng(0).integers(-50, 50, (200, 3)).astype(float)
+    y, given = X[:, 0] > X[:, 1], form(X.copy())
+    expected, model = RandomForestClassifier(3).fit(X, y), RandomForestClassifier(3).fit(given, y)
+    assert arrays(model) == arrays(expected)
+    assert (model.predict_proba(given) == expected.predict_proba(X)).all()
+    assert (np.asarray(given) == X).all()
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [Decimal("1.5"), Decimal("2.5")],
+        [dt.timedelta(hours=1), dt.timedelta(hours=2)],
+        [dt.time(9), dt.time(17)],
+        [dt.datetime(2024, 1, 1, hour, tzinfo=dt.timezone(dt.timedelta(hours=5))) for hour in (9, 17)],
+    ],
+)
+def test_rarer_types_mean_the_same_in_pandas_and_polars(values):
+    frames = pd.DataFrame({"x": values}), pl.DataFrame({"x": values})
+    assert full_tree(frames[0], [0, 1]).to_text() == full_tree(frames[1], [0, 1]).to_text()
+    assert full_tree(frames[0], [0, 1]).predict(frames[1]).tolist() == [0, 1]
+
+
+def test_text_is_read_with_the_models_types():
+    X = {"pay": [900, 1500], "day": [dt.date(2024, 1, 1), dt.date(2024, 6, 1)], "ok": [False, True]}
+    text = {"pay": ["900", "$1,500"], "day": ["2024-01-01", "1 Jun 2024"], "ok": ["FALSE", "yes"]}
+    for name in X:
+        assert full_tree({name: X[name]}, [0, 1]).predict(text).tolist() == [0, 1]
+    model = full_tree({"pay": X["pay"]}, [0, 1])
+    with pytest.raises(WhytreeError, match='"pay" should hold numbers, but has "lots"'):
+        model.predict({"pay": ["lots"]})
+    with pytest.warns(WhytreeWarning, match=r'"lots" \(first at row 3\)'):
+        model.predict({"pay": ["1", "2", "lots"]})
+    with pytest.raises(WhytreeError, match="held numbers in training, but has dates"):
+        model.predict({"pay": X["day"]})
+
+
+@pytest.mark.parametrize(
+    ("X", "message"),
+    [
+        ([[1, 2], [3]], "not all of the same length"),
+        ([1, 2], "Reshape your data"),
+        (pd.DataFrame([[1, 2], [3, 4]], columns=["a", "a"]), '2 columns are named "a"'),
+        (pl.DataFrame({"a": [[1], [2]]}), 'column "a" holds List'),
+        ([[1], [2], [3]], "X has 3 rows but y has 2"),
+    ],
+)
+def test_a_bad_table_gets_a_clear_error(X, message):
+    with pytest.raises(WhytreeError, match=message):
+        full_tree(X, [0, 1])

@@ -1,0 +1,155 @@
+"""Files as people save them."""
+
+import datetime as dt
+import warnings
+
+import polars as pl
+import pytest
+
+from whytree import WhytreeError, read_table
+
+CLEAN = 'name,âge,pay,member\n"Lee, Jo",34,1200.5,true\nZoë,51,,false\n"say ""hi""",27,880.25,true\nSam,45,3.5,false\n'
+EXPECTED = {
+    "name": ["Lee, Jo", "Zoë", 'say "hi"', "Sam"],
+    "âge": [34, 51, 27, 45],
+    "pay": [1200.5, None, 880.25, 3.5],
+    "member": [True, False, True, False],
+}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, **options):
+        """The columns, and the notes."""
+        (tmp_path / "t.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            table = read_table(tmp_path / "t.csv", **options)
+        return table.to_dict(as_series=False), " ".join(str(warning.message) for warning in caught)
+
+    return read
+
+
+@pytest.fixture
+def cells(read):
+    def cells(values, **options):
+        columns, notes = read("row,x\n" + "".join(f'r{n},"{value}"\n' for n, value in enumerate(values)), header=True, **options)
+        return columns["x"], notes
+
+    return cells
+
+
+def separated(mark):
+    return CLEAN.replace(",", mark).replace(f"Lee{mark}", "Lee,")
+
+
+SAVED = {
+    "clean": CLEAN,
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN.strip(),
+    "BOM": CLEAN.encode("utf-8-sig"),
+    "UTF-16": CLEAN.encode("utf-16"),
+    "Windows-1252": CLEAN.encode("cp1252"),
+    "tabs": separated("\t"),
+    "bars": separated("|"),
+    "decimal commas": separated(";").replace(".", ","),
+    "sep line": "sep=;\n" + separated(";"),
+    "spaces after commas": CLEAN.replace(",", ", ").replace(",  ", ", "),
+    "empty rows": "\n" + CLEAN.replace("\nSam", "\n\n,,,\n  \nSam") + "\n\n",
+    "title": "Staff list\n\n" + CLEAN,
+    "title from a spreadsheet": "Staff list,,,\n,,,\n" + CLEAN,
+    "totals": CLEAN + "Total,157,2084.25,\n",
+    "trailing commas in the body": CLEAN.replace("e\n", "e,\n"),
+}
+
+
+@pytest.mark.parametrize("content", SAVED.values(), ids=SAVED)
+def test_each_way_of_saving_gives_the_same_table(read, content):
+    assert read(content)[0] == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        (["1.234,5", "12"], [1234.5, 12]),
+        (["1,234.5", "12"], [1234.5, 12]),
+        (["$1,200", "12%", "(300)", "-€5", "1 000", "1e3"], [1200, 12, -300, -5, 1000, 1000]),
+        (["1", "?", "n/a", "-", " ", "NaN", " 2 "], [1, None, None, None, None, None, 2]),
+        (["01234", "02139", "90210"], ["01234", "02139", "90210"]),
+        (["01", "02", "12"], [1, 2, 12]),
+        (["0", "1", "2", "3+"] + ["1"] * 40, ["0", "1", "2", "3+"] + ["1"] * 40),
+        (["US", "NA", "DE"], ["US", "NA", "DE"]),
+        (["red", "NA", "?"], ["red", None, None]),
+        (["Low", "None", "High"], ["Low", "None", "High"]),
+        (["AA", "Aa", "aa", "hid", "hId", "M", "m"], ["AA", "Aa", "aa", "hid", "hId", "M", "m"]),
+        (["TRUE", "false", ""], [True, False, None]),
+        (["2024-03-01", "1 Mar 2024", "March 1, 2024", "01-Mar-24", "2024/3/1"], [dt.date(2024, 3, 1)] * 5),
+        (["01/03/2024", "13/03/24"], [dt.date(2024, 3, 1), dt.date(2024, 3, 13)]),
+        (["01/03/2024", "03/13/2024"], [dt.date(2024, 1, 3), dt.date(2024, 3, 13)]),
+        (["2024-03-01 13:30", "1 Mar 2024 1:30 PM", "2024-03-01T15:30:00+02:00"], [dt.datetime(2024, 3, 1, 13, 30)] * 3),
+        (["1.2.10", "1.3.11"], ["1.2.10", "1.3.11"]),
+    ],
+)
+def test_cells_are_typed_without_a_note(cells, values, expected):
+    assert cells(values) == (expected, "")
+
+
+def test_a_stray_word_among_numbers_is_a_blank_with_a_note(cells):
+    values, notes = cells([*range(400), "unknown", *range(100)])
+    assert values[399:402] == [399, None, 0]
+    assert all(part in notes for part in ('"x"', '"unknown"', "line 402"))
+
+
+def test_spellings_of_a_word_are_merged_with_a_note(cells):
+    values, notes = cells(["Yes", "yes ", "YES", "Yes", "No", "no", "No"])
+    assert values == ["Yes"] * 4 + ["No"] * 3
+    assert '"YES" as "Yes"' in notes
+
+
+def test_what_is_ambiguous_is_asked_and_an_option_settles_it(cells, read):
+    with pytest.raises(WhytreeError, match=r'"01/03/2024" could have its day or its month first.*--day-first'):
+        cells(["01/03/2024", "02/03/2024"])
+    assert cells(["01/03/2024"], day_first=False)[0] == [dt.date(2024, 1, 3)]
+    with pytest.raises(WhytreeError, match=r'"1,234" could mark decimals or thousands.*--decimal'):
+        read("a;b\nx;1,234\ny;12\n")
+    assert read("a;b\nx;1,234\ny;12\n", decimal=",")[0]["b"] == [1.234, 12]
+    assert read("a;b;c\n0,5;1,234;1.234\n1,5;12;12\n")[0] == {"a": [0.5, 1.5], "b": [1.234, 12], "c": [1234, 12]}
+
+
+def test_a_missing_header_is_noticed(read):
+    columns, notes = read("5.1,a\n4.9,b\n")
+    assert columns == {"column_1": [5.1, 4.9], "column_2": ["a", "b"]}
+    assert "no header" in notes
+    assert list(read("land,2020,2021\nx,1.5,2\ny,3,4\n")[0]) == ["land", "2020", "2021"]
+    assert read("a,b\nc,d\n", header=False)[0] == {"column_1": ["a", "c"], "column_2": ["b", "d"]}
+
+
+def test_every_column_gets_a_name_of_its_own(read):
+    assert list(read(",a, a ,a_2,line,^b$\n1,2,3,4,5,6\n")[0]) == ["column_1", "a", "a_3", "a_2", "line", "^b$"]
+
+
+def test_stray_and_escaped_quotes_are_text(read):
+    assert read('size,n\n5" disk,1\n3.5" disk,2\n')[0]["size"] == ['5" disk', '3.5" disk']
+    assert read("a,b\nx\\, y,1\nz,2\nw,3\n")[0]["a"] == ["x, y", "z", "w"]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('a,b\n"two\nlines",2\n3,4\n5,6,7\n8,9\n', "line 5 of .* has 3 fields"),
+        ('a,b\n1,2\n3,"4\n5,6\n', "line 3 of .* opens a quote that is never closed"),
+        (" \n\n", "is empty"),
+        (b"PAR1 and no more", "not a Parquet file"),
+        (bytes(range(256)) * 4, "is not text"),
+    ],
+)
+def test_a_broken_file_is_refused_with_the_place(read, content, message):
+    with pytest.raises(WhytreeError, match=message):
+        read(content)
+
+
+def test_parquet_keeps_its_types(tmp_path):
+    table = pl.DataFrame(EXPECTED).with_columns(code=pl.Series(["1", "2", "NA", "4"]))
+    table.write_parquet(tmp_path / "a[1].parquet")
+    assert read_table(tmp_path / "a[1].parquet").equals(table)
