@@ -89,7 +89,10 @@ def measure(library: str, name: str, folder: Path | None, equal: bool) -> dict |
 
 
 def _ratio(results: dict, measure: str) -> float:
-    return min(result[measure] for library, result in results.items() if library != "whytree") / results["whytree"][measure]
+    return (
+        min(result[measure] for library, result in results.items() if library != "whytree")
+        / results["whytree"][measure]
+    )
 
 
 def _summarise(everything: dict[str, dict]) -> None:

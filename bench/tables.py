@@ -23,8 +23,8 @@ class Data:
     y: np.ndarray
     classify: bool
 
-    def folds(self) -> np.ndarray:
-        return np.random.default_rng(0).permutation(len(self.y)) % 5
+    def folds(self, count: int = 5) -> np.ndarray:
+        return np.random.default_rng(0).permutation(len(self.y)) % count
 
     def as_numbers(self) -> np.ndarray:
         """What every library can take: alphabetical codes for text, and the median for a blank."""

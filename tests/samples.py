@@ -33,7 +33,9 @@ def mixed(rows=300, seed=0):
             "count": random.integers(0, 9, rows),
             "colour": random.choice(["red", "green", "blue", "grey"], rows),
             "town": [f"town {number}" for number in random.integers(0, 70, rows)],
-            "grade": pl.Series(random.choice(["low", "medium", "high"], rows), dtype=pl.Enum(["low", "medium", "high"])),
+            "grade": pl.Series(
+                random.choice(["low", "medium", "high"], rows), dtype=pl.Enum(["low", "medium", "high"])
+            ),
             "member": random.random(rows) < 0.4,
             "joined": [dt.date(2020, 1, 1) + dt.timedelta(int(days)) for days in random.integers(0, 900, rows)],
         }

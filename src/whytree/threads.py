@@ -42,7 +42,8 @@ def in_threads(
     """
     if doing is None and min(threads, len(jobs)) <= 1:
         return [work(job) for job in jobs]
-    waiting, results, watch = list(enumerate(jobs))[::-1], {}, watcher.get()
+    waiting, watch = list(enumerate(jobs))[::-1], watcher.get()
+    results: dict[int, Result] = {}
 
     def report() -> None:
         if watch and doing:

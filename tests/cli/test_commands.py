@@ -35,7 +35,10 @@ def test_fit_says_what_it_read_and_prints_the_tree_and_a_fair_score(whytree, peo
     assert 'Left out "id" (a row number) and "name" (free text)' in err
     assert 'Task: classification of "kind" into "a", "b" and "c"' in err
     assert "all rows  [400 rows: a=120, b=160, c=120]" in out
-    assert f"Accuracy {model.model_.score.value:.1%} on 400 rows (cross-validation); always guessing the commonest class gets 40.0%" in out
+    assert (
+        f"Accuracy {model.model_.score.value:.1%} on 400 rows (cross-validation); always guessing the commonest class gets 40.0%"
+        in out
+    )
     assert model.to_text() in whytree("show m").out
 
 
@@ -44,7 +47,10 @@ def test_fit_says_what_it_read_and_prints_the_tree_and_a_fair_score(whytree, peo
     [
         ("", library.DecisionTreeClassifier()),
         ("--forest", library.RandomForestClassifier()),
-        ("--criterion gini --max-depth 3 --balanced", library.DecisionTreeClassifier(criterion="gini", max_depth=3, class_weight="balanced")),
+        (
+            "--criterion gini --max-depth 3 --balanced",
+            library.DecisionTreeClassifier(criterion="gini", max_depth=3, class_weight="balanced"),
+        ),
         ("--forest --trees 7 --seed 3 --voting hard", library.RandomForestClassifier(7, random_state=3, voting="hard")),
     ],
 )
@@ -66,7 +72,11 @@ def test_json_and_the_options_that_override_what_was_inferred(whytree, people):
     assert [result[key] for key in ("rows", "columns", "task", "score_source")] == [400, 10, "regression", "out-of-bag"]
     assert result["leaves"] > 1000
     assert 0 < result["score"] < 1
-    assert (result["features"]["id"], result["features"]["count"], "size" in result["features"]) == ("number", "category", False)
+    assert (result["features"]["id"], result["features"]["count"], "size" in result["features"]) == (
+        "number",
+        "category",
+        False,
+    )
     assert fit("people.csv --target count")["task"] == "classification"
     assert fit("people.csv --target count --task regression")["task"] == "regression"
 
@@ -92,10 +102,16 @@ def test_evaluate_gives_scikit_learns_figures(whytree, people):
     truth = pl.read_csv("new.csv")["kind"]
     predicted = pl.read_csv(whytree("predict m new.csv").out.encode())["prediction"]
     result = json.loads(whytree("evaluate m new.csv --json").out)
-    assert (result["rows"], result["accuracy"], result["training_rows"]) == (100, metrics.accuracy_score(truth, predicted), False)
+    assert (result["rows"], result["accuracy"], result["training_rows"]) == (
+        100,
+        metrics.accuracy_score(truth, predicted),
+        False,
+    )
     assert result["confusion"] == metrics.confusion_matrix(truth, predicted).tolist()
     precision, recall, *_ = metrics.precision_recall_fscore_support(truth, predicted, zero_division=np.nan)
-    np.testing.assert_allclose(np.array([list(result[key].values()) for key in ("precision", "recall")], float), [precision, recall])
+    np.testing.assert_allclose(
+        np.array([list(result[key].values()) for key in ("precision", "recall")], float), [precision, recall]
+    )
     assert "precision  recall" in whytree("evaluate m new.csv").out
     assert "The model learned from these rows" in whytree("evaluate m old.csv").out
 
@@ -159,7 +175,12 @@ def test_users_text_stays_text(whytree):
 )
 def test_a_mistake_is_one_sentence_and_changes_no_file(whytree, people, line, message):
     whytree("fit people.csv --target kind -o m")
-    for name, content in {"empty.csv": b"", "header.csv": b"x,y\n", "same.csv": b"x,y\n1,a\n2,a\n", "cut": Path("m").read_bytes()[:-40]}.items():
+    for name, content in {
+        "empty.csv": b"",
+        "header.csv": b"x,y\n",
+        "same.csv": b"x,y\n1,a\n2,a\n",
+        "cut": Path("m").read_bytes()[:-40],
+    }.items():
         Path(name).write_bytes(content)
     before = {path: path.read_bytes() for path in Path().iterdir()}
     status, out, err = whytree(line)

@@ -12,7 +12,9 @@ COMMAND = [sys.executable, "-m", "whytree"]
 
 
 def imported(*arguments):
-    ran = subprocess.run([sys.executable, "-X", "importtime", *COMMAND[1:], *arguments], capture_output=True, text=True, check=True)
+    ran = subprocess.run(
+        [sys.executable, "-X", "importtime", *COMMAND[1:], *arguments], capture_output=True, text=True, check=True
+    )
     return {line.split("|")[-1].strip() for line in ran.stderr.splitlines()}
 
 
@@ -30,7 +32,19 @@ def test_heavy_libraries_are_imported_only_when_needed(table):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 def test_a_long_fit_shows_progress_and_ctrl_c_ends_it_cleanly(table):
-    arguments = ["fit", table, "--target", "y", "--forest", "--trees", "100000", "--min-samples-leaf", "500", "-o", table.with_name("m")]
+    arguments = [
+        "fit",
+        table,
+        "--target",
+        "y",
+        "--forest",
+        "--trees",
+        "100000",
+        "--min-samples-leaf",
+        "500",
+        "-o",
+        table.with_name("m"),
+    ]
     with subprocess.Popen([*COMMAND, *arguments], stderr=subprocess.PIPE, text=True) as process:
         assert any(line.startswith("Growing trees: ") for line in process.stderr)
         process.send_signal(signal.SIGINT)
@@ -41,7 +55,9 @@ def test_a_long_fit_shows_progress_and_ctrl_c_ends_it_cleanly(table):
 
 def test_a_closed_pipe_is_quiet(table, whytree):
     whytree("fit t.csv --target y --max-depth 2 -o m")
-    with subprocess.Popen([*COMMAND, "predict", "m", table], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(
+        [*COMMAND, "predict", "m", table], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as process:
         assert process.stdout.readline() == "a,b,c,y,prediction\n"
         process.stdout.close()
         assert "Error" not in process.stderr.read()

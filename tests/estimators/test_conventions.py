@@ -41,7 +41,7 @@ def test_scikit_learns_checks(estimator, check):
 def test_every_parameter_of_scikit_learns_is_accepted(kind):
     theirs = getattr(sklearn.ensemble if "Forest" in kind.__name__ else sklearn.tree, kind.__name__)
     assert set(inspect.signature(theirs).parameters) <= set(inspect.signature(kind).parameters)
-    assert kind(**theirs().get_params()).fit([[0], [1]] * 20, [0, 1] * 20).predict([[1]]) == [1]
+    assert kind(**theirs().get_params()).fit([[0], [1]] * 9, [0, 1] * 9).predict([[1]]) == [1]
 
 
 @pytest.mark.parametrize(

@@ -52,7 +52,11 @@ def test_pandas_categories_are_matched_by_value(labels):
 @pytest.mark.parametrize("library", ["pandas", "polars"])
 def test_ordered_categories_are_split_in_order_and_printed_by_name(library):
     levels, values = ["low", "medium", "high"], ["high", "low", "medium"] * 4
-    ordered = pd.Categorical(values, levels, ordered=True) if library == "pandas" else pl.Series(values, dtype=pl.Enum(levels))
+    ordered = (
+        pd.Categorical(values, levels, ordered=True)
+        if library == "pandas"
+        else pl.Series(values, dtype=pl.Enum(levels))
+    )
     X = (pd if library == "pandas" else pl).DataFrame({"size": ordered})
     assert "├─ size <= medium → 0" in full_tree(X, [1, 0, 0] * 4).to_text()
     assert full_tree(X, [0, 0, 1] * 4).get_n_leaves() == 3
@@ -77,7 +81,9 @@ def test_many_categories_of_noise_do_no_harm(kind, levels, limit):
     y = y > 0 if "Classifier" in kind.__name__ else y
     noise = np.arange(len(x)) if levels is None else random.integers(levels, size=len(x))
     X = pl.DataFrame({"noise": [f"n{value}" for value in noise], "x": x})
-    with_noise, without = (kind(**limit).fit(T[:2000], y[:2000]).score(T[2000:], y[2000:]) for T in (X, X.drop("noise")))
+    with_noise, without = (
+        kind(**limit).fit(T[:2000], y[:2000]).score(T[2000:], y[2000:]) for T in (X, X.drop("noise"))
+    )
     assert with_noise > without - 0.01
 
 

@@ -18,17 +18,23 @@ def test_probabilities_are_the_share_of_votes_or_the_mean_of_shares(voting):
 
 def drawn_rows(model, rows):
     """By tree, how many times it drew each row, for a forest that was fitted to tell row numbers apart."""
-    return np.array([np.bincount(tree.tallies["value"].astype(int), tree.tallies["weight"], rows) for tree in model.model_.trees])
+    return np.array(
+        [np.bincount(tree.tallies["value"].astype(int), tree.tallies["weight"], rows) for tree in model.model_.trees]
+    )
 
 
 def row_numbers(rows, trees, weights=None, **settings):
-    return RandomForestRegressor(trees, min_samples_leaf=1, **settings).fit(column(range(rows)), np.arange(rows), weights)
+    return RandomForestRegressor(trees, min_samples_leaf=1, **settings).fit(
+        column(range(rows)), np.arange(rows), weights
+    )
 
 
 def test_out_of_bag_counts_only_rows_that_some_tree_left_out():
     model, y = row_numbers(203, 3, oob_score=True), np.arange(203)
     left_out = drawn_rows(model, 203) == 0
-    answers = np.array([t.values[leaves, 0] for t, leaves in zip(model.model_.trees, model.apply(column(y)).T, strict=True)])
+    answers = np.array(
+        [t.values[leaves, 0] for t, leaves in zip(model.model_.trees, model.apply(column(y)).T, strict=True)]
+    )
     some = left_out.any(axis=0)
     expected = (answers * left_out).sum(axis=0)[some] / left_out.sum(axis=0)[some]
     assert 0 < some.sum() < 203
@@ -60,7 +66,9 @@ def test_max_samples_sets_the_number_of_draws(asked, drawn):
 
 
 def test_a_tree_depends_only_on_the_seed_and_its_number():
-    few, many, other = (drawn_rows(row_numbers(50, trees, random_state=seed), 50) for trees, seed in ((3, 1), (40, 1), (3, 2)))
+    few, many, other = (
+        drawn_rows(row_numbers(50, trees, random_state=seed), 50) for trees, seed in ((3, 1), (40, 1), (3, 2))
+    )
     assert (few == many[:3]).all()
     assert not (few == other).all()
 

@@ -43,7 +43,9 @@ def test_a_threshold_is_the_roundest_number_near_the_middle(low, high, text):
 def test_any_two_numbers_are_parted_by_the_printed_threshold_and_a_tie_takes_the_yes_branch():
     random = np.random.default_rng(0)
     x = random.normal(size=600) * 10.0 ** random.integers(-300, 300, 600)
-    x = np.unique([*x, *np.nextafter(x[:100], np.inf), *random.normal(size=200).round(3), 0.0, 5e-324, 1.7e308, -1.7e308])
+    x = np.unique(
+        [*x, *np.nextafter(x[:100], np.inf), *random.normal(size=200).round(3), 0.0, 5e-324, 1.7e308, -1.7e308]
+    )
     y = np.arange(len(x)) % 2
     model = full_tree(column(x), y)
     cuts = np.sort(printed_thresholds(model))

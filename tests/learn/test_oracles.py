@@ -18,13 +18,24 @@ def random_table(seed, criterion, text):
     rows, columns = int(random.integers(5, 110)), {}
     for place in range(random.integers(1, 5)):
         style = random.integers(3 if text else 2)
-        values = [random.normal(size=rows), random.integers(0, 5, rows) * 1.0, random.choice(list("abcde"), rows)][style]
+        values = [random.normal(size=rows), random.integers(0, 5, rows) * 1.0, random.choice(list("abcde"), rows)][
+            style
+        ]
         blanks = random.random(rows) < random.choice([0, 0.25])
         columns[f"c{place}"] = [None if blank else value for value, blank in zip(values.tolist(), blanks, strict=True)]
-    y = random.normal(size=rows).round(1) if criterion == "squared_error" else random.integers(0, random.integers(2, 6), rows)
+    y = (
+        random.normal(size=rows).round(1)
+        if criterion == "squared_error"
+        else random.integers(0, random.integers(2, 6), rows)
+    )
     weights = [np.ones(rows), random.integers(1, 4, rows) * 1.0, random.uniform(0.1, 3, rows)][seed % 3]
     X = pl.DataFrame(columns)
-    return X, y, weights, [((*cells,), a, w) for cells, a, w in zip(X.rows(), y.tolist(), weights.tolist(), strict=True)]
+    return (
+        X,
+        y,
+        weights,
+        [((*cells,), a, w) for cells, a, w in zip(X.rows(), y.tolist(), weights.tolist(), strict=True)],
+    )
 
 
 @pytest.mark.parametrize("criterion", CRITERIA)
@@ -34,7 +45,9 @@ def test_a_tree_on_numbers_and_blanks_has_the_naive_trees_leaves(seed, criterion
     min_leaf, depth = 1 + seed % 4, [None, 3][seed % 5 == 0]
     model = full_tree(X, y, criterion=criterion, sample_weight=weights, min_samples_leaf=min_leaf, max_depth=depth)
     places, reached = {id(row): place for place, row in enumerate(rows)}, model.apply(X)
-    expected = [sorted(places[id(row)] for row in leaf) for leaf in naive.leaves(rows, criterion, min_leaf, depth or 999)]
+    expected = [
+        sorted(places[id(row)] for row in leaf) for leaf in naive.leaves(rows, criterion, min_leaf, depth or 999)
+    ]
     assert sorted(np.flatnonzero(reached == leaf).tolist() for leaf in set(reached)) == sorted(expected)
 
 
@@ -114,7 +127,10 @@ def test_a_column_of_many_distinct_values_is_cut_where_scikit_learn_cuts_it(crit
 def test_a_forest_scores_as_well_as_scikit_learns(criterion):
     X, y, _ = continuous(0, criterion, rows=5000)
     name = "RandomForestRegressor" if criterion == "squared_error" else "RandomForestClassifier"
-    kinds = (RandomForestRegressor if criterion == "squared_error" else RandomForestClassifier), getattr(sklearn.ensemble, name)
+    kinds = (
+        (RandomForestRegressor if criterion == "squared_error" else RandomForestClassifier),
+        getattr(sklearn.ensemble, name),
+    )
     settings = {"max_features": 2, "min_samples_leaf": 1, "n_estimators": 50, "oob_score": True, "random_state": 0}
     ours, theirs = (kind(**settings).fit(X[:2000], y[:2000]) for kind in kinds)
     assert ours.score(X[2000:], y[2000:]) == pytest.approx(theirs.score(X[2000:], y[2000:]), abs=0.015)

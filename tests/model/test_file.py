@@ -20,15 +20,25 @@ def test_a_model_comes_back_whole(kind, tmp_path):
     model.save(tmp_path / "m")
     copy = whytree.load(tmp_path / "m")
     assert (type(copy), copy.get_params(), copy.to_text()) == (kind, model.get_params(), model.to_text())
-    assert (arrays(copy), copy.model_.score, copy.model_.schema) == (arrays(model), model.model_.score, model.model_.schema)
+    assert (arrays(copy), copy.model_.score, copy.model_.schema) == (
+        arrays(model),
+        model.model_.score,
+        model.model_.schema,
+    )
     assert outputs(copy, X).tobytes() == outputs(model, X).tobytes()
-    for name in {name for name in vars(model) if name.endswith("_")} - {"model_", "oob_decision_function_", "oob_prediction_"}:
+    for name in {name for name in vars(model) if name.endswith("_")} - {
+        "model_",
+        "oob_decision_function_",
+        "oob_prediction_",
+    }:
         np.testing.assert_array_equal(getattr(copy, name), getattr(model, name))
     copy.save(tmp_path / "again")
     assert (tmp_path / "again").read_bytes() == (tmp_path / "m").read_bytes()
 
 
-@pytest.mark.parametrize("y", [[True, False], np.array(["x", "yy"]), np.array([1, 2], np.int8), [1.0, 2.0], ["é", 3], [2**62, 1]])
+@pytest.mark.parametrize(
+    "y", [[True, False], np.array(["x", "yy"]), np.array([1, 2], np.int8), [1.0, 2.0], ["é", 3], [2**62, 1]]
+)
 def test_classes_keep_their_type(y, tmp_path):
     model = DecisionTreeClassifier().fit([[0], [1]], y)
     model.save(tmp_path / "m")

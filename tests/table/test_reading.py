@@ -33,7 +33,9 @@ def read(tmp_path):
 @pytest.fixture
 def cells(read):
     def cells(values, **options):
-        columns, notes = read("row,x\n" + "".join(f'r{n},"{value}"\n' for n, value in enumerate(values)), header=True, **options)
+        columns, notes = read(
+            "row,x\n" + "".join(f'r{n},"{value}"\n' for n, value in enumerate(values)), header=True, **options
+        )
         return columns["x"], notes
 
     return cells
@@ -87,7 +89,10 @@ def test_each_way_of_saving_gives_the_same_table(read, content):
         (["2024-03-01", "1 Mar 2024", "March 1, 2024", "01-Mar-24", "2024/3/1"], [dt.date(2024, 3, 1)] * 5),
         (["01/03/2024", "13/03/24"], [dt.date(2024, 3, 1), dt.date(2024, 3, 13)]),
         (["01/03/2024", "03/13/2024"], [dt.date(2024, 1, 3), dt.date(2024, 3, 13)]),
-        (["2024-03-01 13:30", "1 Mar 2024 1:30 PM", "2024-03-01T15:30:00+02:00"], [dt.datetime(2024, 3, 1, 13, 30)] * 3),
+        (
+            ["2024-03-01 13:30", "1 Mar 2024 1:30 PM", "2024-03-01T15:30:00+02:00"],
+            [dt.datetime(2024, 3, 1, 13, 30)] * 3,
+        ),
         (["1.2.10", "1.3.11"], ["1.2.10", "1.3.11"]),
     ],
 )

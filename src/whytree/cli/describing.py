@@ -33,7 +33,11 @@ def tree_overview(model: Model) -> str:
     sizes = np.cumsum(np.bincount(model.trees[0].depths))
     depth = max(1, int(np.searchsorted(sizes, _MOST_LINES, side="right")) - 1)
     text = tree_text(model, 0, depth, _MOST_CATEGORIES)
-    return text if depth >= len(sizes) - 1 else f"{text}\nThese are the top {depth} of {len(sizes) - 1} levels; `whytree show` prints them all."
+    return (
+        text
+        if depth >= len(sizes) - 1
+        else f"{text}\nThese are the top {depth} of {len(sizes) - 1} levels; `whytree show` prints them all."
+    )
 
 
 def forest_overview(model: Model) -> str:

@@ -49,7 +49,9 @@ def examples_in(sheet: Sheet, choices: Choices, reading: Reading) -> Examples:
     if not sheet.cells.height:
         raise WhytreeError(f"{sheet.source} has no rows of data")
     target, weight = column_named(choices.target, sheet), choices.weight and column_named(choices.weight, sheet)
-    dropped, kept = ({column_named(name, sheet) for name in names} - {target, weight} for names in (choices.drop, choices.keep))
+    dropped, kept = (
+        {column_named(name, sheet) for name in names} - {target, weight} for names in (choices.drop, choices.keep)
+    )
     kinds = {column_named(name, sheet): kind for name, kind in choices.kinds.items()}
     kinds |= {weight: Kind.NUMBER} if weight else {}
     kinds |= {target: Kind.NUMBER} if choices.classify is False else {}
@@ -57,16 +59,22 @@ def examples_in(sheet: Sheet, choices: Choices, reading: Reading) -> Examples:
     table = typed_columns(sheet, {name: column for name, column in wanted.items() if name not in dropped}, reading)
     summary = [_what_was_read(sheet, table)]
     table = with_known_target(table, target)
-    features = table.drop(target, *([weight] if weight else []))
+    features = _without(table, {target, weight})
     if not features.width:
         raise WhytreeError(f"{sheet.source} has no column to learn from besides {quoted(target)}")
     left_out = {column.name: why for column in features if column.name not in kept and (why := _useless(column))}
     if len(left_out) == features.width:
         left_out.pop(max(left_out, key=lambda name: left_out[name] != "empty"))
     if left_out:
-        summary.append(f"Left out {listed([f'{quoted(name)} ({why})' for name, why in left_out.items()], most=12)}; --keep keeps one.")
+        summary.append(
+            f"Left out {listed([f'{quoted(name)} ({why})' for name, why in left_out.items()], most=12)}; --keep keeps one."
+        )
     answers, sentence = _target(table[target], choices.classify, table[weight] if weight else None)
-    return Examples(features.drop(*left_out), answers, sheet.cells.width, left_out, [*summary, sentence])
+    return Examples(_without(features, set(left_out)), answers, sheet.cells.width, left_out, [*summary, sentence])
+
+
+def _without(table: pl.DataFrame, names: set[str | None]) -> pl.DataFrame:
+    return pl.DataFrame([column for column in table if column.name not in names])  # `drop` reads names as patterns
 
 
 def column_named(wanted: str, sheet: Sheet) -> str:
@@ -79,7 +87,7 @@ def column_named(wanted: str, sheet: Sheet) -> str:
 
 
 def with_known_target(table: pl.DataFrame, target: str) -> pl.DataFrame:
-    values = table[target]
+    values = table[target].alias("")
     known = values.is_not_null()
     if values.dtype.is_float() or values.dtype == pl.String:
         known &= values.is_not_nan() if values.dtype.is_float() else values.str.strip_chars() != ""
@@ -90,13 +98,17 @@ def with_known_target(table: pl.DataFrame, target: str) -> pl.DataFrame:
     return table.filter(known)
 
 
-def features_for(model: Model, sheet: Sheet, reading: Reading, threads: int, target: str | None = None) -> tuple[Table, pl.Series | None]:
+def features_for(
+    model: Model, sheet: Sheet, reading: Reading, threads: int, target: str | None = None
+) -> tuple[Table, pl.Series | None]:
     """The sheet's rows with the model's types. If a `target` is named, only those that have it, and its values."""
     names, schema = sheet.cells.columns, model.schema
     if schema.named or set(schema.names) <= set(names):
         names = [names[place] for place in places_of(schema.names, names, sheet.source)]
     elif len(names := [name for name in names if name != target]) != len(schema):
-        raise WhytreeError(f"the model takes {counted(len(schema), 'unnamed column')}, but {sheet.source} has {len(names)}")
+        raise WhytreeError(
+            f"the model takes {counted(len(schema), 'unnamed column')}, but {sheet.source} has {len(names)}"
+        )
     wanted: dict[str, Column | None] = dict(zip(names, schema.columns, strict=True))
     if target is not None:
         wanted.setdefault(target, _target_column(model, target))
@@ -115,19 +127,32 @@ def _target_column(model: Model, name: str) -> Column:
 
 def _what_was_read(sheet: Sheet, table: pl.DataFrame) -> str:
     def kind(dtype: pl.DataType) -> str:
-        return "numeric" if dtype.is_numeric() else "date" if dtype.is_temporal() else "true/false" if dtype == pl.Boolean else "text"
+        return (
+            "numeric"
+            if dtype.is_numeric()
+            else "date"
+            if dtype.is_temporal()
+            else "true/false"
+            if dtype == pl.Boolean
+            else "text"
+        )
 
     kinds = [f"{count} {name}" for name, count in Counter(map(kind, table.dtypes)).most_common()]
     kinds += [f"{sheet.cells.width - table.width} dropped"] * (table.width < sheet.cells.width)
-    blanks = {column.name: column.null_count() + (int(column.is_nan().sum()) if column.dtype.is_float() else 0) for column in table}
+    blanks = {
+        column.name: column.null_count() + (int(column.alias("").is_nan().sum()) if column.dtype.is_float() else 0)
+        for column in table
+    }
     some = [f"{quoted(name)} ({count:,})" for name, count in sorted(blanks.items(), key=lambda pair: -pair[1]) if count]
     size = f"{counted(table.height, 'row')} and {counted(sheet.cells.width, 'column')}"
-    return f"Read {size} from {sheet.source}: {', '.join(kinds)}. {f'Blanks in {listed(some)}' if some else 'No blanks'}."
+    return (
+        f"Read {size} from {sheet.source}: {', '.join(kinds)}. {f'Blanks in {listed(some)}' if some else 'No blanks'}."
+    )
 
 
 def _useless(column: pl.Series) -> str | None:
     """Why a column could teach nothing about new rows, if it could not."""
-    filled = column.drop_nulls()
+    filled = column.alias("").drop_nulls()
     if not len(filled):
         return "empty"
     is_text = column.dtype in (pl.String, pl.Categorical)
@@ -143,7 +168,8 @@ def _useless(column: pl.Series) -> str | None:
 
 
 def _target(values: pl.Series, classify: bool | None, weights: pl.Series | None) -> tuple[Target, str]:
-    name, distinct = quoted(values.name), values.n_unique()
+    heading, values = values.name, values.alias("")
+    name, distinct = quoted(heading), values.n_unique()
     whole = values.dtype.is_numeric() and (values.cast(pl.Float64) % 1 == 0).all()
     if distinct == 1:
         raise WhytreeError(f"the target {name} is {quoted(values[0])} in every row, so there is nothing to learn")
@@ -158,7 +184,7 @@ def _target(values: pl.Series, classify: bool | None, weights: pl.Series | None)
             )
     if classify and values.dtype.is_numeric():
         values = values.cast(pl.Int64 if whole else pl.String)
-    target = read_target(values, classify, len(values), weights)
+    target = read_target(values.alias(heading), classify, len(values), weights)
     classes = listed([quoted(label) for label in target.outcome.class_names])
     task = f"classification of {name} into {classes}" if classify else f"regression of {name}"
     other = " (--task regression predicts a number)" if classify else " (--task classification predicts classes)"

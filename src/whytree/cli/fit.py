@@ -49,7 +49,9 @@ def fit(
     max_features: Annotated[int | None, Option(metavar="N", help="Try N random columns at each split.")] = None,
     n_estimators: Annotated[int | None, Option("--n-estimators", "--trees", metavar="N", help="[default: 100]")] = None,
     voting: Annotated[Literal["hard", "soft"] | None, Option(help="How a forest's trees vote.")] = None,
-    random_state: Annotated[int | None, Option("--random-state", "--seed", min=0, metavar="N", help="[default: 0]")] = None,
+    random_state: Annotated[
+        int | None, Option("--random-state", "--seed", min=0, metavar="N", help="[default: 0]")
+    ] = None,
     n_jobs: options.Threads = None,
     header: options.Header = None,
     separator: options.Separator = None,

@@ -18,7 +18,9 @@ _NOT_WRITTEN = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".gz", ".zip", ".arf
 def predict(
     model: options.SavedModel,
     data: options.Data,
-    output: Annotated[Path | None, Option("--output", "-o", metavar="OUT", help="A CSV or Parquet file to write.")] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="OUT", help="A CSV or Parquet file to write.")
+    ] = None,
     n_jobs: options.Threads = None,
     header: options.Header = None,
     separator: options.Separator = None,

@@ -34,7 +34,10 @@ def write_rows(sheet: Sheet, added: pl.DataFrame, stream: BinaryIO, suffix: str)
     table = sheet.cells.hstack(added)
     headings = [heading or None for heading in (*(sheet.headings or sheet.cells.columns), *added.columns)]
     stream.write(codecs.BOM_UTF8 if sheet.marked and suffix else b"")
-    for rows in (pl.DataFrame([headings], dict.fromkeys(table.columns, pl.String), orient="row"), *table.iter_slices(_ROWS_AT_ONCE)):
+    for rows in (
+        pl.DataFrame([headings], dict.fromkeys(table.columns, pl.String), orient="row"),
+        *table.iter_slices(_ROWS_AT_ONCE),
+    ):
         stream.write(rows.write_csv(include_header=False, separator=separator).encode())
 
 

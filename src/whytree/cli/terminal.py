@@ -22,22 +22,23 @@ def progress(doing: str) -> Iterator[None]:
     """Show what is being done if it takes over a second, and say if kernels have to be compiled."""
     from whytree.kernels.jit import when_compiling
 
-    state, finished = [doing, 0, 0], threading.Event()
+    state, finished = (doing, 0, 0), threading.Event()
 
-    def watch(*latest: str | int) -> None:
-        state[:] = latest
+    def watch(stage: str, done: int, total: int) -> None:
+        nonlocal state
+        state = (stage, done, total)
 
     def tick() -> None:
         start, shown = time.monotonic(), ("", 0)
         while not finished.wait(_TICK):
             (stage, done, total), seconds = state, time.monotonic() - start
-            share = int(done) / int(total) if total else 0
+            share = done / total if total else 0
             line = f"{stage}: {f'{share:.0%}, ' if total else ''}{seconds:.0f} s"
             if seconds >= _PATIENCE and sys.stderr.isatty():
                 sys.stderr.write(f"{_CLEAR}{'█' * int(20 * share):░<20} {line}")
                 sys.stderr.flush()
             elif seconds >= _PATIENCE and shown != (stage, int(4 * share)):  # a log gets a line for each quarter
-                shown = (str(stage), int(4 * share))
+                shown = (stage, int(4 * share))
                 say(line)
 
     ticker, token = threading.Thread(target=tick, daemon=True), watcher.set(watch)

@@ -35,7 +35,7 @@ class Estimator(BaseEstimator):
     model_: Model
 
     def _keep(self, parameters: dict[str, Any]) -> None:
-        vars(self).update({name: value for name, value in parameters.items() if name != "self"})
+        self.__dict__.update({name: value for name, value in parameters.items() if name != "self"})
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from a table: NumPy, lists, pandas, Polars or Arrow, with its text, dates and blanks as they are."""

@@ -14,7 +14,9 @@ _MOST_CLASSES = 6  # named in one line's counts
 
 def tree_text(model: Model, number: int = 0, max_depth: int | None = None, most_categories: int | None = None) -> str:
     if not 0 <= number < len(model.trees):
-        raise WhytreeError(f"there is no tree {number}; the model has {counted(len(model.trees), 'tree')}, counted from 0")
+        raise WhytreeError(
+            f"there is no tree {number}; the model has {counted(len(model.trees), 'tree')}, counted from 0"
+        )
     tree, had_blanks = model.trees[number], model.training.ranges["blanks"] > 0
     names = [printable(name) for name in model.outcome.class_names]
     lines = [f"Tree {number} of the forest, with counts of the rows that it drew:"] * model.settings.forest
@@ -35,12 +37,16 @@ def tree_text(model: Model, number: int = 0, max_depth: int | None = None, most_
     if unsaid:
         plain = not model.settings.forest and np.array_equal(tree.tallies["rows"], tree.tallies["weight"])
         size = "larger branch" if plain else "larger branch, by weight"
-        lines.append(f"Where neither branch mentions blanks, a blank goes with the {size} (the first, if they are equal).")
+        lines.append(
+            f"Where neither branch mentions blanks, a blank goes with the {size} (the first, if they are equal)."
+        )
     return "\n".join(lines)
 
 
 def _condition_text(model: Model, condition: Condition, most: int | None) -> str:
-    return in_words(condition, model.schema[condition.column], bool(model.training.ranges["blanks"][condition.column]), most)
+    return in_words(
+        condition, model.schema[condition.column], bool(model.training.ranges["blanks"][condition.column]), most
+    )
 
 
 def answer_text(tree: Tree, node: int, class_names: list[str]) -> str:

@@ -58,7 +58,14 @@ def _turn_axis(entries: Entries, runs: int, present: Array, weight: int, rules: 
 
 @called
 def order_runs(
-    entries: Entries, runs: int, present: Array, weight: int, luck: int, rules: Rules, ordering: Ordering, scratch: Array
+    entries: Entries,
+    runs: int,
+    present: Array,
+    weight: int,
+    luck: int,
+    rules: Rules,
+    ordering: Ordering,
+    scratch: Array,
 ) -> None:
     """Copy the entries to `ordering.entries` in an order whose cuts hold a good subset, keyed by place in that order.
 
@@ -112,7 +119,9 @@ def every_subset(
             left += sign * entries.masses[i]
             terms = move_left(entries.extras[i], sign * (entries.masses[i] >> rules.shift), terms, rules, measure, work)
         gain = gain_of(left, terms, node, rules, measure)
-        if gain > best_gain + node.tolerance and large_enough(left, node, rules) & large_enough(node.mass - left, node, rules):
+        if gain > best_gain + node.tolerance and large_enough(left, node, rules) & large_enough(
+            node.mass - left, node, rules
+        ):
             best_gain, best_left, best_subset = gain, left, subset
     low, high = 0, runs
     for run in range(runs):

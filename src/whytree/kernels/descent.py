@@ -56,6 +56,8 @@ def find_penalties(parents: Array, gains: Array, sizes: Array, links: Array, pen
                 below = _merge(links[below, 0], links[below, 1], penalties, links)
             penalties[node] = gains[node] / sizes[node]
             if node:
-                links[parents[node], 2] = _merge(links[parents[node], 2], _merge(node, below, penalties, links), penalties, links)
+                links[parents[node], 2] = _merge(
+                    links[parents[node], 2], _merge(node, below, penalties, links), penalties, links
+                )
     for node in range(1, len(parents)):
         penalties[node] = min(penalties[node], penalties[parents[node]])

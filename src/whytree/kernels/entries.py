@@ -4,13 +4,12 @@ from typing import Any
 
 from whytree.kernels.intrinsics import at, lowest_bit, pick, take_flags
 from whytree.kernels.jit import called, inlined
-from whytree.kernels.layout import LOW_HALF, Array
+from whytree.kernels.layout import BINS, LOW_HALF, Array
 from whytree.kernels.nodes import label_of, mass_of, row_of
 from whytree.kernels.sorting import FEW, FEW_BITS, rank_few, sort_keys
 from whytree.kernels.state import Entries, Node, Rules, Workspace
 
 SLOTS = 4  # histograms that one pass over the rows fills
-_BINS = 256
 
 
 @inlined
@@ -24,14 +23,19 @@ def _enter(entries: Entries, place: int, key: int, item: int, extra: int, node: 
 
 
 @inlined
-def few_by_bin(bins: Array, items: Array, node: Node, rules: Rules, work: Workspace) -> None:
-    """An entry for each row of a node of at most FEW."""
-    scratch = work.scratch
+def few_by_bin(bins: Array, items: Array, node: Node, rules: Rules, work: Workspace) -> int:
+    """An entry for each row of a node of at most FEW, or a single key if they share it. Gives the count."""
+    scratch, first, differences = work.scratch, bins[at(row_of(items[0], rules))], 0
     for i in range(len(items)):
-        scratch[i] = bins[at(row_of(items[i], rules))] << FEW_BITS | i
+        key = bins[at(row_of(items[i], rules))]
+        scratch[i], differences = key << FEW_BITS | i, differences | (key ^ first)
+    if not differences:
+        work.entries.keys[0] = first
+        return 1
     rank_few(scratch, len(items))
     for i in range(len(items)):
         _enter(work.entries, scratch[FEW + i], scratch[i] >> FEW_BITS, items[i], work.spare[i], node, rules)
+    return len(items)
 
 
 @called
@@ -49,7 +53,9 @@ def read_levels(planes: Array, coding: Any, digits: int, items: Array, rules: Ru
 
 
 @called
-def by_sorting(planes: Array, coding: Any, digits: int, items: Array, node: Node, rules: Rules, work: Workspace) -> None:
+def by_sorting(
+    planes: Array, coding: Any, digits: int, items: Array, node: Node, rules: Rules, work: Workspace
+) -> None:
     """An entry for each row."""
     keys = work.entries.keys
     read_levels(planes, coding, digits, items, rules, keys)
@@ -68,7 +74,7 @@ def _add_number(work: Workspace, cell: int, mass: int, extra: int) -> None:
 
 @inlined
 def _add_pair(work: Workspace, cell: int, mass: int, second: int) -> None:
-    work.grid[second:][at(2 * cell)] += mass
+    work.grid[at(2 * cell + second)] += mass
     work.flags[at(cell)] = 1
 
 
@@ -79,7 +85,9 @@ def _add_class(work: Workspace, cell: int, mass: int) -> None:
 
 
 @called
-def fill_histograms(planes: Array, slots: Array, count: int, items: Array, node: Node, rules: Rules, work: Workspace) -> None:
+def fill_histograms(
+    planes: Array, slots: Array, count: int, items: Array, node: Node, rules: Rules, work: Workspace
+) -> None:
     """A histogram for each of the `count` planes in `slots`, in one pass.
 
     Rows often fall in the same bin as the last, and then must wait for its sum. Other columns' sums fill that wait.
@@ -91,40 +99,40 @@ def fill_histograms(planes: Array, slots: Array, count: int, items: Array, node:
             row, mass, extra = at(row_of(items[i], rules)), mass_of(items[i], rules), work.spare[i]
             _add_number(work, a[row] + 0, mass, extra)
             if count > 1:
-                _add_number(work, b[row] + _BINS, mass, extra)
+                _add_number(work, b[row] + BINS, mass, extra)
                 if count > 2:
-                    _add_number(work, c[row] + 2 * _BINS, mass, extra)
+                    _add_number(work, c[row] + 2 * BINS, mass, extra)
                     if count > 3:
-                        _add_number(work, d[row] + 3 * _BINS, mass, extra)
+                        _add_number(work, d[row] + 3 * BINS, mass, extra)
     elif node.classes == 2:
         for i in range(len(items)):
             row, mass = at(row_of(items[i], rules)), mass_of(items[i], rules)
-            second = at(label_of(items[i], rules) == node.second)
+            second = int(label_of(items[i], rules) == node.second)
             _add_pair(work, a[row] + 0, mass, second)
             if count > 1:
-                _add_pair(work, b[row] + _BINS, mass, second)
+                _add_pair(work, b[row] + BINS, mass, second)
                 if count > 2:
-                    _add_pair(work, c[row] + 2 * _BINS, mass, second)
+                    _add_pair(work, c[row] + 2 * BINS, mass, second)
                     if count > 3:
-                        _add_pair(work, d[row] + 3 * _BINS, mass, second)
+                        _add_pair(work, d[row] + 3 * BINS, mass, second)
     else:
         bits = rules.shift - rules.row_bits
         for i in range(len(items)):
             row, mass, label = at(row_of(items[i], rules)), mass_of(items[i], rules), label_of(items[i], rules)
             _add_class(work, a[row] << bits | label, mass)
             if count > 1:
-                _add_class(work, (b[row] + _BINS) << bits | label, mass)
+                _add_class(work, (b[row] + BINS) << bits | label, mass)
                 if count > 2:
-                    _add_class(work, (c[row] + 2 * _BINS) << bits | label, mass)
+                    _add_class(work, (c[row] + 2 * BINS) << bits | label, mass)
                     if count > 3:
-                        _add_class(work, (d[row] + 3 * _BINS) << bits | label, mass)
+                        _add_class(work, (d[row] + 3 * BINS) << bits | label, mass)
 
 
 @called
 def empty_histogram(slot: int, last: int, node: Node, rules: Rules, work: Workspace) -> int:
     """An entry for each cell in use, up to the bin `last`. Gives their count, and leaves the histogram clear."""
     bits, (keys, masses, extras), count = rules.shift - rules.row_bits if node.classes > 2 else 0, work.entries, 0
-    flags, grid = work.flags[at(slot * _BINS << bits) :], work.grid[at(slot * _BINS << max(bits, 1)) :]
+    flags, grid = work.flags[at(slot * BINS << bits) :], work.grid[at(slot * BINS << max(bits, 1)) :]
     for word in range((((last + 1) << bits) + 63) >> 6):  # most nodes are small, so visit only the cells in use
         used = take_flags(flags, word << 6)
         while used:

@@ -12,7 +12,7 @@ from whytree.kernels.nodes import rows_in, sum_classes, sum_numbers
 from whytree.kernels.parting import carry_out
 from whytree.kernels.splits import Columns, best_split
 from whytree.kernels.state import Node, Ordering, Rules, Targets, Workspace
-from whytree.kernels.waiting import Job, get, heap_pop, heap_push, new_job, priority_of, put
+from whytree.kernels.waiting import Job, child_of, get, heap_pop, heap_push, priority_of, put
 
 
 class Task(NamedTuple):
@@ -76,16 +76,18 @@ def _fill_items(task: Task, seed: int, work: Workspace, drawn: Array, tree: int)
 
 
 @called
-def _grow(task: Task, seed: int, rows: int, weight: int, bench: Bench, tree: Grove, gains: Array) -> tuple[int, int, int]:
+def _grow(
+    task: Task, seed: int, rows: int, weight: int, bench: Bench, tree: Grove, gains: Array
+) -> tuple[int, int, int]:
     """One tree, from the items on the bench. Gives its numbers of nodes, tallies and members, or zeros if it failed.
 
     Growth is depth first. Under a limit on leaves, a split node waits in a heap, and the best gets its children first.
     """
     (codes, targets, _, rules, offered, cancelled), (work, ordering, columns, stack, heap) = task, bench
     for place in range(len(offered)):
-        columns.order[place], columns.constant[offered[place], 1] = offered[place], 0
-    least, zero = int(math.ceil(rules.min_leaf_share * weight * (1 - 1e-12))), plain(0)
-    put(stack, zero, new_job(zero, zero, rows, zero))
+        columns.order[place] = offered[place]
+    least, zero = math.ceil(rules.min_leaf_share * weight * (1 - 1e-12)), plain(0)
+    put(stack, zero, Job(zero, zero, rows, zero, zero, zero, zero, zero))
     stacked, heaped, nodes, leaves, tallies, members = zero + 1, zero, zero + 1, zero + 1, zero, zero
     while stacked or heaped:
         job = get(stack, stacked - 1) if stacked else heap_pop(heap, heaped)
@@ -99,7 +101,9 @@ def _grow(task: Task, seed: int, rows: int, weight: int, bench: Bench, tree: Gro
             column = -1
             if (job.branches == 0) & (room > 0) & _may_split(node, job.depth, rules):
                 luck = random_bits(~seed, job.node)
-                column, split, score = best_split(codes, luck, node, rules, targets.n_log_n, work, ordering, columns)
+                column, split, score, constants = best_split(
+                    codes, job.constants, luck, node, rules, targets.n_log_n, work, ordering, columns
+                )
             if column < 0 or split.gain + node.tolerance < rules.min_gain * weight:
                 _write_leaf(node, rules, work, tree, tallies)
                 record.test, record.child, record.rule = NAN_BITS | node.classes << 32 | tallies, job.node, LEAF
@@ -114,7 +118,10 @@ def _grow(task: Task, seed: int, rows: int, weight: int, bench: Bench, tree: Gro
             record.test, record.rule = test, column << COLUMN_SHIFT | kind
             if len(gains):
                 gains[at(job.node)] = score / weight
-            job = Job(job.node, job.start, job.stop, job.depth, middle, branches, priority_of(score, job.node))
+            constants *= rules.max_leaves == 0  # the count stays true only if descendants come next
+            job = Job(
+                job.node, job.start, job.stop, job.depth, constants, middle, branches, priority_of(score, job.node)
+            )
             if rules.max_leaves:
                 heap_push(heap, heaped, job)
                 heaped += 1
@@ -122,8 +129,8 @@ def _grow(task: Task, seed: int, rows: int, weight: int, bench: Bench, tree: Gro
         if record.rule & MULTIWAY:
             _stack_categories(codes, record.rule >> COLUMN_SHIFT, job, nodes, rules, work, stack[stacked:])
         else:
-            put(stack, stacked, new_job(nodes + 1, job.middle, job.stop, job.depth + 1))
-            put(stack, stacked + 1, new_job(nodes, job.start, job.middle, job.depth + 1))
+            put(stack, stacked, child_of(job, nodes + 1, job.middle, job.stop))
+            put(stack, stacked + 1, child_of(job, nodes, job.start, job.middle))
         record.child = nodes
         stacked, nodes, leaves = stacked + job.branches, nodes + job.branches, leaves + job.branches - 1
     return nodes, tallies, members
@@ -155,12 +162,14 @@ def _write_leaf(node: Node, rules: Rules, work: Workspace, tree: Grove, first: i
 
 
 @called
-def _stack_categories(codes: Codes, column: int, job: Job, child: int, rules: Rules, work: Workspace, stack: Array) -> None:
+def _stack_categories(
+    codes: Codes, column: int, job: Job, child: int, rules: Rules, work: Workspace, stack: Array
+) -> None:
     """A multiway node's children, the first on top."""
     coding, keys = codes.columns[column], work.entries.keys
     read_levels(codes.planes, coding, coding.digits, work.items[job.start : job.stop], rules, keys)
     start, branch = job.start, 0
     for stop in range(job.start + 1, job.stop + 1):
         if stop == job.stop or keys[stop - job.start] >> 32 != keys[start - job.start] >> 32:
-            put(stack, job.branches - 1 - branch, new_job(child + branch, start, stop, job.depth + 1))
+            put(stack, job.branches - 1 - branch, child_of(job, child + branch, start, stop))
             start, branch = stop, branch + 1

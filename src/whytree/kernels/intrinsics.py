@@ -71,6 +71,18 @@ def bit_length(typing: Any, number: Any) -> Any:
 
 
 @_operation
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    def build(context: Any, builder: Any, sig: Any, args: Any) -> None:
+        place = _vector_at(context, builder, array, args[0], args[1], _BYTE)
+        kind = ir.FunctionType(ir.VoidType(), [place.type, _INT32, _INT32, _INT32])
+        builder.call(
+            cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), [place, *map(_INT32, (0, 3, 1))]
+        )
+
+    return types.none(array, types.int64), build
+
+
+@_operation
 def take_flags(typing: Any, flags: Any, first: Any) -> Any:
     """The 64 bytes from flags[first] as a mask of those that are set. They are cleared."""
 

@@ -76,7 +76,9 @@ def inlined(function: Function) -> Function:
 
 def called(function: Function) -> Function:
     """A part that gets the registers to itself. Its loops are not unrolled, which on a few rows would only cost."""
-    return cast(Function, _compiled(function, _Part, ("noinline", "optsize"), forceinline=False, no_cpython_wrapper=True))
+    return cast(
+        Function, _compiled(function, _Part, ("noinline", "optsize"), forceinline=False, no_cpython_wrapper=True)
+    )
 
 
 def vectorised(function: Function) -> Function:

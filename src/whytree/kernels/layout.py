@@ -45,7 +45,7 @@ class Grove(NamedTuple):
 CODING = np.dtype(
     [(name, "i8") for name in ("plane", "stride", "digits", "per_bin", "bins", "levels", "unordered")], align=True
 )
-MOST_BINS = 255
+BINS = 256  # the blanks' included, if there are any
 
 
 class Codes(NamedTuple):

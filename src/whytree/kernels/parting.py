@@ -15,7 +15,14 @@ Test = tuple[int, int]  # a node's `test`, and the low byte of its `rule`
 
 @inlined
 def carry_out(
-    planes: Array, coding: Any, split: Split, node: Node, rules: Rules, work: Workspace, ordering: Ordering, members: Array
+    planes: Array,
+    coding: Any,
+    split: Split,
+    node: Node,
+    rules: Rules,
+    work: Workspace,
+    ordering: Ordering,
+    members: Array,
 ) -> tuple[int, int, int, int]:
     """The node's test and kind, the item at which its second branch starts, and its number of branches."""
     if coding.unordered and rules.multiway:
@@ -73,7 +80,14 @@ def _by_threshold(
 
 @called
 def _by_subset(
-    planes: Array, coding: Any, split: Split, node: Node, rules: Rules, work: Workspace, ordering: Ordering, members: Array
+    planes: Array,
+    coding: Any,
+    split: Split,
+    node: Node,
+    rules: Rules,
+    work: Workspace,
+    ordering: Ordering,
+    members: Array,
 ) -> Test:
     """Fills `work.sides`. The test names blanks if they are alone, or else the lighter branch, so that categories
     which the node never saw join the heavier."""

@@ -8,7 +8,7 @@ from whytree.kernels.draws import below, random_bits
 from whytree.kernels.entries import by_sorting, empty_histogram, few_by_bin
 from whytree.kernels.intrinsics import at, plain
 from whytree.kernels.jit import inlined
-from whytree.kernels.layout import Array
+from whytree.kernels.layout import BINS, Array
 from whytree.kernels.state import (
     BLANKS_LEFT,
     BLANKS_RIGHT,
@@ -53,9 +53,9 @@ def _condense(planes: Array, coding: Any, slot: int, node: Node, rules: Rules, w
     count = len(items)
     if not _needs_levels(coding, rules):
         if slot >= 0:
-            count = empty_histogram(slot, coding.bins, node, rules, work)
+            count = empty_histogram(slot, min(coding.bins, BINS - 1), node, rules, work)
         elif count <= SORT_UP_TO:
-            few_by_bin(planes[at(coding.plane)], items, node, rules, work)
+            count = few_by_bin(planes[at(coding.plane)], items, node, rules, work)
         else:
             by_sorting(planes, coding, plain(0), items, node, rules, work)
         if coding.digits == 0:
@@ -93,7 +93,12 @@ def _best_cut(
             reach = narrowed(entries.masses, reach, node, rules)
         gain, last, left = sweep(entries, reach, node, rules, measure, work)
         if side == 0 or gain > best[0] + node.tolerance:
-            best = (gain, min(last, len(keys) - 2), left, (BLANKS_LEFT if side else BLANKS_RIGHT) if blanks else NO_BLANKS)
+            best = (
+                gain,
+                min(last, len(keys) - 2),
+                left,
+                (BLANKS_LEFT if side else BLANKS_RIGHT) if blanks else NO_BLANKS,
+            )
     return best
 
 

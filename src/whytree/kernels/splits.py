@@ -18,88 +18,106 @@ from whytree.kernels.sweeps import paired_entropy
 class Columns(NamedTuple):
     """What the search remembers about each column."""
 
-    order: Array  # those on offer, shuffled as they are drawn
-    constant: Array  # the start and stop of the last node in which it had one value
-    scores: Array  # by place in `order`: gain and gain ratio
+    order: Array  # those on offer. A node's first few have one value there, and so in all its descendants.
+    tried: Array  # when columns compete on gain ratio: each one's number, gain and ratio
     slots: Array  # by histogram: its plane
-    batch: Array  # the columns about to be scanned: each one's place in `order`, and its histogram or -1
 
 
 @inlined
-def _draw_batch(
-    codes: Codes, place: int, most: int, luck: int, node: Node, rules: Rules, work: Workspace, columns: Columns
-) -> tuple[int, int]:
-    """Draw up to `most` columns from `place` on, and fill their histograms. Gives their count, and the next place."""
-    order, rows, count, filled = columns.order, node.stop - node.start, plain(0), plain(0)
-    while count < most and place < len(order):
-        if rules.tries < len(order):
-            other = at(place + below(random_bits(luck, place), len(order) - place))
-            order[at(place)], order[other] = order[other], order[at(place)]
-        column = at(order[at(place)])
-        columns.scores[at(place), 0] = -math.inf
-        if (node.start < columns.constant[column, 0]) | (columns.constant[column, 1] < node.stop):
-            wanted = wants_histogram(codes.columns[column], rows, node, rules)
-            columns.slots[at(filled)] = codes.columns[column].plane
-            columns.batch[at(count), 0], columns.batch[at(count), 1] = place, filled if wanted else -1
-            count, filled = count + 1, filled + wanted
-        place += 1
+def _draw(order: Array, place: int, count: int, luck: int) -> None:
+    """The next steps of a shuffle."""
+    for own in range(place, place + count):
+        other = at(own + below(random_bits(luck, own), len(order) - own))
+        order[at(own)], order[other] = order[other], order[at(own)]
+
+
+@inlined
+def _count_rows(codes: Codes, batch: Array, node: Node, rules: Rules, work: Workspace, slots: Array) -> int:
+    """Fill a histogram for each column of the batch that wants one. Gives a bit for each that did."""
+    filled, wanted = plain(0), plain(0)
+    for i in range(len(batch)):
+        coding = codes.columns[at(batch[i])]
+        wants = wants_histogram(coding, node.stop - node.start, node, rules)
+        slots[at(filled)], filled, wanted = coding.plane, filled + wants, wanted | wants << i
     if filled:
-        fill_histograms(codes.planes, columns.slots, filled, work.items[at(node.start) : at(node.stop)], node, rules, work)
-    return count, place
+        fill_histograms(codes.planes, slots, filled, work.items[at(node.start) : at(node.stop)], node, rules, work)
+    return wanted
 
 
 @called
-def _best_by_ratio(scores: Array, tolerance: float) -> int:
+def _best_by_ratio(tried: Array, tolerance: float) -> int:
     """As in C4.5, the best ratio among columns whose gain is at least average: a tiny branch alone cannot win."""
-    total, count, best = 0.0, 0, -1
-    for place in range(len(scores)):
-        if scores[place, 0] > -math.inf:
-            total, count = total + scores[place, 0], count + 1
-    for place in range(len(scores)):
-        gain, ratio = scores[place, 0], scores[place, 1]
-        if gain >= total / count - tolerance and (best < 0 or ratio > scores[best, 1] + 1e-11):
-            best = place
-    return best
+    mean, best_column, best_ratio = 0.0, 0.0, -math.inf
+    for i in range(len(tried)):
+        mean += tried[i, 1] / len(tried)
+    for i in range(len(tried)):
+        column, gain, ratio = tried[i, 0], tried[i, 1], tried[i, 2]
+        if gain >= mean - tolerance and ratio > best_ratio + (1e-11 if column > best_column else -1e-11):
+            best_column, best_ratio = column, ratio
+    return int(best_column)
 
 
-@called
+@inlined
 def best_split(
-    codes: Codes, luck: int, node: Node, rules: Rules, table: Array, work: Workspace, ordering: Ordering, columns: Columns
-) -> tuple[int, Split, float]:
-    """The column (-1 if none will do), its split, and the gain that it competed with.
+    codes: Codes,
+    constants: int,
+    luck: int,
+    node: Node,
+    rules: Rules,
+    table: Array,
+    work: Workspace,
+    ordering: Ordering,
+    columns: Columns,
+) -> tuple[int, Split, float, int]:
+    """The column (-1 if none will do), its split, the gain that it competed with, and the new count of constant columns.
 
-    Columns are tried in table order or, if only some are tried, in the order drawn. Among equals the first wins. A column
-    that cannot split the node does not use up a try.
+    Among equals the first in the table wins or, if only some columns are tried, the first drawn. A column that has one
+    value, or whose categories look like noise, does not use up a try.
     """
-    best_column, best, best_score, measure = -1, NO_SPLIT, -math.inf, measure_for(node.mass >> rules.shift, rules, table)
-    place, tries, settled = plain(0), rules.tries, False
-    most = SLOTS if node.stop - node.start > SORT_UP_TO else 1
+    best_column, best, best_score = -1, NO_SPLIT, -math.inf
+    order, measure = columns.order, measure_for(node.mass >> rules.shift, rules, table)
+    place, tries, tried, sampling, settled = constants, rules.tries, plain(0), rules.tries < len(order), False
+    large = node.stop - node.start > SORT_UP_TO
     while not settled:
-        if tries > 0 and place < len(columns.order):
-            count, place = _draw_batch(codes, place, min(most, tries), luck, node, rules, work, columns)
-        elif rules.by_ratio and best_column >= 0:  # the winner is known only now, so it is scanned again
-            columns.batch[0, 0], columns.batch[0, 1] = _best_by_ratio(columns.scores[:place], node.tolerance), -1
-            count, best_score, settled = 1, -math.inf, True
+        count, wanted, slot, winner = plain(1), plain(0), plain(0), plain(-1)
+        if place < len(order) and (tries > 0 or best_column < 0):
+            count = min(SLOTS, max(tries, 1), len(order) - place) if large else count
+            if sampling:
+                _draw(order, place, count, luck)
+            if large:
+                wanted = _count_rows(codes, order[at(place) : at(place + count)], node, rules, work, columns.slots)
+        elif tried:  # the winner by gain ratio is known only now, so it is scanned again
+            winner, best_score, settled = _best_by_ratio(columns.tried[:tried], node.tolerance), -math.inf, True
         else:
             break
         for i in range(count):
-            own, slot = at(columns.batch[i, 0]), columns.batch[i, 1]
-            column = columns.order[own]
-            coding = codes.columns[at(column)]
-            split, constant = split_on(codes.planes, coding, slot, luck + column + 1, node, rules, measure, work, ordering)
+            column = winner if settled else order[at(place)]
+            coding, own_slot = codes.columns[at(column)], slot if wanted >> i & 1 else -1
+            split, constant = split_on(
+                codes.planes, coding, own_slot, luck + column + 1, node, rules, measure, work, ordering
+            )
+            score, slot, place = split.gain, slot + (wanted >> i & 1), place + 1
             if constant:
-                columns.constant[at(column), 0], columns.constant[at(column), 1] = node.start, node.stop
-            score = split.gain
+                order[at(place - 1)], order[at(constants)], constants = order[at(constants)], column, constants + 1
+                continue
             if coding.unordered and coding.levels > rules.free_levels and score > -math.inf:
                 score -= charge_for(split, node, rules, measure)
-                score = score if rules.until_pure or score > node.tolerance else -math.inf
-            tries -= score > -math.inf
-            if rules.by_ratio and score > -math.inf:
-                information = split.information or paired_entropy(node.mass >> rules.shift, split.left >> rules.shift, table)
-                columns.scores[own, 0], columns.scores[own, 1] = score, score / information
-            if score > best_score + node.tolerance:
+                if score <= node.tolerance and not rules.until_pure:
+                    continue
+            tries -= 1
+            if rules.by_ratio and score > -math.inf and not settled:
+                information = split.information or paired_entropy(
+                    node.mass >> rules.shift, split.left >> rules.shift, table
+                )
+                columns.tried[tried, 0], columns.tried[tried, 1], columns.tried[tried, 2] = (
+                    column,
+                    score,
+                    score / information,
+                )
+                tried += 1
+            if score > best_score + (node.tolerance if sampling or column > best_column else -node.tolerance):
                 best_column, best, best_score = column, split, score
                 for run in range(split.high if coding.unordered else 0):
                     ordering.kept[run] = ordering.chosen[run]
-        settled |= best_score >= node.cost - node.tolerance and not rules.by_ratio  # nothing can beat pure branches
-    return best_column, best, best_score
+        settled |= sampling & (best_score >= node.cost - node.tolerance) & (tried == 0)  # nothing beats pure branches
+    return best_column, best, best_score, constants

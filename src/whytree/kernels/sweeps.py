@@ -79,7 +79,9 @@ def _sweep_paired(entries: Entries, reach: Reach, node: Node, rules: Rules, meas
 
 
 @inlined
-def move_left(label: int, weight: int, terms: tuple[float, float], rules: Rules, measure: Measure, work: Workspace) -> tuple[float, float]:
+def move_left(
+    label: int, weight: int, terms: tuple[float, float], rules: Rules, measure: Measure, work: Workspace
+) -> tuple[float, float]:
     """Move weight of one class across the cut, and update each side's sum of terms at a cost that ignores the rest."""
     a = work.left[at(label)]
     b = (work.totals[at(label)] >> rules.shift) - a

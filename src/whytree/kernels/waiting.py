@@ -12,26 +12,27 @@ class Job(NamedTuple):
     start: int
     stop: int
     depth: int
+    constants: int  # columns known to have one value
     middle: int  # where the second branch starts
     branches: int  # 0 until the node has been split
     priority: int
 
 
 @inlined
-def new_job(node: int, start: int, stop: int, depth: int) -> Job:
-    return Job(node, start, stop, depth, plain(0), plain(0), plain(0))
+def child_of(parent: Job, node: int, start: int, stop: int) -> Job:
+    return Job(node, start, stop, parent.depth + 1, parent.constants, plain(0), plain(0), plain(0))
 
 
 @inlined
 def put(jobs: Array, place: int, job: Job) -> None:
     row = jobs[at(place)]
-    row[0], row[1], row[2], row[3], row[4], row[5], row[6] = job
+    row[0], row[1], row[2], row[3], row[4], row[5], row[6], row[7] = job
 
 
 @inlined
 def get(jobs: Array, place: int) -> Job:
     row = jobs[at(place)]
-    return Job(row[0], row[1], row[2], row[3], row[4], row[5], row[6])
+    return Job(row[0], row[1], row[2], row[3], row[4], row[5], row[6], row[7])
 
 
 @inlined

@@ -1,9 +1,9 @@
-"""Walk rows of values down trees to their leaves."""
+"""Walk rows of values down trees to their leaves. A walk is one int64: its row << 32 | the node that it is at."""
 
 from typing import Any
 
-from whytree.kernels.intrinsics import as_float, at, pick
-from whytree.kernels.jit import called, inlined, kernel
+from whytree.kernels.intrinsics import as_float, at, pick, prefetch
+from whytree.kernels.jit import called, inlined, kernel, vectorised
 from whytree.kernels.layout import (
     BLANK_SECOND,
     COLUMN_SHIFT,
@@ -12,15 +12,18 @@ from whytree.kernels.layout import (
     LIST,
     LOW_HALF,
     MASK,
+    MASK_WIDTH,
     MULTIWAY,
     Array,
     Grove,
 )
 
-BLOCK = 512
+BLOCK = 1000
+SCRATCH = (2, BLOCK)
+_FIRST_STEPS, _LATER_STEPS = 5, 3
 
 
-@called
+@inlined
 def _by_list(node: Any, value: float, members: Array) -> int:
     first, size, multiway = node.test & LOW_HALF, node.test >> 32, node.rule & MULTIWAY != 0
     if value != value:
@@ -35,68 +38,95 @@ def _by_list(node: Any, value: float, members: Array) -> int:
     return members[at(place)] != level
 
 
-@inlined
-def _step(nodes: Array, place: int, row: Array, members: Array, plain: bool) -> int:
-    """The child that a row goes to. `plain` promises that there are only thresholds, and no blanks."""
-    node = nodes[at(place)]
-    value = row[at(node.rule >> COLUMN_SHIFT)]
-    second = value > as_float(node.test)
-    if plain:
-        return node.child + second
-    if node.rule & (LIST | MULTIWAY):
-        return node.child + _by_list(node, value, members)
-    second = pick(node.rule & MASK != 0, node.test >> (int(pick(value < 64, value, 0.0)) & 63) & 1 == 0, second)
-    second |= node.rule & IS_BLANK != 0
-    return node.child + pick(value != value, node.rule & BLANK_SECOND != 0, second)
+@vectorised
+def _step_by_thresholds(nodes: Array, values: Array, width: int, walks: Array) -> None:
+    """For trees that have only thresholds, and rows that have no blanks."""
+    for i in range(len(walks)):
+        node, row = nodes[at(walks[i] & LOW_HALF)], walks[i] >> 32
+        walks[i] = (row << 32 | node.child) + (
+            values[at(row * width + (node.rule >> COLUMN_SHIFT))] > as_float(node.test)
+        )
 
 
-@inlined
-def _walk(nodes: Array, members: Array, block: Array, live: int, rows: Array, places: Array, plain: bool) -> None:
-    """Take the first `live` of `rows` a few steps at a time, so that the loads of different rows overlap."""
+@called
+def _step(nodes: Array, members: Array, values: Array, width: int, walks: Array) -> None:
+    for i in range(len(walks)):
+        node, row = nodes[at(walks[i] & LOW_HALF)], walks[i] >> 32
+        value = values[at(row * width + (node.rule >> COLUMN_SHIFT))]
+        if node.rule & (LIST | MULTIWAY):
+            walks[i] = (row << 32 | node.child) + _by_list(node, value, members)
+            continue
+        unlisted = node.test >> (int(pick(abs(value) < MASK_WIDTH, value, 0.0)) & 63) & 1 == 0
+        second = pick(node.rule & MASK != 0, unlisted, value > as_float(node.test)) | (node.rule & IS_BLANK != 0)
+        walks[i] = (row << 32 | node.child) + pick(value != value, node.rule & BLANK_SECOND != 0, second)
+
+
+@called
+def _walk(nodes: Array, members: Array, values: Array, width: int, plain: bool, walks: Array, ended: Array) -> None:
+    """Take all rows down a level at a time, so that their loads overlap. Every few levels, move those that have reached
+    a leaf to `ended`."""
+    live, done, steps = len(walks), 0, _FIRST_STEPS
     while live:
-        kept = 0
-        for i in range(live):
-            row = rows[i]
-            place, values = places[row], block[row]
-            place = _step(nodes, _step(nodes, place, values, members, plain), values, members, plain)
+        for _ in range(steps):
             if plain:
-                place = _step(nodes, _step(nodes, place, values, members, plain), values, members, plain)
-            places[row], rows[at(kept)] = place, row
-            kept += nodes[at(place)].rule & LEAF == 0
+                _step_by_thresholds(nodes, values, width, walks[: at(live)])
+            else:
+                _step(nodes, members, values, width, walks[: at(live)])
+        kept, steps = 0, _LATER_STEPS
+        for i in range(live):
+            walk = walks[i]
+            at_leaf = nodes[at(walk & LOW_HALF)].rule & LEAF != 0
+            walks[at(kept)] = ended[at(done)] = walk
+            kept, done = kept + 1 - at_leaf, done + at_leaf
         live = kept
 
 
+@called
+def _add_leaves(nodes: Array, tallies: Array, hard: bool, walks: Array, sums: Array) -> None:
+    for i in range(len(walks)):  # leaves are scattered, so ask for them all before waiting for any
+        prefetch(tallies, nodes[at(walks[i] & LOW_HALF)].test & LOW_HALF)
+    for i in range(len(walks)):
+        span, total = nodes[at(walks[i] & LOW_HALF)].test, sums[at(walks[i] >> 32)]
+        top = tallies[at(span & LOW_HALF)]
+        if not hard:
+            total[top.label] += top.value
+        for other in range(1, span >> 32 & 0xFFFF):
+            tally = tallies[at((span & LOW_HALF) + other)]
+            if not hard:
+                total[tally.label] += tally.value
+            elif tally.value > top.value:
+                top = tally
+        if hard:
+            total[top.label] += 1
+
+
 @kernel
-def walk_trees(grove: Grove, values: Array, plain: bool, skip: Array, hard: bool, sums: Array, leaves: Array, scratch: Array) -> None:
+def walk_trees(
+    grove: Grove,
+    values: Array,
+    width: int,
+    plain: bool,
+    skip: Array,
+    hard: bool,
+    sums: Array,
+    leaves: Array,
+    scratch: Array,
+) -> None:
     """Add each row's prediction from each tree to `sums`, and write its leaf in `leaves`, unless those are empty.
 
-    `skip`, unless empty, has a bit for each tree and row that should not meet. `hard` gives the top class a whole vote.
+    `values` is the rows end to end. `skip`, unless empty, has a bit for each tree and row that should not meet. `hard`
+    gives a leaf's top class a whole vote.
     """
-    rows, places, chosen = scratch[0], scratch[1], scratch[2]
+    count, walks, ended = len(values) // width, scratch[0], scratch[1]
     for tree in range(len(grove.starts) - 1):
         nodes, tallies = grove.nodes[grove.starts[tree, 0] :], grove.tallies[grove.starts[tree, 1] :]
-        members = grove.members[grove.starts[tree, 2] :]
-        for start in range(0, len(values), BLOCK):
-            block, live = values[start : start + BLOCK], 0
-            for i in range(len(block)):
-                rows[at(live)], chosen[at(live)], places[i] = i, i, 0
-                live += not (len(skip) and skip[tree, (start + i) >> 3] >> (i & 7) & 1)
-            if plain:
-                _walk(nodes, members, block, live, rows, places, True)
-            else:
-                _walk(nodes, members, block, live, rows, places, False)
+        for start in range(0, count, BLOCK):
+            live = 0
+            for row in range(start, min(start + BLOCK, count)):
+                walks[at(live)] = row << 32
+                live += not (len(skip) and skip[tree, at(row >> 3)] >> (row & 7) & 1)
+            _walk(nodes, grove.members[grove.starts[tree, 2] :], values, width, plain, walks[:live], ended)
             for i in range(live if len(leaves) else 0):
-                leaves[start + chosen[i], tree] = places[chosen[i]]
-            for i in range(live if len(sums) else 0):
-                span, total = nodes[places[chosen[i]]].test, sums[at(start + chosen[i])]
-                top = tallies[at(span & LOW_HALF)]
-                if not hard:
-                    total[top.label] += top.value
-                for other in range(1, span >> 32 & 0xFFFF):
-                    tally = tallies[at((span & LOW_HALF) + other)]
-                    if not hard:
-                        total[tally.label] += tally.value
-                    elif tally.value > top.value:
-                        top = tally
-                if hard:
-                    total[top.label] += 1
+                leaves[ended[i] >> 32, tree] = ended[i] & LOW_HALF
+            if len(sums):
+                _add_leaves(nodes, tallies, hard, ended[:live], sums)

@@ -50,7 +50,10 @@ def fit(frame: Frame, target: Target, settings: Settings, threads: int, scored: 
         table, training = lesson.coded.table, _training(lesson)
         if settings.forest:
             forest = learn_forest(lesson)
-            model, held_out = Model(table.schema, target.outcome, forest.groves, settings, forest.chosen, training), None
+            model, held_out = (
+                Model(table.schema, target.outcome, forest.groves, settings, forest.chosen, training),
+                None,
+            )
             if settings.oob_score:
                 held_out = out_of_bag(model.walker, table, forest.drawn, settings.voting == "hard", threads)
         else:

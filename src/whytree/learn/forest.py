@@ -12,7 +12,9 @@ from whytree.model.prediction import Walker
 from whytree.table.table import Table
 from whytree.threads import in_threads, spans
 
-_BATCH_ROWS = 1 << 18  # small trees are grown several to a call, up to this many rows in all
+# Small trees are grown several to a call, up to this many rows in all; and a thread takes several calls, if it has
+# this many rows to grow, so that none is left waiting for another.
+_MOST_ROWS, _SHARED_FROM = 1 << 20, 1 << 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +36,8 @@ def learn_forest(lesson: Lesson) -> Forest:
         grown = grow(task, seeds[trees.start : trees.stop], local.bench, settings.ccp_alpha > 0, settings.oob_score)
         return grown._replace(grove=pruned_at(settings.ccp_alpha, grown, lesson, task))
 
-    batch = min(_BATCH_ROWS // lesson.rows, -(-len(seeds) // (4 * lesson.threads)))
+    rounds = min(5, 1 + lesson.rows * len(seeds) // (lesson.threads * _SHARED_FROM))
+    batch = min(_MOST_ROWS // lesson.rows, -(-len(seeds) // (rounds * lesson.threads)))
     grown = in_threads(grow_batch, spans(len(seeds), batch), lesson.threads, "Growing trees")
     local.__dict__.clear()
     groves = tuple(part.grove for part in grown)

@@ -14,7 +14,7 @@ from whytree.kernels import sorting
 from whytree.kernels.draws import Bag, fill_aliases
 from whytree.kernels.entries import SLOTS
 from whytree.kernels.grower import Bench, Output, Task, grow_trees
-from whytree.kernels.layout import NODE, TALLY, Array, Grove
+from whytree.kernels.layout import BINS, NODE, TALLY, Array, Grove
 from whytree.kernels.splits import Columns
 from whytree.kernels.state import Entries, Ordering, Rules, Targets, Workspace
 from whytree.kernels.waiting import Job
@@ -123,7 +123,11 @@ def task_for(lesson: Lesson, rows: Array | None = None, until_pure: bool = True)
 
 def _bag(lesson: Lesson, rows: Array | None, weight_bits: int) -> tuple[Bag, float, bool]:
     """With a bootstrap, weights are the odds of being drawn, as in scikit-learn."""
-    settings, size, offered = lesson.settings, lesson.rows if rows is None else len(rows), _NONE if rows is None else rows
+    settings, size, offered = (
+        lesson.settings,
+        lesson.rows if rows is None else len(rows),
+        _NONE if rows is None else rows,
+    )
     weights = lesson.weights if rows is None or lesson.weights is None else lesson.weights[rows]
     if not (settings.forest and settings.bootstrap):
         counts, unit, rounded = whole_weights(weights, weight_bits)
@@ -142,7 +146,7 @@ def _targets(target: Target) -> tuple[Targets, float]:
         return Targets(target.values, np.empty(0), _n_log_n()), 1.0
     exponent = math.frexp(float(np.abs(target.values).max()))[1]
     unit = 1.0 if abs(exponent) < 100 else 2.0 ** max(-500, min(exponent, 1023))
-    numbers = np.require(target.values if unit == 1 else target.values / unit, requirements="CAW")
+    numbers = np.require(target.values if unit == 1 else target.values / unit, requirements=["C", "A", "W"])
     return Targets(np.empty(0, np.int16), numbers, _n_log_n()), unit
 
 
@@ -158,7 +162,7 @@ def bench_for(task: Task) -> Bench:
     rules, codings, rows = task.rules, task.codes.columns, task.bag.size + 1
     unordered = codings[codings["unordered"] != 0]
     levels = int(((unordered["bins"] + 1) * unordered["per_bin"]).max(initial=0)) + 2
-    cells, classes = SLOTS * 256 << max(1, rules.shift - rules.row_bits), rules.classes + 1
+    cells, classes = SLOTS * BINS << max(1, rules.shift - rules.row_bits), rules.classes + 1
 
     def words(*shape: int) -> Array:
         return np.empty(shape, np.int64)
@@ -179,8 +183,10 @@ def bench_for(task: Task) -> Bench:
         left=words(classes),
     )
     firsts, order, chosen, kept = words(4, levels)
-    ordering = Ordering(entries(rows * bool(len(unordered))), firsts, order, chosen, kept, np.empty(levels, np.uint8), np.empty(classes))
-    columns = Columns(words(len(task.offered)), np.zeros((len(codings), 2), np.int64), np.empty((len(task.offered), 2)), np.zeros(SLOTS, np.int64), words(SLOTS, 2))
+    ordering = Ordering(
+        entries(rows * bool(len(unordered))), firsts, order, chosen, kept, np.empty(levels, np.uint8), np.empty(classes)
+    )
+    columns = Columns(words(len(task.offered)), np.empty((len(task.offered), 3)), np.zeros(SLOTS, np.int64))
     heap = words(min(rules.max_leaves, rows) + 1, len(Job._fields))
     return Bench(work, ordering, columns, words(rows + 1, len(Job._fields)), heap)
 

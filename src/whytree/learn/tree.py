@@ -91,7 +91,10 @@ def _pruned_tree(lesson: Lesson) -> LearnedTree:
         held_out[fold.rows] = fold.predict(penalties[step], strength)
     step, strength = _choose(total)
     tree = whole.at(steps[step])
-    chosen: dict[str, int | float | str] = {"ccp_alpha": min(float(steps[step]) * whole.unit * whole.unit, 1e308), "shrinkage": strength}
+    chosen: dict[str, int | float | str] = {
+        "ccp_alpha": min(float(steps[step]) * whole.unit * whole.unit, 1e308),
+        "shrinkage": strength,
+    }
     return LearnedTree(grove_of([tree.predicting(shrunk_values(tree, strength))]), chosen, held_out)
 
 
@@ -147,7 +150,7 @@ def _try_out(prunable: Prunable, held: Array, lesson: Lesson) -> _Fold:
     leaves = _leaves(tree, lesson.coded.table, held)
     weights = np.ones(len(held)) if lesson.weights is None else lesson.weights[held] / lesson.weights.max()
     origin = tree.means[0, 0] if tree.is_regression else 0.0
-    cells, amounts = leaves * tree.width + truth, 1.0
+    cells, amounts = leaves * tree.width + truth, np.ones(len(held))
     if tree.is_regression:
         cells, amounts = leaves, truth / prunable.unit - origin / prunable.unit
     sums = tree.summed_up(np.bincount(cells, weights * amounts, len(tree) * tree.width).reshape(len(tree), -1))

@@ -7,7 +7,7 @@ import zipfile
 import zlib
 from collections.abc import Mapping
 from dataclasses import asdict, replace
-from typing import Any
+from typing import Any, SupportsIndex
 
 import numpy as np
 
@@ -63,10 +63,10 @@ class _Arrays:
     def __init__(self, archive: zipfile.ZipFile, types: Mapping[str, str]) -> None:
         self._archive, self._types = archive, types
 
-    def __call__(self, name: str, length: int) -> Array:
+    def __call__(self, name: str, length: SupportsIndex) -> Array:
         stored, wanted, entry = self._types[name], ARRAYS.get(name, np.float64), self._archive.getinfo(name)
         require(stored in _TYPES and (wanted == np.float64 or stored != "<f8"), f"{name} has the wrong type")
-        require(entry.file_size == length * np.dtype(stored).itemsize, f"{name} has the wrong length")
+        require(entry.file_size == int(length) * np.dtype(stored).itemsize, f"{name} has the wrong length")
         require(entry.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED), f"{name} is packed oddly")
         return np.frombuffer(self._archive.read(name), stored, length).astype(wanted)
 
@@ -91,7 +91,9 @@ def _document(model: Model) -> dict[str, Any]:
         "columns": [{"name": c.name, "kind": c.kind, "categories": c.categories} for c in model.schema.columns],
         "named": model.schema.named,
         "target": model.outcome.name,
-        "classes": None if classes is None else {"labels": classes.tolist(), "type": classes.dtype.name if classes.dtype.kind != "U" else "str"},
+        "classes": None
+        if classes is None
+        else {"labels": classes.tolist(), "type": classes.dtype.name if classes.dtype.kind != "U" else "str"},
         "trees": len(model.trees),
         "settings": settings,
         "chosen": model.chosen,
@@ -101,26 +103,38 @@ def _document(model: Model) -> dict[str, Any]:
 
 
 def _model(document: dict[str, Any], read: _Arrays) -> Model:
-    columns = tuple(Column(_typed(c["name"], str), Kind(c["kind"]), _labels(c["categories"])) for c in document["columns"])
+    columns = tuple(
+        Column(_typed(c["name"], str), Kind(c["kind"]), _labels(c["categories"])) for c in document["columns"]
+    )
     schema = Schema(columns, _typed(document["named"], bool))
     require(0 < len(schema) == len(set(schema.names)), "its columns are not distinct")
     outcome = Outcome(_typed(document["target"], str, type(None)), _classes(document["classes"]))
     weights = document["settings"]["class_weight"]
-    settings = Settings(**document["settings"] | {"class_weight": dict(weights) if isinstance(weights, list) else weights})
+    settings = Settings(
+        **document["settings"] | {"class_weight": dict(weights) if isinstance(weights, list) else weights}
+    )
     settings.check(classify=outcome.classes is not None)
     ranges = np.empty(len(schema), RANGE)
     for name in RANGE.names or ():
         ranges[name] = read(f"column_{name}", len(schema))
-    training = Training(_typed(document["training"]["rows"], int), ranges, _typed(document["training"]["fingerprint"], str))
+    training = Training(
+        _typed(document["training"]["rows"], int), ranges, _typed(document["training"]["fingerprint"], str)
+    )
     trees = _typed(document["trees"], int)
     require(trees == 1 or (trees > 1 and settings.forest), "it has the wrong number of trees")
     chosen = {name: _typed(value, int, float, str) for name, value in document["chosen"].items()}
-    score = document["score"] and Score(**{k: _typed(v, *((str,) if k == "source" else (int, float))) for k, v in document["score"].items()})
-    return Model(schema, outcome, (from_plain(read, trees, schema, outcome),), settings, chosen, training, score or None)
+    score = document["score"] and Score(
+        **{k: _typed(v, *((str,) if k == "source" else (int, float))) for k, v in document["score"].items()}
+    )
+    return Model(
+        schema, outcome, (from_plain(read, trees, schema, outcome),), settings, chosen, training, score or None
+    )
 
 
 def _typed(value: Any, *kinds: type) -> Any:
-    require(type(value) in kinds and (not isinstance(value, float) or math.isfinite(value)), "a value has the wrong type")
+    require(
+        type(value) in kinds and (not isinstance(value, float) or math.isfinite(value)), "a value has the wrong type"
+    )
     return value
 
 
@@ -132,5 +146,8 @@ def _classes(described: dict[str, Any] | None) -> Array | None:
     if described is None:
         return None
     labels, kind = _labels(described["labels"]), np.dtype(_typed(described["type"], str))
-    require(0 < len(labels) == len(set(labels)) and kind.kind in "biufUO" and kind.itemsize <= 16, "its classes are not valid")
+    require(
+        0 < len(labels) == len(set(labels)) and kind.kind in "biufUO" and kind.itemsize <= 16,
+        "its classes are not valid",
+    )
     return np.array(labels, kind)

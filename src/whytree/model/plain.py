@@ -1,6 +1,7 @@
 """Trees as the plain arrays of the model file, and back. Nothing reaches a kernel before it has been checked."""
 
 from collections.abc import Callable, Sequence
+from typing import SupportsIndex
 
 import numpy as np
 
@@ -16,10 +17,23 @@ _LEAF, _THRESHOLD, _IS_BLANK, _MASK, _LIST, _MULTIWAY = range(6)
 _FILE_KIND = np.zeros(layout.KIND + 1, np.uint8)
 _FILE_KIND[_KINDS] = range(len(_KINDS))
 
-_WHOLE = ("nodes", "kind", "column", "blank", "branches", "child", "mask", "list_size", "list", "tallies", "label", "rows")
+_WHOLE = (
+    "nodes",
+    "kind",
+    "column",
+    "blank",
+    "branches",
+    "child",
+    "mask",
+    "list_size",
+    "list",
+    "tallies",
+    "label",
+    "rows",
+)
 ARRAYS = dict.fromkeys((*_WHOLE, "column_blanks", "column_whole"), np.int64)  # the others are float64
 
-Read = Callable[[str, int], Array]  # the array of this name, which must have this length
+Read = Callable[[str, SupportsIndex], Array]  # the array of this name, which must have this length
 
 
 def require(truth: object, otherwise: str) -> None:
@@ -65,14 +79,18 @@ def from_plain(read: Read, trees: int, schema: Schema, outcome: Outcome) -> Grov
     columns = _within(read("column", len(splits)), 0, len(schema), "columns")
     blanks = _within(read("blank", len(splits)), 0, 2, "sides for blanks")
     nodes["rule"] = _KINDS[kinds]
-    nodes["rule"][splits] |= (columns << layout.COLUMN_SHIFT | np.where(kinds[splits] == _IS_BLANK, 0, blanks)).astype(np.uint32)
+    nodes["rule"][splits] |= (columns << layout.COLUMN_SHIFT | np.where(kinds[splits] == _IS_BLANK, 0, blanks)).astype(
+        np.uint32
+    )
     branches = np.full(len(splits), 2)
     multiway = kinds[splits] == _MULTIWAY
     branches[multiway] = _within(read("branches", np.count_nonzero(multiway)), 2, 1 << 31, "branch counts")
     nodes["child"] = _children(splits, _within(read("child", len(splits)), 1, 1 << 31, "children"), branches, sizes)
     members, member_starts = _read_tests(read, nodes, kinds, columns, branches, firsts, schema)
     tallies, moments, tally_starts = _read_leaves(read, nodes, kinds, firsts, outcome)
-    return Grove(nodes, tallies, moments, members, np.column_stack([[*firsts, len(nodes)], tally_starts, member_starts]))
+    return Grove(
+        nodes, tallies, moments, members, np.column_stack([[*firsts, len(nodes)], tally_starts, member_starts])
+    )
 
 
 def _within(values: Array, low: float, stop: float | Array, what: str) -> Array:
@@ -85,7 +103,10 @@ def _children(splits: Array, steps: Array, branches: Array, sizes: Array) -> Arr
     total, firsts = int(sizes.sum()), np.cumsum(sizes) - sizes
     origins, ends = np.repeat(firsts, sizes), np.repeat(firsts + sizes, sizes)
     eldest = splits + steps
-    require((eldest + branches <= ends[splits]).all() and branches.sum() == total - len(sizes), "its children are out of range")
+    require(
+        (eldest + branches <= ends[splits]).all() and branches.sum() == total - len(sizes),
+        "its children are out of range",
+    )
     reached = np.zeros(total, bool)
     reached[firsts] = reached[spanned(eldest, branches)] = True
     require(reached.all(), "its nodes do not form trees")
@@ -107,7 +128,9 @@ def _read_tests(
 ) -> tuple[Array, Array]:
     own = kinds[kinds != _LEAF]
     levels = np.array([len(column.categories) for column in schema.columns])[columns]
-    require((schema.are(Kind.CATEGORY)[columns] == (own >= _MASK))[own != _IS_BLANK].all(), "a test does not fit its column")
+    require(
+        (schema.are(Kind.CATEGORY)[columns] == (own >= _MASK))[own != _IS_BLANK].all(), "a test does not fit its column"
+    )
     thresholds, on = read("threshold", np.count_nonzero(own == _THRESHOLD)), columns[own == _THRESHOLD]
     require(not np.isnan(thresholds).any(), "a threshold is not a number")
     ordered = schema.are(Kind.ORDERED)[on]
@@ -116,18 +139,25 @@ def _read_tests(
     nodes["test"][kinds == _THRESHOLD] = thresholds.view(np.int64)
     masks, widths = read("mask", np.count_nonzero(own == _MASK)), levels[own == _MASK]
     _within(widths, 1, layout.MASK_WIDTH + 1, "masks")
-    require(((masks >> np.minimum(widths, 63) == 0) | (widths == layout.MASK_WIDTH)).all(), "its masks are out of range")
+    require(
+        ((masks >> np.minimum(widths, 63) == 0) | (widths == layout.MASK_WIDTH)).all(), "its masks are out of range"
+    )
     nodes["test"][kinds == _MASK] = masks
     listed, multiway = own >= _LIST, own[own >= _LIST] == _MULTIWAY
     sizes = _within(read("list_size", len(multiway)), 1, levels[listed] + 2, "lists")
     members, heads = read("list", int(sizes.sum())), np.cumsum(sizes) - sizes
     # A multiway list is the branch for blanks, then a category for each branch except one that is for blanks alone.
     spare, for_blanks = (branches[listed] - (sizes - 1))[multiway], members[heads[multiway]]
-    require((sizes[multiway] > 1).all() and ((spare == 0) | ((spare == 1) & (for_blanks == sizes[multiway] - 1))).all(), "its branches do not match")
+    require(
+        (sizes[multiway] > 1).all() and ((spare == 0) | ((spare == 1) & (for_blanks == sizes[multiway] - 1))).all(),
+        "its branches do not match",
+    )
     limits, rising = np.repeat(levels[listed], sizes), np.diff(members, prepend=-1) > 0
     limits[heads[multiway]], rising[heads], rising[heads[multiway] + 1] = branches[listed][multiway], True, True
     require(rising.all(), "its lists are not sorted")
-    return _within(members, 0, limits, "categories").astype(np.int32), _spans(nodes, np.flatnonzero(kinds >= _LIST), sizes, firsts)
+    return _within(members, 0, limits, "categories").astype(np.int32), _spans(
+        nodes, np.flatnonzero(kinds >= _LIST), sizes, firsts
+    )
 
 
 def _read_leaves(read: Read, nodes: Array, kinds: Array, firsts: Array, outcome: Outcome) -> tuple[Array, Array, Array]:
@@ -146,5 +176,8 @@ def _read_leaves(read: Read, nodes: Array, kinds: Array, firsts: Array, outcome:
     moments[shrunk, 0] = read("mean", np.count_nonzero(shrunk))
     require(np.isfinite(tallies["value"]).all() and not np.isnan(moments).any(), "a value is not a number")
     if not regression:
-        require(np.allclose(np.add.reduceat(_within(tallies["value"], 0, 1 + 1e-9, "shares"), heads), 1), "a leaf's shares do not add up")
+        require(
+            np.allclose(np.add.reduceat(_within(tallies["value"], 0, 1 + 1e-9, "shares"), heads), 1),
+            "a leaf's shares do not add up",
+        )
     return tallies, moments, starts

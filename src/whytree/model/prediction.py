@@ -3,11 +3,12 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 
 import numpy as np
 
 from whytree.kernels.layout import KIND, LEAF, Array, Grove
-from whytree.kernels.walker import BLOCK, walk_trees
+from whytree.kernels.walker import SCRATCH, walk_trees
 from whytree.table.table import Table
 from whytree.threads import in_threads, spans
 
@@ -35,29 +36,39 @@ class Walker:
     @cached_property
     def firsts(self) -> list[int]:
         """The number of each grove's first tree, and then the count of trees."""
-        return np.cumsum([0] + [len(grove.starts) - 1 for grove in self.groves]).tolist()  # type: ignore[no-any-return]
+        return [0, *accumulate(len(grove.starts) - 1 for grove in self.groves)]
 
     def sums(self, table: Table, threads: int, hard: bool = False, skip: Array | None = None) -> Array:
         """By row, the sum of the trees' predictions or votes. `skip` has a bit for each tree and row to leave out."""
-        sums = np.zeros((table.rows, self.width))
+        sums, width = np.zeros((table.rows, self.width)), len(table.schema)
 
         def add(number: int, rows: range, values: Array, plain: bool, scratch: Array) -> None:
             skips = _NO_SKIPS
             if skip is not None:
                 skips = skip[self.firsts[number] : self.firsts[number + 1], rows.start // 8 : -(-rows.stop // 8)].copy()
-            walk_trees(self.groves[number], values, plain, skips, hard, sums[rows.start : rows.stop], _NO_LEAVES, scratch)
+            walk_trees(
+                self.groves[number],
+                values,
+                width,
+                plain,
+                skips,
+                hard,
+                sums[rows.start : rows.stop],
+                _NO_LEAVES,
+                scratch,
+            )
 
         self._each_block(table, threads, add)
         return sums
 
     def leaves(self, table: Table, threads: int) -> Array:
         """By row and tree, the leaf that it reaches."""
-        leaves = np.empty((table.rows, self.firsts[-1]), np.int64)
+        leaves, width = np.empty((table.rows, self.firsts[-1]), np.int64), len(table.schema)
 
         def find(number: int, rows: range, values: Array, plain: bool, scratch: Array) -> None:
             first, stop = self.firsts[number : number + 2]
             found = np.empty((len(rows), stop - first), np.int64)
-            walk_trees(self.groves[number], values, plain, _NO_SKIPS, False, _NO_SUMS, found, scratch)
+            walk_trees(self.groves[number], values, width, plain, _NO_SKIPS, False, _NO_SUMS, found, scratch)
             leaves[rows.start : rows.stop, first:stop] = found
 
         self._each_block(table, threads, find)
@@ -66,7 +77,7 @@ class Walker:
     def _each_block(self, table: Table, threads: int, visit: Callable[[int, range, Array, bool, Array], None]) -> None:
         def work(octets: range) -> None:
             rows = range(8 * octets.start, min(8 * octets.stop, table.rows))
-            values, scratch = table.by_row(rows), np.empty((3, BLOCK), np.uint32)
+            values, scratch = table.by_row(rows).reshape(-1), np.empty(SCRATCH, np.int64)
             plain = self.only_thresholds and not np.isnan(values.min())
             for number in range(len(self.groves)):
                 visit(number, rows, values, plain, scratch)
@@ -78,4 +89,9 @@ class Walker:
         most = min(max(4 * tree_bytes, _FEWEST_BYTES), _MOST_BYTES) // (8 * len(table.schema))
         octets = -(-table.rows // 8)
         rounds = -(-table.rows // (max(most, 256) * threads))
-        in_threads(work, spans(octets, -(-octets // max(1, rounds * threads))), threads, "Predicting" if size >= _LONG_FROM else None)
+        in_threads(
+            work,
+            spans(octets, -(-octets // max(1, rounds * threads))),
+            threads,
+            "Predicting" if size >= _LONG_FROM else None,
+        )

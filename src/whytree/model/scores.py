@@ -34,7 +34,10 @@ class Confusion:
         return self._right_out_of(self.counts.sum(axis=1))
 
     def _right_out_of(self, totals: Array) -> list[float | None]:
-        return [int(right) / int(total) if total else None for right, total in zip(self.counts.diagonal(), totals, strict=True)]
+        return [
+            int(right) / int(total) if total else None
+            for right, total in zip(self.counts.diagonal(), totals, strict=True)
+        ]
 
 
 def confusion_of(predictions: Array, target: Target) -> Confusion:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -181,7 +182,9 @@ class Tree:
         tallies["value"] = moments[:, 0] if self.is_regression else weights / np.bincount(leaf_of, weights)[leaf_of]
         nodes = self.nodes[kept]
         nodes["child"] = places[nodes["child"]]
-        return Tree(_with_leaves(nodes, places[leaves], np.bincount(leaf_of)), tallies, moments, self.members, self.width)
+        return Tree(
+            _with_leaves(nodes, places[leaves], np.bincount(leaf_of)), tallies, moments, self.members, self.width
+        )
 
     def predicting(self, values: Array) -> "Tree":
         """The same tree, with each leaf predicting its row of `values`. Its counts stay the true ones."""
@@ -191,7 +194,9 @@ class Tree:
         tallies["label"], tallies["rows"] = label, self.counts[cells]
         tallies["weight"], tallies["value"] = self.weights[cells], values[cells]
         moments = self.moments[np.argsort(self._owners)] if self.is_regression else self.moments
-        return Tree(_with_leaves(self.nodes.copy(), leaves, np.bincount(place)), tallies, moments, self.members, self.width)
+        return Tree(
+            _with_leaves(self.nodes.copy(), leaves, np.bincount(place)), tallies, moments, self.members, self.width
+        )
 
 
 def _with_leaves(nodes: Array, leaves: Array, sizes: Array) -> Array:
@@ -205,7 +210,7 @@ def trees_of(grove: Grove, width: int) -> list[Tree]:
     bounds = grove.starts.tolist()
     return [
         Tree(grove.nodes[a:x], grove.tallies[b:y], grove.moments[b:y], grove.members[c:z], width)
-        for (a, b, c), (x, y, z) in zip(bounds, bounds[1:], strict=False)
+        for (a, b, c), (x, y, z) in pairwise(bounds)
     ]
 
 

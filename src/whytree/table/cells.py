@@ -54,7 +54,7 @@ def is_from(library: str, kind: str, value: object) -> bool:
 
 def cells_of(column: Any, name: str) -> Cells:
     if is_from("polars", "Series", column):
-        return _from_polars(column, name)
+        return _from_polars(column.alias(""), name)
     if is_from("pandas", "Series", column):
         return _from_pandas(column, name)
     return _from_numpy(column, name)
@@ -107,7 +107,7 @@ def _from_objects(values: list[Any], name: str) -> Cells:
             f"column {quoted(name)} holds a {odd}, but each cell of that argument must be a string, a date or a number"
         ) from None
     codes = np.fromiter(map(places.__getitem__, values), np.int32, len(values))
-    distinct = [None if _label(value) is None else value for value in places]
+    distinct: list[Any] = [None if _label(value) is None else value for value in places]
     kinds = {type(value) for value in distinct if value is not None}
 
     def only(*allowed: type) -> bool:
@@ -153,7 +153,9 @@ def _from_polars(series: Any, name: str) -> Cells:
         labels = dtype.categories if ordered else series.unique().drop_nulls().cast(polars.String)
         codes = (series if ordered else series.cast(polars.Enum(labels))).to_physical()
         codes = codes.cast(polars.Int32).fill_null(-1) if codes.has_nulls() else codes
-        return Cells(Kind.ORDERED if ordered else Kind.CATEGORY, codes.to_numpy(), [_label(v) for v in labels.to_list()])
+        return Cells(
+            Kind.ORDERED if ordered else Kind.CATEGORY, codes.to_numpy(), [_label(v) for v in labels.to_list()]
+        )
     if dtype == polars.Boolean:
         return Cells(Kind.BOOLEAN, series.cast(polars.UInt8).to_numpy())
     if dtype == polars.Time:

@@ -9,7 +9,7 @@ import numpy as np
 
 from whytree.kernels import thresholds
 from whytree.kernels.coding import BLOCK, SURVEY, keep_distinct, write_planes
-from whytree.kernels.layout import CODING, MOST_BINS, Array, Codes, Grove
+from whytree.kernels.layout import BINS, CODING, Array, Codes, Grove
 from whytree.table.schema import Kind
 from whytree.table.table import Table
 from whytree.threads import in_threads, spans
@@ -38,7 +38,7 @@ class Coded:
         ends = np.cumsum(levels)
         rounds = np.array([ends[columns[-1]] for columns, _ in self.blocks]) // (_room(self.table) + 1)
         for number in np.unique(rounds):
-            blocks = [self.blocks[place] for place in np.flatnonzero(rounds == number)]
+            blocks = [self.blocks[place] for place in np.flatnonzero(rounds == number).tolist()]
             missing = any(distinct is None for _, distinct in blocks)
             values = np.concatenate(in_threads(self._distinct, blocks, threads if missing else 1))
             own, firsts = slice(blocks[0][0].start, blocks[-1][0].stop), np.full(len(schema), -1)
@@ -67,20 +67,21 @@ def _survey(block: Array, surveys: Array) -> Array:
 
 
 def encode(table: Table, threads: int) -> Coded:
-    """Each value becomes its rank in its column: one byte for up to 255 distinct values, and rarely more than three."""
+    """Each value becomes its rank in its column: one byte for up to 256 distinct values, and rarely more than three."""
     width = len(table.schema)
     codings, surveys = np.zeros(width, CODING), np.empty(width, SURVEY)
     codings["unordered"] = table.schema.are(Kind.CATEGORY)
     # Every column has room for the most planes that it could need. Pages that are never written take no memory.
-    depth = 1 + int(_digits(np.array(-(-table.rows // MOST_BINS))))
+    depth = 1 + int(_digits(np.array(-(-table.rows // (BINS - 1)))))
     planes = np.empty((depth * width, table.rows), np.uint8)
     codings["plane"], codings["stride"] = np.arange(width), width
 
     def code(columns: range) -> tuple[range, Array | None]:
         values, own = table.by_column(columns), codings[columns.start : columns.stop]
-        distinct = _survey(values.copy(), surveys[columns.start : columns.stop])
-        own["levels"] = levels = surveys["levels"][columns.start : columns.stop]
-        own["per_bin"] = per_bin = np.maximum(1, -(-levels // MOST_BINS))
+        survey = surveys[columns.start : columns.stop]
+        distinct = _survey(values.copy(), survey)
+        own["levels"] = levels = survey["levels"]
+        own["per_bin"] = per_bin = np.maximum(1, -(-levels // (BINS - (survey["blanks"] > 0))))
         own["bins"], own["digits"] = -(-levels // per_bin), _digits(per_bin)
         write_planes(values, distinct, own, planes, np.empty(BLOCK, np.int64))
         return columns, distinct.copy() if len(distinct) <= _room(table) * len(columns) / width else None

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -36,7 +37,9 @@ def read_delimited(content: bytes, source: str, reading: Reading) -> Sheet:
         raise WhytreeError(f"{source} is empty")
     title = _title_rows([row for _, row in filled])
     if title:
-        note(f"skipped {counted(title, 'line')} above the table in {source}, starting {quoted(''.join(filled[0][1][:1]))}")
+        note(
+            f"skipped {counted(title, 'line')} above the table in {source}, starting {quoted(''.join(filled[0][1][:1]))}"
+        )
     (first_line, first), rest = filled[title], [row for _, row in filled[title + 1 :]]
     header = _has_header(first, rest) if reading.header is None else reading.header
     if reading.header is None and not header:
@@ -58,7 +61,11 @@ def _decoded(content: bytes, source: str, encoding: str | None) -> tuple[str, bo
             return content.decode(encoding).removeprefix("\ufeff"), False
         except (LookupError, UnicodeError) as error:
             raise WhytreeError(f"{source} cannot be read as {quoted(encoding)}: {error}") from None
-    match = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    # Of the encodings that fit, the first listed is the likeliest: by the look of the text, a few symbols can mislead.
+    matches = charset_normalizer.from_bytes(
+        content, threshold=math.inf, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+    )
+    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
     if match is None:
         raise WhytreeError(f"{source} is not text in UTF-8, UTF-16 or Windows-1252; if it is text, name its --encoding")
     if match.encoding == "cp1252":
@@ -91,7 +98,9 @@ def _dialect(text: str, separator: str | None) -> dict[str, Any]:
     return {"delimiter": separator, "quotechar": quote, "escapechar": escape, "skipinitialspace": spaced}
 
 
-def _records(text: str, dialect: dict[str, Any], source: str, lines: int, whole: bool) -> Iterator[tuple[int, list[str]]]:
+def _records(
+    text: str, dialect: dict[str, Any], source: str, lines: int, whole: bool
+) -> Iterator[tuple[int, list[str]]]:
     """Each row with the line that it starts on. `lines` is how many came before the text."""
     csv.field_size_limit(max(csv.field_size_limit(), MOST_CELL_LENGTH))
     # An unclosed quote would swallow the rest of the file; then it swallows this last line too.
@@ -130,7 +139,11 @@ def _has_header(first: list[str], rest: list[list[str]]) -> bool:
     if not all(map(_NUMBER.fullmatch, tops)):
         return True
     # Years, or the 0, 1, 2 that pandas writes, are names.
-    return len(tops) > 1 and all(map(str.isdecimal, tops)) and [int(top) - int(tops[0]) for top in tops] == list(range(len(tops)))
+    return (
+        len(tops) > 1
+        and all(map(str.isdecimal, tops))
+        and [int(top) - int(tops[0]) for top in tops] == list(range(len(tops)))
+    )
 
 
 def _cells(text: str, dialect: dict[str, Any], width: int, source: str, lines: int) -> pl.DataFrame:

@@ -152,6 +152,6 @@ def distinct_labels(cells: Cells) -> list[Label]:
 
 def recoded(cells: Cells, codes: list[int]) -> Array:
     """Each cell's entry in `codes`, which has one for each label. -1 becomes a blank."""
-    lookup = np.array([*codes, -1], np.float32 if max(codes, default=0) < 1 << 24 else np.float64)
+    lookup: Array = np.array([*codes, -1], np.float32 if max(codes, default=0) < 1 << 24 else np.float64)
     lookup[lookup < 0] = np.nan
     return lookup.take(cells.values)

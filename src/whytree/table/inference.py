@@ -21,7 +21,8 @@ _WORDS = re.compile(r"(?=.*[^\W\d_]{3})(?=.*[aeiouy\x80-\uffff])(?!(.)\1*$)\D+|n
 class _Text:
     """A column of text. The slow work is done once for each distinct value."""
 
-    cells: pl.Series
+    name: str
+    cells: pl.Series  # with no name, since Polars would take one like ^a$ for a pattern
     place: Callable[[int], str]
 
     @cached_property
@@ -34,7 +35,7 @@ class _Text:
 
     @cached_property
     def distinct(self) -> pl.Series:
-        return tidied(self._counted["value"]).alias(self.cells.name)
+        return tidied(self._counted["value"])
 
     @cached_property
     def filled(self) -> pl.Series:
@@ -70,8 +71,10 @@ class _Text:
             row = self.cells.index_of(self._counted["value"].filter(strays)[0]) or 0
             found = f"{listed([quoted(value) for value in self.distinct.filter(strays).head(3)])} (first at {self.place(row)})"
             if self.rows_of(strays) > self.rows_of(values.is_not_null()):
-                raise WhytreeError(f"column {quoted(self.cells.name)} should hold {what}, but has {found}")
-            note(f"column {quoted(self.cells.name)} holds {what}, so {counted(self.rows_of(strays), 'other cell')} became blank: {found}")
+                raise WhytreeError(f"column {quoted(self.name)} should hold {what}, but has {found}")
+            note(
+                f"column {quoted(self.name)} holds {what}, so {counted(self.rows_of(strays), 'other cell')} became blank: {found}"
+            )
         return self.spread(values)
 
     def mostly(self, values: pl.Series) -> bool:
@@ -80,13 +83,20 @@ class _Text:
         if not strays.any():
             return read > 0
         if values.n_unique() <= 20:  # among a few numbers, "3+" is one more category
-            return self.rows_of(strays) <= _FEW_STRAYS * read and not self.distinct.filter(strays).str.contains(r"\d").any()
+            return (
+                self.rows_of(strays) <= _FEW_STRAYS * read
+                and not self.distinct.filter(strays).str.contains(r"\d").any()
+            )
         return self.rows_of(strays) <= read * (1 if strays.sum() <= 3 else _FEW_STRAYS)
 
 
 def typed_columns(sheet: Sheet, wanted: Mapping[str, Column | None], reading: Reading) -> pl.DataFrame:
     """These columns of the sheet, each with the type of the Column given for it, or else the type that its text has."""
-    texts = {name: _Text(sheet.cells[name], sheet.place) for name in wanted if sheet.cells[name].dtype == pl.String}
+    texts = {
+        name: _Text(name, sheet.cells[name].alias(""), sheet.place)
+        for name in wanted
+        if sheet.cells[name].dtype == pl.String
+    }
     if sheet.is_text:
         reading = replace(reading, decimal=reading.decimal or _decimal_mark(list(texts.values())))
     columns = []
@@ -96,13 +106,17 @@ def typed_columns(sheet: Sheet, wanted: Mapping[str, Column | None], reading: Re
         elif name in texts:
             columns.append(_as_column(texts[name], column, reading, sheet.separator))
         else:
-            columns.append(sheet.cells[name].cast(pl.String) if column.has_categories and not column.categories else sheet.cells[name])
-    return pl.DataFrame(columns)
+            columns.append(
+                sheet.cells[name].cast(pl.String)
+                if column.has_categories and not column.categories
+                else sheet.cells[name]
+            )
+    return pl.DataFrame(dict(zip(wanted, columns, strict=True)))
 
 
 def read_as(cells: pl.Series, column: Column) -> pl.Series:
     """Text that came in a frame, where a model has numbers, booleans or dates."""
-    return _as_column(_Text(cells, lambda row: f"row {row + 1:,}"), column, Reading(), ",")
+    return _as_column(_Text(column.name, cells.alias(""), lambda row: f"row {row + 1:,}"), column, Reading(), ",")
 
 
 def _decimal_mark(texts: Sequence[_Text]) -> str | None:
@@ -124,14 +138,14 @@ def _own_mark(text: _Text) -> str | None:
 def _numbers(text: _Text, reading: Reading, separator: str) -> pl.Series:
     """A number or null for each distinct cell."""
     if not text.filled.str.contains(r"\d|(?i)inf").any():
-        return pl.Series(text.cells.name, [None] * len(text.filled), pl.Float64)
+        return pl.Series([None] * len(text.filled), dtype=pl.Float64)
     mark = reading.decimal or _own_mark(text)
     values = numbers_in(text.filled, mark or ".")
     if mark is None and separator != "," and text.mostly(values):
         unsure = text.filled.filter((values != numbers_in(text.filled, ",")) & text.filled.str.contains(","))
         if len(unsure):
             raise WhytreeError(
-                f"in column {quoted(text.cells.name)}, the comma in {quoted(unsure[0])} could mark decimals or thousands; "
+                f"in column {quoted(text.name)}, the comma in {quoted(unsure[0])} could mark decimals or thousands; "
                 'name the decimal mark with --decimal "," or --decimal "." (in Python, decimal)'
             )
     whole = values.cast(pl.Int64, strict=False)
@@ -153,7 +167,9 @@ def _inferred(text: _Text, reading: Reading, separator: str) -> pl.Series:
     if not text.strays(booleans := booleans_in(text.filled, loosely=False)).any():
         return text.spread(booleans)
     dated = text.rows_of(text.filled.str.contains(r"\d[-/.]\d+[-/.]\d|\d.*[A-Za-z]{3}.*\d\d|[A-Za-z]{3}.*\d.*\d{4}"))
-    if 2 * dated >= text.rows_of(text.filled.is_not_null()) and text.mostly(moments := moments_in(text.filled, reading.day_first)):
+    if 2 * dated >= text.rows_of(text.filled.is_not_null()) and text.mostly(
+        moments := moments_in(text.filled, text.name, reading.day_first)
+    ):
         return text.read_as(moments, "dates")
     return _categories(text, None)
 
@@ -164,7 +180,7 @@ def _as_column(text: _Text, column: Column, reading: Reading, separator: str) ->
     if column.kind == Kind.BOOLEAN:
         return text.read_as(booleans_in(text.filled, loosely=True), "true and false")
     if column.kind != Kind.NUMBER:
-        return text.read_as(moments_in(text.filled, reading.day_first), "dates")
+        return text.read_as(moments_in(text.filled, text.name, reading.day_first), "dates")
     if text.plain_numbers is not None and reading.decimal != ",":
         return text.plain_numbers
     return text.read_as(_numbers(text, reading, separator), "numbers")
@@ -177,7 +193,13 @@ def _categories(text: _Text, known: Column | None) -> pl.Series:
     if known is not None:
         real = [value for value in blanked if known.finder.find(value) >= 0]
     else:  # NA is Namibia, or North America, among other codes of two capitals
-        real = ["NA"] if values.is_not_null().any() and values.str.contains("^[A-Z]{2}$").all() and set(values.drop_nulls()) - {"NO", "OK"} else []
+        real = (
+            ["NA"]
+            if values.is_not_null().any()
+            and values.str.contains("^[A-Z]{2}$").all()
+            and set(values.drop_nulls()) - {"NO", "OK"}
+            else []
+        )
     values = values.zip_with(~text.distinct.is_in(real), text.distinct)
     if known is None and values.str.to_lowercase().n_unique() < values.n_unique():
         values = values.replace(_merged_spellings(values, text))
@@ -190,12 +212,12 @@ def _merged_spellings(values: pl.Series, text: _Text) -> dict[str, str]:
     for value, count in zip(values, text.counts, strict=True):
         if value is not None:
             spellings[value.lower()][value] += count
-    merged = {}
+    merged: dict[str, str] = {}
     for word, counts in spellings.items():
         if _WORDS.fullmatch(word) and set(counts) <= {word, word.upper(), word.capitalize(), word.title()}:
             commonest = max(sorted(counts), key=counts.__getitem__)
             merged |= {spelling: commonest for spelling in counts if spelling != commonest}
     if merged:
         changes = [f"{quoted(old)} as {quoted(new)}" for old, new in merged.items()]
-        note(f"in column {quoted(text.cells.name)}, read {listed(changes)}")
+        note(f"in column {quoted(text.name)}, read {listed(changes)}")
     return merged

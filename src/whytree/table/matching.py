@@ -1,6 +1,7 @@
 """New data, as a Table with a model's schema: columns matched by name, and categories by value."""
 
 import warnings
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -16,10 +17,10 @@ from whytree.threads import in_threads
 _TIMES = (Kind.DATE, Kind.DATETIME)
 
 
-def places_of(wanted: tuple[str, ...], names: list[str], source: str = "the table") -> list[int]:
+def places_of(wanted: tuple[str, ...], names: list[str], source: str = "the table") -> Sequence[int]:
     """Where each wanted column is among `names`."""
     if list(wanted) == names:
-        return list(range(len(names)))
+        return range(len(names))
     finder, exact = Finder(names), set(wanted)
     places = [finder.find(name) for name in wanted]
     # A column that is exactly one of the model's cannot also stand in for another.
@@ -39,12 +40,14 @@ def matched_table(frame: Frame, schema: Schema, threads: int, owner: str = "the 
     if schema.named and frame.names is not None:
         places = places_of(schema.names, [str(name) for name in frame.names])
     elif frame.width == len(schema):
-        places = list(range(frame.width))
+        places = range(frame.width)
     else:
         raise WhytreeError(f"X has {frame.width} features, but {owner} is expecting {len(schema)} features as input")
-    if frame.matrix is not None and schema.all_numbers and places == list(range(frame.width)):
+    if frame.matrix is not None and schema.all_numbers and places == range(frame.width):
         return Table(schema, frame.rows, frame.matrix)
-    matched = in_threads(lambda i: _match(frame.cells(places[i]), schema[i]), range(len(schema)), frame.threads(threads))
+    matched = in_threads(
+        lambda i: _match(frame.cells(places[i]), schema[i]), range(len(schema)), frame.threads(threads)
+    )
     for _, note in matched:
         if note and not quiet:
             warnings.warn(note, WhytreeWarning, stacklevel=5)
@@ -74,7 +77,7 @@ def _read_as(cells: Cells, column: Column) -> Cells:
 
     from whytree.table.inference import read_as
 
-    text = pl.Series(column.name, [None if label is None else spelled(label) for label in cells.labels], pl.String)
+    text = pl.Series([None if label is None else spelled(label) for label in cells.labels], dtype=pl.String)
     places = pl.Series(np.where(cells.values < 0, len(text), cells.values).astype(np.uint32))
     return cells_of(read_as(text.extend_constant(None, 1).gather(places), column), column.name)
 
@@ -85,7 +88,11 @@ def _match_categories(cells: Cells, column: Column) -> tuple[Array, str | None]:
     note = None
     if unseen:
         counts = np.bincount(cells.values[cells.values >= 0].astype(np.intp), minlength=len(codes))
-        values = [quoted(spelled(cells.labels[p])) for p in sorted(unseen, key=lambda p: (-counts[p], str(cells.labels[p]))) if counts[p]]
+        values = [
+            quoted(spelled(cells.labels[p]))
+            for p in sorted(unseen, key=lambda p: (-counts[p], str(cells.labels[p])))
+            if counts[p]
+        ]
         if values:
             rows = counted(int(counts[unseen].sum()), "row")
             note = f"column {quoted(column.name)} has values that training never saw, treated as blank in {rows}: "
@@ -99,7 +106,10 @@ def matched_target(target: Target, outcome: Outcome) -> Target:
         return target
     known, given = outcome.classes.tolist(), target.outcome.classes.tolist()
     finder, truths = Finder(known), Finder([int(label) for label in known] if outcome.classes.dtype == bool else [])
-    places = [max(finder.find(label), finder.find(int(label)) if label is True or label is False else truths.find(label)) for label in given]
+    places = [
+        max(finder.find(label), finder.find(int(label)) if label is True or label is False else truths.find(label))
+        for label in given
+    ]
     if max(places) < 0 and isinstance(known[0], str) != isinstance(given[0], str):
         ours, theirs = (listed([quoted(spelled(label)) for label in labels]) for labels in (known, given))
         raise WhytreeError(f"the model's classes are {ours}, but the target here has {theirs}")

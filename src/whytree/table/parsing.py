@@ -23,7 +23,7 @@ def tidied(text: pl.Series) -> pl.Series:
 
 
 def without_blanks(text: pl.Series, blanks: tuple[str, ...] = BLANKS) -> pl.Series:
-    return text.set(text.str.to_lowercase().is_in(blanks).fill_null(False), None)  # type: ignore[arg-type]
+    return text.set(text.str.to_lowercase().is_in(blanks).fill_null(False), None)
 
 
 def numbers_in(text: pl.Series, decimal: str) -> pl.Series:
@@ -34,7 +34,7 @@ def numbers_in(text: pl.Series, decimal: str) -> pl.Series:
     whole = rf"\d+|[1-9]\d{{0,2}}({group}\d{{3}})+|[1-9]\d?(,\d\d)+,\d{{3}}"  # the last is the Indian grouping
     valid = bare.str.contains(rf"(?i)^[+-]?((({whole})({point}\d*)?|{point}\d+)(e[+-]?\d+)?|inf|infinity)$")
     plain = bare.str.replace_all(group, "").str.replace(point, ".")
-    return plain.set(~valid.fill_null(False), None).cast(pl.Float64, strict=False)  # type: ignore[arg-type]
+    return plain.set(~valid.fill_null(False), None).cast(pl.Float64, strict=False)
 
 
 def booleans_in(text: pl.Series, loosely: bool) -> pl.Series:
@@ -44,48 +44,57 @@ def booleans_in(text: pl.Series, loosely: bool) -> pl.Series:
     return text.str.to_lowercase().replace_strict(meanings, default=None, return_dtype=pl.Boolean)
 
 
-def moments_in(text: pl.Series, day_first: bool | None) -> pl.Series:
+def moments_in(text: pl.Series, name: str, day_first: bool | None) -> pl.Series:
     """Dates, or if any has a time of day, times in UTC."""
     days = text.str.replace(_CLOCK, "")
     short_year = days.str.contains(r"^\d{1,2}[- ]?[A-Za-z]{3}[- ]?\d\d$")
-    long_year = days.set(~days.str.contains(r"^\d{4}\D|\D\d{4}$").fill_null(False), None)  # type: ignore[arg-type]
+    long_year = days.set(~days.str.contains(r"^\d{4}\D|\D\d{4}$").fill_null(False), None)
     dates = pl.select(
         pl.coalesce(
-            _day_and_month(days, day_first),
+            _day_and_month(days, name, day_first),
             pl.when(short_year).then(days.str.replace_all("[- ]", "").str.to_date("%d%b%y", strict=False)),
             pl.when(~days.str.contains(_DAY_AND_MONTH)).then(
                 pl.coalesce(long_year.str.to_date(form, strict=False) for form in _DATE_FORMATS)
             ),
-        ).alias(text.name)
+        )
     ).to_series()
     clock = text.str.extract_groups(_CLOCK).struct.unnest()
     if not clock["hour"].is_not_null().any():
         return dates
     hour, minute, second, zone_hour, zone_minute = (
-        pl.col(part).cast(pl.Float64, strict=False).fill_null(0) for part in ("hour", "minute", "second", "zone_hour", "zone_minute")
+        pl.col(part).cast(pl.Float64, strict=False).fill_null(0)
+        for part in ("hour", "minute", "second", "zone_hour", "zone_minute")
     )
     half = pl.col("half").str.to_lowercase()
     hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm"))
     zone = (zone_hour * 60 + zone_minute) * pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
     microseconds = (((hour * 60 + minute - zone) * 60 + second) * 1e6).round().cast(pl.Int64)
-    return clock.select((pl.lit(dates).cast(pl.Datetime("us")) + pl.duration(microseconds=microseconds)).alias(text.name)).to_series()
+    return clock.select(pl.lit(dates).cast(pl.Datetime("us")) + pl.duration(microseconds=microseconds)).to_series()
 
 
-def _day_and_month(days: pl.Series, day_first: bool | None) -> pl.Series:
+def _day_and_month(days: pl.Series, name: str, day_first: bool | None) -> pl.Series:
     """Dates such as 01/03/2024. A number over 12 settles the order for the whole column."""
     one, two, year, other_two, other_year = days.str.extract_groups(_DAY_AND_MONTH).struct.unnest()
     two, year = two.fill_null(other_two), year.fill_null(other_year)
-    year = pl.select(pl.when(year.str.len_bytes() == 4).then(pl.lit("")).when(year < "69").then(pl.lit("20")).otherwise(pl.lit("19")) + year).to_series()
-    as_day, as_month = ((year + "-" + b + "-" + a).str.to_date("%Y-%m-%d", strict=False) for a, b in ((one, two), (two, one)))
+    year = pl.select(
+        pl.when(year.str.len_bytes() == 4).then(pl.lit("")).when(year < "69").then(pl.lit("20")).otherwise(pl.lit("19"))
+        + year
+    ).to_series()
+    as_day, as_month = (
+        (year + "-" + b + "-" + a).str.to_date("%Y-%m-%d", strict=False) for a, b in ((one, two), (two, one))
+    )
     if day_first is None:
-        only_day, only_month = days.filter(as_day.is_not_null() & as_month.is_null()), days.filter(as_month.is_not_null() & as_day.is_null())
+        only_day, only_month = (
+            days.filter(as_day.is_not_null() & as_month.is_null()),
+            days.filter(as_month.is_not_null() & as_day.is_null()),
+        )
         either = days.filter(as_day != as_month)
         if len(only_day) and len(only_month):
             both = f"{quoted(only_day[0])} and {quoted(only_month[0])}"
-            raise WhytreeError(f"column {quoted(days.name)} has both {both}; write its dates in one order")
+            raise WhytreeError(f"column {quoted(name)} has both {both}; write its dates in one order")
         if len(either) and not len(only_day) and not len(only_month):
             raise WhytreeError(
-                f"in column {quoted(days.name)}, {quoted(either[0])} could have its day or its month first; "
+                f"in column {quoted(name)}, {quoted(either[0])} could have its day or its month first; "
                 "say which with --day-first or --month-first (in Python, read_table's day_first)"
             )
         day_first = not len(only_month)

@@ -10,7 +10,11 @@ from whytree.errors import WhytreeError, printable, quoted
 from whytree.table.inference import typed_columns
 from whytree.table.sheet import Reading, Sheet, note
 
-_NOT_TABLES = {b"PK\3\4": "a zip archive, such as an Excel workbook or a model", b"\xd0\xcf\x11\xe0": "an Excel workbook", b"\x1f\x8b\x08": "compressed"}
+_NOT_TABLES = {
+    b"PK\3\4": "a zip archive, such as an Excel workbook or a model",
+    b"\xd0\xcf\x11\xe0": "an Excel workbook",
+    b"\x1f\x8b\x08": "compressed",
+}
 
 
 def read_table(
@@ -50,7 +54,10 @@ def without_totals(sheet: Sheet) -> Sheet:
     """A last row that starts with "Total", where no other row does, is a sum and not an example."""
     last = sheet.cells.row(-1, named=True) if sheet.is_text and sheet.cells.height > 1 else {}
     name, label = next(((name, cell) for name, cell in last.items() if cell and cell.strip()), ("", ""))
-    if label.strip(" :").lower() not in ("total", "totals", "grand total", "sum") or (sheet.cells[name] == label).sum() > 1:
+    if (
+        label.strip(" :").lower() not in ("total", "totals", "grand total", "sum")
+        or (sheet.cells[name] == label).sum() > 1
+    ):
         return sheet
     note(f"left out the last row of {sheet.source}, which starts with {quoted(label)}")
     return replace(sheet, cells=sheet.cells.head(-1))

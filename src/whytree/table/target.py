@@ -45,7 +45,7 @@ def read_target(y: Any, classify: bool, rows: int, weights: Any = None) -> Targe
     if cells.kind in (Kind.DATE, Kind.DATETIME) and not classify:
         raise WhytreeError(f"{subject} holds dates; predict a number of days instead")
     classes, values = _classes(cells, subject) if classify else (None, _numbers(cells, subject))
-    blanks = np.count_nonzero(values < 0 if classify else np.isnan(values))
+    blanks = int(np.count_nonzero(values < 0 if classify else np.isnan(values)))
     if blanks:
         raise WhytreeError(f"{subject} is blank (NaN) in {counted(blanks, 'row')}; leave those rows out")
     if classes is not None and isinstance(y, np.ndarray) and y.dtype.kind in "US":

@@ -1,0 +1,46 @@
+# TABLES is a folder of real tables for the benchmarks: see docs/performance.md. ARGS passes them more options.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint bounds installed bench accuracy
+
+.venv/ready: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	touch $@
+
+.venv-bench/ready: pyproject.toml bench/peers.txt
+	$(PYTHON) -m venv .venv-bench
+	.venv-bench/bin/python -m pip install --quiet --editable . --requirement bench/peers.txt
+	touch $@
+
+demo: .venv/ready
+	$(BIN)/whytree fit examples/penguins.csv --target species -o penguins.whytree
+
+test: .venv/ready
+	$(BIN)/pytest
+
+lint: .venv/ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# The kernels again, with every index checked. They need a cache of their own.
+bounds: .venv/ready
+	cache=$$(mktemp -d) && trap 'rm -rf $$cache' EXIT && \
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$$cache $(BIN)/pytest tests/learn tests/model
+
+# Build a wheel, install it away from the checkout, and use it there.
+installed: .venv/ready
+	away=$$(mktemp -d) && trap 'rm -rf $$away' EXIT && \
+	$(BIN)/python -m build --wheel --outdir $$away . >/dev/null && cp examples/penguins.csv $$away && \
+	$(PYTHON) -m venv $$away/env && cd $$away && env/bin/python -m pip install --quiet *.whl && \
+	env/bin/whytree fit penguins.csv --target species --forest -o m.whytree && \
+	env/bin/whytree predict m.whytree penguins.csv -o predictions.csv
+
+bench: .venv-bench/ready
+	.venv-bench/bin/python bench/speed.py $(TABLES) $(ARGS)
+
+accuracy: .venv/ready
+	$(BIN)/python bench/accuracy.py $(TABLES) $(ARGS)
