@@ -48,7 +48,7 @@ def fit(
     min_impurity_decrease: Annotated[float | None, Option(metavar="X", help="The least gain worth a split.")] = None,
     max_features: Annotated[int | None, Option(metavar="N", help="Try N random columns at each split.")] = None,
     n_estimators: Annotated[int | None, Option("--n-estimators", "--trees", metavar="N", help="[default: 100]")] = None,
-    voting: Annotated[Literal["hard", "soft"] | None, Option(help="How a forest's trees vote.")] = None,
+    voting: Annotated[Literal["calibrated", "soft", "hard"] | None, Option(help="How a forest's trees vote.")] = None,
     random_state: Annotated[
         int | None, Option("--random-state", "--seed", min=0, metavar="N", help="[default: 0]")
     ] = None,

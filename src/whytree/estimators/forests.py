@@ -50,8 +50,9 @@ class RandomForestClassifier(_Forest, Classifier):
     """A random forest that predicts a class. Parameters that scikit-learn has keep their meanings.
 
     criterion: "entropy", "gini" or "gain_ratio".
-    max_features, min_samples_leaf, splitter: "auto" means "sqrt", 1 and "best".
-    voting: a class's probability is the share of trees that vote for it ("hard"), or the mean of leaf shares ("soft").
+    max_features, min_samples_leaf, splitter: "auto" chooses on out-of-bag rows; see `max_features_` and so on.
+    voting: a class's probability is the share of trees that vote for it ("hard"), the mean of leaf shares ("soft"), or
+        that mean corrected on out-of-bag rows ("calibrated").
     min_impurity: a node this pure is a leaf.
     n_jobs: threads; None uses every processor.
     """
@@ -84,11 +85,15 @@ class RandomForestClassifier(_Forest, Classifier):
     ) -> None:
         self._keep(locals())
 
+    def uncalibrated_proba(self, X: Any) -> Array:
+        """By row and class, the trees' mean vote, before calibration."""
+        return self._model().mean_votes(self._table(X), self._threads())
+
 
 class RandomForestRegressor(_Forest, Regressor):
     """A random forest that predicts a number: the mean of its trees' answers.
 
-    Its parameters are as in RandomForestClassifier, but max_features="auto" means a third of the columns.
+    Its parameters are as in RandomForestClassifier.
     """
 
     def __init__(

@@ -5,7 +5,7 @@ A node's entries come in runs, one for each category present. Blank is one more 
 
 import math
 
-from whytree.kernels.draws import below, random_bits
+from whytree.kernels.draws import random_bits
 from whytree.kernels.intrinsics import as_bits, as_float, at, lowest_bit
 from whytree.kernels.jit import called, inlined
 from whytree.kernels.layout import LOW_HALF, Array
@@ -15,6 +15,9 @@ from whytree.kernels.state import Entries, Measure, Node, Ordering, Rules, Split
 from whytree.kernels.sweeps import gain_of, large_enough, move_left, paired_entropy
 
 EVERY_SUBSET_UP_TO = 10
+# Two subsets of noisy categories gain on average 2/pi of the full charge. A single tree needs the rest as a margin, but a
+# forest averages its mistakes away.
+_IN_FORESTS = 0.7
 
 
 @inlined
@@ -72,20 +75,15 @@ def order_runs(
     For two classes or a number, the order of means holds the best subset (Fisher 1958, Breiman et al. 1984). For more
     classes the order is along the first principal component of the class shares (Coppersmith, Hong and Hosking 1999).
     """
-    order = ordering.order
-    if rules.random_cuts:
-        for run in range(runs):
-            order[run] = as_bits(below(random_bits(luck, run), 1 << 30))
-    else:
-        turns = 0
-        if len(present) > 2:
-            turns = 12 if rules.exact else 1
-            for label in present:
-                ordering.axis[at(label)] = random_bits(0 if rules.exact else luck, label) * 2.0**-63
-        for turn in range(turns + 1):
-            _score_runs(entries, runs, len(present), rules, ordering)
-            if turn < turns:
-                _turn_axis(entries, runs, present, weight, rules, ordering)
+    order, turns = ordering.order, 0
+    if len(present) > 2:
+        turns = 12 if rules.exact else 1
+        for label in present:
+            ordering.axis[at(label)] = random_bits(0 if rules.exact else luck, label) * 2.0**-63
+    for turn in range(turns + 1):
+        _score_runs(entries, runs, len(present), rules, ordering)
+        if turn < turns:
+            _turn_axis(entries, runs, present, weight, rules, ordering)
     low, high = math.inf, -math.inf
     for run in range(runs):
         low, high = min(low, as_float(order[run])), max(high, as_float(order[run]))
@@ -181,4 +179,5 @@ def charge_for(split: Split, node: Node, rules: Rules, measure: Measure) -> floa
     else:
         by_category = paired_entropy(runs, split.low, measure.table) * weight / runs
         most = max(by_category, paired_entropy(weight, split.left >> rules.shift, measure.table))
-    return most * (runs - 1) / (rows_in(node.mass, rules) - 1)
+    share = (runs - 1) / (rows_in(node.mass, rules) - 1)
+    return most * share * (1.0 if rules.exact else _IN_FORESTS + (1 - _IN_FORESTS) * share)

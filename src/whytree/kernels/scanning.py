@@ -74,7 +74,7 @@ def _first(entries: Entries, count: int) -> Entries:
 
 @inlined
 def _best_cut(
-    entries: Entries, present: int, luck: int, node: Node, rules: Rules, measure: Measure, work: Workspace
+    entries: Entries, present: int, at_random: bool, luck: int, node: Node, rules: Rules, measure: Measure, work: Workspace
 ) -> tuple[float, int, int, int]:
     """The gain, the last entry on the left, the mass on the left, and where blanks go.
 
@@ -82,7 +82,7 @@ def _best_cut(
     """
     keys, best = entries.keys, (-math.inf, present, present, present)
     blanks, first, stop = len(keys) - present, plain(0), min(present, len(keys) - 1)
-    if rules.random_cuts:
+    if at_random:
         pivot = keys[0] + below(random_bits(luck, plain(-2)), keys[at(present - 1)] - keys[0])
         for i in range(1, present):
             first += keys[i] <= pivot
@@ -125,13 +125,13 @@ def split_on(
         runs = find_runs(entries, ordering)
         if rules.multiway:
             return one_branch_each(entries, runs, node, rules, measure, work.left, ordering.firsts), False
-        if 2 < runs <= EVERY_SUBSET_UP_TO and node.classes > 2 and rules.exact and not rules.random_cuts:
+        if 2 < runs <= EVERY_SUBSET_UP_TO and node.classes > 2 and rules.exact:
             return every_subset(entries, runs, node, rules, measure, work, ordering), False
         if runs > 2:
             classes, weight = work.present[: at(node.classes)], node.mass >> rules.shift
             order_runs(entries, runs, classes, weight, luck, rules, ordering, work.scratch)
             entries = _first(ordering.entries, count)
-    gain, last, left, blanks = _best_cut(entries, present, luck, node, rules, measure, work)
+    gain, last, left, blanks = _best_cut(entries, present, rules.random_cuts and runs == 0, luck, node, rules, measure, work)
     low, high = entries.keys[at(last)], entries.keys[at(last + 1)]
     if runs:
         return Split(gain, left, high if runs > 2 else 1, runs, NO_BLANKS, 0.0), False

@@ -8,22 +8,25 @@ from typing import NamedTuple
 import numpy as np
 
 from whytree.kernels.layout import Array
-from whytree.learn.forest import learn_forest, out_of_bag
+from whytree.learn.bagging import out_of_bag
+from whytree.learn.forest import learn_forest
 from whytree.learn.growing import Lesson, cancellation
 from whytree.learn.tree import learn_tree, prunable_tree
 from whytree.learn.weights import learning_weights
 from whytree.model.model import RANGE, Model, Training
-from whytree.model.scores import score_of
+from whytree.model.scores import Score, score_of
 from whytree.model.settings import Settings
 from whytree.table.coding import encode
 from whytree.table.frames import Frame, training_table
 from whytree.table.matching import matched_table
+from whytree.table.table import Table
 from whytree.table.target import Target
 
 
 class Fit(NamedTuple):
     model: Model
     held_out: Array | None  # by row, its prediction from trees that did not learn from it; NaN if there were none
+    sizes: dict[int, Score]  # for a pruned tree that was to be scored: how it would do with other numbers of leaves
 
     def counted(self, target: Target) -> Array:
         """Which rows a held-out score counts."""
@@ -48,27 +51,29 @@ def fit(frame: Frame, target: Target, settings: Settings, threads: int, scored: 
     """A tree is scored if it was pruned or if `scored` asks; a forest, if its settings ask."""
     with lesson_of(frame, target, settings, threads) as (lesson, rows):
         table, training = lesson.coded.table, _training(lesson)
+        sizes: dict[int, Score] = {}
         if settings.forest:
             forest = learn_forest(lesson)
-            model, held_out = (
-                Model(table.schema, target.outcome, forest.groves, settings, forest.chosen, training),
-                None,
-            )
-            if settings.oob_score:
-                held_out = out_of_bag(model.walker, table, forest.drawn, settings.voting == "hard", threads)
+            model = Model(table.schema, target.outcome, forest.groves, settings, forest.chosen, training, None, forest.calibration)
+            held_out = _out_of_bag(model, table, forest.drawn, threads) if settings.oob_score else None
         else:
-            grove, chosen, held_out = learn_tree(lesson, scored)
+            grove, chosen, held_out, sizes = learn_tree(lesson, scored)
             model = Model(table.schema, target.outcome, (grove,), settings, chosen, training)
     if held_out is None:
-        return Fit(model, None)
+        return Fit(model, None, sizes)
     if rows is not None:  # no tree learned from the rows that were left out
         learned, held_out = held_out, model.values(matched_table(frame, table.schema, threads, quiet=True), threads)
         held_out[rows] = learned
-    counted = Fit(model, held_out).counted(target)
+    counted = Fit(model, held_out, sizes).counted(target)
     if counted.any():
         source = "out-of-bag" if settings.forest else "cross-validation"
         model = replace(model, score=score_of(held_out[counted], target.take(counted), source))
-    return Fit(model, held_out)
+    return Fit(model, held_out, sizes)
+
+
+def _out_of_bag(model: Model, table: Table, drawn: Array, threads: int) -> Array:
+    sums, voters = out_of_bag(model.groves, model.outcome.width, table, drawn, threads, model.settings.voting == "hard")
+    return model.calibrated(sums / np.where(voters, voters, np.nan)[:, None])
 
 
 def pruning_path(frame: Frame, target: Target, settings: Settings, threads: int) -> tuple[Array, Array]:

@@ -1,65 +1,46 @@
-"""Grow a forest, and predict each training row from the trees that did not draw it."""
+"""Learn a forest: choose its settings, grow it, and calibrate its votes."""
 
-import threading
 from dataclasses import dataclass
 
 import numpy as np
 
 from whytree.kernels.layout import Array, Grove
-from whytree.learn.growing import Grown, Lesson, bench_for, features_tried, grow, seeds_for, task_for
-from whytree.learn.pruning import pruned_at
-from whytree.model.prediction import Walker
-from whytree.table.table import Table
-from whytree.threads import in_threads, spans
+from whytree.learn.bagging import grow_batches, on_panel, panel_of
+from whytree.learn.calibrating import calibration_for
+from whytree.learn.growing import Lesson, seeds_for, task_for
+from whytree.learn.tuning import can_tune, textbook, tuned
+from whytree.model.calibration import Calibration
+from whytree.threads import spans
 
 # Small trees are grown several to a call, up to this many rows in all; and a thread takes several calls, if it has
 # this many rows to grow, so that none is left waiting for another.
 _MOST_ROWS, _SHARED_FROM = 1 << 20, 1 << 16
+_PANEL_ROWS, _PANEL_CELLS = 5000, 1 << 21
 
 
 @dataclass(frozen=True, eq=False)
 class Forest:
     groves: tuple[Grove, ...]
-    drawn: Array  # by tree, a bit for each row that it drew, if out-of-bag predictions were asked for
+    drawn: Array  # by tree, a bit for each row that it drew, if out-of-bag predictions are needed
     chosen: dict[str, int | float | str]
+    calibration: Calibration | None
 
 
 def learn_forest(lesson: Lesson) -> Forest:
-    chosen = _choices(lesson)
-    lesson = lesson.using(**chosen)
-    settings, task, local = lesson.settings, task_for(lesson, until_pure=False), threading.local()
-    seeds = seeds_for(settings, settings.n_estimators)
-
-    def grow_batch(trees: range) -> Grown:
-        if not hasattr(local, "bench"):
-            local.bench = bench_for(task)
-        grown = grow(task, seeds[trees.start : trees.stop], local.bench, settings.ccp_alpha > 0, settings.oob_score)
-        return grown._replace(grove=pruned_at(settings.ccp_alpha, grown, lesson, task))
-
+    settings, width = lesson.settings, lesson.target.outcome.width
+    tune, calibrate = can_tune(lesson), lesson.calibrates
+    size = min(_PANEL_ROWS, max(500, _PANEL_CELLS // max(width, len(lesson.coded.table.schema))))
+    panel = panel_of(lesson, size) if tune or calibrate else None
+    chosen, grown = tuned(lesson, panel) if panel and tune else (textbook(lesson), [])
+    task = task_for(lesson.using(**chosen._asdict()), until_pure=False)
+    seeds = seeds_for(settings, settings.n_estimators)[sum(len(part.grove.starts) - 1 for part in grown) :]
     rounds = min(5, 1 + lesson.rows * len(seeds) // (lesson.threads * _SHARED_FROM))
     batch = min(_MOST_ROWS // lesson.rows, -(-len(seeds) // (rounds * lesson.threads)))
-    grown = in_threads(grow_batch, spans(len(seeds), batch), lesson.threads, "Growing trees")
-    local.__dict__.clear()
-    groves = tuple(part.grove for part in grown)
-    lesson.coded.place_thresholds(groves, lesson.threads)
-    return Forest(groves, np.concatenate([part.drawn for part in grown]), chosen)
-
-
-def _choices(lesson: Lesson) -> dict[str, int | float | str]:
-    """Breiman's values for whatever was left to "auto"."""
-    settings, classify = lesson.settings, lesson.target.outcome.classes is not None
-    features = ("sqrt" if classify else 1 / 3) if settings.max_features == "auto" else settings.max_features
-    return {
-        "max_features": features_tried(features, len(lesson.coded.table.schema)),
-        "min_samples_leaf": 1 if settings.min_samples_leaf == "auto" else settings.min_samples_leaf,
-        "splitter": "best" if settings.splitter == "auto" else settings.splitter,
-    }
-
-
-def out_of_bag(walker: Walker, table: Table, drawn: Array, hard: bool, threads: int) -> Array:
-    """Each row's mean prediction from the trees that left it out, or NaN if none did."""
-    voters = np.full(table.rows, float(len(drawn)))
-    for bits in drawn:
-        voters -= np.unpackbits(bits, count=table.rows, bitorder="little")
-    voters[voters == 0] = np.nan
-    return np.asarray(walker.sums(table, threads, hard, drawn) / voters[:, None])
+    batches = [(task, seeds[part.start : part.stop]) for part in spans(len(seeds), batch)]
+    grown += grow_batches(lesson, batches, "Growing trees", drawn=settings.oob_score or calibrate)
+    groves, drawn, calibration = tuple(part.grove for part in grown), np.concatenate([part.drawn for part in grown]), None
+    if panel and calibrate:
+        sums, voters = on_panel(groves, width, panel, drawn, panel.rows, lesson.threads)
+        voted = voters > 0
+        calibration = calibration_for(sums[voted] / voters[voted, None], panel.truth[voted], panel.weights[voted])
+    return Forest(groves, drawn, chosen._asdict(), calibration)

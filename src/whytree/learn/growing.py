@@ -25,6 +25,7 @@ from whytree.table.target import Target
 
 TEXTBOOK_ROWS = 40  # a smaller table is learned exactly as a textbook would: no pruning, and no charge for categories
 FREE_LEVELS = 10
+_FEWEST_TO_CALIBRATE = 20  # trees: with fewer, a row's out-of-bag votes are too unlike the whole forest's
 _NO_LIMIT = 1 << 40
 _NONE = np.empty(0, np.int64)
 
@@ -43,6 +44,12 @@ class Lesson:
     @property
     def rows(self) -> int:
         return self.coded.table.rows
+
+    @property
+    def calibrates(self) -> bool:
+        settings = self.settings
+        enough = settings.bootstrap and settings.n_estimators >= _FEWEST_TO_CALIBRATE
+        return enough and settings.voting == "calibrated" and self.target.outcome.width > 1
 
     def using(self, **changes: object) -> "Lesson":
         return replace(self, settings=replace(self.settings, **changes))  # type: ignore[arg-type]

@@ -1,160 +1,121 @@
-"""Grow one tree, and let cross-validation choose how far to prune it and to shrink its values."""
+"""Learn one tree, and let cross-validation choose how far to prune it and to shrink its values."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from whytree.kernels.layout import Array, Grove
-from whytree.learn.growing import TEXTBOOK_ROWS, Lesson, bench_for, grow, seeds_for, task_for
-from whytree.learn.pruning import penalties_of, pruned_at, shrunk_values
-from whytree.model.prediction import Walker
-from whytree.model.tree import Tree, grove_of, trees_of
-from whytree.table.table import Table
-from whytree.threads import in_threads, spans
+from whytree.learn.folds import Fold, held_out_rows, leaves_of, strengths_for, tried_out
+from whytree.learn.growing import TEXTBOOK_ROWS, Grown, Lesson, bench_for, grow, seeds_for, task_for
+from whytree.learn.pruning import Prunable, best_splits, prunable_of, pruned_at, shrunk_values
+from whytree.model.scores import Score, score_of
+from whytree.model.tree import grove_of, trees_of
+from whytree.threads import in_threads
 
-FOLDS = 5
-CLOSE_ENOUGH = 0.01  # the smallest tree is taken whose loss is within this share of the best
-STRENGTHS = (1.0, 4.0, 16.0, 64.0)  # of shrinkage, in rows
-_MOST_CELLS = 1 << 22  # nodes times classes in the largest tree that pruning considers
+# A smaller tree may lose this share of the best tree's loss and this share of the always-guess loss, but no more than
+# this share of what the best tree gains over always guessing.
+_OF_BEST, _OF_GUESS, _OF_GAIN = 0.03, 0.003, 0.15
+_OF_CLASS = 0.3  # nor may it give up on a class, which adds 1 or more to the sum of the classes' own Brier scores
+_LOOK_AHEAD, _SEARCH_UP_TO = 8, 128  # under a limit of so few leaves, the best are picked from this many times more
 
 
 class LearnedTree(NamedTuple):
     grove: Grove
     chosen: dict[str, int | float | str]
     held_out: Array | None  # each row's prediction from a tree that did not learn from it
-
-
-class Prunable(NamedTuple):
-    tree: Tree
-    penalties: Array
-    unit: float  # of the target, in which penalties and losses are measured
-
-    def at(self, penalty: float) -> Tree:
-        return self.tree.pruned(self.penalties > penalty)
-
-
-@dataclass(frozen=True, eq=False)
-class _Fold:
-    """A tree, and rows that it did not learn from."""
-
-    prunable: Prunable
-    rows: Array
-    leaves: Array  # where they land
-    losses: Array  # by strength and node: their summed loss if that node were a leaf
-
-    def losses_at(self, penalties: Array) -> Array:
-        """By strength and by each of the ascending penalties."""
-        tree, own = self.prunable.tree, self.prunable.penalties
-        first, stop = np.searchsorted(penalties, own), np.searchsorted(penalties, own[tree.parents])
-        stop[0], size = len(penalties), len(penalties) + 1  # a node is a leaf from its own penalty up to its parent's
-        return np.array([np.cumsum(np.bincount(first, x, size) - np.bincount(stop, x, size))[:-1] for x in self.losses])
-
-    def predict(self, penalty: float, strength: float) -> Array:
-        tree = self.prunable.tree
-        cut_off = (self.prunable.penalties[tree.parents] <= penalty) & (np.arange(len(tree)) > 0)
-        stand_in = tree.summed_down(np.arange(len(tree)) * ~cut_off, cut_off.astype(float)).astype(np.int64)
-        return np.asarray(shrunk_values(tree, strength)[stand_in[self.leaves]])
+    sizes: dict[int, Score]  # by number of leaves, how other prunings would do
 
 
 def learn_tree(lesson: Lesson, scored: bool) -> LearnedTree:
-    """If it is not to be `scored`, an unpruned tree is spared its cross-validation."""
-    settings = lesson.settings
+    """If it is not to be `scored`, it is spared the cross-validation that pruning does not need."""
+    settings, width = lesson.settings, lesson.target.outcome.width
     auto = settings.prune == "auto" and not settings.limits_size and lesson.rows >= TEXTBOOK_ROWS
     if auto or (settings.prune is True and lesson.rows >= 2):
-        return _pruned_tree(lesson)
-    folds = _folds(lesson) if scored and lesson.rows >= 2 else []
-    grove, *others = in_threads(lambda held: _full_tree(lesson, held), [None, *folds], lesson.threads, "Growing")
-    held_out = np.empty((lesson.rows, lesson.target.outcome.width)) if folds else None
+        return _pruned_tree(lesson, scored)
+    folds = held_out_rows(lesson) if scored and lesson.rows >= 2 else []
+    grove, *others = in_threads(lambda held: _unpruned_tree(lesson, held), [None, *folds], lesson.threads, "Growing")
+    held_out = np.empty((lesson.rows * bool(folds), width))
     for held, other in zip(folds, others, strict=True):
-        assert held_out is not None
-        tree = trees_of(other, lesson.target.outcome.width)[0]
-        held_out[held] = tree.values[_leaves(tree, lesson.coded.table, held)]
-    return LearnedTree(grove, {}, held_out)
+        tree = trees_of(other, width)[0]
+        held_out[held] = tree.values[leaves_of(tree, lesson.coded.table, held)]
+    return LearnedTree(grove, {}, held_out if folds else None, {})
 
 
-def _pruned_tree(lesson: Lesson) -> LearnedTree:
-    def work(held: Array | None) -> Prunable | _Fold:
+def prunable_tree(lesson: Lesson, held: Array | None, until_pure: bool) -> Prunable:
+    grown, unit = _grown(lesson, held, until_pure)
+    return prunable_of(trees_of(grown.grove, lesson.target.outcome.width)[0], grown.gains, unit)
+
+
+def _grown(lesson: Lesson, held: Array | None, until_pure: bool) -> tuple[Grown, float]:
+    """A tree from all rows but these, and the unit of the target in its gains."""
+    task = task_for(lesson, None if held is None else np.delete(np.arange(lesson.rows), held), until_pure)
+    grown = grow(task, seeds_for(lesson.settings, 1), bench_for(task), gains=True)
+    lesson.coded.place_thresholds([grown.grove], 1)
+    return grown, task.rules.target_unit
+
+
+def _unpruned_tree(lesson: Lesson, held: Array | None) -> Grove:
+    settings, width, most = lesson.settings, lesson.target.outcome.width, lesson.settings.max_leaf_nodes or 0
+    search = settings.prune == "auto" and 0 < most <= _SEARCH_UP_TO and not settings.ccp_alpha
+    grown, unit = _grown(lesson.using(max_leaf_nodes=most * _LOOK_AHEAD) if search else lesson, held, until_pure=True)
+    if not search:
+        return pruned_at(settings.ccp_alpha, grown, width, unit)
+    tree = trees_of(grown.grove, width)[0]
+    return grove_of([tree.pruned(best_splits(tree, grown.gains, most))])
+
+
+def _pruned_tree(lesson: Lesson, scored: bool) -> LearnedTree:
+    def work(held: Array | None) -> Prunable | Fold:
         prunable = prunable_tree(lesson, held, until_pure=False)
-        return prunable if held is None else _try_out(prunable, held, lesson)
+        return prunable if held is None else tried_out(prunable, held, lesson)
 
-    whole, *rest = in_threads(work, [None, *_folds(lesson)], lesson.threads, "Growing and pruning")
-    folds = [fold for fold in rest if isinstance(fold, _Fold)]
+    whole, *rest = in_threads(work, [None, *held_out_rows(lesson)], lesson.threads, "Growing and pruning")
+    folds = [fold for fold in rest if isinstance(fold, Fold)]
     assert isinstance(whole, Prunable)
     # Each pruning of the whole tree is best over a range of penalties, and is judged at that range's geometric middle.
     steps = np.unique(np.maximum(whole.penalties, lesson.settings.ccp_alpha / whole.unit / whole.unit))
     penalties = np.append(np.sqrt(steps[:-1]) * np.sqrt(steps[1:]), np.inf)
     losses = np.array([fold.losses_at(penalties) for fold in folds])
-    total, held_out = losses.sum(axis=0), np.empty((lesson.rows, lesson.target.outcome.width))
-    for fold, own in zip(folds, losses, strict=True):  # the other folds choose for this one, to keep its score honest
-        step, strength = _choose(total - own)
-        held_out[fold.rows] = fold.predict(penalties[step], strength)
-    step, strength = _choose(total)
-    tree = whole.at(steps[step])
-    chosen: dict[str, int | float | str] = {
-        "ccp_alpha": min(float(steps[step]) * whole.unit * whole.unit, 1e308),
-        "shrinkage": strength,
-    }
-    return LearnedTree(grove_of([tree.predicting(shrunk_values(tree, strength))]), chosen, held_out)
+
+    strengths = np.array(strengths_for(whole.tree))[losses[:, 0].sum(axis=0).argmin(axis=0)]  # the best, by penalty
+
+    def predictions(choices: list[int]) -> Array:
+        held_out = np.empty((lesson.rows, lesson.target.outcome.width))
+        for fold, choice in zip(folds, choices, strict=True):
+            held_out[fold.rows] = fold.predict(penalties[choice], strengths[choice])
+        return held_out
+
+    step, sizes = _smallest_good_enough(losses), {}
+    # To keep the score honest, each fold's size is chosen by the other folds.
+    held_out = predictions([_smallest_good_enough(np.delete(losses, fold, axis=0)) for fold in range(len(folds))])
+    for other, leaves in _ladder(whole, steps, step).items() if scored else ():
+        sizes[leaves] = score_of(predictions([other] * len(folds)), lesson.target, "cross-validation")
+    tree, strength = whole.tree.pruned(whole.penalties > steps[step]), float(strengths[step])
+    penalty = min(float(steps[step]) * whole.unit * whole.unit, 1e308)
+    grove = grove_of([tree.predicting(shrunk_values(tree, strength))])
+    return LearnedTree(grove, {"ccp_alpha": penalty, "shrinkage": strength}, held_out, sizes)
 
 
-def _choose(losses: Array) -> tuple[int, float]:
-    """From losses by strength and penalty: the largest penalty that is close to the best, and its best strength."""
-    best = losses.min(axis=0)
-    step = int(np.flatnonzero(best <= best.min() + CLOSE_ENOUGH * abs(best.min()) + 1e-12 * best.max())[-1])
-    return step, STRENGTHS[int(losses[:, step].argmin())]
+def _smallest_good_enough(losses: Array) -> int:
+    """From losses by fold, weighting, strength and penalty: the largest penalty whose loss is close to the best."""
+    totals = losses.sum(axis=0)
+    strengths = totals[0].argmin(axis=0)
+    by_rows, by_classes = totals[[0, -1]][:, strengths, np.arange(len(strengths))]
+    best, guess = int(by_rows.argmin()), by_rows[-1]
+    gains = losses[:, 0, strengths[-1], -1] - losses[:, 0, strengths[best], best]
+    if gains.sum() <= gains.std() * np.sqrt(len(gains)):  # within a standard error of nothing
+        return len(by_rows) - 1
+    slack = min(_OF_BEST * max(by_rows[best], 0) + _OF_GUESS * guess, _OF_GAIN * (guess - by_rows[best]))
+    good = by_rows <= by_rows[best] + slack
+    if len(totals) > 1:
+        good &= by_classes <= by_classes[best] * (1 + _OF_BEST) + _OF_CLASS
+    return int(np.flatnonzero(good)[-1])
 
 
-def _folds(lesson: Lesson) -> list[Array]:
-    """The rows that each fold holds out. Each class is dealt evenly among them."""
-    order = np.random.default_rng(lesson.settings.random_state).permutation(lesson.rows)
-    if lesson.target.outcome.classes is not None:
-        order = order[np.argsort(lesson.target.values[order], kind="stable")]
-    count = min(FOLDS, lesson.rows)
-    return [np.sort(order[fold::count]) for fold in range(count)]
-
-
-def _rest(lesson: Lesson, held: Array | None) -> Array | None:
-    return None if held is None else np.delete(np.arange(lesson.rows), held)
-
-
-def _full_tree(lesson: Lesson, held: Array | None) -> Grove:
-    task, penalty = task_for(lesson, _rest(lesson, held)), lesson.settings.ccp_alpha
-    grove = pruned_at(penalty, grow(task, seeds_for(lesson.settings, 1), bench_for(task), penalty > 0), lesson, task)
-    lesson.coded.place_thresholds([grove], 1)
-    return grove
-
-
-def prunable_tree(lesson: Lesson, held: Array | None, until_pure: bool) -> Prunable:
-    task, width = task_for(lesson, _rest(lesson, held), until_pure), lesson.target.outcome.width
-    grown = grow(task, seeds_for(lesson.settings, 1), bench_for(task), gains=True)
-    lesson.coded.place_thresholds([grown.grove], 1)
-    tree = trees_of(grown.grove, width)[0]
-    penalties, most = penalties_of(tree, grown.gains), _MOST_CELLS // (2 * width)
-    if tree.leaf_count > most:
-        floor = np.partition(penalties, -most)[-most]
-        kept = (penalties[tree.parents] > floor) | (np.arange(len(tree)) == 0)
-        tree, penalties = tree.pruned(penalties > floor), np.where(penalties > floor, penalties, 0)[kept]
-    return Prunable(tree, penalties, task.rules.target_unit)
-
-
-def _leaves(tree: Tree, table: Table, rows: Array) -> Array:
-    walker = Walker([grove_of([tree])], tree.width)
-    blocks = (table.by_row(rows[part.start : part.stop]) for part in spans(len(rows), (1 << 18) // len(table.schema)))
-    return np.concatenate([walker.leaves(Table(table.schema, len(block), block), 1)[:, 0] for block in blocks])
-
-
-def _try_out(prunable: Prunable, held: Array, lesson: Lesson) -> _Fold:
-    """The loss is squared error: over the classes' indicators, that is the Brier score."""
-    tree, truth = prunable.tree, lesson.target.values[held]
-    leaves = _leaves(tree, lesson.coded.table, held)
-    weights = np.ones(len(held)) if lesson.weights is None else lesson.weights[held] / lesson.weights.max()
-    origin = tree.means[0, 0] if tree.is_regression else 0.0
-    cells, amounts = leaves * tree.width + truth, np.ones(len(held))
-    if tree.is_regression:
-        cells, amounts = leaves, truth / prunable.unit - origin / prunable.unit
-    sums = tree.summed_up(np.bincount(cells, weights * amounts, len(tree) * tree.width).reshape(len(tree), -1))
-    sizes, squares = (tree.summed_up(np.bincount(leaves, w, len(tree))) for w in (weights, weights * amounts**2))
-    values = (shrunk_values(tree, strength) / prunable.unit - origin / prunable.unit for strength in STRENGTHS)
-    losses = [squares + np.einsum("ij,ij->i", value, sizes[:, None] * value - 2 * sums) for value in values]
-    return _Fold(prunable, held, leaves, np.array(losses))
+def _ladder(whole: Prunable, steps: Array, chosen: int) -> dict[int, int]:
+    """The steps whose trees have about a quarter, a half, twice and four times the chosen one's leaves, and those counts."""
+    order = np.argsort(whole.penalties)
+    added = np.maximum(whole.tree.branches - 1, 0)[order]
+    leaves = 1 + added.sum() - np.cumsum(added)[np.searchsorted(whole.penalties[order], steps, side="right") - 1]
+    nearest = [int(np.abs(np.log(leaves / (leaves[chosen] * times))).argmin()) for times in (0.25, 0.5, 2, 4)]
+    return {step: int(leaves[step]) for step in nearest if step != chosen}

@@ -99,6 +99,7 @@ def _document(model: Model) -> dict[str, Any]:
         "chosen": model.chosen,
         "training": {"rows": model.training.rows, "fingerprint": model.training.fingerprint},
         "score": model.score and asdict(model.score),
+        "calibration": model.calibration and asdict(model.calibration),
     }
 
 

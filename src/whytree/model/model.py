@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from whytree.kernels.layout import Array, Grove
+from whytree.model.calibration import Calibration
 from whytree.model.prediction import Walker
 from whytree.model.scores import Score
 from whytree.model.settings import Settings
@@ -36,6 +37,7 @@ class Model:
     chosen: dict[str, int | float | str]  # what was settled on where the settings left a choice
     training: Training
     score: Score | None = None  # from rows that it did not learn from
+    calibration: Calibration | None = None
 
     def __getstate__(self) -> dict[str, object]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}  # not the caches
@@ -50,6 +52,12 @@ class Model:
 
     def values(self, table: Table, threads: int) -> Array:
         """By row, each class's probability, or the one predicted number."""
+        return self.calibrated(self.mean_votes(table, threads))
+
+    def calibrated(self, votes: Array) -> Array:
+        return votes if self.calibration is None else self.calibration.apply(votes)
+
+    def mean_votes(self, table: Table, threads: int) -> Array:
         sums = self.walker.sums(table, threads, self.settings.voting == "hard")
         return np.divide(sums, self.walker.firsts[-1], out=sums)
 

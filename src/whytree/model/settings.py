@@ -34,7 +34,7 @@ class Settings:
     bootstrap: bool = True
     max_samples: int | float | None = None
     oob_score: bool = False
-    voting: str = "soft"
+    voting: str = "calibrated"
     random_state: int = 0
 
     @property
@@ -45,7 +45,7 @@ class Settings:
         auto = ("auto",) if self.forest else ()
         self._allow("criterion", words=CLASS_CRITERIA if classify else ("squared_error",))
         self._allow("splitter", words=("best", "random", *auto))
-        self._allow("voting", words=("hard", "soft"))
+        self._allow("voting", words=("calibrated", "soft", "hard"))
         self._allow("prune", words=("auto", True, False))
         for name in ("multiway", "bootstrap", "oob_score"):
             self._allow(name, words=(True, False))

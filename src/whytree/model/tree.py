@@ -134,6 +134,11 @@ class Tree:
         return self.summed_up(self._at_leaves(self.tallies["rows"])).astype(np.int64)
 
     @cached_property
+    def sizes(self) -> Array:
+        """Training rows, by node."""
+        return self.counts.sum(axis=1)
+
+    @cached_property
     def weights(self) -> Array:
         """Training weight, by node and class."""
         return self.summed_up(self._at_leaves(self.tallies["weight"]))

@@ -1,0 +1,78 @@
+"""Grow trees on samples of the rows, and predict rows from the trees that did not draw them."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from whytree.kernels.grower import Task
+from whytree.kernels.layout import Array, Grove
+from whytree.learn.growing import Grown, Lesson, bench_for, grow
+from whytree.learn.pruning import pruned_at
+from whytree.model.prediction import Walker
+from whytree.table.table import Table
+from whytree.threads import in_threads
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """A sample of the rows, on which settings are judged and votes are calibrated."""
+
+    rows: Array
+    table: Table
+    truth: Array
+    weights: Array  # their own, times the number of rows that each stands for
+
+
+def grow_batches(lesson: Lesson, batches: Sequence[tuple[Task, Array]], doing: str, drawn: bool) -> list[Grown]:
+    """For each task, a tree from each of its seeds. The tasks must be on the same rows."""
+    benches, penalty = {}, lesson.settings.ccp_alpha
+
+    def work(batch: tuple[Task, Array]) -> Grown:
+        task, seeds = batch
+        if threading.get_ident() not in benches:
+            benches[threading.get_ident()] = bench_for(task)
+        grown = grow(task, seeds, benches[threading.get_ident()], penalty > 0, drawn)
+        return grown._replace(grove=pruned_at(penalty, grown, lesson.target.outcome.width, task.rules.target_unit))
+
+    grown = in_threads(work, batches, lesson.threads, doing)
+    benches.clear()
+    lesson.coded.place_thresholds([part.grove for part in grown], lesson.threads)
+    return grown
+
+
+def sampled_rows(lesson: Lesson, size: int, stream: int) -> tuple[Array, Array]:
+    """About `size` rows in ascending order, and how many each stands for. A rare class keeps more than its share."""
+    if lesson.rows <= size:
+        return np.arange(lesson.rows), np.ones(lesson.rows)
+    chances = np.full(lesson.rows, size / lesson.rows)
+    if lesson.target.outcome.classes is not None:
+        counts = np.bincount(lesson.target.values)
+        chances = np.clip(size / 4 / len(counts) / np.maximum(counts, 1), size / lesson.rows, 1)[lesson.target.values]
+    rows = np.flatnonzero(np.random.default_rng([lesson.settings.random_state, stream]).random(lesson.rows) < chances)
+    return rows, 1 / chances[rows]
+
+
+def panel_of(lesson: Lesson, size: int) -> Panel:
+    table, (rows, counts) = lesson.coded.table, sampled_rows(lesson, size, 0)
+    weights = counts if lesson.weights is None else counts * (lesson.weights[rows] / lesson.weights.max())
+    return Panel(rows, Table(table.schema, len(rows), table.by_row(rows)), lesson.target.values[rows], weights)
+
+
+def bits_at(drawn: Array, places: Array) -> Array:
+    """For each tree, whether it drew each of these places. A negative place was not on offer."""
+    return (drawn[:, places >> 3] >> (places & 7).astype(np.uint8) & 1) * (places >= 0)
+
+
+def out_of_bag(groves: Sequence[Grove], width: int, table: Table, drawn: Array, threads: int, hard: bool = False) -> tuple[Array, Array]:
+    """Each row's summed predictions from the trees that left it out, and the number of those trees."""
+    voters = np.full(table.rows, len(drawn))
+    for first in range(0, len(drawn), 16):
+        voters -= np.unpackbits(drawn[first : first + 16], axis=1, count=table.rows, bitorder="little").sum(axis=0, dtype=np.uint8)
+    return Walker(groves, width).sums(table, threads, hard, drawn), voters
+
+
+def on_panel(groves: Sequence[Grove], width: int, panel: Panel, drawn: Array, places: Array, threads: int) -> tuple[Array, Array]:
+    """`out_of_bag` for the panel's rows, which have these places among the rows that the trees drew from."""
+    return out_of_bag(groves, width, panel.table, np.packbits(bits_at(drawn, places), axis=1, bitorder="little"), threads)

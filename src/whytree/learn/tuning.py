@@ -1,0 +1,156 @@
+"""Choose a forest's settings by growing a few trees with each of a few candidates."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from whytree.kernels.layout import Array
+from whytree.learn.bagging import Panel, grow_batches, on_panel, sampled_rows
+from whytree.learn.growing import Grown, Lesson, features_tried, seeds_for, task_for
+from whytree.threads import in_threads
+
+FEWEST_ROWS = 100
+_TRIAL_ROWS = 8000  # trials on a larger table grow on a sample of this size
+_HALF = 6  # trees in each half of a trial forest
+_ROUNDS = 2
+_DOUBT = 0.6  # standard errors by which a candidate must win
+# The share of the loss that a candidate must save for each doubling of the time. It is more for calibrated votes, since
+# calibration recovers some of what bolder trees would gain.
+_PRICE, _CALIBRATED_PRICE = 0.02, 0.06
+_FLOOR = 0.01  # of the always-guess loss: differences in a loss far below this matter to nobody
+_FIRST_LEAF = 5
+
+
+class Candidate(NamedTuple):
+    max_features: int
+    min_samples_leaf: int | float
+    splitter: str
+
+
+@dataclass(frozen=True, eq=False)
+class _Trial:
+    candidate: Candidate
+    halves: list[Grown]
+    losses: Array  # each panel row's part of the whole forest's expected loss, as a share of the always-guess loss
+    work: float
+
+
+def textbook(lesson: Lesson) -> Candidate:
+    """The user's values, and Breiman's for whatever was left to "auto"."""
+    settings, classify = lesson.settings, lesson.target.outcome.classes is not None
+    features = ("sqrt" if classify else 1 / 3) if settings.max_features == "auto" else settings.max_features
+    leaf = 1 if isinstance(settings.min_samples_leaf, str) else settings.min_samples_leaf
+    return Candidate(features_tried(features, len(lesson.coded.table.schema)), leaf, settings.splitter.replace("auto", "best"))
+
+
+def can_tune(lesson: Lesson) -> bool:
+    settings = lesson.settings
+    left = "auto" in (settings.max_features, settings.min_samples_leaf, settings.splitter)
+    return left and settings.bootstrap and lesson.rows >= FEWEST_ROWS and settings.n_estimators >= 2 * _HALF
+
+
+def tuned(lesson: Lesson, panel: Panel) -> tuple[Candidate, list[Grown]]:
+    """The best candidate, and its trial trees if they can be the forest's first.
+
+    It starts from the textbook values and tries a step in each direction. Only the directions that win are followed.
+    """
+    rows, counts = sampled_rows(lesson, _TRIAL_ROWS, 1)
+    whole, start = len(rows) == lesson.rows, textbook(lesson)
+    best, *steps = _trials([start, *_steps(start, lesson)], lesson, panel, rows, counts)
+    tried = {start, *(trial.candidate for trial in steps)}
+    for rounds_left in reversed(range(_ROUNDS)):
+        margins = {trial: _margin(trial, best, _CALIBRATED_PRICE if lesson.calibrates else _PRICE) for trial in steps}
+        winners = sorted((trial for trial in steps if margins[trial] > 0), key=lambda trial: -margins[trial])
+        if not winners:
+            break
+        further = [new for new in _onwards(best.candidate, [trial.candidate for trial in winners], lesson) if new not in tried]
+        best = winners[0]
+        tried.update(further)
+        steps = _trials(further, lesson, panel, rows, counts) if rounds_left and further else []
+    return best.candidate, best.halves if whole else []
+
+
+def _steps(start: Candidate, lesson: Lesson) -> list[Candidate]:
+    settings, more = lesson.settings, _more_features(start, lesson)
+    steps = [
+        *([start._replace(min_samples_leaf=_FIRST_LEAF)] if settings.min_samples_leaf == "auto" else []),
+        more,
+        *([more._replace(splitter="random")] if settings.splitter == "auto" else []),
+    ]
+    return [step for step in steps if step != start]
+
+
+def _more_features(candidate: Candidate, lesson: Lesson) -> Candidate:
+    if lesson.settings.max_features != "auto":
+        return candidate
+    return candidate._replace(max_features=min(len(lesson.coded.table.schema), 2 * candidate.max_features))
+
+
+def _onwards(start: Candidate, winners: list[Candidate], lesson: Lesson) -> list[Candidate]:
+    """The best step taken again, and together with the next best."""
+    best, further = winners[0], []
+    if best.min_samples_leaf != start.min_samples_leaf:
+        further += [best._replace(min_samples_leaf=3 * best.min_samples_leaf), _more_features(best, lesson)]
+    elif best.max_features != start.max_features:
+        further.append(_more_features(best, lesson))
+    for other in winners[1:2]:
+        further.append(Candidate(*(b if b != s else o for s, b, o in zip(start, best, other, strict=True))))
+    return list(dict.fromkeys(further))[:2]
+
+
+def _margin(trial: _Trial, best: _Trial, rate: float) -> float:
+    """By how much it beats the best, after allowing for luck and for the time that it would add."""
+    savings = best.losses - trial.losses
+    price = rate * (best.losses.sum() + _FLOOR) * math.log2(trial.work / best.work)
+    return float(savings.sum() - _DOUBT * savings.std() * math.sqrt(len(savings)) - price)
+
+
+def _trials(candidates: list[Candidate], lesson: Lesson, panel: Panel, rows: Array, counts: Array) -> list[_Trial]:
+    """All candidates grow from the same seeds, and so on the same samples."""
+    whole, places = len(rows) == lesson.rows, np.full(lesson.rows, -1)
+    places[rows] = np.arange(len(rows))
+    if not whole:
+        weights = np.ones(lesson.rows) if lesson.weights is None else lesson.weights.copy()
+        weights[rows] *= counts
+        asked = lesson.settings.max_samples
+        lesson = replace(lesson, weights=weights).using(max_samples=asked / lesson.rows if isinstance(asked, int) else asked)
+    tasks = [task_for(lesson.using(**candidate._asdict()), None if whole else rows, until_pure=False) for candidate in candidates]
+    seeds = seeds_for(lesson.settings, 2 * _HALF).reshape(2, _HALF)
+    grown = grow_batches(lesson, [(task, half) for task in tasks for half in seeds], "Choosing settings", drawn=True)
+    votes = in_threads(
+        lambda part: on_panel([part.grove], lesson.target.outcome.width, panel, part.drawn, places[panel.rows], 1),
+        grown,
+        lesson.threads if len(panel.rows) > 1000 else 1,
+    )
+    return [
+        _Trial(candidate, grown[2 * i : 2 * i + 2], _expected_losses(votes[2 * i : 2 * i + 2], panel, lesson), _work(candidate, grown[2 * i]))
+        for i, candidate in enumerate(candidates)
+    ]
+
+
+def _work(candidate: Candidate, grown: Grown) -> float:
+    """In proportion to the time for a tree, without asking a clock, which would make the choice a matter of luck."""
+    return (candidate.max_features + 2) * math.log2(2 + len(grown.grove.nodes) / _HALF)
+
+
+def _expected_losses(halves: list[tuple[Array, Array]], panel: Panel, lesson: Lesson) -> Array:
+    """A few trees overstate the loss of deep ones, whose noise a whole forest would average away. The two halves' noises
+    are independent, so the product of their errors is free of it."""
+    (first, a), (second, b) = halves
+    weights, classify = panel.weights * (a * b), lesson.target.outcome.classes is not None
+    if not weights.any():
+        return weights
+    truth = panel.truth[:, None] == np.arange(first.shape[1]) if classify else panel.truth[:, None]
+    guess = weights @ truth / weights.sum()
+    unit = np.abs(truth - guess).max() or 1.0
+    truth, first, second = ((x - guess) / unit for x in (truth, first / np.maximum(a, 1)[:, None], second / np.maximum(b, 1)[:, None]))
+    spread, agreement, fit, noise = (
+        np.einsum("ij,ij->i", x, y) * weights
+        for x, y in ((truth, truth), (first, second), (truth, (first + second) / 2), (first - second, first - second))
+    )
+    agreement += noise * (a * b / np.maximum(a + b, 1)) / lesson.settings.n_estimators
+    # Calibration will make up for votes that are too timid or too bold, much as stretching them does.
+    stretch = np.clip(fit.sum() / agreement.sum(), 0, 2) if lesson.calibrates and agreement.sum() > 0 else 1.0
+    return (spread - 2 * stretch * fit + stretch**2 * agreement) / (spread.sum() or 1.0)
