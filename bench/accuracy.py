@@ -51,7 +51,9 @@ def cross_validated(data: tables.Data, forest: bool, folds: int = 5, most: int |
         model = getattr(whytree, kind)(**settings).fit(data.X.filter(~held), data.y[~held])
         seconds, own = time.perf_counter() - start, model.model_.score
         error, brier = losses(model, data.X.filter(held), data.y[held], data.classify)
-        rows.append((error, brier, np.nan if forest else model.get_n_leaves(), seconds, 1 - own.value if own else np.nan))
+        rows.append(
+            (error, brier, np.nan if forest else model.get_n_leaves(), seconds, 1 - own.value if own else np.nan)
+        )
     return dict(zip(("error", "brier", "leaves", "seconds", "own error"), np.mean(rows, axis=0), strict=True))
 
 
@@ -78,9 +80,14 @@ def compare(names: list[str], folder: Path, peers: dict, forest: bool) -> None:
     ours = {}
     for name in names:
         own = ours[name] = scored(tables.load(name, folder), forest, **{"oob_score": True} if forest else {})
-        best = [min((peers[peer][name][m], peer) for peer in rivals[:3] if name in peers[peer]) for m in ("error", "brier")]
+        best = [
+            min((peers[peer][name][m], peer) for peer in rivals[:3] if name in peers[peer]) for m in ("error", "brier")
+        ]
         theirs = "".join(f"{loss:8.4f} {peer:15}" for loss, peer in best)
-        print(f"{name:20}{own['error']:8.4f}{own['brier']:8.4f}{own['leaves']:8.0f}{own['seconds']:7.2f}{theirs}", flush=True)
+        print(
+            f"{name:20}{own['error']:8.4f}{own['brier']:8.4f}{own['leaves']:8.0f}{own['seconds']:7.2f}{theirs}",
+            flush=True,
+        )
     for half, part in (("all", names), ("first, third ...", names[::2]), ("second, fourth ...", names[1::2])):
         for peer in rivals:
             measures = ("error", "brier") if forest else ("error", "brier", "leaves")
@@ -107,7 +114,10 @@ def main() -> None:
     parser.add_argument("--tables", nargs="+", help="only these")
     options = parser.parse_args()
     warnings.simplefilter("ignore", whytree.WhytreeWarning)
-    names, peers = options.tables or tables.names(options.folder), peer_scores(options.folder.parent / "peer-scores.csv")
+    names, peers = (
+        options.tables or tables.names(options.folder),
+        peer_scores(options.folder.parent / "peer-scores.csv"),
+    )
     for kind in ("tree", "forest"):
         if options.only in (None, kind):
             compare(names, options.folder, peers, kind == "forest")

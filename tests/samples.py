@@ -50,7 +50,7 @@ def mixed(rows=300, seed=0):
 
 def fitted(kind, rows=300, **settings):
     X, classes, numbers = mixed(rows)
-    settings = {"n_estimators": 12} | settings if "Forest" in kind.__name__ else settings
+    settings = {"n_estimators": 20} | settings if "Forest" in kind.__name__ else settings
     y = classes if "Classifier" in kind.__name__ else numbers
     return kind(**settings).fit(X, y), X, y
 
@@ -87,3 +87,13 @@ def rows_by_node(model, X, number=0):
     for node, condition in tree.walk():
         reached[node] = reached[tree.parents[node]] & holds(condition, values) if node else np.ones(len(X), bool)
     return reached
+
+
+# Quinlan's weather table, from "Induction of Decision Trees" (1986).
+WEATHER = {
+    "outlook": "sunny sunny overcast rainy rainy rainy overcast sunny sunny rainy sunny overcast overcast rainy".split(),
+    "temperature": "hot hot hot mild cool cool cool mild cool mild mild mild hot mild".split(),
+    "humidity": "high high high high normal normal normal high normal normal normal high normal high".split(),
+    "windy": ["TRUE" if day in (1, 5, 6, 10, 11, 13) else "FALSE" for day in range(14)],
+}
+PLAY = ["no" if day in (0, 1, 5, 7, 13) else "yes" for day in range(14)]

@@ -9,7 +9,9 @@ if TYPE_CHECKING:
     from whytree.estimators.forests import RandomForestClassifier, RandomForestRegressor
     from whytree.estimators.loading import load
     from whytree.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
+    from whytree.impurity import combinatorial_entropy, entropy, gain_ratio, gini, gini_after, information_gain
     from whytree.table.reading import read_table
+    from whytree.teach.steps import steps
 
 __version__ = "0.1.0"
 
@@ -21,8 +23,15 @@ __all__ = [
     "RandomForestRegressor",
     "WhytreeError",
     "WhytreeWarning",
+    "combinatorial_entropy",
+    "entropy",
+    "gain_ratio",
+    "gini",
+    "gini_after",
+    "information_gain",
     "load",
     "read_table",
+    "steps",
 ]
 
 # Names are imported on first use, so that the command does not wait for libraries that it never calls.
@@ -33,6 +42,13 @@ _HOMES = {
     "RandomForestRegressor": "estimators.forests",
     "load": "estimators.loading",
     "read_table": "table.reading",
+    "steps": "teach.steps",
+    "combinatorial_entropy": "impurity",
+    "entropy": "impurity",
+    "gain_ratio": "impurity",
+    "gini": "impurity",
+    "gini_after": "impurity",
+    "information_gain": "impurity",
 }
 
 

@@ -1,9 +1,16 @@
 """The formulas for impurity and gain, in bits."""
 
-from typing import Any
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+from whytree.errors import WhytreeError
+
+Counts: TypeAlias = Iterable[float] | Mapping[Any, float]
+Groups: TypeAlias = Iterable[Counts] | Mapping[Any, Counts]
 
 
 def impurities(counts: NDArray[Any], criterion: str) -> NDArray[np.float64]:
@@ -12,3 +19,82 @@ def impurities(counts: NDArray[Any], criterion: str) -> NDArray[np.float64]:
     if criterion == "gini":
         return np.asarray((shares * (1 - shares)).sum(axis=-1))
     return np.asarray(0.0 - (shares * np.log2(np.where(shares > 0, shares, 1))).sum(axis=-1))
+
+
+def entropy(counts: Counts) -> float:
+    """Shannon's entropy, −Σ p·log2(p), of a set with these class counts."""
+    return float(impurities(_checked(counts), "entropy"))
+
+
+def gini(counts: Counts) -> float:
+    """Gini impurity, 1 − Σ p², of a set with these class counts."""
+    return float(impurities(_checked(counts), "gini"))
+
+
+def combinatorial_entropy(counts: Counts) -> float:
+    """log2(W) / N, where W = N! / (N1!·N2!·…) is the number of orderings. It rises to `entropy` as the set grows."""
+    sizes = _checked(counts)
+    if (sizes % 1).any():
+        raise WhytreeError("orderings are counted for whole numbers of objects; use entropy for shares or weights")
+    largest, *others = sorted(sizes.tolist(), reverse=True)
+    rest = sum(others)
+    # ln(N! / largest!). For a huge class, two log-gammas would cancel, so their Stirling series are subtracted instead.
+    if largest < 1e4:
+        log_orderings = math.lgamma(largest + rest + 1) - math.lgamma(largest + 1)
+    else:
+        log_orderings = (largest + 0.5) * math.log1p(rest / largest) + rest * (math.log(largest + rest) - 1)
+        log_orderings -= rest / (largest + rest) / (12 * largest)
+    return float((log_orderings - sum(math.lgamma(size + 1) for size in others)) / math.log(2) / sizes.sum())
+
+
+def information_gain(groups: Groups) -> float:
+    """The entropy of the whole, less the weighted average of its groups'. A group is one branch's class counts."""
+    table = _checked_groups(groups)
+    return max(0.0, float(impurities(table.sum(axis=0), "entropy") - impurity_after(table, "entropy")))
+
+
+def gain_ratio(groups: Groups) -> float:
+    """The information gain, divided by the entropy of the groups' sizes. It is 0 for a single group."""
+    table = _checked_groups(groups)
+    information = entropy(table.sum(axis=1))
+    return information_gain(table) / information if information else 0.0
+
+
+def gini_after(groups: Groups) -> float:
+    """The weighted average of the groups' Gini impurities."""
+    return float(impurity_after(_checked_groups(groups), "gini"))
+
+
+def impurity_after(groups: NDArray[Any], criterion: str) -> NDArray[np.float64]:
+    """For class counts whose last two axes are branch and class."""
+    sizes = groups.sum(axis=-1)
+    return (sizes / sizes.sum(axis=-1, keepdims=True) * impurities(groups, criterion)).sum(axis=-1)
+
+
+def _checked(counts: Any, dimensions: int = 1) -> NDArray[np.float64]:
+    try:
+        numbers = np.array(list(counts.values() if isinstance(counts, Mapping) else counts), np.float64)
+    except (TypeError, ValueError, OverflowError):
+        numbers = np.empty(0)
+    if numbers.ndim != dimensions or not numbers.size:
+        if dimensions == 1:
+            raise WhytreeError("counts must be a list with a number for each class, such as [9, 5]")
+        raise WhytreeError("groups must be a list of equally long lists of class counts, such as [[3, 4], [6, 1]]")
+    if not (numbers >= 0).all() or not np.isfinite(numbers).all():
+        raise WhytreeError("a count must not be negative, infinite or blank")
+    if not numbers.any():
+        raise WhytreeError("the counts are all zero, and an empty set has no impurity")
+    return numbers
+
+
+def _checked_groups(groups: Any) -> NDArray[np.float64]:
+    """Without the empty ones. Groups that map classes to counts need not all name the same classes."""
+    if hasattr(groups, "columns"):  # a cross-tabulation
+        groups = groups.to_numpy()
+    if isinstance(groups, Iterable):
+        groups = list(groups.values() if isinstance(groups, Mapping) else groups)
+        if all(isinstance(group, Mapping) for group in groups):
+            classes = dict.fromkeys(label for group in groups for label in group)
+            groups = [[group.get(label, 0) for label in classes] for group in groups]
+    table = _checked(groups, dimensions=2)
+    return table[table.any(axis=1)]

@@ -2,13 +2,15 @@
 
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextvars import ContextVar
 from functools import cache
 from typing import TypeVar
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
+
+_GLANCE = 0.1  # seconds
 
 # Called with what is being done, the jobs finished and the jobs in all. The command line sets it.
 watcher: ContextVar[Callable[[str, int, int], None] | None] = ContextVar("watcher", default=None)
@@ -67,6 +69,8 @@ def in_threads(
         helpers = [_pool().submit(drain) for _ in range(min(threads, len(jobs)) - (doing is None))]
         if doing is None:
             drain()
+        while wait(helpers, _GLANCE).not_done:  # Polars sets up Ctrl-C so that it does not end a wait
+            pass
         for helper in helpers:
             helper.result()
     finally:

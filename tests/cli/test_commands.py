@@ -81,6 +81,18 @@ def test_json_and_the_options_that_override_what_was_inferred(whytree, people):
     assert fit("people.csv --target count --task regression")["task"] == "regression"
 
 
+def test_fit_shows_other_sizes_of_a_tree_and_what_a_forest_chose(whytree, people):
+    result = json.loads(whytree("fit people.csv --target kind --json").out)
+    sizes = [other["leaves"] for other in result["other_sizes"]]
+    assert min(sizes) < result["leaves"] < max(sizes)
+    assert f"{result['leaves']} (this)" in whytree("fit people.csv --target kind").out
+    out, model = whytree("fit people.csv --target kind --forest -o m").out, library.load("m")
+    assert (
+        f"max_features={model.max_features_}, min_samples_leaf={model.min_samples_leaf_}, splitter={model.splitter_}"
+        in out
+    )
+
+
 def test_rows_with_a_blank_target_are_left_out_with_a_note(whytree, people):
     blanks = people["colour"].null_count()
     _, out, err = whytree("fit people.csv --target colour --json")

@@ -24,7 +24,7 @@ def drawn_rows(model, rows):
 
 
 def row_numbers(rows, trees, weights=None, **settings):
-    return RandomForestRegressor(trees, min_samples_leaf=1, **settings).fit(
+    return RandomForestRegressor(trees, min_samples_leaf=1, splitter="best", **settings).fit(
         column(range(rows)), np.arange(rows), weights
     )
 
@@ -52,12 +52,12 @@ def test_rows_of_no_weight_have_no_effect_on_the_forest_or_its_score():
     np.testing.assert_array_equal(model.oob_decision_function_[weights], without.oob_decision_function_)
 
 
-def test_a_bootstrap_draws_rows_in_proportion_to_their_weights():
-    weights = np.random.default_rng(0).uniform(0, 1, 40) ** 3
-    counts = drawn_rows(row_numbers(40, 2000, weights), 40)
-    assert (counts.sum(axis=1) == 40).all()
-    expected = weights / weights.sum() * counts.sum()
-    assert np.sum((counts.sum(axis=0) - expected) ** 2 / expected) < 80  # chi-squared, 39 degrees of freedom
+def test_a_bootstrap_draws_evenly_and_each_draw_carries_its_rows_weight():
+    weights = np.random.default_rng(0).uniform(0.1, 1, 40) ** 3
+    counts = drawn_rows(row_numbers(40, 2000, weights), 40) / weights
+    np.testing.assert_allclose(counts, counts.round(), atol=1e-6)
+    np.testing.assert_allclose(counts.sum(axis=1), 40)
+    assert np.sum((counts.sum(axis=0) - 2000) ** 2 / 2000) < 80  # chi-squared, 39 degrees of freedom
 
 
 @pytest.mark.parametrize(("asked", "drawn"), [(None, 100), (30, 30), (0.25, 25), (250, 250)])

@@ -23,7 +23,9 @@ def test_xor_is_learned_although_the_first_split_gains_nothing(prune):
 def test_the_first_of_two_identical_columns_wins(kind, seed):
     random = np.random.default_rng(seed)
     x = random.normal(size=300)
-    model = kind(random_state=seed, max_features=None).fit(np.column_stack([x, x]), x + random.normal(size=300) > 0)
+    model = kind(random_state=seed, max_features=None, splitter="best").fit(
+        np.column_stack([x, x]), x + random.normal(size=300) > 0
+    )
     assert model.feature_importances_.tolist() == [1, 0]
 
 

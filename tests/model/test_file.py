@@ -14,7 +14,7 @@ from whytree.writing import whole_file
 
 @pytest.mark.parametrize("kind", ESTIMATORS)
 def test_a_model_comes_back_whole(kind, tmp_path):
-    settings = {"oob_score": True} if "Forest" in kind.__name__ else {}
+    settings = {"oob_score": True, "n_estimators": 24} if "Forest" in kind.__name__ else {}
     settings |= {"class_weight": {"a": 0.3}} if "Classifier" in kind.__name__ else {}
     model, X, _ = fitted(kind, rows=1200, **settings)
     model.save(tmp_path / "m")

@@ -10,12 +10,12 @@ from typing import Annotated, Any
 import typer
 
 from whytree import __version__
-from whytree.cli import evaluate, fit, predict, show
+from whytree.cli import demo, evaluate, fit, predict, regions, show, steps
 from whytree.cli.terminal import say
 from whytree.errors import WhytreeError, WhytreeWarning, did_you_mean, printable
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]})
-for command in (fit.fit, predict.predict, evaluate.evaluate, show.show):
+for command in (fit.fit, predict.predict, evaluate.evaluate, show.show, steps.steps, regions.regions, demo.demo):
     app.command()(command)
 
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from whytree.cli.terminal import aligned
 from whytree.errors import counted, printable, quoted
+from whytree.export.columns import aligned
 from whytree.export.text import percent, rounded, tree_text
 from whytree.model.model import Model
 from whytree.model.scores import Score
@@ -13,17 +13,28 @@ from whytree.model.scores import Score
 _MOST_LINES, _MOST_CATEGORIES, _MOST_COLUMNS = 80, 8, 10
 
 
-def described(model: Model, body: str) -> str:
-    score = [score_sentence(model.score, model.outcome.classes is not None)] if model.score else []
-    return "\n\n".join([_headline(model), body, *score])
+def described(model: Model, body: str, sizes: dict[int, Score] | None = None) -> str:
+    parts, classify = [_headline(model), body], model.outcome.classes is not None
+    if model.score is not None:
+        parts.append(score_sentence(model.score, classify))
+    if model.score is not None and sizes:
+        own = model.trees[0].leaf_count
+        leaves, scores = zip(*sorted((sizes | {own: model.score}).items()), strict=True)
+        figures = [percent(score.value, 1) if classify else f"{score.value:.3f}" for score in scores]
+        rows = [
+            ["  leaves", *(f"{count:,}{' (this)' * (count == own)}" for count in leaves)],
+            ["  accuracy" if classify else "  R²", *figures],
+        ]
+        parts.append(f"Smaller and larger trees, which --max-leaf-nodes asks for:\n{aligned(rows)}")
+    return "\n\n".join(parts)
 
 
 def _headline(model: Model) -> str:
-    leaves = sum(tree.leaf_count for tree in model.trees)
+    leaves = counted(round(sum(tree.leaf_count for tree in model.trees) / len(model.trees)), "leaf", "leaves")
     if model.settings.forest:
-        what = f"A forest of {counted(len(model.trees), 'tree')}, averaging {counted(round(leaves / len(model.trees)), 'leaf', 'leaves')}"
+        what = f"A forest of {counted(len(model.trees), 'tree')}, averaging {leaves}"
     else:
-        what = f"A {'pruned ' * ('ccp_alpha' in model.chosen)}tree with {counted(leaves, 'leaf', 'leaves')}"
+        what = f"A {'pruned ' * ('ccp_alpha' in model.chosen)}tree with {leaves}"
     target = "" if model.outcome.name is None else f" to predict {quoted(model.outcome.name)}"
     return f"{what}, learned from {counted(model.training.rows, 'row')}{target}."
 
@@ -32,12 +43,8 @@ def tree_overview(model: Model) -> str:
     """As much of the top of the tree as fits a screen or two."""
     sizes = np.cumsum(np.bincount(model.trees[0].depths))
     depth = max(1, int(np.searchsorted(sizes, _MOST_LINES, side="right")) - 1)
-    text = tree_text(model, 0, depth, _MOST_CATEGORIES)
-    return (
-        text
-        if depth >= len(sizes) - 1
-        else f"{text}\nThese are the top {depth} of {len(sizes) - 1} levels; `whytree show` prints them all."
-    )
+    rest = f"\nThese are the top {depth} of {len(sizes) - 1} levels; `whytree show` prints them all."
+    return tree_text(model, 0, depth, _MOST_CATEGORIES) + rest * (depth < len(sizes) - 1)
 
 
 def forest_overview(model: Model) -> str:
@@ -45,13 +52,15 @@ def forest_overview(model: Model) -> str:
     order = [column for column in np.argsort(-shares, kind="stable")[:_MOST_COLUMNS] if shares[column] > 0]
     table = aligned([[f"  {printable(model.schema[column].name)}", percent(shares[column])] for column in order])
     chosen = ", ".join(f"{name}={value}" for name, value in model.chosen.items())
-    return f"Grown with {chosen}.\nThe columns that its splits gain most from:\n{table}"
+    votes = "" if model.calibration is None else " Its votes are calibrated."
+    return f"Grown with {printable(chosen)}.{votes}\nThe columns that its splits gain most from:\n{table}"
 
 
 def score_sentence(score: Score, classify: bool) -> str:
     rows = f"{counted(score.rows, 'row')} ({score.source})"
     if classify:
-        return f"Accuracy {percent(score.value, 1)} on {rows}; always guessing the commonest class gets {percent(score.baseline, 1)}."
+        accuracy, baseline = percent(score.value, 1), percent(score.baseline, 1)
+        return f"Accuracy {accuracy} on {rows}; always guessing the commonest class gets {baseline}."
     return (
         f"R² {score.value:.3f} on {rows}, with a typical error (RMSE) of {rounded(score.loss)}; "
         f"always guessing the mean gets R² 0 and {rounded(score.baseline_loss)}."

@@ -1,13 +1,12 @@
 """whytree evaluate"""
 
 import json
-from typing import TYPE_CHECKING, Annotated, Any
-
-from typer import Option
+from typing import TYPE_CHECKING, Any
 
 from whytree.cli import options
-from whytree.cli.terminal import aligned, progress
-from whytree.errors import WhytreeError, printable
+from whytree.cli.terminal import progress
+from whytree.errors import printable
+from whytree.export.columns import aligned
 from whytree.threads import thread_count
 
 if TYPE_CHECKING:
@@ -19,7 +18,7 @@ _MOST_CLASSES = 20  # across a confusion table
 def evaluate(
     model: options.SavedModel,
     data: options.Data,
-    target: Annotated[str | None, Option(metavar="COLUMN", help="The true answers.  [default: as in training]")] = None,
+    target: options.Answers = None,
     n_jobs: options.Threads = None,
     header: options.Header = None,
     separator: options.Separator = None,
@@ -35,24 +34,17 @@ def evaluate(
       whytree evaluate loans.whytree last-year.csv
     """
     from whytree.cli.describing import score_data, score_sentence
-    from whytree.cli.examples import column_named, features_for
+    from whytree.cli.new_rows import rows_with_answers
     from whytree.model.file import load_model
     from whytree.model.scores import confusion_of, score_of
-    from whytree.table.matching import matched_target
-    from whytree.table.reading import read_sheet, without_totals
+    from whytree.table.reading import read_sheet
     from whytree.table.sheet import Reading
-    from whytree.table.target import read_target
 
     reading, threads = Reading(header, separator, encoding, decimal, day_first), thread_count(n_jobs)
     with progress("Reading"):
-        fitted, sheet = load_model(model), without_totals(read_sheet(data, reading))
-        name, classify = target or fitted.outcome.name, fitted.outcome.classes is not None
-        if name is None:
-            raise WhytreeError("the model's target had no name; say which column it is with --target")
-        if not sheet.cells.height:
-            raise WhytreeError(f"{sheet.source} has no rows of data")
-        table, answers = features_for(fitted, sheet, reading, threads, column_named(name, sheet))
-        truth = matched_target(read_target(answers, classify, table.rows), fitted.outcome)
+        fitted, sheet = load_model(model), read_sheet(data, reading)
+        table, truth = rows_with_answers(fitted, sheet, target, reading, threads)
+        classify = fitted.outcome.classes is not None
         values, trained = fitted.values(table, threads), fitted.learned_from(table, threads)
     score = score_of(values, truth, "the training rows" if trained else sheet.source)
     confusion = confusion_of(values, truth) if classify else None

@@ -1,21 +1,18 @@
-"""From a file to the rows and columns that a command learns from, or that a model is used on."""
+"""From a file to the rows and columns that a command learns from."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import polars as pl
 
 from whytree.errors import WhytreeError, counted, did_you_mean, listed, quoted
-from whytree.model.model import Model
-from whytree.table.frames import frame_of
 from whytree.table.inference import typed_columns
-from whytree.table.matching import matched_table, places_of
 from whytree.table.reading import without_totals
 from whytree.table.schema import Column, Finder, Kind
 from whytree.table.sheet import Reading, Sheet, note
-from whytree.table.table import Table
 from whytree.table.target import Target, read_target
 
 _MOST_NUMBERED_CLASSES = 10
@@ -42,6 +39,13 @@ class Examples:
     columns: int  # in the file
     left_out: dict[str, str]  # by column, why
     summary: list[str]  # what was read and what was inferred, a sentence a line
+
+
+def choices_from(given: dict[str, Any]) -> Choices:
+    """From a command's options."""
+    kinds = {name: kind for kind in (Kind.CATEGORY, Kind.NUMBER, Kind.DATE) for name in given[kind.value] or ()}
+    classify = given["task"] and given["task"] == "classification"
+    return Choices(given["target"], classify, given.get("weight"), given["drop"] or (), given["keep"] or (), kinds)
 
 
 def examples_in(sheet: Sheet, choices: Choices, reading: Reading) -> Examples:
@@ -96,33 +100,6 @@ def with_known_target(table: pl.DataFrame, target: str) -> pl.DataFrame:
     if not known.all():
         note(f"left out {counted(table.height - int(known.sum()), 'row')} where the target {quoted(target)} is blank")
     return table.filter(known)
-
-
-def features_for(
-    model: Model, sheet: Sheet, reading: Reading, threads: int, target: str | None = None
-) -> tuple[Table, pl.Series | None]:
-    """The sheet's rows with the model's types. If a `target` is named, only those that have it, and its values."""
-    names, schema = sheet.cells.columns, model.schema
-    if schema.named or set(schema.names) <= set(names):
-        names = [names[place] for place in places_of(schema.names, names, sheet.source)]
-    elif len(names := [name for name in names if name != target]) != len(schema):
-        raise WhytreeError(
-            f"the model takes {counted(len(schema), 'unnamed column')}, but {sheet.source} has {len(names)}"
-        )
-    wanted: dict[str, Column | None] = dict(zip(names, schema.columns, strict=True))
-    if target is not None:
-        wanted.setdefault(target, _target_column(model, target))
-    table = typed_columns(sheet, wanted, reading)
-    table = table if target is None else with_known_target(table, target)
-    features = table.select(pl.nth(place).alias(name) for place, name in enumerate(schema.names))
-    return matched_table(frame_of(features), schema, threads), None if target is None else table[target]
-
-
-def _target_column(model: Model, name: str) -> Column:
-    classes = model.outcome.classes
-    if classes is None or classes.dtype.kind in "iuf":
-        return Column(name)
-    return Column(name, Kind.BOOLEAN) if classes.dtype == bool else Column(name, Kind.CATEGORY, tuple(classes.tolist()))
 
 
 def _what_was_read(sheet: Sheet, table: pl.DataFrame) -> str:

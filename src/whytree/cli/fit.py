@@ -16,13 +16,10 @@ from whytree.threads import thread_count
 if TYPE_CHECKING:
     from whytree.cli.examples import Examples
     from whytree.model.model import Model
+    from whytree.model.scores import Score
 
 _TREE_ONLY, _FOREST_ONLY = ("prune", "multiway"), ("n_estimators", "voting")
 _TABLES = (".csv", ".tsv", ".parquet", ".arff", ".xlsx", ".xls")
-
-
-def _columns(help: str) -> Any:
-    return Option(metavar="COLUMN", help=f"{help} May be repeated.")
 
 
 def fit(
@@ -30,22 +27,23 @@ def fit(
     target: options.TargetName,
     output: Annotated[Path | None, Option("--output", "-o", metavar="MODEL", help="Save the model here.")] = None,
     forest: Annotated[bool, Option("--forest", help="A random forest: more accurate, less readable.")] = False,
-    task: Annotated[Literal["classification", "regression"] | None, Option(help="[default: from the target]")] = None,
-    drop: Annotated[list[str] | None, _columns("Leave this column out.")] = None,
-    keep: Annotated[list[str] | None, _columns("Keep this column, although it looks like an ID or free text.")] = None,
-    category: Annotated[list[str] | None, _columns("Read this column as categories.")] = None,
-    number: Annotated[list[str] | None, _columns("Read this column as numbers.")] = None,
-    date: Annotated[list[str] | None, _columns("Read this column as dates.")] = None,
+    task: options.Task = None,
+    drop: options.Drop = None,
+    keep: options.Keep = None,
+    category: options.Category = None,
+    number: options.Number = None,
+    date: options.Date = None,
     weight: Annotated[str | None, Option(metavar="COLUMN", help="How much each row counts.")] = None,
     balanced: Annotated[bool, Option("--balanced", help="Give every class the same weight in all.")] = False,
-    criterion: Annotated[Literal["entropy", "gini", "gain_ratio"] | None, Option(help="[default: entropy]")] = None,
-    multiway: Annotated[bool | None, Option("--multiway", help="One branch for each category, as in ID3.")] = None,
+    criterion: options.Criterion = None,
+    multiway: options.Multiway = None,
     prune: Annotated[bool | None, Option("--prune/--no-prune", help="[default: prune, unless size is limited]")] = None,
-    max_depth: Annotated[int | None, Option(metavar="N", help="At most N conditions on a path.")] = None,
+    max_depth: options.MaxDepth = None,
     max_leaf_nodes: Annotated[int | None, Option(metavar="N", help="At most N leaves.")] = None,
-    min_samples_leaf: Annotated[int | None, Option(metavar="N", help="At least N rows in a leaf.")] = None,
-    min_impurity: Annotated[float | None, Option(metavar="X", help="A node this pure is a leaf.")] = None,
-    min_impurity_decrease: Annotated[float | None, Option(metavar="X", help="The least gain worth a split.")] = None,
+    min_samples_leaf: options.MinSamplesLeaf = None,
+    min_impurity: options.MinImpurity = None,
+    min_impurity_decrease: options.MinImpurityDecrease = None,
+    splitter: Annotated[Literal["best", "random"] | None, Option(help="Try every threshold, or one at random.")] = None,
     max_features: Annotated[int | None, Option(metavar="N", help="Try N random columns at each split.")] = None,
     n_estimators: Annotated[int | None, Option("--n-estimators", "--trees", metavar="N", help="[default: 100]")] = None,
     voting: Annotated[Literal["calibrated", "soft", "hard"] | None, Option(help="How a forest's trees vote.")] = None,
@@ -67,32 +65,32 @@ def fit(
       whytree fit loans.csv --target written_off -o loans.whytree
       whytree fit loans.csv --target written_off --forest --drop branch
     """
-    given = {name: value for name, value in locals().items() if name in Settings.__annotations__ and value is not None}
+    given = options.settings_among(locals())
     from whytree.cli.describing import described, forest_overview, tree_overview
-    from whytree.cli.examples import Choices, examples_in
+    from whytree.cli.examples import choices_from, examples_in
     from whytree.learn import fitting
     from whytree.model.file import save_model
     from whytree.table.frames import frame_of
     from whytree.table.reading import read_sheet
-    from whytree.table.schema import Kind
     from whytree.table.sheet import Reading
 
     options.check_output(output, data)
     if output is not None and output.suffix.lower() in _TABLES:
         raise WhytreeError(f"-o saves a model and not a table; name it {printable(output.with_suffix('.whytree'))}")
     reading = Reading(header, separator, encoding, decimal, day_first)
-    named = {Kind.CATEGORY: category, Kind.NUMBER: number, Kind.DATE: date}
-    kinds = {name: kind for kind, names in named.items() for name in names or ()}
-    choices = Choices(target, task and task == "classification", weight, drop or (), keep or (), kinds)
     with progress("Reading"):
-        examples = examples_in(read_sheet(data, reading), choices, reading)
+        examples = examples_in(read_sheet(data, reading), choices_from(locals()), reading)
         settings = _settings(given, balanced, examples.target.outcome.classes is not None)
         say("\n".join(examples.summary))
-        model = fitting.fit(frame_of(examples.features), examples.target, settings, thread_count(n_jobs), True).model
+        model, _, sizes = fitting.fit(
+            frame_of(examples.features), examples.target, settings, thread_count(n_jobs), True
+        )
         if output is not None:
             save_model(model, output)
         overview = forest_overview if forest else tree_overview
-        result = json.dumps(_data(model, examples), indent=2) if as_json else described(model, overview(model))
+        result = (
+            json.dumps(_data(model, examples, sizes), indent=2) if as_json else described(model, overview(model), sizes)
+        )
     if output is not None:
         say(f"Saved {printable(output)}.")
     print(result)
@@ -113,7 +111,7 @@ def _settings(given: dict[str, Any], balanced: bool, classify: bool) -> Settings
     return settings
 
 
-def _data(model: "Model", examples: "Examples") -> dict[str, Any]:
+def _data(model: "Model", examples: "Examples", sizes: dict[int, "Score"]) -> dict[str, Any]:
     from whytree.cli.describing import score_data
 
     classify, score = model.outcome.classes is not None, model.score
@@ -127,6 +125,7 @@ def _data(model: "Model", examples: "Examples") -> dict[str, Any]:
         "trees": len(model.trees),
         "leaves": sum(tree.leaf_count for tree in model.trees),
         "chosen": model.chosen,
+        "other_sizes": [{"leaves": leaves, "score": other.value} for leaves, other in sizes.items()],
         "score": score and score.value,
         "score_source": score and score.source,
         **(score_data(score, classify) if score else {}),

@@ -1,23 +1,50 @@
 """Arguments and options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
 from whytree.errors import WhytreeError, printable
+from whytree.model.settings import Settings
 
-Data = Annotated[Path, Argument(metavar="DATA", help="A CSV or Parquet file.")]
+Data = Annotated[Path, Argument(metavar="DATA", help="A CSV, Parquet or ARFF file.")]
 SavedModel = Annotated[Path, Argument(metavar="MODEL", help="A file that `whytree fit -o` wrote.")]
 TargetName = Annotated[str, Option("--target", "-t", metavar="COLUMN", help="The column to predict.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Threads = Annotated[int | None, Option("--n-jobs", min=1, metavar="N", help="Threads to use.  [default: all]")]
+
+Answers = Annotated[str | None, Option(metavar="COLUMN", help="The true answers.  [default: as in training]")]
+
+
+def columns(help: str) -> Any:
+    return Option(metavar="COLUMN", help=f"{help} May be repeated.")
+
+
+Task = Annotated[Literal["classification", "regression"] | None, Option(help="[default: from the target]")]
+Drop = Annotated[list[str] | None, columns("Leave this column out.")]
+Keep = Annotated[list[str] | None, columns("Keep this column, although it looks like an ID or free text.")]
+Category = Annotated[list[str] | None, columns("Read this column as categories.")]
+Number = Annotated[list[str] | None, columns("Read this column as numbers.")]
+Date = Annotated[list[str] | None, columns("Read this column as dates.")]
+
+Criterion = Annotated[Literal["entropy", "gini", "gain_ratio"] | None, Option(help="[default: entropy]")]
+Multiway = Annotated[bool | None, Option("--multiway", help="One branch for each category, as in ID3.")]
+MaxDepth = Annotated[int | None, Option(metavar="N", help="At most N conditions on a path.")]
+MinSamplesLeaf = Annotated[int | None, Option(metavar="N", help="At least N rows in a leaf.")]
+MinImpurity = Annotated[float | None, Option(metavar="X", help="A node this pure is a leaf.")]
+MinImpurityDecrease = Annotated[float | None, Option(metavar="X", help="The least gain worth a split.")]
 
 Header = Annotated[bool | None, Option("--header/--no-header", help="Whether the first row names the columns.")]
 Separator = Annotated[str | None, Option(metavar="MARK", help='What is between cells, such as ";" or tab.')]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="The text's encoding, such as cp1251.")]
 Decimal = Annotated[str | None, Option(metavar="MARK", help='The decimal mark, "." or ",".')]
 DayFirst = Annotated[bool | None, Option("--day-first/--month-first", help="How to read a date like 01/03/2024.")]
+
+
+def settings_among(given: dict[str, Any]) -> dict[str, Any]:
+    """The options that were given and that are settings of a model."""
+    return {name: value for name, value in given.items() if name in Settings.__annotations__ and value is not None}
 
 
 def check_output(output: Path | None, *inputs: Path) -> None:

@@ -34,7 +34,7 @@ def predict(
     Example:
       whytree predict loans.whytree applicants.csv -o predictions.csv
     """
-    from whytree.cli.examples import features_for
+    from whytree.cli.new_rows import rows_for
     from whytree.cli.results import prediction_columns, write_rows
     from whytree.model.file import load_model
     from whytree.table.reading import read_sheet
@@ -47,7 +47,7 @@ def predict(
     reading, threads = Reading(header, separator, encoding, decimal, day_first), thread_count(n_jobs)
     with progress("Reading"):
         fitted, sheet = load_model(model), read_sheet(data, reading)
-        added = prediction_columns(fitted, fitted.values(features_for(fitted, sheet, reading, threads)[0], threads))
+        added = prediction_columns(fitted, fitted.values(rows_for(fitted, sheet, reading, threads), threads))
         if output is not None:
             with whole_file(output) as stream:
                 write_rows(sheet, added, stream, suffix)

@@ -3,7 +3,7 @@
 import sys
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from whytree.threads import watcher
@@ -59,13 +59,3 @@ _announced = threading.Lock()
 def _announce_compiling() -> None:
     if _announced.acquire(blocking=False):
         say("Compiling for this machine. This happens once, and takes up to about 20 seconds.")
-
-
-def aligned(rows: Sequence[Sequence[str]]) -> str:
-    """The first column to the left, and the others to the right."""
-    from rich.cells import cell_len
-
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    gaps = [[" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)] for row in rows]
-    lines = [[row[0] + gap[0], *map(str.__add__, gap[1:], row[1:])] for row, gap in zip(rows, gaps, strict=True)]
-    return "\n".join("  ".join(line).rstrip() for line in lines)

@@ -2,9 +2,9 @@
 
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -22,6 +22,9 @@ from whytree.table.matching import matched_table, matched_target
 from whytree.table.table import Table
 from whytree.table.target import Target, read_target
 from whytree.threads import thread_count
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 # scikit-learn's options that whytree lacks. Each is accepted only at the value that turns it off.
 _LACKING = {"monotonic_cst": None, "warm_start": False, "verbose": 0}
@@ -59,6 +62,14 @@ class Estimator(BaseEstimator):
         values = self._values(X)
         target = matched_target(read_target(y, self._classify, len(values), sample_weight), self.model_.outcome)
         return score_of(values, target, "given").value
+
+    def plot_regions(self, X: Any, y: Any, columns: Sequence[Any]) -> "Figure":
+        """A Matplotlib figure of these rows beside the model's answers, over two columns."""
+        from whytree.demo.regions import own_regions
+
+        table = self._table(X)
+        target = matched_target(read_target(y, self._classify, table.rows), self.model_.outcome)
+        return own_regions(self.model_, table, target, columns, self._threads())
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to a file, which `whytree.load` and the command both open."""

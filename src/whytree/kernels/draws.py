@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from whytree.kernels.intrinsics import at
-from whytree.kernels.jit import called, inlined, kernel
+from whytree.kernels.jit import called, inlined
 from whytree.kernels.layout import LOW_HALF, Array
 
 
@@ -15,8 +15,7 @@ class Bag(NamedTuple):
     rows: Array  # the rows on offer, ascending; empty for all of them
     weights: Array  # their whole-number weights; empty for all 1
     size: int  # how many are on offer
-    draws: int  # how many each tree draws, with replacement; 0 takes each once, at its weight
-    aliases: Array  # for draws in proportion to weight: see `fill_aliases`; empty for even odds
+    draws: int  # how many each tree draws, evenly and with replacement; 0 takes each once
 
 
 @inlined
@@ -40,30 +39,4 @@ def draw_rows(bag: Bag, seed: int, counts: Array) -> None:
     for row in range(bag.size):
         counts[row] = 0
     for number in range(bag.draws):
-        bits = random_bits(seed, number)
-        row = below(bits, bag.size)
-        if len(bag.aliases):
-            alias = bag.aliases[at(row)]
-            row += ((alias & LOW_HALF) - row) * ((bits & 0x3FFFFFFF) >= alias >> 32)
-        counts[at(row)] += 1
-
-
-@kernel
-def fill_aliases(odds: Array, order: Array, aliases: Array) -> None:
-    """Walker's alias table, which makes a weighted draw cost one look-up.
-
-    `odds` has mean 1 and is used up. `order` lists the rows with odds under 1 first. A row's entry is the chance that a
-    draw stays with it, in 2**30ths, << 32 | the row that the draw goes to otherwise.
-    """
-    for row in range(len(odds)):
-        aliases[row] = 1 << 62 | row
-    giver = 0
-    while giver < len(odds) and odds[order[giver]] < 1:
-        giver += 1
-    for place in range(len(odds)):  # a giver that falls under 1 is reached later, and topped up in its turn
-        if place >= giver or giver == len(odds):
-            break
-        row, other = order[place], order[giver]
-        aliases[row] = int(odds[row] * 2.0**30) << 32 | other
-        odds[other] -= 1 - odds[row]
-        giver += odds[other] < 1
+        counts[at(below(random_bits(seed, number), bag.size))] += 1

@@ -65,7 +65,7 @@ def _fill_items(task: Task, seed: int, work: Workspace, drawn: Array, tree: int)
     count, total = 0, 0
     for i in range(bag.size):
         row = bag.rows[i] if len(bag.rows) else i
-        weight = counts[i] if bag.draws else bag.weights[i] if len(bag.weights) else 1
+        weight = (counts[i] if bag.draws else 1) * (bag.weights[i] if len(bag.weights) else 1)
         label = labels[at(row)] if len(labels) else 0
         work.items[at(count)] = weight << rules.shift | label << rules.row_bits | row
         count += weight > 0
@@ -102,7 +102,7 @@ def _grow(
             if (job.branches == 0) & (room > 0) & _may_split(node, job.depth, rules):
                 luck = random_bits(~seed, job.node)
                 column, split, score, constants = best_split(
-                    codes, job.constants, luck, node, rules, targets.n_log_n, work, ordering, columns
+                    codes, job.constants, room, luck, node, rules, targets.n_log_n, work, ordering, columns
                 )
             if column < 0 or split.gain + node.tolerance < rules.min_gain * weight:
                 _write_leaf(node, rules, work, tree, tallies)

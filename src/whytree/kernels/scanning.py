@@ -74,7 +74,14 @@ def _first(entries: Entries, count: int) -> Entries:
 
 @inlined
 def _best_cut(
-    entries: Entries, present: int, at_random: bool, luck: int, node: Node, rules: Rules, measure: Measure, work: Workspace
+    entries: Entries,
+    present: int,
+    at_random: bool,
+    luck: int,
+    node: Node,
+    rules: Rules,
+    measure: Measure,
+    work: Workspace,
 ) -> tuple[float, int, int, int]:
     """The gain, the last entry on the left, the mass on the left, and where blanks go.
 
@@ -131,7 +138,9 @@ def split_on(
             classes, weight = work.present[: at(node.classes)], node.mass >> rules.shift
             order_runs(entries, runs, classes, weight, luck, rules, ordering, work.scratch)
             entries = _first(ordering.entries, count)
-    gain, last, left, blanks = _best_cut(entries, present, rules.random_cuts and runs == 0, luck, node, rules, measure, work)
+    gain, last, left, blanks = _best_cut(
+        entries, present, rules.random_cuts and runs == 0, luck, node, rules, measure, work
+    )
     low, high = entries.keys[at(last)], entries.keys[at(last + 1)]
     if runs:
         return Split(gain, left, high if runs > 2 else 1, runs, NO_BLANKS, 0.0), False

@@ -61,6 +61,7 @@ def _best_by_ratio(tried: Array, tolerance: float) -> int:
 def best_split(
     codes: Codes,
     constants: int,
+    room: int,
     luck: int,
     node: Node,
     rules: Rules,
@@ -99,6 +100,8 @@ def best_split(
             score, slot, place = split.gain, slot + (wanted >> i & 1), place + 1
             if constant:
                 order[at(place - 1)], order[at(constants)], constants = order[at(constants)], column, constants + 1
+                continue
+            if coding.unordered and rules.multiway and split.high - 1 > room:  # more branches than leaves are left
                 continue
             if coding.unordered and coding.levels > rules.free_levels and score > -math.inf:
                 score -= charge_for(split, node, rules, measure)

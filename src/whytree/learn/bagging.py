@@ -25,7 +25,9 @@ class Panel:
     weights: Array  # their own, times the number of rows that each stands for
 
 
-def grow_batches(lesson: Lesson, batches: Sequence[tuple[Task, Array]], doing: str, drawn: bool) -> list[Grown]:
+def grow_batches(
+    lesson: Lesson, batches: Sequence[tuple[Task, Array]], doing: str, drawn: bool = False, gains: bool = False
+) -> list[Grown]:
     """For each task, a tree from each of its seeds. The tasks must be on the same rows."""
     benches, penalty = {}, lesson.settings.ccp_alpha
 
@@ -33,7 +35,7 @@ def grow_batches(lesson: Lesson, batches: Sequence[tuple[Task, Array]], doing: s
         task, seeds = batch
         if threading.get_ident() not in benches:
             benches[threading.get_ident()] = bench_for(task)
-        grown = grow(task, seeds, benches[threading.get_ident()], penalty > 0, drawn)
+        grown = grow(task, seeds, benches[threading.get_ident()], gains or penalty > 0, drawn)
         return grown._replace(grove=pruned_at(penalty, grown, lesson.target.outcome.width, task.rules.target_unit))
 
     grown = in_threads(work, batches, lesson.threads, doing)
@@ -50,6 +52,7 @@ def sampled_rows(lesson: Lesson, size: int, stream: int) -> tuple[Array, Array]:
     if lesson.target.outcome.classes is not None:
         counts = np.bincount(lesson.target.values)
         chances = np.clip(size / 4 / len(counts) / np.maximum(counts, 1), size / lesson.rows, 1)[lesson.target.values]
+    chances = 1 / np.floor(1 / chances) if chances.min() < chances.max() else chances  # whole weights grow faster
     rows = np.flatnonzero(np.random.default_rng([lesson.settings.random_state, stream]).random(lesson.rows) < chances)
     return rows, 1 / chances[rows]
 
@@ -65,14 +68,22 @@ def bits_at(drawn: Array, places: Array) -> Array:
     return (drawn[:, places >> 3] >> (places & 7).astype(np.uint8) & 1) * (places >= 0)
 
 
-def out_of_bag(groves: Sequence[Grove], width: int, table: Table, drawn: Array, threads: int, hard: bool = False) -> tuple[Array, Array]:
+def out_of_bag(
+    groves: Sequence[Grove], width: int, table: Table, drawn: Array, threads: int, hard: bool = False
+) -> tuple[Array, Array]:
     """Each row's summed predictions from the trees that left it out, and the number of those trees."""
     voters = np.full(table.rows, len(drawn))
     for first in range(0, len(drawn), 16):
-        voters -= np.unpackbits(drawn[first : first + 16], axis=1, count=table.rows, bitorder="little").sum(axis=0, dtype=np.uint8)
+        voters -= np.unpackbits(drawn[first : first + 16], axis=1, count=table.rows, bitorder="little").sum(
+            axis=0, dtype=np.uint8
+        )
     return Walker(groves, width).sums(table, threads, hard, drawn), voters
 
 
-def on_panel(groves: Sequence[Grove], width: int, panel: Panel, drawn: Array, places: Array, threads: int) -> tuple[Array, Array]:
+def on_panel(
+    groves: Sequence[Grove], width: int, panel: Panel, drawn: Array, places: Array, threads: int
+) -> tuple[Array, Array]:
     """`out_of_bag` for the panel's rows, which have these places among the rows that the trees drew from."""
-    return out_of_bag(groves, width, panel.table, np.packbits(bits_at(drawn, places), axis=1, bitorder="little"), threads)
+    return out_of_bag(
+        groves, width, panel.table, np.packbits(bits_at(drawn, places), axis=1, bitorder="little"), threads
+    )

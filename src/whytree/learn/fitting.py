@@ -54,7 +54,9 @@ def fit(frame: Frame, target: Target, settings: Settings, threads: int, scored: 
         sizes: dict[int, Score] = {}
         if settings.forest:
             forest = learn_forest(lesson)
-            model = Model(table.schema, target.outcome, forest.groves, settings, forest.chosen, training, None, forest.calibration)
+            model = Model(
+                table.schema, target.outcome, forest.groves, settings, forest.chosen, training, None, forest.calibration
+            )
             held_out = _out_of_bag(model, table, forest.drawn, threads) if settings.oob_score else None
         else:
             grove, chosen, held_out, sizes = learn_tree(lesson, scored)

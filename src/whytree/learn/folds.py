@@ -28,7 +28,9 @@ class Fold:
         tree, own = self.prunable.tree, self.prunable.penalties
         first, stop = np.searchsorted(penalties, own), np.searchsorted(penalties, own[tree.parents])
         stop[0], size = len(penalties), len(penalties) + 1  # a node is a leaf from its own penalty up to its parent's
-        changes = [[np.bincount(first, row, size) - np.bincount(stop, row, size) for row in part] for part in self.losses]
+        changes = [
+            [np.bincount(first, row, size) - np.bincount(stop, row, size) for row in part] for part in self.losses
+        ]
         return np.cumsum(changes, axis=2)[:, :, :-1]
 
     def predict(self, penalty: float, strength: float) -> Array:
@@ -65,13 +67,17 @@ def tried_out(prunable: Prunable, held: Array, lesson: Lesson) -> Fold:
     values = (shrunk_values(tree, strength) for strength in strengths_for(tree))
     if tree.is_regression:
         origin, unit = tree.means[0, 0] / prunable.unit, prunable.unit
-        moments = [np.bincount(leaves, weights[held] * (truth / unit - origin) ** power, len(tree)) for power in range(3)]
+        moments = [
+            np.bincount(leaves, weights[held] * (truth / unit - origin) ** power, len(tree)) for power in range(3)
+        ]
         size, total, squares = tree.summed_up(np.column_stack(moments)).T
         means = (value[:, 0] / unit - origin for value in values)
         return Fold(prunable, held, leaves, np.array([[squares + mean * (size * mean - 2 * total) for mean in means]]))
     cells = np.bincount(leaves * tree.width + truth, weights[held], len(tree) * tree.width)
     sums, counts = tree.summed_up(cells.reshape(len(tree), -1)), np.bincount(lesson.target.values, minlength=tree.width)
-    evenly = np.minimum(counts / _FEWEST_IN_CLASS, 1) / np.maximum(np.bincount(lesson.target.values, weights, tree.width), 1e-300)
+    evenly = np.minimum(counts / _FEWEST_IN_CLASS, 1) / np.maximum(
+        np.bincount(lesson.target.values, weights, tree.width), 1e-300
+    )
     by_class = (sums * (1 + np.einsum("ij,ij->i", value, value)[:, None] - 2 * value) for value in values)
     losses = [[np.einsum("ij->i", loss), np.einsum("ij,j->i", loss, evenly)] for loss in by_class]
     return Fold(prunable, held, leaves, np.swapaxes(losses, 0, 1))

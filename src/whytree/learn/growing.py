@@ -11,7 +11,7 @@ import numpy as np
 
 from whytree.errors import WhytreeError
 from whytree.kernels import sorting
-from whytree.kernels.draws import Bag, fill_aliases
+from whytree.kernels.draws import Bag
 from whytree.kernels.entries import SLOTS
 from whytree.kernels.grower import Bench, Output, Task, grow_trees
 from whytree.kernels.layout import BINS, NODE, TALLY, Array, Grove
@@ -93,8 +93,6 @@ def task_for(lesson: Lesson, rows: Array | None = None, until_pure: bool = True)
     row_bits = lesson.rows.bit_length()
     shift = row_bits + max(classes - 1, 0).bit_length()
     bag, unit, rounded = _bag(lesson, rows, min(62 - shift, 52))
-    if max(bag.size, bag.draws) >> (62 - shift) or bag.size >> 30:
-        raise WhytreeError(f"{bag.size:,} rows are too many for one model with this target; learn from a sample")
     targets, target_unit = _targets(target)
     squared = target_unit * target_unit if not classes else 1.0
 
@@ -129,23 +127,16 @@ def task_for(lesson: Lesson, rows: Array | None = None, until_pure: bool = True)
 
 
 def _bag(lesson: Lesson, rows: Array | None, weight_bits: int) -> tuple[Bag, float, bool]:
-    """With a bootstrap, weights are the odds of being drawn, as in scikit-learn."""
-    settings, size, offered = (
-        lesson.settings,
-        lesson.rows if rows is None else len(rows),
-        _NONE if rows is None else rows,
-    )
+    """Rows are drawn evenly whatever their weights. Heavy rows would otherwise never be out of bag."""
+    settings, size = lesson.settings, lesson.rows if rows is None else len(rows)
+    asked, draws = settings.max_samples, 0
+    if settings.forest and settings.bootstrap:
+        draws = size if asked is None else max(1, int(asked * size)) if isinstance(asked, float) else asked
+    if max(size, draws) >> weight_bits or size >> 30:
+        raise WhytreeError(f"{max(size, draws):,} rows are too many for one tree with this target; learn from a sample")
     weights = lesson.weights if rows is None or lesson.weights is None else lesson.weights[rows]
-    if not (settings.forest and settings.bootstrap):
-        counts, unit, rounded = whole_weights(weights, weight_bits)
-        return Bag(offered, counts, size, 0, _NONE), unit, rounded
-    asked, aliases = settings.max_samples, _NONE
-    draws = size if asked is None else max(1, int(asked * size)) if isinstance(asked, float) else asked
-    if weights is not None and weights.min() < weights.max():
-        odds, aliases = weights / weights.max(), np.empty(size, np.int64)
-        odds /= odds.mean()
-        fill_aliases(odds, np.argsort(odds >= 1, kind="stable"), aliases)
-    return Bag(offered, _NONE, size, draws, aliases), 1.0, False
+    counts, unit, rounded = whole_weights(weights, weight_bits, draws)
+    return Bag(_NONE if rows is None else rows, counts, size, draws), unit, rounded
 
 
 def _targets(target: Target) -> tuple[Targets, float]:

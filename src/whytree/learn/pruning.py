@@ -39,7 +39,9 @@ def pruned_at(penalty: float, grown: Grown, width: int, unit: float) -> Grove:
     if not penalty:
         return grown.grove
     trees = zip(trees_of(grown.grove, width), grown.grove.starts[:, 0], strict=False)
-    return grove_of([tree.pruned(penalties_of(tree, grown.gains[at:][: len(tree)]) > penalty / unit / unit) for tree, at in trees])
+    return grove_of(
+        [tree.pruned(penalties_of(tree, grown.gains[at:][: len(tree)]) > penalty / unit / unit) for tree, at in trees]
+    )
 
 
 def best_splits(tree: Tree, gains: Array, most_leaves: int) -> Array:
@@ -54,7 +56,9 @@ def best_splits(tree: Tree, gains: Array, most_leaves: int) -> Array:
         for child in tree.children(node):
             own = best.pop(child)
             sums = np.full((len(own), len(below) + len(own) - 1), -np.inf)
-            sums[np.arange(len(own))[:, None], np.arange(len(own))[:, None] + np.arange(len(below))] = own[:, None] + below
+            sums[np.arange(len(own))[:, None], np.arange(len(own))[:, None] + np.arange(len(below))] = (
+                own[:, None] + below
+            )
             below, shares[child] = sums.max(axis=0)[:most_leaves], sums.argmax(axis=0)
         split = np.concatenate([[0.0], np.full(added - 1, -np.inf), gains[node] + below]) if added else below
         best[node] = split[:most_leaves]

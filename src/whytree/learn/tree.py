@@ -12,10 +12,11 @@ from whytree.model.scores import Score, score_of
 from whytree.model.tree import grove_of, trees_of
 from whytree.threads import in_threads
 
-# A smaller tree may lose this share of the best tree's loss and this share of the always-guess loss, but no more than
-# this share of what the best tree gains over always guessing.
+# A smaller tree may lose these shares of the best tree's loss and of the always-guess loss. But it may not double the
+# loss, nor lose more than this share of what the best tree gains over always guessing,
 _OF_BEST, _OF_GUESS, _OF_GAIN = 0.03, 0.003, 0.15
-_OF_CLASS = 0.3  # nor may it give up on a class, which adds 1 or more to the sum of the classes' own Brier scores
+# nor give up on a class, which adds 1 or more to the sum of the classes' own Brier scores.
+_OF_CLASS = 0.3
 _LOOK_AHEAD, _SEARCH_UP_TO = 8, 128  # under a limit of so few leaves, the best are picked from this many times more
 
 
@@ -56,7 +57,7 @@ def _grown(lesson: Lesson, held: Array | None, until_pure: bool) -> tuple[Grown,
 
 def _unpruned_tree(lesson: Lesson, held: Array | None) -> Grove:
     settings, width, most = lesson.settings, lesson.target.outcome.width, lesson.settings.max_leaf_nodes or 0
-    search = settings.prune == "auto" and 0 < most <= _SEARCH_UP_TO and not settings.ccp_alpha
+    search = settings.prune == "auto" and 0 < most <= _SEARCH_UP_TO and not (settings.ccp_alpha or settings.multiway)
     grown, unit = _grown(lesson.using(max_leaf_nodes=most * _LOOK_AHEAD) if search else lesson, held, until_pure=True)
     if not search:
         return pruned_at(settings.ccp_alpha, grown, width, unit)
@@ -105,7 +106,8 @@ def _smallest_good_enough(losses: Array) -> int:
     gains = losses[:, 0, strengths[-1], -1] - losses[:, 0, strengths[best], best]
     if gains.sum() <= gains.std() * np.sqrt(len(gains)):  # within a standard error of nothing
         return len(by_rows) - 1
-    slack = min(_OF_BEST * max(by_rows[best], 0) + _OF_GUESS * guess, _OF_GAIN * (guess - by_rows[best]))
+    least = max(by_rows[best], 1e-12 * guess)
+    slack = min(_OF_BEST * least + _OF_GUESS * guess, _OF_GAIN * (guess - least), least)
     good = by_rows <= by_rows[best] + slack
     if len(totals) > 1:
         good &= by_classes <= by_classes[best] * (1 + _OF_BEST) + _OF_CLASS

@@ -42,7 +42,9 @@ def textbook(lesson: Lesson) -> Candidate:
     settings, classify = lesson.settings, lesson.target.outcome.classes is not None
     features = ("sqrt" if classify else 1 / 3) if settings.max_features == "auto" else settings.max_features
     leaf = 1 if isinstance(settings.min_samples_leaf, str) else settings.min_samples_leaf
-    return Candidate(features_tried(features, len(lesson.coded.table.schema)), leaf, settings.splitter.replace("auto", "best"))
+    return Candidate(
+        features_tried(features, len(lesson.coded.table.schema)), leaf, settings.splitter.replace("auto", "best")
+    )
 
 
 def can_tune(lesson: Lesson) -> bool:
@@ -65,7 +67,9 @@ def tuned(lesson: Lesson, panel: Panel) -> tuple[Candidate, list[Grown]]:
         winners = sorted((trial for trial in steps if margins[trial] > 0), key=lambda trial: -margins[trial])
         if not winners:
             break
-        further = [new for new in _onwards(best.candidate, [trial.candidate for trial in winners], lesson) if new not in tried]
+        further = [
+            new for new in _onwards(best.candidate, [trial.candidate for trial in winners], lesson) if new not in tried
+        ]
         best = winners[0]
         tried.update(further)
         steps = _trials(further, lesson, panel, rows, counts) if rounds_left and further else []
@@ -115,8 +119,13 @@ def _trials(candidates: list[Candidate], lesson: Lesson, panel: Panel, rows: Arr
         weights = np.ones(lesson.rows) if lesson.weights is None else lesson.weights.copy()
         weights[rows] *= counts
         asked = lesson.settings.max_samples
-        lesson = replace(lesson, weights=weights).using(max_samples=asked / lesson.rows if isinstance(asked, int) else asked)
-    tasks = [task_for(lesson.using(**candidate._asdict()), None if whole else rows, until_pure=False) for candidate in candidates]
+        lesson = replace(lesson, weights=weights).using(
+            max_samples=asked / lesson.rows if isinstance(asked, int) else asked
+        )
+    tasks = [
+        task_for(lesson.using(**candidate._asdict()), None if whole else rows, until_pure=False)
+        for candidate in candidates
+    ]
     seeds = seeds_for(lesson.settings, 2 * _HALF).reshape(2, _HALF)
     grown = grow_batches(lesson, [(task, half) for task in tasks for half in seeds], "Choosing settings", drawn=True)
     votes = in_threads(
@@ -125,7 +134,12 @@ def _trials(candidates: list[Candidate], lesson: Lesson, panel: Panel, rows: Arr
         lesson.threads if len(panel.rows) > 1000 else 1,
     )
     return [
-        _Trial(candidate, grown[2 * i : 2 * i + 2], _expected_losses(votes[2 * i : 2 * i + 2], panel, lesson), _work(candidate, grown[2 * i]))
+        _Trial(
+            candidate,
+            grown[2 * i : 2 * i + 2],
+            _expected_losses(votes[2 * i : 2 * i + 2], panel, lesson),
+            _work(candidate, grown[2 * i]),
+        )
         for i, candidate in enumerate(candidates)
     ]
 
@@ -145,7 +159,9 @@ def _expected_losses(halves: list[tuple[Array, Array]], panel: Panel, lesson: Le
     truth = panel.truth[:, None] == np.arange(first.shape[1]) if classify else panel.truth[:, None]
     guess = weights @ truth / weights.sum()
     unit = np.abs(truth - guess).max() or 1.0
-    truth, first, second = ((x - guess) / unit for x in (truth, first / np.maximum(a, 1)[:, None], second / np.maximum(b, 1)[:, None]))
+    truth, first, second = (
+        (x - guess) / unit for x in (truth, first / np.maximum(a, 1)[:, None], second / np.maximum(b, 1)[:, None])
+    )
     spread, agreement, fit, noise = (
         np.einsum("ij,ij->i", x, y) * weights
         for x, y in ((truth, truth), (first, second), (truth, (first + second) / 2), (first - second, first - second))

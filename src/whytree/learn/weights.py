@@ -54,19 +54,20 @@ def _given_weights(class_weight: Mapping[Any, float], classes: Array) -> Array:
     return np.nan_to_num(weights, nan=1.0)
 
 
-def whole_weights(weights: Array | None, bits: int) -> WholeWeights:
-    """Positive weights as whole numbers whose sum fits in `bits` bits: exactly, if they are in simple ratios."""
+def whole_weights(weights: Array | None, bits: int, draws: int) -> WholeWeights:
+    """Positive weights as whole numbers: exactly, if they are in simple ratios. Their sum fits in `bits` bits, or if
+    there are `draws`, the sum of any so many does."""
     if weights is None:
         return WholeWeights(np.empty(0, np.int64), 1.0, False)
     largest = float(weights.max())
-    shares, room = weights / largest, 2.0**bits - len(weights)
-    if shares.sum() <= room * shares.min():
+    shares = weights / largest
+    scale = (2.0**bits - (draws or len(weights))) / (draws or shares.sum())  # the most that the largest can become
+    if scale * shares.min() >= 1:
         ratios = shares / shares.min()
         multiples = np.unique(ratios[:: 1 + len(ratios) // 256])[:, None] * np.arange(1, _SMALL_DIVISORS + 1)
         divisor = 1 + int(_near_whole(multiples).all(axis=0).argmax())
-        if ratios.sum() * divisor <= room and _near_whole(ratios * divisor).all():
+        if divisor <= scale * shares.min() and _near_whole(ratios * divisor).all():
             return WholeWeights(np.rint(ratios * divisor).astype(np.int64), float(weights.min()) / divisor, False)
-    scale = room / shares.sum()
     return WholeWeights(np.maximum(np.rint(shares * scale), 1).astype(np.int64), largest / scale, True)
 
 

@@ -23,6 +23,7 @@ class Categories:
     codes: tuple[int, ...]
     negated: bool  # any category but these
     blank: bool
+    own: int | None = None  # in a multiway split, the category of the branch that also takes those with no branch
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,8 @@ def value_text(value: float, column: Column) -> str:
 def _categories_in_words(condition: Categories, column: Column, blank: bool, most: int | None) -> str:
     codes, negated = list(condition.codes), condition.negated
     others = len(column.categories) - len(codes)
+    if condition.own is not None and others > 1:
+        return f"{value_text(condition.own, column)}, or any other{' or blank' * blank}"
     if others <= max(len(codes), 3) if negated else len(codes) > max(others, 3) and others:  # name the fewer
         codes, negated = sorted(set(range(len(column.categories))) - set(codes)), not negated
     names = [value_text(code, column) for code in codes]

@@ -13,6 +13,7 @@ import numpy as np
 
 from whytree.errors import ModelFileError, printable
 from whytree.kernels.layout import Array
+from whytree.model.calibration import Calibration
 from whytree.model.model import RANGE, Model, Training
 from whytree.model.plain import ARRAYS, from_plain, require, to_plain
 from whytree.model.scores import Score
@@ -24,6 +25,7 @@ from whytree.writing import whole_file
 FORMAT_VERSION = 1
 _DOCUMENT = "model.json"
 _TYPES = ("<u1", "<u2", "<u4", "<i8", "<f8")  # from the narrowest
+_CHOSEN = ("max_features", "min_samples_leaf", "splitter", "ccp_alpha", "shrinkage")
 _MOST_DOCUMENT_BYTES = 1 << 30
 
 
@@ -123,13 +125,21 @@ def _model(document: dict[str, Any], read: _Arrays) -> Model:
     )
     trees = _typed(document["trees"], int)
     require(trees == 1 or (trees > 1 and settings.forest), "it has the wrong number of trees")
-    chosen = {name: _typed(value, int, float, str) for name, value in document["chosen"].items()}
+    chosen = {name: _typed(document["chosen"][name], int, float, str) for name in _CHOSEN if name in document["chosen"]}
     score = document["score"] and Score(
         **{k: _typed(v, *((str,) if k == "source" else (int, float))) for k, v in document["score"].items()}
     )
-    return Model(
-        schema, outcome, (from_plain(read, trees, schema, outcome),), settings, chosen, training, score or None
-    )
+    groves, calibration = (from_plain(read, trees, schema, outcome),), _calibration(document["calibration"], outcome)
+    return Model(schema, outcome, groves, settings, chosen, training, score or None, calibration)
+
+
+def _calibration(described: dict[str, Any] | None, outcome: Outcome) -> Calibration | None:
+    if described is None:
+        return None
+    power, floor, *scales = (_typed(x, float) for x in (described["power"], described["floor"], *described["scales"]))
+    in_range = 0 < power <= 16 and 1e-9 <= floor <= 1 and all(1e-9 <= scale <= 1e9 for scale in scales)
+    require(in_range and len(scales) == outcome.width > 1, "its calibration is not valid")
+    return Calibration(power, floor, tuple(scales))
 
 
 def _typed(value: Any, *kinds: type) -> Any:

@@ -100,7 +100,10 @@ class Tree:
         # The branch that takes blanks also takes the categories that have no branch.
         rest, *codes = codes
         conditions: list[Condition] = [Categories(column, (code,), False, False) for code in codes]
-        conditions[rest : rest + 1] = [Categories(column, tuple(codes[:rest] + codes[rest + 1 :]), True, True)]
+        own = codes[rest] if rest < len(codes) else None
+        conditions[rest : rest + 1] = [
+            Categories(column, tuple(code for code in codes if code != own), True, True, own)
+        ]
         return conditions
 
     def summed_up(self, values: Array) -> Array:

@@ -3,13 +3,13 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from whytree.kernels import thresholds
 from whytree.kernels.coding import BLOCK, SURVEY, keep_distinct, write_planes
-from whytree.kernels.layout import BINS, CODING, Array, Codes, Grove
+from whytree.kernels.layout import BINS, CODING, NODE, Array, Codes, Grove
 from whytree.table.schema import Kind
 from whytree.table.table import Table
 from whytree.threads import in_threads, spans
@@ -33,8 +33,6 @@ class Coded:
     def place_thresholds(self, groves: Sequence[Grove], threads: int) -> None:
         """Replace the levels around each cut with a threshold, a few columns at a time if memory is short."""
         schema, levels = self.table.schema, self.surveys["levels"]
-        styles = np.where(self.surveys["whole"], thresholds.WHOLE, thresholds.DECIMAL)
-        styles[schema.are(Kind.DATE)], styles[schema.are(Kind.DATETIME)] = thresholds.DAYS, thresholds.MOMENTS
         ends = np.cumsum(levels)
         rounds = np.array([ends[columns[-1]] for columns, _ in self.blocks]) // (_room(self.table) + 1)
         for number in np.unique(rounds):
@@ -43,8 +41,21 @@ class Coded:
             values = np.concatenate(in_threads(self._distinct, blocks, threads if missing else 1))
             own, firsts = slice(blocks[0][0].start, blocks[-1][0].stop), np.full(len(schema), -1)
             firsts[own] = np.cumsum(levels[own]) - levels[own]
-            place = partial(_place, values=values, firsts=firsts, styles=styles)
+            place = partial(_place, values=values, firsts=firsts, styles=self._styles)
             in_threads(place, groves, threads if sum(len(grove.nodes) for grove in groves) > 20_000 else 1)
+
+    def thresholds_between(self, column: int, values: Array) -> Array:
+        """The threshold that a cut would get between each two of these ascending values."""
+        nodes, lows = np.zeros(max(0, len(values) - 1), NODE), np.arange(len(values) - 1)
+        nodes["test"] = lows << 32 | lows + 1
+        thresholds.place_thresholds(nodes, values, np.zeros(1, np.int64), self._styles[column:])
+        return nodes["test"].view(np.float64)
+
+    @cached_property
+    def _styles(self) -> Array:
+        schema, styles = self.table.schema, np.where(self.surveys["whole"], thresholds.WHOLE, thresholds.DECIMAL)
+        styles[schema.are(Kind.DATE)], styles[schema.are(Kind.DATETIME)] = thresholds.DAYS, thresholds.MOMENTS
+        return styles
 
     def _distinct(self, block: tuple[range, Array | None]) -> Array:
         columns, kept = block

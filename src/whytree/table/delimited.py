@@ -2,14 +2,12 @@
 
 import csv
 import io
-import math
 import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-import charset_normalizer
 import clevercsv
 import polars as pl
 
@@ -18,14 +16,12 @@ from whytree.table.parsing import BLANKS
 from whytree.table.sheet import Reading, Sheet, distinct_names, note
 
 MOST_CELL_LENGTH = 1 << 24
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _SEPARATORS = [",", ";", "\t", "|"]
 _HEAD_LINES, _HEAD_CHARACTERS = 100, 1 << 18
 _NUMBER = re.compile(r"[-+($€£]*\d*[.,]?\d[\d.,]*([eE][-+]?\d+)?[%)]?")
 
 
-def read_delimited(content: bytes, source: str, reading: Reading) -> Sheet:
-    text, marked = _decoded(content, source, reading.encoding)
+def read_delimited(text: str, source: str, reading: Reading) -> Sheet:
     if "\r" in text:
         text = re.sub("\r(?!\n)", "\n", text)
     declared = re.match(r'"?sep=(.)"?\r?\n', text)  # Excel's way to name the separator
@@ -51,26 +47,7 @@ def read_delimited(content: bytes, source: str, reading: Reading) -> Sheet:
     headings = first if header else ()
     table = cells.drop("line")
     table.columns = distinct_names(headings or [None] * len(first))
-    return Sheet(source, table, True, dialect["delimiter"], headings, cells["line"], marked)
-
-
-def _decoded(content: bytes, source: str, encoding: str | None) -> tuple[str, bool]:
-    """The text, and whether it was other than plain UTF-8."""
-    if encoding is not None:
-        try:
-            return content.decode(encoding).removeprefix("\ufeff"), False
-        except (LookupError, UnicodeError) as error:
-            raise WhytreeError(f"{source} cannot be read as {quoted(encoding)}: {error}") from None
-    # Of the encodings that fit, the first listed is the likeliest: by the look of the text, a few symbols can mislead.
-    matches = charset_normalizer.from_bytes(
-        content, threshold=math.inf, cp_isolation=_ENCODINGS, preemptive_behaviour=False
-    )
-    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
-    if match is None:
-        raise WhytreeError(f"{source} is not text in UTF-8, UTF-16 or Windows-1252; if it is text, name its --encoding")
-    if match.encoding == "cp1252":
-        note(f"read {source} as Windows-1252 text (if letters look wrong, name its --encoding)")
-    return str(match).removeprefix("\ufeff"), match.bom or match.encoding != "utf_8"
+    return Sheet(source, table, True, dialect["delimiter"], headings, cells["line"])
 
 
 def _head_length(text: str) -> int:

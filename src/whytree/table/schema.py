@@ -9,6 +9,8 @@ from typing import TypeAlias
 
 import numpy as np
 
+from whytree.errors import WhytreeError, did_you_mean, quoted
+
 Label: TypeAlias = str | int | float | bool
 
 DAY = 86_400e6  # dates and times are held as microseconds since 1970
@@ -57,6 +59,13 @@ class Schema:
     @cached_property
     def all_numbers(self) -> bool:
         return all(column.kind == Kind.NUMBER for column in self.columns)
+
+    def place_of(self, name: object) -> int:
+        """Of the column that a user names. Columns that have no names can also be given by number."""
+        place = Finder(self.names).find(name if self.named or isinstance(name, str) else f"x{name}")
+        if place < 0:
+            raise WhytreeError(f"the model has no column {quoted(name)}{did_you_mean(str(name), self.names)}")
+        return place
 
     def are(self, kind: Kind) -> np.ndarray:
         """Which columns are of this kind."""

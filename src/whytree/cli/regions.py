@@ -1,0 +1,49 @@
+"""whytree regions"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from whytree.cli import options
+from whytree.cli.terminal import progress, say
+from whytree.errors import printable
+from whytree.threads import thread_count
+
+
+def regions(
+    model: options.SavedModel,
+    data: options.Data,
+    x: Annotated[str, Option("--x", "-x", metavar="COLUMN", help="The column across.")],
+    y: Annotated[str, Option("--y", "-y", metavar="COLUMN", help="The column upwards.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="PICTURE", help="A PNG, SVG or PDF file.")] = Path(
+        "out.png"
+    ),
+    target: options.Answers = None,
+    n_jobs: options.Threads = None,
+    header: options.Header = None,
+    separator: options.Separator = None,
+    encoding: options.Encoding = None,
+    decimal: options.Decimal = None,
+    day_first: options.DayFirst = None,
+) -> None:
+    """Draw a table's rows beside a model's answers, over two columns.
+
+    \b
+    Example:
+      whytree regions loans.whytree loans.csv -x age -y balance -o regions.png
+    """
+    from whytree.cli.new_rows import rows_with_answers
+    from whytree.demo.pictures import save_picture
+    from whytree.demo.regions import own_regions
+    from whytree.model.file import load_model
+    from whytree.table.reading import read_sheet
+    from whytree.table.sheet import Reading
+
+    options.check_output(output, model, data)
+    reading, threads = Reading(header, separator, encoding, decimal, day_first), thread_count(n_jobs)
+    with progress("Drawing"):
+        fitted = load_model(model)
+        table, truth = rows_with_answers(fitted, read_sheet(data, reading), target, reading, threads)
+        save_picture(own_regions(fitted, table, truth, (x, y), threads), output)
+    say(f"Drew {printable(output)}.")

@@ -1,0 +1,65 @@
+"""whytree steps"""
+
+from typing import Annotated
+
+from typer import Option
+
+from whytree.cli import options
+from whytree.cli.terminal import progress, say
+from whytree.errors import WhytreeError, quoted
+
+
+def steps(
+    data: options.Data,
+    target: options.TargetName,
+    criterion: options.Criterion = None,
+    multiway: options.Multiway = None,
+    levels: Annotated[
+        int | None, Option(min=1, metavar="N", help="Work N levels.  [default: all of a small tree]")
+    ] = None,
+    thresholds: Annotated[list[str] | None, options.columns("List every threshold tried for this column.")] = None,
+    task: options.Task = None,
+    drop: options.Drop = None,
+    keep: options.Keep = None,
+    category: options.Category = None,
+    number: options.Number = None,
+    date: options.Date = None,
+    max_depth: options.MaxDepth = None,
+    min_samples_leaf: options.MinSamplesLeaf = None,
+    min_impurity: options.MinImpurity = None,
+    min_impurity_decrease: options.MinImpurityDecrease = None,
+    n_jobs: options.Threads = None,
+    header: options.Header = None,
+    separator: options.Separator = None,
+    encoding: options.Encoding = None,
+    decimal: options.Decimal = None,
+    day_first: options.DayFirst = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show every sum by which a tree chooses its splits, to check against a textbook.
+
+    \b
+    Example:
+      whytree steps weather.arff --target play --multiway
+      whytree steps weather.arff --target play --criterion gini --thresholds humidity
+    """
+    given = options.settings_among(locals())
+    from whytree.cli.examples import choices_from, examples_in
+    from whytree.table.reading import read_sheet
+    from whytree.table.sheet import Reading
+    from whytree.teach import steps as teaching
+
+    reading = Reading(header, separator, encoding, decimal, day_first)
+    with progress("Reading"):
+        examples = examples_in(read_sheet(data, reading), choices_from(locals()), reading)
+        classes = examples.target.outcome.classes
+        if classes is None:
+            raise WhytreeError(
+                f"steps works with classes, but {quoted(target)} is a number; --task classification takes its values as classes"
+            )
+        answers = classes[examples.target.values]
+        worked = teaching.steps(
+            examples.features, answers, levels=levels, thresholds=thresholds or (), n_jobs=n_jobs, **given
+        )
+    say("\n".join(examples.summary))
+    print(worked.to_json() if as_json else worked)

@@ -1,0 +1,1 @@
+"""The method, worked step by step."""

@@ -1,0 +1,165 @@
+"""Work through a tree's sums. Each column's best split is a stump from the grower itself, so they cannot disagree."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from whytree.errors import WhytreeError, quoted
+from whytree.impurity import entropy, impurities, impurity_after
+from whytree.kernels.layout import Array
+from whytree.learn.bagging import grow_batches
+from whytree.learn.fitting import lesson_of
+from whytree.learn.folds import leaves_of
+from whytree.learn.growing import Lesson, seeds_for, task_for
+from whytree.model.conditions import Blank, Categories, Condition, Threshold, in_words
+from whytree.model.settings import Settings
+from whytree.model.tree import Tree, trees_of
+from whytree.table.frames import Frame
+from whytree.table.schema import Kind
+from whytree.table.target import Target
+from whytree.teach.worked import Branch, Candidate, Step, Worked
+
+# Unless told how many levels to work: all of a tree with at most so many splits, or else as many of the top three
+# levels as have at most so many. A table with more rows than this is taken not to have such a small tree.
+_MOST_SPLITS, _TOP_LEVELS, _SMALL_TABLE = 15, 3, 1000
+_MOST_CATEGORIES = 12
+
+
+def work_through(
+    frame: Frame, target: Target, settings: Settings, levels: int | None, thresholds: Sequence[Any], threads: int
+) -> Worked:
+    if levels is not None and (not isinstance(levels, int | np.integer) or levels < 1):
+        raise WhytreeError(f"levels={levels!r} is not supported; use a whole number from 1")
+    with lesson_of(frame, target, settings, threads) as (lesson, _):
+        listed = [_ordered_column(name, lesson) for name in thresholds]
+        tree, levels = _top_of_tree(lesson, levels)
+        leaves = leaves_of(tree, lesson.coded.table, np.arange(lesson.rows))
+        rows = {0: np.arange(lesson.rows)}
+        paths: dict[int, tuple[str, ...]] = {}
+        steps = []
+        for node, condition in tree.walk(levels):
+            paths[node] = () if condition is None else (*paths[tree.parents[node]], _words(condition, lesson))
+            stopped, here = _plainly_stopped(tree, node, lesson.settings), rows.pop(node)
+            candidates = _candidates(lesson, here) if not stopped and tree.depths[node] < levels else ()
+            winner = (
+                None if tree.is_leaf[node] or not candidates else lesson.coded.table.schema[tree.columns[node]].name
+            )
+            if winner is not None:
+                rows |= _by_branch(tree, node, here, leaves)
+            elif not stopped and tree.depths[node] < levels:
+                stopped = _why_no_split(candidates, lesson.settings)
+            cuts = tuple(cut for column in listed for cut in _every_cut(lesson, here, column)) if candidates else ()
+            counts, answer = tree.counts[node], target.outcome.class_names[tree.counts[node].argmax()]
+            impurity = float(impurities(counts, settings.criterion))
+            steps.append(Step(paths[node], tuple(counts.tolist()), impurity, candidates, cuts, winner, answer, stopped))
+    return Worked(settings.criterion.replace("log_loss", "entropy"), tuple(target.outcome.class_names), tuple(steps))
+
+
+def _ordered_column(name: Any, lesson: Lesson) -> int:
+    schema = lesson.coded.table.schema
+    column = schema.place_of(name)
+    if schema[column].kind == Kind.CATEGORY:
+        raise WhytreeError(f"column {quoted(name)} holds categories, which have no thresholds")
+    return column
+
+
+def _top_of_tree(lesson: Lesson, levels: int | None) -> tuple[Tree, int]:
+    """The unpruned tree, grown no deeper than is needed, and how many of its levels to work."""
+    deepest = levels or (lesson.rows if lesson.rows <= _SMALL_TABLE else _TOP_LEVELS)
+    task = task_for(lesson.using(max_depth=min(deepest, lesson.settings.max_depth or deepest)))
+    grown = grow_batches(lesson, [(task, seeds_for(lesson.settings, 1))], "Growing")[0]
+    tree = trees_of(grown.grove, lesson.target.outcome.width)[0]
+    splits = np.cumsum(np.bincount(tree.depths, ~tree.is_leaf))
+    if levels is None and splits[-1] > _MOST_SPLITS:
+        return tree, min(_TOP_LEVELS, int(np.searchsorted(splits, _MOST_SPLITS, side="right")))
+    return tree, deepest
+
+
+def _by_branch(tree: Tree, node: int, rows: Array, leaves: Array) -> dict[int, Array]:
+    children, marks = tree.children(node), np.zeros(len(tree))
+    marks[children] = range(len(children))
+    order = np.argsort(tree.summed_down(marks).astype(np.int32)[leaves[rows]], kind="stable")
+    return dict(zip(children, np.split(rows[order], np.cumsum(tree.sizes[children])[:-1]), strict=True))
+
+
+def _plainly_stopped(tree: Tree, node: int, settings: Settings) -> str | None:
+    """A reason that needs no look at the columns."""
+    if np.count_nonzero(tree.counts[node]) == 1:
+        return "it is pure"
+    if impurities(tree.counts[node], settings.criterion) <= settings.min_impurity * (1 + 1e-12):
+        return f"its impurity is at most min_impurity, {settings.min_impurity:g}"
+    if tree.depths[node] == settings.max_depth:
+        return f"it is at max_depth, {settings.max_depth}"
+    return None
+
+
+def _why_no_split(candidates: Sequence[Candidate], settings: Settings) -> str:
+    if candidates:
+        least = settings.min_impurity_decrease
+        return f"the winning gain, times this node's share of all rows, is under min_impurity_decrease, {least:g}"
+    if settings.min_samples_leaf != 1:
+        return f"no split leaves min_samples_leaf, {settings.min_samples_leaf}, in every branch"
+    return "its rows are alike in every column"
+
+
+def _candidates(lesson: Lesson, rows: Array) -> tuple[Candidate, ...]:
+    whole, seeds = task_for(lesson), seeds_for(lesson.settings, 1)
+    task = whole._replace(
+        bag=whole.bag._replace(rows=np.array(rows), size=len(rows)),
+        rules=whole.rules._replace(max_depth=1, min_gain=0.0),
+    )
+    batches = [(task._replace(offered=np.array([column])), seeds) for column in whole.offered]
+    candidates = []
+    for column, grown in enumerate(grow_batches(lesson, batches, "Working", gains=True)):
+        stump = trees_of(grown.grove, lesson.target.outcome.width)[0]
+        if not stump.is_leaf[0]:
+            candidates.append(_candidate(lesson, column, stump.conditions(0), stump.counts[1:], float(grown.gains[0])))
+    return tuple(candidates)
+
+
+def _candidate(
+    lesson: Lesson, column: int, conditions: Sequence[Condition], counts: Array, score: float | None
+) -> Candidate:
+    """`score` is the gain that the grower let it compete with."""
+    criterion = lesson.settings.criterion
+    own = impurities(counts, criterion).tolist()
+    branches = [
+        Branch(_words(c, lesson), tuple(n), i) for c, n, i in zip(conditions, counts.tolist(), own, strict=True)
+    ]
+    after, information = float(impurity_after(counts, criterion)), entropy(counts.sum(axis=1))
+    gain = max(0.0, float(impurities(counts.sum(axis=0), criterion)) - after)
+    charge = 0.0 if score is None or gain - score < 1e-9 else gain - score
+    name = lesson.coded.table.schema[column].name
+    return Candidate(name, tuple(branches), after, gain, charge, information, (gain - charge) / information)
+
+
+def _every_cut(lesson: Lesson, rows: Array, column: int) -> list[Candidate]:
+    """In the order that the grower tries them: with blanks on the right, then alone, then on the left."""
+    width, least = lesson.target.outcome.width, task_for(lesson).rules.min_leaf_rows
+    values, places = np.unique(lesson.coded.table.by_column(range(column, column + 1))[0, rows], return_inverse=True)
+    counts = np.bincount(places * width + lesson.target.values[rows], minlength=len(values) * width).reshape(-1, width)
+    total, blanks, values = counts.sum(axis=0), counts[np.isnan(values)].sum(axis=0), values[~np.isnan(values)]
+    cuts = list(zip(lesson.coded.thresholds_between(column, values).tolist(), np.cumsum(counts, axis=0), strict=False))
+
+    def at_thresholds(blanks_left: bool) -> Iterator[tuple[list[Condition], Array]]:
+        for cut, left in cuts:
+            first = blanks_left if blanks.any() else 2 * int(left.sum()) >= len(rows)
+            yield [Threshold(column, cut, False, first), Threshold(column, cut, True, not first)], left + blanks * first
+
+    splits = list(at_thresholds(False))
+    if blanks.any() and len(values):
+        splits += [([Blank(column, True), Blank(column, False)], blanks), *at_thresholds(True)]
+    allowed = [(conditions, left) for conditions, left in splits if least <= left.sum() <= len(rows) - least]
+    return [
+        _candidate(lesson, column, conditions, np.array([left, total - left]), None) for conditions, left in allowed
+    ]
+
+
+def _words(condition: Condition, lesson: Lesson) -> str:
+    """As it applies to the training rows, among which a multiway branch has one category or the blanks."""
+    if isinstance(condition, Categories) and condition.negated and lesson.settings.multiway:
+        own = condition.own
+        condition = Blank(condition.column, True) if own is None else Categories(condition.column, (own,), False, False)
+    had_blanks = bool(lesson.coded.surveys["blanks"][condition.column])
+    return in_words(condition, lesson.coded.table.schema[condition.column], had_blanks, _MOST_CATEGORIES)
