@@ -14,7 +14,7 @@ from whytree.threads import in_threads
 FEWEST_ROWS = 100
 _TRIAL_ROWS = 8000  # trials on a larger table grow on a sample of this size
 _HALF = 6  # trees in each half of a trial forest
-_ROUNDS = 2
+_ROUNDS = 3
 _DOUBT = 0.6  # standard errors by which a candidate must win
 # The share of the loss that a candidate must save for each doubling of the time. It is more for calibrated votes, since
 # calibration recovers some of what bolder trees would gain.
@@ -107,7 +107,8 @@ def _onwards(start: Candidate, winners: list[Candidate], lesson: Lesson) -> list
 def _margin(trial: _Trial, best: _Trial, rate: float) -> float:
     """By how much it beats the best, after allowing for luck and for the time that it would add."""
     savings = best.losses - trial.losses
-    price = rate * (best.losses.sum() + _FLOOR) * math.log2(trial.work / best.work)
+    loss = best.losses.sum()  # a forest that explains little is judged by that little
+    price = rate * (max(0.0, min(loss, 1 - loss)) + _FLOOR) * math.log2(trial.work / best.work)
     return float(savings.sum() - _DOUBT * savings.std() * math.sqrt(len(savings)) - price)
 
 
