@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bounds installed bench accuracy
+.PHONY: demo test lint bounds installed bench bench-rest accuracy criteria
 
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -44,3 +44,9 @@ bench: .venv-bench/ready
 
 accuracy: .venv/ready
 	$(BIN)/python bench/accuracy.py $(TABLES) $(ARGS)
+
+bench-rest: .venv/ready
+	$(BIN)/python bench/rest.py
+
+criteria: .venv/ready
+	$(BIN)/python bench/criteria.py $(TABLES)

@@ -30,7 +30,7 @@ def _kilobytes(field: str) -> int:
 
 
 @contextlib.contextmanager
-def _peak_memory(result: dict):
+def peak_memory(result: dict):
     """The most that the process grew by, where Linux can tell."""
     gc.collect()
     try:
@@ -75,7 +75,7 @@ def measure(library: str, name: str, folder: Path | None, equal: bool) -> dict |
     fit(1 + len(y) // 2000)  # imports, compiling and thread pools are not the fit's cost
     model.predict(test[:10])
     model, result, predictions = None, {}, []
-    with _peak_memory(result):
+    with peak_memory(result):
         first = fit()
 
     def predict() -> float:  # each is a model's first, so work that it puts off until then is counted

@@ -43,14 +43,14 @@ def names(folder: Path | None) -> list[str]:
 
 def load(name: str, folder: Path | None) -> Data:
     if name in SYNTHETIC:
-        return _synthetic(*SYNTHETIC[name])
+        return synthetic(*SYNTHETIC[name])
     entry, table = index(folder)[name], pl.read_parquet(folder / f"{name}.parquet")
     classify, y = entry["task"] == "classification", table[entry["target"]].to_numpy()
     y = np.unique(y, return_inverse=True)[1] if classify else y.astype(float)
     return Data(table.drop(entry["target"]).with_columns(pl.col(pl.Categorical, pl.Enum).cast(pl.String)), y, classify)
 
 
-def _synthetic(rows: int, columns: int, classes: int) -> Data:
+def synthetic(rows: int, columns: int, classes: int) -> Data:
     random = np.random.default_rng(rows + columns)
     X = random.normal(size=(rows, columns))
     X[:, 1::3] = np.round(X[:, 1::3] * 3)

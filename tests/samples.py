@@ -91,7 +91,7 @@ def rows_by_node(model, X, number=0):
 
 # Quinlan's weather table, from "Induction of Decision Trees" (1986).
 WEATHER = {
-    "outlook": "sunny sunny overcast rainy rainy rainy overcast sunny sunny rainy sunny overcast overcast rainy".split(),
+    "outlook": [{"s": "sunny", "o": "overcast", "r": "rainy"}[day] for day in "ssorrrossrsoor"],
     "temperature": "hot hot hot mild cool cool cool mild cool mild mild mild hot mild".split(),
     "humidity": "high high high high normal normal normal high normal normal normal high normal high".split(),
     "windy": ["TRUE" if day in (1, 5, 6, 10, 11, 13) else "FALSE" for day in range(14)],

@@ -110,6 +110,11 @@ def test_spellings_of_a_word_are_merged_with_a_note(cells):
     values, notes = cells(["Yes", "yes ", "YES", "Yes", "No", "no", "No"])
     assert values == ["Yes"] * 4 + ["No"] * 3
     assert '"YES" as "Yes"' in notes
+    assert cells(["male", "male.", "\uff4dale", "male\0", "1.", "1"])[0] == ["male"] * 4 + ["1.", "1"]
+
+
+def test_a_mark_that_only_other_columns_settle_is_noted(read):
+    assert 'in column "b", read "1,234" as 1.234' in read("a;b\n0,5;1,234\n1,5;12\n")[1]
 
 
 def test_what_is_ambiguous_is_asked_and_an_option_settles_it(cells, read):

@@ -70,9 +70,8 @@ def examples_in(sheet: Sheet, choices: Choices, reading: Reading) -> Examples:
     if len(left_out) == features.width:
         left_out.pop(max(left_out, key=lambda name: left_out[name] != "empty"))
     if left_out:
-        summary.append(
-            f"Left out {listed([f'{quoted(name)} ({why})' for name, why in left_out.items()], most=12)}; --keep keeps one."
-        )
+        reasons = [f"{quoted(name)} ({why})" for name, why in left_out.items()]
+        summary.append(f"Left out {listed(reasons, most=12)}; --keep keeps one.")
     answers, sentence = _target(table[target], choices.classify, table[weight] if weight else None)
     return Examples(_without(features, set(left_out)), answers, sheet.cells.width, left_out, [*summary, sentence])
 
@@ -156,8 +155,8 @@ def _target(values: pl.Series, classify: bool | None, weights: pl.Series | None)
         classify = few or not (values.dtype.is_numeric() or values.dtype.is_temporal())
         if classify and distinct > 20 and 2 * distinct > len(values):
             raise WhytreeError(
-                f"the target {name} has {distinct:,} different values in {len(values):,} rows, which looks like an ID or "
-                "free text; name another column, or insist with --task classification"
+                f"the target {name} has {distinct:,} different values in {len(values):,} rows, which looks like "
+                "an ID or free text; name another column, or insist with --task classification"
             )
     if classify and values.dtype.is_numeric():
         values = values.cast(pl.Int64 if whole else pl.String)

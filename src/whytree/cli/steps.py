@@ -54,9 +54,7 @@ def steps(
         examples = examples_in(read_sheet(data, reading), choices_from(locals()), reading)
         classes = examples.target.outcome.classes
         if classes is None:
-            raise WhytreeError(
-                f"steps works with classes, but {quoted(target)} is a number; --task classification takes its values as classes"
-            )
+            raise WhytreeError(f"steps works with classes, but {quoted(target)} is a number; see --task")
         answers = classes[examples.target.values]
         worked = teaching.steps(
             examples.features, answers, levels=levels, thresholds=thresholds or (), n_jobs=n_jobs, **given

@@ -26,9 +26,10 @@ def balls() -> tuple[str, Figure]:
     rows = [[f"  {cut.branches[0].condition}", f"{cut.after:.5f}", f"{cut.gain:.5f}"] for cut in root.thresholds]
     account = [
         f"{len(COLOURS)} balls lie on a line, from x = 0: {' '.join(colour[0].upper() for colour in COLOURS)}\n"
-        f"{root.counts[0]} are blue and {root.counts[1]} are yellow, so their entropy is {root.impurity:.5f}. Each cut leaves less:",
+        f"{root.counts[0]} are blue and {root.counts[1]} are yellow, so their entropy is {root.impurity:.5f}.",
         aligned([["  cut", "entropy after", "gain"], *rows]),
-        f"{best.branches[0].condition} wins, with a gain of {best.gain:.5f}. The same search on each side goes on until the leaves are pure:",
+        f"{best.branches[0].condition} wins, with a gain of {best.gain:.5f}. "
+        "The same search on each side goes on until the leaves are pure:",
         tree_text(model),
     ]
     tree, figure = model.trees[0], new_figure(10, 6.5)

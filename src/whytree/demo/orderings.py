@@ -13,7 +13,7 @@ OBJECTS = 100
 
 
 def orderings() -> tuple[str, Figure]:
-    firsts = np.arange(OBJECTS + 1)
+    firsts = range(OBJECTS + 1)
     counted, shannon = (
         np.array([measure([n, OBJECTS - n]) for n in firsts]) for measure in (combinatorial_entropy, entropy)
     )
@@ -23,10 +23,10 @@ def orderings() -> tuple[str, Figure]:
     ]
     larger = ", ".join(f"{combinatorial_entropy([n // 2] * 2):.5f} for {n:,}" for n in (OBJECTS, 10_000, 1_000_000))
     account = [
-        f"N = {OBJECTS} objects of two kinds can be put in W = N!/(N1!·N2!) orders. Naming one order takes log2(W) bits, or "
-        "log2(W)/N for each object. That is the combinatorial entropy.",
+        f"N = {OBJECTS} objects of two kinds can be put in W = N!/(N1!·N2!) orders. "
+        "Naming one order takes log2(W) bits, or log2(W)/N for each object. That is the combinatorial entropy.",
         aligned([["  mix", "orders", "combinatorial", "Shannon"], *rows]),
-        f"Over every mix it is at most {(shannon - counted).max():.5f} bits below Shannon's entropy, which is its limit. "
+        f"Over every mix it is at most {(shannon - counted).max():.5f} bits below Shannon's entropy, its limit. "
         f"An even mix gives {larger} objects.",
     ]
     figure = new_figure(8, 5)

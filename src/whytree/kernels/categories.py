@@ -15,8 +15,8 @@ from whytree.kernels.state import Entries, Measure, Node, Ordering, Rules, Split
 from whytree.kernels.sweeps import gain_of, large_enough, move_left, paired_entropy
 
 EVERY_SUBSET_UP_TO = 10
-# Two subsets of noisy categories gain on average 2/pi of the full charge. A single tree needs the rest as a margin, but a
-# forest averages its mistakes away.
+# Two subsets of noisy categories gain on average 2/pi of the full charge. A single tree needs the rest as a margin,
+# but a forest averages its mistakes away.
 _IN_FORESTS = 0.7
 
 

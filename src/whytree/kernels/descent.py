@@ -42,9 +42,9 @@ def _merge(a: int, b: int, keys: Array, links: Array) -> int:
 def find_penalties(parents: Array, gains: Array, sizes: Array, links: Array, penalties: Array) -> None:
     """The penalty for a leaf at which cost-complexity pruning turns each node into a leaf.
 
-    `gains` and `sizes` are what each split saves and the leaves that it adds; they are used up. `links` is three columns
-    of -1. From the bottom, a split takes into its own group each group below that saves more for each leaf, best first,
-    since those can only go when it goes.
+    `gains` and `sizes` are what each split saves and the leaves that it adds; they are used up. `links` is three
+    columns of -1. From the bottom, a split takes into its own group each group below that saves more for each leaf,
+    best first, since those can only go when it goes.
     """
     for node in range(len(parents) - 1, -1, -1):
         penalties[node] = 0.0

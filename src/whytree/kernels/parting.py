@@ -59,7 +59,7 @@ def _partition(items: Array, sides: Array, low: int, width: int, rules: Rules, s
 def _by_threshold(
     planes: Array, coding: Any, split: Split, node: Node, rules: Rules, work: Workspace
 ) -> tuple[Test, Array, int, int]:
-    """The test, and the arguments for `_partition`. Until thresholds are placed, the test is the levels around the cut."""
+    """The test, and the arguments for `_partition`. Until thresholds are placed, a test is two levels."""
     blank = coding.bins * coding.per_bin
     if split.high == blank:
         return (0, IS_BLANK), planes[at(coding.plane)], 0, coding.bins

@@ -70,7 +70,7 @@ def best_split(
     ordering: Ordering,
     columns: Columns,
 ) -> tuple[int, Split, float, int]:
-    """The column (-1 if none will do), its split, the gain that it competed with, and the new count of constant columns.
+    """The column (-1 if none will do), its split, the gain that it competed with, and the new count of constants.
 
     Among equals the first in the table wins or, if only some columns are tried, the first drawn. A column that has one
     value, or whose categories look like noise, does not use up a try.

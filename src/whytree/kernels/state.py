@@ -5,9 +5,9 @@ are exact and do not depend on order. A node is a range of items.
 
 A `mass` is weight << shift | rows, so that one addition sums both.
 
-To split a node on a column, its rows are condensed to `entries`, sorted by key, where a key is a bin or a level. An entry
-has a mass and an `extra`. In a node of two classes the extra is the second class's weight, and for numbers it is the weighted sum
-of the target, in fixed point: both are `paired`, and share their loops. For more classes it is the class.
+To split a node on a column, its rows are condensed to `entries`, sorted by key, where a key is a bin or a level. An
+entry has a mass and an `extra`. In a node of two classes the extra is the second class's weight, and for numbers it is
+the weighted sum of the target, in fixed point: both are `paired`, and share their loops. Otherwise it is the class.
 """
 
 from typing import NamedTuple

@@ -115,7 +115,7 @@ def _smallest_good_enough(losses: Array) -> int:
 
 
 def _ladder(whole: Prunable, steps: Array, chosen: int) -> dict[int, int]:
-    """The steps whose trees have about a quarter, a half, twice and four times the chosen one's leaves, and those counts."""
+    """Steps with about a quarter, a half, twice and four times the chosen one's leaves, and their counts of leaves."""
     order = np.argsort(whole.penalties)
     added = np.maximum(whole.tree.branches - 1, 0)[order]
     leaves = 1 + added.sum() - np.cumsum(added)[np.searchsorted(whole.penalties[order], steps, side="right") - 1]

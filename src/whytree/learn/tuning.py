@@ -100,7 +100,7 @@ def _onwards(start: Candidate, winners: list[Candidate], lesson: Lesson) -> list
     elif best.max_features != start.max_features:
         further.append(_more_features(best, lesson))
     for other in winners[1:2]:
-        further.append(Candidate(*(b if b != s else o for s, b, o in zip(start, best, other, strict=True))))
+        further.append(Candidate._make(b if b != s else o for s, b, o in zip(start, best, other, strict=True)))
     return list(dict.fromkeys(further))[:2]
 
 
@@ -151,8 +151,8 @@ def _work(candidate: Candidate, grown: Grown) -> float:
 
 
 def _expected_losses(halves: list[tuple[Array, Array]], panel: Panel, lesson: Lesson) -> Array:
-    """A few trees overstate the loss of deep ones, whose noise a whole forest would average away. The two halves' noises
-    are independent, so the product of their errors is free of it."""
+    """A few trees overstate the loss of deep ones, whose noise a whole forest would average away. The two halves'
+    noises are independent, so the product of their errors is free of it."""
     (first, a), (second, b) = halves
     weights, classify = panel.weights * (a * b), lesson.target.outcome.classes is not None
     if not weights.any():

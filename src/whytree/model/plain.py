@@ -99,7 +99,7 @@ def _within(values: Array, low: float, stop: float | Array, what: str) -> Array:
 
 
 def _children(splits: Array, steps: Array, branches: Array, sizes: Array) -> Array:
-    """Each node's `child`, once it is sure that each node but a root has one parent, which is earlier in its own tree."""
+    """Each node's `child`, once each node but a root is known to have one parent, earlier in its own tree."""
     total, firsts = int(sizes.sum()), np.cumsum(sizes) - sizes
     origins, ends = np.repeat(firsts, sizes), np.repeat(firsts + sizes, sizes)
     eldest = splits + steps

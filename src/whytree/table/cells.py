@@ -93,9 +93,8 @@ def _from_numpy(values: Array, name: str) -> Cells:
             return Cells(Kind.NUMBER, values / np.timedelta64(1, "s"))
         case "O" | "U" | "S" | "T":
             return _from_objects(values.tolist(), name)
-    raise CellTypeError(
-        f"{'Complex data not supported: ' * (values.dtype.kind == 'c')}column {quoted(name)} holds {values.dtype} values"
-    )
+    known_phrase = "Complex data not supported: " * (values.dtype.kind == "c")  # scikit-learn's checks look for it
+    raise CellTypeError(f"{known_phrase}column {quoted(name)} holds {values.dtype} values")
 
 
 def _from_objects(values: list[Any], name: str) -> Cells:

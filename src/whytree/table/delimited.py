@@ -33,9 +33,7 @@ def read_delimited(text: str, source: str, reading: Reading) -> Sheet:
         raise WhytreeError(f"{source} is empty")
     title = _title_rows([row for _, row in filled])
     if title:
-        note(
-            f"skipped {counted(title, 'line')} above the table in {source}, starting {quoted(''.join(filled[0][1][:1]))}"
-        )
+        note(f"skipped {counted(title, 'line')} above the table in {source}, from {quoted(''.join(filled[0][1][:1]))}")
     (first_line, first), rest = filled[title], [row for _, row in filled[title + 1 :]]
     header = _has_header(first, rest) if reading.header is None else reading.header
     if reading.header is None and not header:
@@ -63,7 +61,7 @@ def _head_length(text: str) -> int:
 def _dialect(text: str, separator: str | None) -> dict[str, Any]:
     """Arguments for the csv module."""
     head = text[: _head_length(text)]
-    sample = "\n".join(line for line in head.replace("\r\n", "\n").split("\n") if line.strip())
+    sample = "\n".join(line for line in head.replace("\r\n", "\n").replace("\0", "").split("\n") if line.strip())
     # A space is a separator only in a file that has no other.
     choices = [separator] if separator else [mark for mark in _SEPARATORS if mark in sample] or [" "]
     found = clevercsv.Detector().detect(sample, delimiters=choices) if sample else None

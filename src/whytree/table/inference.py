@@ -1,9 +1,9 @@
 """Decide from all of a column's text what type it is, and read it as that type."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import polars as pl
@@ -69,12 +69,11 @@ class _Text:
         strays = self.strays(values)
         if strays.any():
             row = self.cells.index_of(self._counted["value"].filter(strays)[0]) or 0
-            found = f"{listed([quoted(value) for value in self.distinct.filter(strays).head(3)])} (first at {self.place(row)})"
-            if self.rows_of(strays) > self.rows_of(values.is_not_null()):
+            examples = listed([quoted(value) for value in self.distinct.filter(strays).head(3)])
+            found, count = f"{examples} (first at {self.place(row)})", self.rows_of(strays)
+            if count > self.rows_of(values.is_not_null()):
                 raise WhytreeError(f"column {quoted(self.name)} should hold {what}, but has {found}")
-            note(
-                f"column {quoted(self.name)} holds {what}, so {counted(self.rows_of(strays), 'other cell')} became blank: {found}"
-            )
+            note(f"column {quoted(self.name)} holds {what}, so {counted(count, 'other cell')} became blank: {found}")
         return self.spread(values)
 
     def mostly(self, values: pl.Series) -> bool:
@@ -90,6 +89,19 @@ class _Text:
         return self.rows_of(strays) <= read * (1 if strays.sum() <= 3 else _FEW_STRAYS)
 
 
+@dataclass(frozen=True)
+class _Style:
+    """What the user and the rest of the file say about how a column is written."""
+
+    reading: Reading
+    separator: str = ","
+    usual_mark: str | None = None  # for decimals
+
+    @property
+    def has_commas(self) -> bool:
+        return (self.reading.decimal or self.usual_mark) == ","
+
+
 def typed_columns(sheet: Sheet, wanted: Mapping[str, Column | None], reading: Reading) -> pl.DataFrame:
     """These columns of the sheet, each with the type of the Column given for it, or else the type that its text has."""
     texts = {
@@ -97,26 +109,23 @@ def typed_columns(sheet: Sheet, wanted: Mapping[str, Column | None], reading: Re
         for name in wanted
         if sheet.cells[name].dtype == pl.String
     }
-    if sheet.is_text:
-        reading = replace(reading, decimal=reading.decimal or _decimal_mark(list(texts.values())))
-    columns = []
+    style = _Style(reading, sheet.separator, _decimal_mark(list(texts.values())) if sheet.is_text else None)
+    columns = {}
     for name, column in wanted.items():
-        if column is None:
-            columns.append(_inferred(texts[name], reading, sheet.separator) if sheet.is_text else sheet.cells[name])
-        elif name in texts:
-            columns.append(_as_column(texts[name], column, reading, sheet.separator))
-        else:
-            columns.append(
-                sheet.cells[name].cast(pl.String)
-                if column.has_categories and not column.categories
-                else sheet.cells[name]
-            )
-    return pl.DataFrame(dict(zip(wanted, columns, strict=True)))
+        cells = sheet.cells[name]
+        if name in texts and column is not None:
+            cells = _as_column(texts[name], column, style)
+        elif sheet.is_text:
+            cells = _inferred(texts[name], style)
+        elif column is not None and column.has_categories and not column.categories:
+            cells = cells.cast(pl.String)
+        columns[name] = cells
+    return pl.DataFrame(columns)
 
 
 def read_as(cells: pl.Series, column: Column) -> pl.Series:
     """Text that came in a frame, where a model has numbers, booleans or dates."""
-    return _as_column(_Text(column.name, cells.alias(""), lambda row: f"row {row + 1:,}"), column, Reading(), ",")
+    return _as_column(_Text(column.name, cells.alias(""), lambda row: f"row {row + 1:,}"), column, _Style(Reading()))
 
 
 def _decimal_mark(texts: Sequence[_Text]) -> str | None:
@@ -135,55 +144,59 @@ def _own_mark(text: _Text) -> str | None:
     return "." if point > comma else ","
 
 
-def _numbers(text: _Text, reading: Reading, separator: str) -> pl.Series:
+def _numbers(text: _Text, style: _Style) -> pl.Series:
     """A number or null for each distinct cell."""
     if not text.filled.str.contains(r"\d|(?i)inf").any():
         return pl.Series([None] * len(text.filled), dtype=pl.Float64)
-    mark = reading.decimal or _own_mark(text)
-    values = numbers_in(text.filled, mark or ".")
-    if mark is None and separator != "," and text.mostly(values):
-        unsure = text.filled.filter((values != numbers_in(text.filled, ",")) & text.filled.str.contains(","))
-        if len(unsure):
-            raise WhytreeError(
-                f"in column {quoted(text.name)}, the comma in {quoted(unsure[0])} could mark decimals or thousands; "
-                'name the decimal mark with --decimal "," or --decimal "." (in Python, decimal)'
-            )
+    mark = style.reading.decimal or _own_mark(text)
+    values = numbers_in(text.filled, mark or style.usual_mark or ".")
+    if mark is None and text.mostly(values):
+        unsure = (values != numbers_in(text.filled, "." if style.has_commas else ",")).fill_null(False)
+        unsure &= text.filled.str.contains(",") | style.has_commas
+        if unsure.any() and (style.has_commas or style.separator != ","):
+            subject, cure = f"in column {quoted(text.name)}", '--decimal "," or --decimal "." (in Python, decimal)'
+            example, value = quoted(text.filled.filter(unsure)[0]), values.filter(unsure)[0]
+            if style.usual_mark is None:
+                raise WhytreeError(
+                    f"{subject}, the comma in {example} could mark decimals or thousands; say which with {cure}"
+                )
+            note(f"{subject}, read {example} as {value:g}, going by the other columns; if that is wrong, use {cure}")
     whole = values.cast(pl.Int64, strict=False)
     return whole if whole.null_count() == values.null_count() and (whole == values).all() else values
 
 
-def _inferred(text: _Text, reading: Reading, separator: str) -> pl.Series:
+def _inferred(text: _Text, style: _Style) -> pl.Series:
     # Leading zeros, or more digits than a number can hold, mark a code.
     if text.cells.str.contains(r"^\s*(0\d+|\d{19,})\s*$").any() and not text.cells.str.contains(r"\d[.,]\d").any():
         widths = text.filled.drop_nulls().str.len_bytes()
         if (widths > 2).any():  # 01 to 12 are still months
             return _categories(text, None)
-    if text.plain_numbers is not None and (reading.decimal != "," or text.plain_numbers.dtype == pl.Int64):
+    if text.plain_numbers is not None and (not style.has_commas or text.plain_numbers.dtype == pl.Int64):
         return text.plain_numbers
     if not text.filled.is_not_null().any():
         return _categories(text, None)
-    if text.mostly(numbers := _numbers(text, reading, separator)):
+    if text.mostly(numbers := _numbers(text, style)):
         return text.read_as(numbers, "numbers")
     if not text.strays(booleans := booleans_in(text.filled, loosely=False)).any():
         return text.spread(booleans)
     dated = text.rows_of(text.filled.str.contains(r"\d[-/.]\d+[-/.]\d|\d.*[A-Za-z]{3}.*\d\d|[A-Za-z]{3}.*\d.*\d{4}"))
-    if 2 * dated >= text.rows_of(text.filled.is_not_null()) and text.mostly(
-        moments := moments_in(text.filled, text.name, reading.day_first)
-    ):
-        return text.read_as(moments, "dates")
+    if 2 * dated >= text.rows_of(text.filled.is_not_null()):
+        moments = moments_in(text.filled, text.name, style.reading.day_first)
+        if text.mostly(moments):
+            return text.read_as(moments, "dates")
     return _categories(text, None)
 
 
-def _as_column(text: _Text, column: Column, reading: Reading, separator: str) -> pl.Series:
+def _as_column(text: _Text, column: Column, style: _Style) -> pl.Series:
     if column.has_categories:
         return _categories(text, column if column.categories else None)
     if column.kind == Kind.BOOLEAN:
         return text.read_as(booleans_in(text.filled, loosely=True), "true and false")
     if column.kind != Kind.NUMBER:
-        return text.read_as(moments_in(text.filled, text.name, reading.day_first), "dates")
-    if text.plain_numbers is not None and reading.decimal != ",":
+        return text.read_as(moments_in(text.filled, text.name, style.reading.day_first), "dates")
+    if text.plain_numbers is not None and not style.has_commas:
         return text.plain_numbers
-    return text.read_as(_numbers(text, reading, separator), "numbers")
+    return text.read_as(_numbers(text, style), "numbers")
 
 
 def _categories(text: _Text, known: Column | None) -> pl.Series:
@@ -201,20 +214,26 @@ def _categories(text: _Text, known: Column | None) -> pl.Series:
             else []
         )
     values = values.zip_with(~text.distinct.is_in(real), text.distinct)
-    if known is None and values.str.to_lowercase().n_unique() < values.n_unique():
+    if known is None and _bare(values).str.to_lowercase().n_unique() < values.n_unique():
         values = values.replace(_merged_spellings(values, text))
     return text.spread(values)
 
 
+def _bare(values: pl.Series) -> pl.Series:
+    return values.str.normalize("NFKC").str.strip_suffix(".")
+
+
 def _merged_spellings(values: pl.Series, text: _Text) -> dict[str, str]:
-    """For each word written in more than one of lower, UPPER and Capitalised, the commonest spelling."""
-    spellings: dict[str, dict[str, int]] = defaultdict(lambda: defaultdict(int))
-    for value, count in zip(values, text.counts, strict=True):
+    """For each word written in lower, UPPER or Capitalised, with or without a full stop, the commonest way."""
+    spellings: dict[str, Counter[str]] = defaultdict(Counter)
+    forms = defaultdict(set)
+    for value, bare, count in zip(values, _bare(values), text.counts, strict=True):
         if value is not None:
-            spellings[value.lower()][value] += count
+            spellings[bare.lower()][value] += count
+            forms[bare.lower()].add(bare)
     merged: dict[str, str] = {}
     for word, counts in spellings.items():
-        if _WORDS.fullmatch(word) and set(counts) <= {word, word.upper(), word.capitalize(), word.title()}:
+        if _WORDS.fullmatch(word) and forms[word] <= {word, word.upper(), word.capitalize(), word.title()}:
             commonest = max(sorted(counts), key=counts.__getitem__)
             merged |= {spelling: commonest for spelling in counts if spelling != commonest}
     if merged:

@@ -68,7 +68,7 @@ def _decoded(content: bytes, source: str, encoding: str | None) -> tuple[str, bo
         content, threshold=math.inf, cp_isolation=_ENCODINGS, preemptive_behaviour=False
     )
     match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
-    if match is None:
+    if match is None or str(match).count("\0", 0, 1000) > min(len(content), 1000) // 4:
         raise WhytreeError(f"{source} is not text in UTF-8, UTF-16 or Windows-1252; if it is text, name its --encoding")
     if match.encoding == "cp1252":
         note(f"read {source} as Windows-1252 text (if letters look wrong, name its --encoding)")

@@ -1,0 +1,108 @@
+"""Time what is not a forest at equal settings: single trees, steps, other inputs, files and the command."""
+
+import os
+import pickle
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import tables
+from sklearn import ensemble, tree
+from speed import peak_memory
+
+import whytree
+
+PENGUINS = Path(__file__).parent.parent / "examples" / "penguins.csv"
+PLAIN = {"max_features": "sqrt", "min_samples_leaf": 1, "splitter": "best", "voting": "soft"}
+SCRIPT = f"""
+import pandas, sklearn.tree
+table = pandas.read_csv({str(PENGUINS)!r})
+model = sklearn.tree.DecisionTreeClassifier().fit(pandas.get_dummies(table.drop(columns="species")), table["species"])
+print(sklearn.tree.export_text(model))
+"""
+
+
+def seconds(work, repeats: int = 3) -> float:
+    times = []
+    while len(times) < repeats and sum(times) < 3:
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def compare(what: str, ours, against: str, theirs) -> None:
+    ours, theirs = seconds(ours), seconds(theirs)
+    print(f"{what:46}{ours:8.3f} s   {against:34}{theirs:8.3f} s {theirs / ours:6.2f}x", flush=True)
+
+
+def process(*arguments: str, **environment: str):
+    return lambda: subprocess.run(
+        [sys.executable, *arguments], check=True, capture_output=True, env=os.environ | environment
+    )
+
+
+def trees(rows: int) -> None:
+    data = tables.synthetic(rows, 20, 2)
+    X, y = data.as_numbers(), data.y
+    full, theirs = whytree.DecisionTreeClassifier(prune=False), tree.DecisionTreeClassifier(criterion="entropy")
+    compare(f"full tree, {rows:,} rows", lambda: full.fit(X, y), "scikit-learn's", lambda: theirs.fit(X, y))
+    pruned = whytree.DecisionTreeClassifier()
+    compare(
+        f"default tree, {rows:,} rows", lambda: pruned.fit(X, y), "scikit-learn's full tree", lambda: theirs.fit(X, y)
+    )
+    compare(f"steps, {rows:,} rows", lambda: str(whytree.steps(X, y)), "our full tree", lambda: full.fit(X, y))
+
+
+def inputs() -> None:
+    data, random = tables.synthetic(30_000, 20, 2), np.random.default_rng(0)
+    X, y, forest = data.as_numbers(), data.y, whytree.RandomForestClassifier(**PLAIN)
+    forms = {
+        "pandas": (pd.DataFrame(X), None),
+        "Polars": (data.X, None),
+        "a tenth blank": (np.where(random.random(X.shape) < 0.1, np.nan, X), None),
+        "a third text": (data.X.with_columns(pl.nth(range(1, 20, 3)).cast(pl.String)), None),
+        "real weights": (X, random.uniform(0.5, 2, len(y))),
+    }
+    for name, (given, weights) in forms.items():
+        compare(
+            f"forest, {name}", lambda a=given, w=weights: forest.fit(a, y, w), "plain NumPy", lambda: forest.fit(X, y)
+        )
+    theirs = pickle.dumps(ensemble.RandomForestClassifier(n_jobs=2).fit(X, y))
+    with tempfile.TemporaryDirectory() as folder:
+        forest.fit(X, y).save(path := Path(folder) / "m")
+        compare("loading a forest", lambda: whytree.load(path), "scikit-learn's pickle", lambda: pickle.loads(theirs))
+        print(f"a saved forest is {path.stat().st_size / 1e6:.1f} MB; scikit-learn's, {len(theirs) / 1e6:.1f} MB")
+
+
+def memory() -> None:
+    data = tables.synthetic(1_000_000, 20, 2)
+    for X in (data.as_numbers(), data.as_numbers().astype(np.float32)):
+        for model in (whytree.RandomForestClassifier(20), whytree.DecisionTreeClassifier()):
+            with peak_memory(result := {}):
+                model.fit(X, data.y)
+            beyond = result["megabytes"] * 2**20 - sum(array.nbytes for grove in model.model_.groves for array in grove)
+            print(f"{type(model).__name__}, a million {X.dtype} rows: extra memory is {beyond / X.nbytes:.2f} inputs")
+
+
+def main() -> None:
+    fit = ("-m", "whytree", "fit", str(PENGUINS), "--target", "species")
+    with tempfile.TemporaryDirectory() as cache:
+        first, later = (seconds(process(*fit, NUMBA_CACHE_DIR=cache), repeats=1) for _ in range(2))
+    print(
+        f"compiling on first use takes {first - later:.1f} s; --help takes {seconds(process(*fit[:2], '--help')):.2f} s"
+    )
+    compare("whytree fit on the penguins", process(*fit), "a pandas and scikit-learn script", process("-c", SCRIPT))
+    for rows in (5_000, 100_000):
+        trees(rows)
+    inputs()
+    memory()
+
+
+if __name__ == "__main__":
+    main()
