@@ -82,6 +82,8 @@ def _checked(counts: Any, dimensions: int = 1) -> NDArray[np.float64]:
         raise WhytreeError("groups must be a list of equally long lists of class counts, such as [[3, 4], [6, 1]]")
     if not (numbers >= 0).all() or not np.isfinite(numbers).all():
         raise WhytreeError("a count must not be negative, infinite or blank")
+    if numbers.max() > 1e300:
+        raise WhytreeError("a count must be at most 1e300")
     if not numbers.any():
         raise WhytreeError("the counts are all zero, and an empty set has no impurity")
     return numbers

@@ -146,6 +146,15 @@ def test_predict_gives_cells_back_as_typed_and_reads_them_with_the_models_types(
     assert pl.read_parquet("out.parquet")["prediction_2"].to_list() == ["a", "c"]
 
 
+def test_a_model_remembers_how_its_file_wrote_numbers_and_dates(whytree):
+    Path("old.csv").write_text(
+        "sum;share;day;y\n950;0,5;13/01/2024;a\n4.500;0,5;13/01/2024;b\n4.500;0,5;13/08/2024;c\n"
+    )
+    Path("new.csv").write_text("sum;share;day\n4.500;1;01/09/2024\n4.500;1;09/01/2024\n")
+    whytree("fit old.csv --target y -o m")
+    assert [row[3] for row in rows_of(whytree("predict m new.csv").out, delimiter=";")[1:]] == ["c", "b"]
+
+
 def test_users_text_stays_text(whytree):
     Path("t.csv").write_text("x\x1b[2J,y\n1,=1+1\n2,-5\n3,@b\x07\n")
     _, out, err = whytree("fit t.csv --target y -o m")

@@ -32,6 +32,14 @@ def test_a_blank_that_training_never_saw_goes_with_the_larger_branch(x, y):
     assert "a blank goes with the larger branch" in model.to_text()
 
 
+def test_a_condition_names_only_what_can_reach_it():
+    x, y = [None] * 9 + list("aabbbcccc"), [0] * 9 + [1, 1, 2, 2, 2, 3, 3, 3, 3]
+    conditions = [
+        line.split("─ ")[1].split(" →")[0].split("  [")[0] for line in full_tree({"x": x}, y).to_text().splitlines()[1:]
+    ]
+    assert conditions == ["x is blank", "x is not blank", "x is c", "x is a or b", "x is a", "x is b"]
+
+
 def test_an_unseen_category_is_a_blank_with_one_warning():
     model = full_tree({"pet": ["cat", "cat", "dog", "dog", "dog", None]}, [0, 0, 1, 1, 1, 2])
     with pytest.warns(WhytreeWarning) as caught:

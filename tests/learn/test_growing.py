@@ -45,7 +45,7 @@ def test_weights_are_like_repeats_at_any_scale(criterion, seed):
     weights = np.random.default_rng(seed).choice([[0, 1, 2], [0, 2, 3, 7]][seed % 2], len(y))
     repeats = np.repeat(np.arange(len(y)), weights)
     expected = full_tree(X[repeats], y[repeats], criterion=criterion)
-    for scaled in (weights, weights / weights.sum(), weights * 1e12):
+    for scaled in (weights, weights / weights.sum(), weights * 1e12, weights * 1e307):
         model = full_tree(X, y, criterion=criterion, sample_weight=scaled)
         assert splits(model) == splits(expected)
         np.testing.assert_allclose(outputs(model, X), outputs(expected, X), atol=1e-12)

@@ -67,6 +67,12 @@ def test_blanks_have_their_own_branch_or_else_join_the_largest():
         assert [model.predict({"c": [None, "new"]}).tolist() for model in (with_blanks, without)] == [[2, 2], [1, 1]]
 
 
+def test_a_category_too_small_for_a_leaf_joins_another_branch():
+    X, y = {"c": ["a"] * 90 + ["b"] * 100 + ["z"]}, [0] * 90 + [1] * 101
+    model = DecisionTreeClassifier(multiway=True, min_samples_leaf=2).fit(X, y)
+    assert "└─ c is b, or any other → 1 (100%)  [101 rows" in model.to_text()
+
+
 def test_a_forest_can_use_gain_ratio():
     (X, y, _), (new, truth, _) = mixed(2000), mixed(1000, seed=1)
     assert RandomForestClassifier(30, criterion="gain_ratio").fit(X, y).score(new, pl.Series(truth)) > 0.7

@@ -67,6 +67,21 @@ def test_rarer_types_mean_the_same_in_pandas_and_polars(values):
     assert full_tree(frames[0], [0, 1]).predict(frames[1]).tolist() == [0, 1]
 
 
+@pytest.mark.parametrize("values", [[*range(199), "?"], [f"{n}.5" for n in range(199)] + [" "]])
+def test_numbers_held_as_text_are_numbers_unless_declared_categories(values):
+    X, y = pd.DataFrame({"a": values}), np.arange(200) > 99
+    with pytest.warns(WhytreeWarning, match='read the text in "a" as numbers'):
+        assert full_tree(X, y, max_depth=1).predict({"a": [3, 150]}).tolist() == [False, True]
+    assert full_tree(X.astype("category"), y).model_.schema[0].kind == "category"
+    assert full_tree({"a": [str(n) for n in range(200)]}, y).model_.schema[0].kind == "category"
+
+
+@pytest.mark.parametrize("dtype", ["Int64", "int64[pyarrow]", object])
+def test_whole_numbers_as_classes_stay_whole(dtype):
+    y = [2**60, 2**60 + 1]
+    assert full_tree([[0], [1]], pd.Series(y, dtype=dtype)).predict([[0], [1]]).tolist() == y
+
+
 def test_text_is_read_with_the_models_types():
     X = {"pay": [900, 1500], "day": [dt.date(2024, 1, 1), dt.date(2024, 6, 1)], "ok": [False, True]}
     text = {"pay": ["900", "$1,500"], "day": ["2024-01-01", "1 Jun 2024"], "ok": ["FALSE", "yes"]}

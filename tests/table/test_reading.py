@@ -82,6 +82,9 @@ def test_each_way_of_saving_gives_the_same_table(read, content):
         (["01", "02", "12"], [1, 2, 12]),
         (["0", "1", "2", "3+"] + ["1"] * 40, ["0", "1", "2", "3+"] + ["1"] * 40),
         (["US", "NA", "DE"], ["US", "NA", "DE"]),
+        (["EMEA", "NA", "APAC"], ["EMEA", "NA", "APAC"]),
+        (["YES", "NA", "NO"], ["YES", None, "NO"]),
+        (["K", "Na", "Cl"], ["K", "Na", "Cl"]),
         (["red", "NA", "?"], ["red", None, None]),
         (["Low", "None", "High"], ["Low", "None", "High"]),
         (["AA", "Aa", "aa", "hid", "hId", "M", "m"], ["AA", "Aa", "aa", "hid", "hId", "M", "m"]),
@@ -121,10 +124,26 @@ def test_what_is_ambiguous_is_asked_and_an_option_settles_it(cells, read):
     with pytest.raises(WhytreeError, match=r'"01/03/2024" could have its day or its month first.*--day-first'):
         cells(["01/03/2024", "02/03/2024"])
     assert cells(["01/03/2024"], day_first=False)[0] == [dt.date(2024, 1, 3)]
-    with pytest.raises(WhytreeError, match=r'"1,234" could mark decimals or thousands.*--decimal'):
+    with pytest.raises(WhytreeError, match=r'"1,234" could be for decimals or for thousands.*--decimal'):
         read("a;b\nx;1,234\ny;12\n")
     assert read("a;b\nx;1,234\ny;12\n", decimal=",")[0]["b"] == [1.234, 12]
     assert read("a;b;c\n0,5;1,234;1.234\n1,5;12;12\n")[0] == {"a": [0.5, 1.5], "b": [1.234, 12], "c": [1234, 12]}
+
+
+def test_a_point_among_semicolons_may_mark_thousands(read):
+    with pytest.raises(WhytreeError, match=r'"1\.200" could be for decimals or for thousands'):
+        read("a;b\nx;950\ny;1.200\n")
+    assert read("a;b\n0.5;950\n1;1.200\n") == ({"a": [0.5, 1], "b": [950, 1.2]}, "")
+
+
+def test_one_column_keeps_its_spaces_and_its_blanks(read):
+    assert read("full name\nAnn Lee\n\nBob Ray\n\n")[0] == {"full name": ["Ann Lee", None, "Bob Ray"]}
+    assert read("x y\n1 a\n2 b\n")[0] == {"x": [1, 2], "y": ["a", "b"]}
+
+
+def test_a_short_row_is_noted(read):
+    columns, notes = read('a,b,c\n1,"x,y",3\n4,5\n6,7,8\n')
+    assert (columns["c"], "1 row with too few fields, from line 3" in notes) == ([3, None, 8], True)
 
 
 def test_a_missing_header_is_noticed(read):

@@ -11,7 +11,7 @@ import polars as pl
 from whytree.errors import WhytreeError, counted, did_you_mean, listed, quoted
 from whytree.table.inference import typed_columns
 from whytree.table.reading import without_totals
-from whytree.table.schema import Column, Finder, Kind
+from whytree.table.schema import Column, Finder, Habits, Kind
 from whytree.table.sheet import Reading, Sheet, note
 from whytree.table.target import Target, read_target
 
@@ -39,6 +39,7 @@ class Examples:
     columns: int  # in the file
     left_out: dict[str, str]  # by column, why
     summary: list[str]  # what was read and what was inferred, a sentence a line
+    habits: Habits
 
 
 def choices_from(given: dict[str, Any]) -> Choices:
@@ -60,7 +61,9 @@ def examples_in(sheet: Sheet, choices: Choices, reading: Reading) -> Examples:
     kinds |= {weight: Kind.NUMBER} if weight else {}
     kinds |= {target: Kind.NUMBER} if choices.classify is False else {}
     wanted = {name: Column(name, kinds[name]) if name in kinds else None for name in sheet.cells.columns}
-    table = typed_columns(sheet, {name: column for name, column in wanted.items() if name not in dropped}, reading)
+    table, habits = typed_columns(
+        sheet, {name: column for name, column in wanted.items() if name not in dropped}, reading
+    )
     summary = [_what_was_read(sheet, table)]
     table = with_known_target(table, target)
     features = _without(table, {target, weight})
@@ -72,8 +75,13 @@ def examples_in(sheet: Sheet, choices: Choices, reading: Reading) -> Examples:
     if left_out:
         reasons = [f"{quoted(name)} ({why})" for name, why in left_out.items()]
         summary.append(f"Left out {listed(reasons, most=12)}; --keep keeps one.")
+    # Text that was typed as text must not be taken for numbers later.
+    settled = [column.dtype == pl.String and (sheet.is_text or column.name in kinds) for column in features]
+    features = pl.DataFrame([c.cast(pl.Categorical) if own else c for c, own in zip(features, settled, strict=True)])
     answers, sentence = _target(table[target], choices.classify, table[weight] if weight else None)
-    return Examples(_without(features, set(left_out)), answers, sheet.cells.width, left_out, [*summary, sentence])
+    return Examples(
+        _without(features, set(left_out)), answers, sheet.cells.width, left_out, [*summary, sentence], habits
+    )
 
 
 def _without(table: pl.DataFrame, names: set[str | None]) -> pl.DataFrame:

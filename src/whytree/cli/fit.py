@@ -45,7 +45,7 @@ def fit(
     min_impurity_decrease: options.MinImpurityDecrease = None,
     splitter: Annotated[Literal["best", "random"] | None, Option(help="Try every threshold, or one at random.")] = None,
     max_features: Annotated[int | None, Option(metavar="N", help="Try N random columns at each split.")] = None,
-    n_estimators: Annotated[int | None, Option("--n-estimators", "--trees", metavar="N", help="[default: 100]")] = None,
+    n_estimators: Annotated[int | None, Option("--trees", "--n-estimators", metavar="N", help="[default: 100]")] = None,
     voting: Annotated[Literal["calibrated", "soft", "hard"] | None, Option(help="How a forest's trees vote.")] = None,
     random_state: Annotated[
         int | None, Option("--random-state", "--seed", min=0, metavar="N", help="[default: 0]")
@@ -86,7 +86,7 @@ def fit(
             frame_of(examples.features), examples.target, settings, thread_count(n_jobs), True
         )
         if output is not None:
-            save_model(model, output)
+            save_model(replace(model, training=replace(model.training, habits=examples.habits)), output)
         overview = forest_overview if forest else tree_overview
         result = (
             json.dumps(_data(model, examples, sizes), indent=2) if as_json else described(model, overview(model), sizes)
@@ -100,7 +100,9 @@ def _settings(given: dict[str, Any], balanced: bool, classify: bool) -> Settings
     forest = given["forest"]
     for name in _TREE_ONLY if forest else _FOREST_ONLY:
         if name in given:
-            raise WhytreeError(f"--{name.replace('_', '-')} {'is for a single tree' if forest else 'needs --forest'}")
+            raise WhytreeError(
+                f"--{name.replace('n_estimators', 'trees')} {'is for a single tree' if forest else 'needs --forest'}"
+            )
     for_classes = [name for name in ("criterion", "voting") if name in given] + ["balanced"] * balanced
     if for_classes and not classify:
         raise WhytreeError(f"--{for_classes[0]} is for classes, but the target is a number; see --task")

@@ -16,7 +16,9 @@ from whytree.table.target import Target, read_target
 
 
 def rows_for(model: Model, sheet: Sheet, reading: Reading, threads: int) -> Table:
-    return _matched(model, typed_columns(sheet, _wanted(model, sheet, None), reading), threads)
+    return _matched(
+        model, typed_columns(sheet, _wanted(model, sheet, None), reading, model.training.habits)[0], threads
+    )
 
 
 def rows_with_answers(
@@ -31,7 +33,7 @@ def rows_with_answers(
     target = column_named(target, sheet)
     wanted = _wanted(model, sheet, target)
     wanted.setdefault(target, _target_column(model, target))
-    table = with_known_target(typed_columns(sheet, wanted, reading), target)
+    table = with_known_target(typed_columns(sheet, wanted, reading, model.training.habits)[0], target)
     answers = read_target(table[target], model.outcome.classes is not None, table.height)
     return _matched(model, table, threads), matched_target(answers, model.outcome)
 

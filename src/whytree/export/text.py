@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from whytree.errors import WhytreeError, counted, printable
-from whytree.model.conditions import Condition, in_words
+from whytree.model.conditions import Condition, Region, along, in_words
 from whytree.model.model import Model
 from whytree.model.tree import Tree
 
@@ -21,11 +21,14 @@ def tree_text(model: Model, number: int = 0, max_depth: int | None = None, most_
     names = [printable(name) for name in model.outcome.class_names]
     lines = [f"Tree {number} of the forest, with counts of the rows that it drew:"] * model.settings.forest
     indents, unsaid = [""], False
+    paths: list[dict[int, Region]] = [{}]
     for node, condition in tree.walk(max_depth):
         depth, words = tree.depths[node], "all rows"
         if condition is not None:
             last = node == tree.children(tree.parents[node])[-1]
             indents[depth:] = [indents[depth - 1] + ("   " if last else "│  ")]
+            path, condition = along(paths[depth - 1], condition, model.schema[condition.column])
+            paths[depth:] = [path]
             words = _condition_text(model, condition, most_categories)
             words = f"{indents[depth - 1]}{'└─' if last else '├─'} {words}"
             unsaid |= not had_blanks[condition.column]
@@ -34,6 +37,10 @@ def tree_text(model: Model, number: int = 0, max_depth: int | None = None, most_
         elif depth == max_depth:
             words += " …"
         lines.append(f"{words}  [{counts_text(tree, node, names)}]")
+    if model.chosen.get("shrinkage"):
+        lines.append(
+            "The counts are the true ones. Each answer is drawn towards its parent's, the more so in a small leaf."
+        )
     if unsaid:
         plain = not model.settings.forest and np.array_equal(tree.tallies["rows"], tree.tallies["weight"])
         size = "larger branch" if plain else "larger branch, by weight"

@@ -134,34 +134,80 @@ def every_subset(
 
 @called
 def one_branch_each(
-    entries: Entries, runs: int, node: Node, rules: Rules, measure: Measure, counts: Array, firsts: Array
+    entries: Entries,
+    runs: int,
+    blank: int,
+    node: Node,
+    rules: Rules,
+    measure: Measure,
+    work: Workspace,
+    ordering: Ordering,
 ) -> Split:
-    """The split's `low` is its heaviest branch."""
-    weight, mean = node.mass >> rules.shift, node.extra / (node.mass >> rules.shift)
-    gain, information, heaviest, most = node.cost if rules.classes else 0.0, term(weight, measure), 0, 0
-    for label in range(rules.classes):
-        counts[label] = 0
+    """Categories too small to be leaves join the blanks, or else the heaviest.
+
+    The split's `low` is that branch, `high` is the number of
+    branches, and `ordering.chosen` has their categories."""
+    firsts, masses, heaviest = ordering.firsts, ordering.order, 0
     for run in range(runs):
-        mass, extra, terms = 0, 0, 0.0
+        masses[run] = 0
         for i in range(firsts[run], firsts[run + 1]):
-            mass += entries.masses[i]
-            extra += entries.extras[i]
-            if node.classes > 2:
-                counts[entries.extras[i]] += entries.masses[i] >> rules.shift
-        size = mass >> rules.shift
+            masses[run] += entries.masses[i]
+        heaviest = run if masses[run] >> rules.shift > masses[heaviest] >> rules.shift else heaviest
+    if ordering.chosen[runs - 1] == blank and large_enough(masses[runs - 1], node, rules):
+        heaviest = runs - 1  # any category without a branch goes where blanks go
+    weight, branches, low = node.mass >> rules.shift, 0, 0
+    gain, information, rest, rest_extra = (
+        node.cost if rules.classes else 0.0,
+        term(weight, measure),
+        node.mass,
+        node.extra,
+    )
+    for label in range(rules.classes):
+        work.left[label] = 0  # the weight of each class that has gone to other branches than the heaviest
+    for run in range(runs):
+        if run == heaviest or large_enough(masses[run], node, rules):
+            low = branches if run == heaviest else low
+            ordering.chosen[branches], branches = ordering.chosen[run], branches + 1
+        if run != heaviest and large_enough(masses[run], node, rules):
+            extra, terms = _sum_run(entries, firsts[run], firsts[run + 1], node, rules, measure, work)
+            gain += _branch_gain(masses[run] >> rules.shift, extra, terms, node, rules, measure)
+            information -= term(masses[run] >> rules.shift, measure)
+            rest, rest_extra = rest - masses[run], rest_extra - extra
+    terms = 0.0
+    for label in range(rules.classes):
+        terms += term((work.totals[label] >> rules.shift) - work.left[label], measure)
+    gain += _branch_gain(rest >> rules.shift, rest_extra, terms, node, rules, measure)
+    gain = gain if branches > 1 and large_enough(rest, node, rules) else -math.inf
+    return Split(gain, 0, low, branches, 0, information - term(rest >> rules.shift, measure))
+
+
+@inlined
+def _sum_run(
+    entries: Entries, first: int, stop: int, node: Node, rules: Rules, measure: Measure, work: Workspace
+) -> tuple[int, float]:
+    """Its extra and its sum of terms. Its classes' weights are added to `work.left`."""
+    extra, terms, own = 0, 0.0, work.branch
+    for i in range(node.classes if rules.classes else 0):
+        own[work.present[i]] = 0
+    for i in range(first, stop):
+        extra, weight = extra + entries.extras[i], entries.masses[i] >> rules.shift
         if node.classes > 2:
-            for i in range(firsts[run], firsts[run + 1]):
-                terms += term(counts[entries.extras[i]], measure)
-                counts[entries.extras[i]] = 0
+            own[entries.extras[i]] += weight
         elif rules.classes:
-            terms = term(extra, measure) + term(size - extra, measure)
-        gain += -cost_of(size, terms, measure) if rules.classes else (extra - size * mean) ** 2 * node.scale / size
-        information -= term(size, measure)
-        if size > most:
-            heaviest, most = run, size
-        if not large_enough(mass, node, rules):
-            gain = -math.inf
-    return Split(gain, 0, heaviest, runs, 0, information)
+            own[node.second] += entries.extras[i]
+            own[work.present[0]] += weight - entries.extras[i]
+    for i in range(node.classes if rules.classes else 0):
+        terms += term(own[work.present[i]], measure)
+        work.left[work.present[i]] += own[work.present[i]]
+    return extra, terms
+
+
+@inlined
+def _branch_gain(weight: int, extra: int, terms: float, node: Node, rules: Rules, measure: Measure) -> float:
+    """For classes, minus its cost. For a number, the squares that its own mean explains."""
+    if rules.classes:
+        return -cost_of(weight, terms, measure)
+    return (extra - weight * (node.extra / (node.mass >> rules.shift))) ** 2 * node.scale / weight
 
 
 @called

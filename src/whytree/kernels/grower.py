@@ -4,12 +4,11 @@ import math
 from typing import NamedTuple
 
 from whytree.kernels.draws import Bag, draw_rows, random_bits
-from whytree.kernels.entries import read_levels
 from whytree.kernels.intrinsics import at, plain
 from whytree.kernels.jit import called, inlined, kernel
-from whytree.kernels.layout import COLUMN_SHIFT, LEAF, LIST, MULTIWAY, NAN_BITS, Array, Codes, Grove
+from whytree.kernels.layout import COLUMN_SHIFT, LEAF, LIST, LOW_HALF, MULTIWAY, NAN_BITS, Array, Codes, Grove
 from whytree.kernels.nodes import rows_in, sum_classes, sum_numbers
-from whytree.kernels.parting import carry_out
+from whytree.kernels.parting import carry_out, read_branches
 from whytree.kernels.splits import Columns, best_split
 from whytree.kernels.state import Node, Ordering, Rules, Targets, Workspace
 from whytree.kernels.waiting import Job, child_of, get, heap_pop, heap_push, priority_of, put
@@ -127,7 +126,8 @@ def _grow(
                 heaped += 1
                 continue
         if record.rule & MULTIWAY:
-            _stack_categories(codes, record.rule >> COLUMN_SHIFT, job, nodes, rules, work, stack[stacked:])
+            own = tree.members[record.test & LOW_HALF :][: record.test >> 32]
+            _stack_categories(codes, record.rule >> COLUMN_SHIFT, own, job, nodes, rules, work, stack[stacked:])
         else:
             put(stack, stacked, child_of(job, nodes + 1, job.middle, job.stop))
             put(stack, stacked + 1, child_of(job, nodes, job.start, job.middle))
@@ -163,11 +163,11 @@ def _write_leaf(node: Node, rules: Rules, work: Workspace, tree: Grove, first: i
 
 @called
 def _stack_categories(
-    codes: Codes, column: int, job: Job, child: int, rules: Rules, work: Workspace, stack: Array
+    codes: Codes, column: int, members: Array, job: Job, child: int, rules: Rules, work: Workspace, stack: Array
 ) -> None:
     """A multiway node's children, the first on top."""
     coding, keys = codes.columns[column], work.entries.keys
-    read_levels(codes.planes, coding, coding.digits, work.items[job.start : job.stop], rules, keys)
+    read_branches(codes.planes, coding, members, work.items[job.start : job.stop], rules, keys)
     start, branch = job.start, 0
     for stop in range(job.start + 1, job.stop + 1):
         if stop == job.stop or keys[stop - job.start] >> 32 != keys[start - job.start] >> 32:

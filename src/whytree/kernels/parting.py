@@ -5,9 +5,9 @@ from typing import Any
 from whytree.kernels.entries import read_levels
 from whytree.kernels.intrinsics import at, plain
 from whytree.kernels.jit import called, inlined
-from whytree.kernels.layout import BLANK_SECOND, IS_BLANK, LIST, MASK, MASK_WIDTH, MULTIWAY, THRESHOLD, Array
+from whytree.kernels.layout import BLANK_SECOND, IS_BLANK, LIST, LOW_HALF, MASK, MASK_WIDTH, MULTIWAY, THRESHOLD, Array
 from whytree.kernels.nodes import row_of
-from whytree.kernels.sorting import sort_keys
+from whytree.kernels.sorting import place_in, sort_keys
 from whytree.kernels.state import BLANKS_RIGHT, NO_BLANKS, Node, Ordering, Rules, Split, Workspace
 
 Test = tuple[int, int]  # a node's `test`, and the low byte of its `rule`
@@ -26,7 +26,7 @@ def carry_out(
 ) -> tuple[int, int, int, int]:
     """The node's test and kind, the item at which its second branch starts, and its number of branches."""
     if coding.unordered and rules.multiway:
-        test, kind = _by_category(planes, coding, split, node, rules, work, members)
+        test, kind = _by_category(planes, coding, split, node, rules, work, ordering, members)
         return test, kind, node.start, split.high
     if coding.unordered:
         test, kind = _by_subset(planes, coding, split, node, rules, work, ordering, members)
@@ -120,20 +120,34 @@ def _by_subset(
 
 @called
 def _by_category(
-    planes: Array, coding: Any, split: Split, node: Node, rules: Rules, work: Workspace, members: Array
+    planes: Array,
+    coding: Any,
+    split: Split,
+    node: Node,
+    rules: Rules,
+    work: Workspace,
+    ordering: Ordering,
+    members: Array,
 ) -> Test:
-    """Sorts the items by category. Blanks have the last branch if there are any, and otherwise join the heaviest."""
+    """Sorts the items by branch. Blanks have the last branch if it is their own, and otherwise join the heaviest."""
+    blanks_alone = ordering.kept[split.high - 1] == coding.bins * coding.per_bin
+    size, members[0] = split.high + 1 - blanks_alone, split.low
+    for branch in range(size - 1):
+        members[branch + 1] = ordering.kept[branch]
     items, keys = work.items[node.start : node.stop], work.entries.keys
-    read_levels(planes, coding, coding.digits, items, rules, keys)
+    read_branches(planes, coding, members[:size], items, rules, keys)
     sort_keys(keys, len(items), work.spare, work.scratch)
-    size, members[0] = 1, split.low
     for i in range(len(items)):
-        work.spare[i] = items[keys[i] & 0xFFFFFFFF]
-        if keys[i] >> 32 == coding.bins * coding.per_bin:
-            members[0] = split.high - 1
-        elif i == 0 or keys[i] >> 32 != keys[i - 1] >> 32:
-            members[size] = keys[i] >> 32
-            size += 1
+        work.spare[i] = items[keys[i] & LOW_HALF]
     for i in range(len(items)):
         items[i] = work.spare[i]
     return size << 32, MULTIWAY
+
+
+@called
+def read_branches(planes: Array, coding: Any, members: Array, items: Array, rules: Rules, keys: Array) -> None:
+    """keys[i] = the branch of a multiway split that item i takes << 32 | i."""
+    read_levels(planes, coding, coding.digits, items, rules, keys)
+    for i in range(len(items)):
+        place = place_in(members[1:], keys[i] >> 32)
+        keys[i] = (place if place >= 0 else members[0]) << 32 | i

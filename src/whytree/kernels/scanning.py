@@ -131,7 +131,9 @@ def split_on(
     else:
         runs = find_runs(entries, ordering)
         if rules.multiway:
-            return one_branch_each(entries, runs, node, rules, measure, work.left, ordering.firsts), False
+            return one_branch_each(
+                entries, runs, coding.bins * coding.per_bin, node, rules, measure, work, ordering
+            ), False
         if 2 < runs <= EVERY_SUBSET_UP_TO and node.classes > 2 and rules.exact:
             return every_subset(entries, runs, node, rules, measure, work, ordering), False
         if runs > 2:

@@ -21,6 +21,17 @@ def rank_few(scratch: Array, count: int) -> None:
         rank_lanes(scratch, count, first, scratch[FEW:])
 
 
+@inlined
+def place_in(ordered: Array, wanted: int) -> int:
+    """Where it is in a sorted array that is not empty, or -1."""
+    place, size = 0, len(ordered)
+    while size > 1:
+        half = size >> 1
+        place += half * (ordered[at(place + half)] <= wanted)
+        size -= half
+    return place if ordered[at(place)] == wanted else -1
+
+
 @called
 def sort_keys(keys: Array, count: int, spare: Array, scratch: Array) -> None:
     """Sort keys[:count] in place, by radix over the range that they span."""

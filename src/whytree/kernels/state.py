@@ -73,6 +73,7 @@ class Workspace(NamedTuple):
     totals: Array  # by class: the node's mass
     present: Array  # the classes that the node has
     left: Array  # by class: the weight on the left of a cut
+    branch: Array  # by class: the weight in one branch of a multiway split
 
 
 class Ordering(NamedTuple):

@@ -17,6 +17,7 @@ from whytree.kernels.layout import (
     Array,
     Grove,
 )
+from whytree.kernels.sorting import place_in
 
 BLOCK = 1000
 SCRATCH = (2, BLOCK)
@@ -25,17 +26,11 @@ _FIRST_STEPS, _LATER_STEPS = 5, 3
 
 @inlined
 def _by_list(node: Any, value: float, members: Array) -> int:
-    first, size, multiway = node.test & LOW_HALF, node.test >> 32, node.rule & MULTIWAY != 0
-    if value != value:
-        return members[at(first)] if multiway else node.rule & BLANK_SECOND
-    place, size, level = first + multiway, size - multiway, int(value)
-    while size > 1:
-        half = size >> 1
-        place += half * (members[at(place + half)] <= level)
-        size -= half
-    if multiway:
-        return place - first - 1 if members[at(place)] == level else members[at(first)]
-    return members[at(place)] != level
+    own = members[at(node.test & LOW_HALF) :][: at(node.test >> 32)]
+    if node.rule & LIST:
+        return node.rule & BLANK_SECOND if value != value else int(place_in(own, int(value)) < 0)
+    place = -1 if value != value else place_in(own[1:], int(value))
+    return place if place >= 0 else own[0]
 
 
 @vectorised

@@ -179,6 +179,7 @@ def bench_for(task: Task) -> Bench:
         totals=words(classes),
         present=words(classes),
         left=words(classes),
+        branch=words(classes),
     )
     firsts, order, chosen, kept = words(4, levels)
     ordering = Ordering(

@@ -1,7 +1,9 @@
 """What a row must satisfy to take a branch, as typed values and in words."""
 
+import math
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from whytree.errors import listed, printable, quoted
@@ -37,6 +39,45 @@ Condition: TypeAlias = Threshold | Categories | Blank
 _AMBIGUOUS = re.compile(r'^\s|\s$|[,"]|^(blank$|not )| or ')
 
 
+@dataclass(frozen=True)
+class Region:
+    """All that a path says about one column."""
+
+    low: float = -math.inf  # values are above this
+    high: float = math.inf
+    codes: frozenset[int] = frozenset()
+    negated: bool = True  # any category but those
+    blank: bool = True
+    present: bool = True  # whether values that are not blank can be in it
+
+    def meeting(self, condition: Condition) -> "Region":
+        region = replace(self, blank=self.blank and condition.blank)
+        if isinstance(condition, Blank):
+            return replace(region, present=self.present and not condition.blank)
+        if isinstance(condition, Threshold):
+            if condition.above:
+                return replace(region, low=max(self.low, condition.value))
+            return replace(region, high=min(self.high, condition.value))
+        codes = frozenset(condition.codes)
+        if self.negated:
+            return replace(
+                region, codes=self.codes | codes if condition.negated else codes - self.codes, negated=condition.negated
+            )
+        return replace(region, codes=self.codes - codes if condition.negated else self.codes & codes)
+
+
+def along(path: Mapping[int, Region], condition: Condition, column: Column) -> tuple[dict[int, Region], Condition]:
+    """The path one step on, and the condition without the blanks and categories that could not have come this far."""
+    region = path.get(condition.column, Region()).meeting(condition)
+    if isinstance(condition, Categories):
+        left = len(column.categories) - len(region.codes) if region.negated else len(region.codes)
+        if not region.negated or left <= max(3, len(condition.codes)):
+            condition = replace(condition, codes=tuple(sorted(region.codes)), negated=region.negated)
+    if not isinstance(condition, Blank):
+        condition = replace(condition, blank=region.blank)
+    return {**path, condition.column: region}, condition
+
+
 def number_text(value: float) -> str:
     """The shortest text that reads back as exactly this number."""
     return spelled(float(value))
@@ -67,7 +108,7 @@ def value_text(value: float, column: Column) -> str:
 def _categories_in_words(condition: Categories, column: Column, blank: bool, most: int | None) -> str:
     codes, negated = list(condition.codes), condition.negated
     others = len(column.categories) - len(codes)
-    if condition.own is not None and others > 1:
+    if condition.own is not None and negated and others > 1:
         return f"{value_text(condition.own, column)}, or any other{' or blank' * blank}"
     if others <= max(len(codes), 3) if negated else len(codes) > max(others, 3) and others:  # name the fewer
         codes, negated = sorted(set(range(len(column.categories))) - set(codes)), not negated

@@ -18,7 +18,7 @@ from whytree.model.model import RANGE, Model, Training
 from whytree.model.plain import ARRAYS, from_plain, require, to_plain
 from whytree.model.scores import Score
 from whytree.model.settings import Settings
-from whytree.table.schema import Column, Kind, Schema
+from whytree.table.schema import Column, Habits, Kind, Schema
 from whytree.table.target import Outcome
 from whytree.writing import whole_file
 
@@ -99,7 +99,11 @@ def _document(model: Model) -> dict[str, Any]:
         "trees": len(model.trees),
         "settings": settings,
         "chosen": model.chosen,
-        "training": {"rows": model.training.rows, "fingerprint": model.training.fingerprint},
+        "training": {
+            "rows": model.training.rows,
+            "fingerprint": model.training.fingerprint,
+            **asdict(model.training.habits),
+        },
         "score": model.score and asdict(model.score),
         "calibration": model.calibration and asdict(model.calibration),
     }
@@ -120,9 +124,10 @@ def _model(document: dict[str, Any], read: _Arrays) -> Model:
     ranges = np.empty(len(schema), RANGE)
     for name in RANGE.names or ():
         ranges[name] = read(f"column_{name}", len(schema))
-    training = Training(
-        _typed(document["training"]["rows"], int), ranges, _typed(document["training"]["fingerprint"], str)
-    )
+    seen = document["training"]
+    require(seen["decimal"] in (None, ".", ","), "its decimal mark is not valid")
+    habits = Habits(seen["decimal"], _typed(seen["day_first"], bool, type(None)))
+    training = Training(_typed(seen["rows"], int), ranges, _typed(seen["fingerprint"], str), habits)
     trees = _typed(document["trees"], int)
     require(trees == 1 or (trees > 1 and settings.forest), "it has the wrong number of trees")
     chosen = {name: _typed(document["chosen"][name], int, float, str) for name in _CHOSEN if name in document["chosen"]}

@@ -1,6 +1,6 @@
 """A fitted tree or forest, with all that is needed to use it on new data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -12,7 +12,7 @@ from whytree.model.scores import Score
 from whytree.model.settings import Settings
 from whytree.model.tree import Tree, trees_of
 from whytree.table.coding import encode
-from whytree.table.schema import Schema
+from whytree.table.schema import Habits, Schema
 from whytree.table.table import Table
 from whytree.table.target import Outcome
 
@@ -26,6 +26,7 @@ class Training:
     rows: int
     ranges: Array  # RANGE, by column
     fingerprint: str
+    habits: Habits = field(default_factory=Habits)
 
 
 @dataclass(frozen=True, eq=False)

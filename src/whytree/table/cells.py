@@ -3,6 +3,7 @@
 import datetime as dt
 import decimal
 import numbers
+import re
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,7 +13,10 @@ import numpy as np
 
 from whytree.errors import WhytreeError, quoted
 from whytree.kernels.layout import Array
-from whytree.table.schema import DAY, Kind, Label
+from whytree.table.schema import BLANKS, DAY, Kind, Label
+
+_FEW_LABELS = 10
+_NUMBER = re.compile(r"\s*[-+]?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][-+]?\d+)?\s*")
 
 
 class CellTypeError(WhytreeError, TypeError):
@@ -24,6 +28,7 @@ class Cells:
     kind: Kind
     values: Array  # numbers, with NaN for a blank; or for categories, places in `labels`, with -1 for a blank
     labels: Sequence[Label | None] = ()
+    declared: bool = False  # the column's own type says that it holds categories
 
     def take(self, rows: Array) -> "Cells":
         return replace(self, values=self.values[rows])
@@ -39,6 +44,19 @@ class Cells:
         elif self.kind != Kind.NUMBER:
             labels = [label if label != label else moment_text(label) for label in labels]
         return Cells(Kind.CATEGORY, np.searchsorted(distinct, self.values), [_label(label) for label in labels])
+
+    def as_numbers(self) -> "Cells | None":
+        """Text that is plainly numbers, as a stray "?" leaves a column. Whole numbers as text may be codes."""
+        if self.declared or len(self.labels) <= _FEW_LABELS:
+            return None
+        values, plainly = np.full(len(self.labels) + 1, np.nan), False
+        for place, label in enumerate(self.labels):
+            if label is not None and str(label).strip().lower() not in BLANKS:
+                if isinstance(label, str) and not _NUMBER.fullmatch(label):
+                    return None
+                values[place] = float(label)
+                plainly |= not isinstance(label, str) or "." in label
+        return Cells(Kind.NUMBER, values[self.values]) if plainly else None
 
 
 def moment_text(microseconds: float) -> str:
@@ -121,6 +139,8 @@ def _from_objects(values: list[Any], name: str) -> Cells:
         distinct = [v and v.hour * 3600 + v.minute * 60 + v.second + v.microsecond / 1e6 for v in distinct]
         kinds = {float}
     if only(numbers.Real, decimal.Decimal, np.bool_):
+        if kinds and only(int) and None not in distinct and bool not in kinds and max(map(abs, distinct)) < 1 << 63:
+            return Cells(Kind.NUMBER, np.array(distinct)[codes])
         kind = Kind.BOOLEAN if kinds and only(bool, np.bool_) else Kind.NUMBER
         return Cells(kind, np.array([np.nan if value is None else float(value) for value in distinct])[codes])
     return Cells(Kind.CATEGORY, codes, [_label(value) for value in distinct])
@@ -132,7 +152,9 @@ def _from_pandas(series: Any, name: str) -> Cells:
         return _from_numpy(series.to_numpy(), name)
     if isinstance(dtype, pandas.CategoricalDtype):
         labels = [_label(label) for label in dtype.categories]
-        return Cells(Kind.ORDERED if dtype.ordered else Kind.CATEGORY, series.array.codes, labels)
+        return Cells(Kind.ORDERED if dtype.ordered else Kind.CATEGORY, series.array.codes, labels, declared=True)
+    if dtype.kind in "iu" and not series.hasnans:
+        return Cells(Kind.NUMBER, series.to_numpy(dtype.numpy_dtype if hasattr(dtype, "numpy_dtype") else None))
     if dtype.kind in "fiub":
         return Cells(Kind.BOOLEAN if dtype.kind == "b" else Kind.NUMBER, series.to_numpy(float, na_value=np.nan))
     if isinstance(dtype, pandas.DatetimeTZDtype):
@@ -152,9 +174,8 @@ def _from_polars(series: Any, name: str) -> Cells:
         labels = dtype.categories if ordered else series.unique().drop_nulls().cast(polars.String)
         codes = (series if ordered else series.cast(polars.Enum(labels))).to_physical()
         codes = codes.cast(polars.Int32).fill_null(-1) if codes.has_nulls() else codes
-        return Cells(
-            Kind.ORDERED if ordered else Kind.CATEGORY, codes.to_numpy(), [_label(v) for v in labels.to_list()]
-        )
+        kind, declared = Kind.ORDERED if ordered else Kind.CATEGORY, dtype != polars.String
+        return Cells(kind, codes.to_numpy(), [_label(label) for label in labels.to_list()], declared)
     if dtype == polars.Boolean:
         return Cells(Kind.BOOLEAN, series.cast(polars.UInt8).to_numpy())
     if dtype == polars.Time:

@@ -12,7 +12,7 @@ import clevercsv
 import polars as pl
 
 from whytree.errors import WhytreeError, counted, quoted
-from whytree.table.parsing import BLANKS
+from whytree.table.schema import BLANKS
 from whytree.table.sheet import Reading, Sheet, distinct_names, note
 
 MOST_CELL_LENGTH = 1 << 24
@@ -41,7 +41,10 @@ def read_delimited(text: str, source: str, reading: Reading) -> Sheet:
     body = text.split("\n", first_line - 1 - lines)[-1]
     cells = _cells(body, dialect, len(first), source, first_line - 1)
     cells = cells.with_row_index("line", first_line).slice(header)
-    cells = cells.filter(pl.any_horizontal(pl.exclude("line").str.contains(r"\S")))
+    used = pl.any_horizontal(pl.exclude("line").str.contains(r"\S")).fill_null(False)
+    cells = cells.filter(
+        used if len(first) > 1 else used.cum_max(reverse=True)
+    )  # in one column, an empty line is a blank
     headings = first if header else ()
     table = cells.drop("line")
     table.columns = distinct_names(headings or [None] * len(first))
@@ -62,15 +65,21 @@ def _dialect(text: str, separator: str | None) -> dict[str, Any]:
     """Arguments for the csv module."""
     head = text[: _head_length(text)]
     sample = "\n".join(line for line in head.replace("\r\n", "\n").replace("\0", "").split("\n") if line.strip())
-    # A space is a separator only in a file that has no other.
-    choices = [separator] if separator else [mark for mark in _SEPARATORS if mark in sample] or [" "]
+    choices = [separator] if separator else [mark for mark in _SEPARATORS if mark in sample] or [_by_spaces(sample)]
     found = clevercsv.Detector().detect(sample, delimiters=choices) if sample else None
     if separator is None:
-        separator = found.delimiter if found is not None and found.delimiter else choices[0].strip(" ") or ","
+        separator = found.delimiter if found is not None and found.delimiter else choices[0]
     quote = "'" if found is not None and found.quotechar == "'" else '"'
     spaced = separator == " " or f"{separator} {quote}" in text
     escape = "\\" if found is not None and found.escapechar == "\\" else None
     return {"delimiter": separator, "quotechar": quote, "escapechar": escape, "skipinitialspace": spaced}
+
+
+def _by_spaces(sample: str) -> str:
+    """A space is the separator only if there is no other, it parts all lines alike, and most rows have a number."""
+    rows = [re.findall(r'"[^"]*"|\S+', line) for line in sample.split("\n")]
+    numeric = sum(any(map(_NUMBER.fullmatch, row)) for row in rows)
+    return " " if len(set(map(len, rows))) == 1 and len(rows[0]) > 1 and 2 * numeric >= len(rows) else ","
 
 
 def _records(
@@ -127,12 +136,28 @@ def _cells(text: str, dialect: dict[str, Any], width: int, source: str, lines: i
     if not (dialect["escapechar"] or dialect["skipinitialspace"]):
         try:
             separator, quote = dialect["delimiter"], dialect["quotechar"]
-            return pl.read_csv(text.encode(), has_header=False, schema=schema, separator=separator, quote_char=quote)
+            cells = pl.read_csv(text.encode(), has_header=False, schema=schema, separator=separator, quote_char=quote)
+            if not _may_be_short(cells, text, separator):
+                return cells
         except pl.exceptions.PolarsError:
             pass
-    rows = []
+    rows, short = [], []
     for line, row in _records(text, dialect, source, lines, whole=True):
         if any(cell.strip() for cell in row[width:]):
             raise WhytreeError(f"line {line:,} of {source} has {len(row)} fields, but the first row has {width}")
+        short += [line] * (len(row) < width and any(cell.strip() for cell in row))
         rows.append([cell or None for cell in row[:width]] + [None] * (width - len(row)))
+    if short:
+        note(
+            f"{source} has {counted(len(short), 'row')} with too few fields, from line {short[0]:,}; the rest are blank"
+        )
     return pl.DataFrame(rows, schema, orient="row")
+
+
+def _may_be_short(cells: pl.DataFrame, text: str, separator: str) -> bool:
+    """Polars fills short rows without a word. They show as too few separators."""
+    if not cells.to_series(-1).has_nulls():
+        return False
+    within = sum(cells.select(pl.all().str.count_matches(separator, literal=True).sum()).row(0))
+    used = cells.select(pl.any_horizontal(pl.all().is_not_null()).sum()).item()
+    return text.count(separator) - within < used * (cells.width - 1)

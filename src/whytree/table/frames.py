@@ -1,5 +1,6 @@
 """Whatever the user passed as X, as a Table to learn from."""
 
+import warnings
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from whytree.errors import WhytreeError, quoted
+from whytree.errors import WhytreeError, WhytreeWarning, listed, quoted
 from whytree.kernels.layout import Array
 from whytree.table.cells import Cells, cells_of, is_from
 from whytree.table.schema import Column, Kind, Label, Schema, in_order, spelled, unnamed_numbers
@@ -124,11 +125,20 @@ def training_table(frame: Frame, rows: Array | None, threads: int) -> Table:
         named = frame.names is not None and Schema(tuple(Column(str(name)) for name in frame.names))
         return Table(named or unnamed_numbers(frame.width), count, frame.matrix if rows is None else frame.matrix[rows])
 
+    retyped: dict[int, str] = {}
+
     def convert(index: int) -> tuple[Column, Array]:
         cells = frame.cells(index)
+        numbers = cells.as_numbers() if cells.kind == Kind.CATEGORY else None
+        if numbers is not None:
+            cells, retyped[index] = numbers, quoted(frame.name(index))
         return _column_of(frame.name(index), cells if rows is None else cells.take(rows))
 
     columns, values = zip(*in_threads(convert, range(frame.width), frame.threads(threads)), strict=True)
+    if retyped:
+        names = listed([retyped[index] for index in sorted(retyped)])
+        message = f"read the text in {names} as numbers; to keep categories, give the column a categorical type"
+        warnings.warn(message, WhytreeWarning, stacklevel=6)
     return Table(Schema(columns, frame.names is not None), count, list(values))
 
 

@@ -9,11 +9,15 @@ from functools import cached_property
 import polars as pl
 
 from whytree.errors import WhytreeError, counted, listed, quoted
-from whytree.table.parsing import TEXT_BLANKS, booleans_in, moments_in, numbers_in, tidied, without_blanks
-from whytree.table.schema import Column, Kind
+from whytree.table.parsing import booleans_in, day_orders, moments_in, numbers_in, tidied, without_blanks
+from whytree.table.schema import TEXT_BLANKS, Column, Habits, Kind
 from whytree.table.sheet import Reading, Sheet, note
 
 _FEW_STRAYS = 0.05  # the share of a column that may be unreadable without making it text
+_NO_HABITS = Habits()
+_ONLY_A_POINT = r"\.(\d{0,2}|\d{4,})($|[eE])|^[+-]?(0?|\d{4,})\.|\d[eE]"  # it could not be marking thousands
+_LIKE_A_DATE = r"\d[-/.]\d+[-/.]\d|\d.*[A-Za-z]{3}.*\d\d|[A-Za-z]{3}.*\d.*\d{4}"
+_WORDS_IN_CAPITALS = ["YES", "TRUE", "FALSE", "LOW", "HIGH", "GOOD", "BAD", "PASS", "FAIL"]
 _WORDS = re.compile(r"(?=.*[^\W\d_]{3})(?=.*[aeiouy\x80-\uffff])(?!(.)\1*$)\D+|no|ok")  # as opposed to codes
 
 
@@ -51,6 +55,24 @@ class _Text:
                 if numbers.null_count() == self.cells.null_count():
                     return numbers.fill_nan(None) if dtype == pl.Float64 else numbers
         return None
+
+    @cached_property
+    def own_mark(self) -> str | None:
+        """The decimal mark under which more of the column reads as numbers, if that is most of it."""
+        if self.plain_numbers is not None:
+            only_point = self.plain_numbers.dtype == pl.Float64 and self.cells.str.contains(_ONLY_A_POINT).any()
+            return "." if only_point else None
+        if not self.filled.str.contains(r"\d[.,]\d").any():
+            return None
+        point, comma = (self.rows_of(numbers_in(self.filled, mark).is_not_null()) for mark in ".,")
+        return None if point == comma or not self._most(max(point, comma)) else "." if point > comma else ","
+
+    @cached_property
+    def is_dated(self) -> bool:
+        return self.plain_numbers is None and self._most(self.rows_of(self.filled.str.contains(_LIKE_A_DATE)))
+
+    def _most(self, rows: int) -> bool:
+        return rows > 0 and 2 * rows >= self.rows_of(self.filled.is_not_null())
 
     def rows_of(self, which: pl.Series) -> int:
         return int(self.counts.filter(which).sum())
@@ -95,21 +117,32 @@ class _Style:
 
     reading: Reading
     separator: str = ","
-    usual_mark: str | None = None  # for decimals
+    usual: Habits = _NO_HABITS
 
     @property
     def has_commas(self) -> bool:
-        return (self.reading.decimal or self.usual_mark) == ","
+        return (self.reading.decimal or self.usual.decimal) == ","
+
+    def points_are_plain(self, text: _Text) -> bool:
+        """Whether a column that reads as numbers with decimal points surely has those."""
+        if self.reading.decimal or text.own_mark:
+            return (self.reading.decimal or text.own_mark) == "."
+        return self.usual.decimal == "." or (self.usual.decimal is None and self.separator != ";")
 
 
-def typed_columns(sheet: Sheet, wanted: Mapping[str, Column | None], reading: Reading) -> pl.DataFrame:
+def typed_columns(
+    sheet: Sheet, wanted: Mapping[str, Column | None], reading: Reading, earlier: Habits = _NO_HABITS
+) -> tuple[pl.DataFrame, Habits]:
     """These columns of the sheet, each with the type of the Column given for it, or else the type that its text has."""
     texts = {
         name: _Text(name, sheet.cells[name].alias(""), sheet.place)
         for name in wanted
         if sheet.cells[name].dtype == pl.String
     }
-    style = _Style(reading, sheet.separator, _decimal_mark(list(texts.values())) if sheet.is_text else None)
+    shown = _habits(list(texts.values())) if sheet.is_text else _NO_HABITS
+    decimal = reading.decimal or shown.decimal or (earlier.decimal if sheet.separator != "," else None)
+    orders = [order for order in (reading.day_first, shown.day_first, earlier.day_first) if order is not None]
+    style = _Style(reading, sheet.separator, Habits(decimal, orders[0] if orders else None))
     columns = {}
     for name, column in wanted.items():
         cells = sheet.cells[name]
@@ -120,7 +153,7 @@ def typed_columns(sheet: Sheet, wanted: Mapping[str, Column | None], reading: Re
         elif column is not None and column.has_categories and not column.categories:
             cells = cells.cast(pl.String)
         columns[name] = cells
-    return pl.DataFrame(columns)
+    return pl.DataFrame(columns), style.usual
 
 
 def read_as(cells: pl.Series, column: Column) -> pl.Series:
@@ -128,39 +161,30 @@ def read_as(cells: pl.Series, column: Column) -> pl.Series:
     return _as_column(_Text(column.name, cells.alias(""), lambda row: f"row {row + 1:,}"), column, _Style(Reading()))
 
 
-def _decimal_mark(texts: Sequence[_Text]) -> str | None:
-    """The one mark that the file's numbers show, if they show one."""
-    if all(text.plain_numbers is not None or not text.cells.str.contains(r"\d,\d").any() for text in texts):
-        return None
-    marks = {_own_mark(text) for text in texts} - {None}
-    return marks.pop() if len(marks) == 1 else None
-
-
-def _own_mark(text: _Text) -> str | None:
-    """The mark under which more of the column reads as numbers, if that is most of it."""
-    point, comma = (text.rows_of(numbers_in(text.filled, mark).is_not_null()) for mark in ".,")
-    if point == comma or 2 * max(point, comma) < text.rows_of(text.filled.is_not_null()):
-        return None
-    return "." if point > comma else ","
+def _habits(texts: Sequence[_Text]) -> Habits:
+    """What the columns show, if they agree."""
+    marks = {text.own_mark for text in texts} - {None}
+    orders = {order for text in texts if text.is_dated for order in day_orders(text.filled)}
+    return Habits(marks.pop() if len(marks) == 1 else None, orders.pop() if len(orders) == 1 else None)
 
 
 def _numbers(text: _Text, style: _Style) -> pl.Series:
     """A number or null for each distinct cell."""
     if not text.filled.str.contains(r"\d|(?i)inf").any():
         return pl.Series([None] * len(text.filled), dtype=pl.Float64)
-    mark = style.reading.decimal or _own_mark(text)
-    values = numbers_in(text.filled, mark or style.usual_mark or ".")
+    mark = style.reading.decimal or text.own_mark
+    values = numbers_in(text.filled, mark or style.usual.decimal or ".")
     if mark is None and text.mostly(values):
         unsure = (values != numbers_in(text.filled, "." if style.has_commas else ",")).fill_null(False)
-        unsure &= text.filled.str.contains(",") | style.has_commas
+        unsure &= text.filled.str.contains(",") | style.has_commas | (style.separator == ";")
         if unsure.any() and (style.has_commas or style.separator != ","):
             subject, cure = f"in column {quoted(text.name)}", '--decimal "," or --decimal "." (in Python, decimal)'
             example, value = quoted(text.filled.filter(unsure)[0]), values.filter(unsure)[0]
-            if style.usual_mark is None:
+            if style.usual.decimal is None:
                 raise WhytreeError(
-                    f"{subject}, the comma in {example} could mark decimals or thousands; say which with {cure}"
+                    f"{subject}, the mark in {example} could be for decimals or for thousands; say which with {cure}"
                 )
-            note(f"{subject}, read {example} as {value:g}, going by the other columns; if that is wrong, use {cure}")
+            note(f"{subject}, read {example} as {value:g}, as other numbers are written; if not, use {cure}")
     whole = values.cast(pl.Int64, strict=False)
     return whole if whole.null_count() == values.null_count() and (whole == values).all() else values
 
@@ -171,7 +195,7 @@ def _inferred(text: _Text, style: _Style) -> pl.Series:
         widths = text.filled.drop_nulls().str.len_bytes()
         if (widths > 2).any():  # 01 to 12 are still months
             return _categories(text, None)
-    if text.plain_numbers is not None and (not style.has_commas or text.plain_numbers.dtype == pl.Int64):
+    if text.plain_numbers is not None and (text.plain_numbers.dtype == pl.Int64 or style.points_are_plain(text)):
         return text.plain_numbers
     if not text.filled.is_not_null().any():
         return _categories(text, None)
@@ -179,9 +203,8 @@ def _inferred(text: _Text, style: _Style) -> pl.Series:
         return text.read_as(numbers, "numbers")
     if not text.strays(booleans := booleans_in(text.filled, loosely=False)).any():
         return text.spread(booleans)
-    dated = text.rows_of(text.filled.str.contains(r"\d[-/.]\d+[-/.]\d|\d.*[A-Za-z]{3}.*\d\d|[A-Za-z]{3}.*\d.*\d{4}"))
-    if 2 * dated >= text.rows_of(text.filled.is_not_null()):
-        moments = moments_in(text.filled, text.name, style.reading.day_first)
+    if text.is_dated:
+        moments = moments_in(text.filled, text.name, style.reading.day_first, style.usual.day_first)
         if text.mostly(moments):
             return text.read_as(moments, "dates")
     return _categories(text, None)
@@ -193,8 +216,8 @@ def _as_column(text: _Text, column: Column, style: _Style) -> pl.Series:
     if column.kind == Kind.BOOLEAN:
         return text.read_as(booleans_in(text.filled, loosely=True), "true and false")
     if column.kind != Kind.NUMBER:
-        return text.read_as(moments_in(text.filled, text.name, style.reading.day_first), "dates")
-    if text.plain_numbers is not None and not style.has_commas:
+        return text.read_as(moments_in(text.filled, text.name, style.reading.day_first, style.usual.day_first), "dates")
+    if text.plain_numbers is not None and style.points_are_plain(text):
         return text.plain_numbers
     return text.read_as(_numbers(text, style), "numbers")
 
@@ -205,14 +228,11 @@ def _categories(text: _Text, known: Column | None) -> pl.Series:
     blanked = text.distinct.filter(values.is_null()).to_list()
     if known is not None:
         real = [value for value in blanked if known.finder.find(value) >= 0]
-    else:  # NA is Namibia, or North America, among other codes of two capitals
-        real = (
-            ["NA"]
-            if values.is_not_null().any()
-            and values.str.contains("^[A-Z]{2}$").all()
-            and set(values.drop_nulls()) - {"NO", "OK"}
-            else []
+    else:  # Na is sodium, and among other codes in capitals NA is Namibia or North America
+        codes = (
+            values.str.contains("^[A-Z]{2,5}$").all() and values.count() and not values.is_in(_WORDS_IN_CAPITALS).any()
         )
+        real = ["Na", "NA"] if codes else ["Na"]
     values = values.zip_with(~text.distinct.is_in(real), text.distinct)
     if known is None and _bare(values).str.to_lowercase().n_unique() < values.n_unique():
         values = values.replace(_merged_spellings(values, text))

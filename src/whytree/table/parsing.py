@@ -3,10 +3,7 @@
 import polars as pl
 
 from whytree.errors import WhytreeError, quoted
-
-# In lower case. Among numbers and dates all of these mean a blank; among categories, only the first few.
-TEXT_BLANKS = ("", "?", "na", "n/a", "#n/a", "nan", "null", "<na>", "\\n")
-BLANKS = (*TEXT_BLANKS, "-", "--", "–", "—", ".", "none", "nat", "nil", "n.a.", "missing")
+from whytree.table.schema import BLANKS
 
 _CURRENCY = "[$€£¥₹]"
 _DATE_FORMATS = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %B %Y", "%d-%B-%Y", "%B %d, %Y", "%B %d %Y", "%d%B%Y")
@@ -44,14 +41,14 @@ def booleans_in(text: pl.Series, loosely: bool) -> pl.Series:
     return text.str.to_lowercase().replace_strict(meanings, default=None, return_dtype=pl.Boolean)
 
 
-def moments_in(text: pl.Series, name: str, day_first: bool | None) -> pl.Series:
-    """Dates, or if any has a time of day, times in UTC."""
+def moments_in(text: pl.Series, name: str, day_first: bool | None, usual: bool | None) -> pl.Series:
+    """Dates or, if any has a time, times in UTC. The `usual` order of day and month holds if the text cannot tell."""
     days = text.str.replace(_CLOCK, "")
     short_year = days.str.contains(r"^\d{1,2}[- ]?[A-Za-z]{3}[- ]?\d\d$")
     long_year = days.set(~days.str.contains(r"^\d{4}\D|\D\d{4}$").fill_null(False), None)
     dates = pl.select(
         pl.coalesce(
-            _day_and_month(days, name, day_first),
+            _day_and_month(days, name, day_first, usual),
             pl.when(short_year).then(days.str.replace_all("[- ]", "").str.to_date("%d%b%y", strict=False)),
             pl.when(~days.str.contains(_DAY_AND_MONTH)).then(
                 pl.coalesce(long_year.str.to_date(form, strict=False) for form in _DATE_FORMATS)
@@ -72,30 +69,43 @@ def moments_in(text: pl.Series, name: str, day_first: bool | None) -> pl.Series:
     return clock.select(pl.lit(dates).cast(pl.Datetime("us")) + pl.duration(microseconds=microseconds)).to_series()
 
 
-def _day_and_month(days: pl.Series, name: str, day_first: bool | None) -> pl.Series:
-    """Dates such as 01/03/2024. A number over 12 settles the order for the whole column."""
+def day_orders(text: pl.Series) -> dict[bool, str]:
+    """By whether the day is first, a date that can be read only in that order."""
+    days = text.str.replace(_CLOCK, "")
+    as_day, as_month = _both_ways(days)
+    found = {
+        True: days.filter(as_day.is_not_null() & as_month.is_null()),
+        False: days.filter(as_month.is_not_null() & as_day.is_null()),
+    }
+    return {day_first: dates[0] for day_first, dates in found.items() if len(dates)}
+
+
+def _both_ways(days: pl.Series) -> list[pl.Series]:
+    """Dates such as 01/03/2024, with the day first and with the month first."""
     one, two, year, other_two, other_year = days.str.extract_groups(_DAY_AND_MONTH).struct.unnest()
     two, year = two.fill_null(other_two), year.fill_null(other_year)
-    year = pl.select(
+    century = (
         pl.when(year.str.len_bytes() == 4).then(pl.lit("")).when(year < "69").then(pl.lit("20")).otherwise(pl.lit("19"))
-        + year
-    ).to_series()
-    as_day, as_month = (
-        (year + "-" + b + "-" + a).str.to_date("%Y-%m-%d", strict=False) for a, b in ((one, two), (two, one))
     )
+    year = pl.select(century + year).to_series()
+    return [
+        (year + "-" + month + "-" + day).str.to_date("%Y-%m-%d", strict=False)
+        for day, month in ((one, two), (two, one))
+    ]
+
+
+def _day_and_month(days: pl.Series, name: str, day_first: bool | None, usual: bool | None) -> pl.Series:
+    """A number over 12 settles the order for the whole column."""
+    as_day, as_month = _both_ways(days)
     if day_first is None:
-        only_day, only_month = (
-            days.filter(as_day.is_not_null() & as_month.is_null()),
-            days.filter(as_month.is_not_null() & as_day.is_null()),
-        )
-        either = days.filter(as_day != as_month)
-        if len(only_day) and len(only_month):
-            both = f"{quoted(only_day[0])} and {quoted(only_month[0])}"
+        orders, either = day_orders(days), days.filter(as_day != as_month)
+        if len(orders) == 2:
+            both = " and ".join(map(quoted, orders.values()))
             raise WhytreeError(f"column {quoted(name)} has both {both}; write its dates in one order")
-        if len(either) and not len(only_day) and not len(only_month):
+        day_first = next(iter(orders), usual)
+        if day_first is None and len(either):
             raise WhytreeError(
                 f"in column {quoted(name)}, {quoted(either[0])} could have its day or its month first; "
                 "say which with --day-first or --month-first (in Python, read_table's day_first)"
             )
-        day_first = not len(only_month)
     return as_day if day_first else as_month

@@ -37,7 +37,7 @@ def read_table(
     """
     reading = Reading(header, separator, encoding, decimal, day_first)
     sheet = without_totals(read_sheet(path, reading))
-    return typed_columns(sheet, dict.fromkeys(sheet.cells.columns), reading)
+    return typed_columns(sheet, dict.fromkeys(sheet.cells.columns), reading)[0]
 
 
 def read_sheet(path: str | os.PathLike[str], reading: Reading) -> Sheet:

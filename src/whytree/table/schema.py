@@ -13,6 +13,10 @@ from whytree.errors import WhytreeError, did_you_mean, quoted
 
 Label: TypeAlias = str | int | float | bool
 
+# In lower case. Among numbers and dates all of these mean a blank; among categories, only the first few.
+TEXT_BLANKS = ("", "?", "na", "n/a", "#n/a", "nan", "null", "<na>", "\\n")
+BLANKS = (*TEXT_BLANKS, "-", "--", "–", "—", ".", "none", "nat", "nil", "n.a.", "missing")
+
 DAY = 86_400e6  # dates and times are held as microseconds since 1970
 _LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
@@ -72,6 +76,14 @@ class Schema:
         if self.all_numbers:
             return np.full(len(self), kind == Kind.NUMBER)
         return np.array([column.kind == kind for column in self.columns])
+
+
+@dataclass(frozen=True)
+class Habits:
+    """How a file writes numbers and dates, where it shows. A model keeps its training file's, for files that do not."""
+
+    decimal: str | None = None
+    day_first: bool | None = None
 
 
 @lru_cache(maxsize=8)

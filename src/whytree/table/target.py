@@ -42,8 +42,8 @@ class Target:
 def read_target(y: Any, classify: bool, rows: int, weights: Any = None) -> Target:
     name, cells = _target_cells(y, rows)
     subject = "the target" if name is None else f"the target {quoted(name)}"
-    if cells.kind in (Kind.DATE, Kind.DATETIME) and not classify:
-        raise WhytreeError(f"{subject} holds dates; predict a number of days instead")
+    if cells.kind in (Kind.DATE, Kind.DATETIME):
+        raise WhytreeError(f"{subject} holds dates; predict a number of days, or give them as text")
     classes, values = _classes(cells, subject) if classify else (None, _numbers(cells, subject))
     blanks = int(np.count_nonzero(values < 0 if classify else np.isnan(values)))
     if blanks:
@@ -85,7 +85,7 @@ def _classes(cells: Cells, subject: str) -> tuple[Array, Array]:
         if np.isinf(cells.values).any():
             raise WhytreeError(f"{subject} holds infinity")
         if (cells.values % 1 > 0).any():
-            raise WhytreeError(f"Unknown label type: {subject} is continuous; use a regressor, or give classes as text")
+            raise WhytreeError(f"Unknown label type: {subject} is continuous; classes must be text or whole numbers")
     cells = replace(cells.as_categories(), kind=Kind.CATEGORY)
     labels = distinct_labels(cells)
     if len(labels) > MOST_CLASSES:
@@ -119,8 +119,12 @@ def _read_weights(given: Any, rows: int) -> Array | None:
     weights = np.full(rows, weights) if weights.ndim == 0 else weights
     if weights.shape != (rows,):
         raise WhytreeError(f"sample_weight has shape {weights.shape}, but X has {counted(rows, 'row')}")
-    if not (np.isfinite(weights) & (weights >= 0)).all():
-        raise WhytreeError("sample_weight must not be negative, infinite or blank")
+    bad = np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))
+    if len(bad):
+        name = quoted(given.name) if getattr(given, "name", None) else "sample_weight"
+        raise WhytreeError(
+            f"{name} must not be negative, infinite or blank, but is {weights[bad[0]]:g} in row {bad[0] + 1:,}"
+        )
     if not weights.any():
         raise WhytreeError("every sample_weight is zero")
-    return weights
+    return weights if 1e-100 < weights.max() < 1e100 else weights / weights.max()  # so that sums stay in range

@@ -12,7 +12,7 @@ from whytree.learn.bagging import grow_batches
 from whytree.learn.fitting import lesson_of
 from whytree.learn.folds import leaves_of
 from whytree.learn.growing import Lesson, seeds_for, task_for
-from whytree.model.conditions import Blank, Categories, Condition, Threshold, in_words
+from whytree.model.conditions import Blank, Categories, Condition, Region, Threshold, along, in_words
 from whytree.model.settings import Settings
 from whytree.model.tree import Tree, trees_of
 from whytree.table.frames import Frame
@@ -25,6 +25,8 @@ from whytree.teach.worked import Branch, Candidate, Step, Worked
 _MOST_SPLITS, _TOP_LEVELS, _SMALL_TABLE = 15, 3, 1000
 _MOST_CATEGORIES = 12
 
+Path = dict[int, Region]
+
 
 def work_through(
     frame: Frame, target: Target, settings: Settings, levels: int | None, thresholds: Sequence[Any], threads: int
@@ -36,12 +38,16 @@ def work_through(
         tree, levels = _top_of_tree(lesson, levels)
         leaves = leaves_of(tree, lesson.coded.table, np.arange(lesson.rows))
         rows = {0: np.arange(lesson.rows)}
-        paths: dict[int, tuple[str, ...]] = {}
+        paths: dict[int, tuple[str, ...]] = {0: ()}
+        regions: dict[int, dict[int, Region]] = {0: {}}
         steps = []
         for node, condition in tree.walk(levels):
-            paths[node] = () if condition is None else (*paths[tree.parents[node]], _words(condition, lesson))
+            if condition is not None:
+                above, column = tree.parents[node], lesson.coded.table.schema[condition.column]
+                paths[node] = (*paths[above], _words(condition, regions[above], lesson))
+                regions[node] = along(regions[above], condition, column)[0]
             stopped, here = _plainly_stopped(tree, node, lesson.settings), rows.pop(node)
-            candidates = _candidates(lesson, here) if not stopped and tree.depths[node] < levels else ()
+            candidates = _candidates(lesson, here, regions[node]) if not stopped and tree.depths[node] < levels else ()
             winner = (
                 None if tree.is_leaf[node] or not candidates else lesson.coded.table.schema[tree.columns[node]].name
             )
@@ -49,7 +55,11 @@ def work_through(
                 rows |= _by_branch(tree, node, here, leaves)
             elif not stopped and tree.depths[node] < levels:
                 stopped = _why_no_split(candidates, lesson.settings)
-            cuts = tuple(cut for column in listed for cut in _every_cut(lesson, here, column)) if candidates else ()
+            cuts = (
+                tuple(cut for column in listed for cut in _every_cut(lesson, here, regions[node], column))
+                if candidates
+                else ()
+            )
             counts, answer = tree.counts[node], target.outcome.class_names[tree.counts[node].argmax()]
             impurity = float(impurities(counts, settings.criterion))
             steps.append(Step(paths[node], tuple(counts.tolist()), impurity, candidates, cuts, winner, answer, stopped))
@@ -103,7 +113,7 @@ def _why_no_split(candidates: Sequence[Candidate], settings: Settings) -> str:
     return "its rows are alike in every column"
 
 
-def _candidates(lesson: Lesson, rows: Array) -> tuple[Candidate, ...]:
+def _candidates(lesson: Lesson, rows: Array, path: Path) -> tuple[Candidate, ...]:
     whole, seeds = task_for(lesson), seeds_for(lesson.settings, 1)
     task = whole._replace(
         bag=whole.bag._replace(rows=np.array(rows), size=len(rows)),
@@ -114,18 +124,20 @@ def _candidates(lesson: Lesson, rows: Array) -> tuple[Candidate, ...]:
     for column, grown in enumerate(grow_batches(lesson, batches, "Working", gains=True)):
         stump = trees_of(grown.grove, lesson.target.outcome.width)[0]
         if not stump.is_leaf[0]:
-            candidates.append(_candidate(lesson, column, stump.conditions(0), stump.counts[1:], float(grown.gains[0])))
+            candidates.append(
+                _candidate(lesson, path, column, stump.conditions(0), stump.counts[1:], float(grown.gains[0]))
+            )
     return tuple(candidates)
 
 
 def _candidate(
-    lesson: Lesson, column: int, conditions: Sequence[Condition], counts: Array, score: float | None
+    lesson: Lesson, path: Path, column: int, conditions: Sequence[Condition], counts: Array, score: float | None
 ) -> Candidate:
     """`score` is the gain that the grower let it compete with."""
     criterion = lesson.settings.criterion
     own = impurities(counts, criterion).tolist()
     branches = [
-        Branch(_words(c, lesson), tuple(n), i) for c, n, i in zip(conditions, counts.tolist(), own, strict=True)
+        Branch(_words(c, path, lesson), tuple(n), i) for c, n, i in zip(conditions, counts.tolist(), own, strict=True)
     ]
     after, information = float(impurity_after(counts, criterion)), entropy(counts.sum(axis=1))
     gain = max(0.0, float(impurities(counts.sum(axis=0), criterion)) - after)
@@ -134,7 +146,7 @@ def _candidate(
     return Candidate(name, tuple(branches), after, gain, charge, information, (gain - charge) / information)
 
 
-def _every_cut(lesson: Lesson, rows: Array, column: int) -> list[Candidate]:
+def _every_cut(lesson: Lesson, rows: Array, path: Path, column: int) -> list[Candidate]:
     """In the order that the grower tries them: with blanks on the right, then alone, then on the left."""
     width, least = lesson.target.outcome.width, task_for(lesson).rules.min_leaf_rows
     values, places = np.unique(lesson.coded.table.by_column(range(column, column + 1))[0, rows], return_inverse=True)
@@ -152,14 +164,21 @@ def _every_cut(lesson: Lesson, rows: Array, column: int) -> list[Candidate]:
         splits += [([Blank(column, True), Blank(column, False)], blanks), *at_thresholds(True)]
     allowed = [(conditions, left) for conditions, left in splits if least <= left.sum() <= len(rows) - least]
     return [
-        _candidate(lesson, column, conditions, np.array([left, total - left]), None) for conditions, left in allowed
+        _candidate(lesson, path, column, conditions, np.array([left, total - left]), None)
+        for conditions, left in allowed
     ]
 
 
-def _words(condition: Condition, lesson: Lesson) -> str:
+def _words(condition: Condition, path: Path, lesson: Lesson) -> str:
     """As it applies to the training rows, among which a multiway branch has one category or the blanks."""
-    if isinstance(condition, Categories) and condition.negated and lesson.settings.multiway:
+    if (
+        isinstance(condition, Categories)
+        and condition.negated
+        and lesson.settings.multiway
+        and lesson.settings.min_samples_leaf == 1
+    ):
         own = condition.own
         condition = Blank(condition.column, True) if own is None else Categories(condition.column, (own,), False, False)
     had_blanks = bool(lesson.coded.surveys["blanks"][condition.column])
-    return in_words(condition, lesson.coded.table.schema[condition.column], had_blanks, _MOST_CATEGORIES)
+    column = lesson.coded.table.schema[condition.column]
+    return in_words(along(path, condition, column)[1], column, had_blanks, _MOST_CATEGORIES)
