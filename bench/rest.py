@@ -1,5 +1,7 @@
 """Time what is not a forest at equal settings: single trees, steps, other inputs, files and the command."""
 
+import itertools
+import multiprocessing
 import os
 import pickle
 import subprocess
@@ -66,7 +68,7 @@ def inputs() -> None:
         "pandas": (pd.DataFrame(X), None),
         "Polars": (data.X, None),
         "a tenth blank": (np.where(random.random(X.shape) < 0.1, np.nan, X), None),
-        "a third text": (data.X.with_columns(pl.nth(range(1, 20, 3)).cast(pl.String)), None),
+        "a third text": (data.X.with_columns(pl.nth(range(1, 20, 3)).cast(int).cast(pl.String)), None),
         "real weights": (X, random.uniform(0.5, 2, len(y))),
     }
     for name, (given, weights) in forms.items():
@@ -80,14 +82,24 @@ def inputs() -> None:
         print(f"a saved forest is {path.stat().st_size / 1e6:.1f} MB; scikit-learn's, {len(theirs) / 1e6:.1f} MB")
 
 
-def memory() -> None:
+def extra_memory(kind: str, dtype: str) -> float:
+    """The peak, less the input and the model, as a multiple of the input."""
     data = tables.synthetic(1_000_000, 20, 2)
-    for X in (data.as_numbers(), data.as_numbers().astype(np.float32)):
-        for model in (whytree.RandomForestClassifier(20), whytree.DecisionTreeClassifier()):
-            with peak_memory(result := {}):
-                model.fit(X, data.y)
-            beyond = result["megabytes"] * 2**20 - sum(array.nbytes for grove in model.model_.groves for array in grove)
-            print(f"{type(model).__name__}, a million {X.dtype} rows: extra memory is {beyond / X.nbytes:.2f} inputs")
+    X, model = data.as_numbers().astype(dtype), getattr(whytree, kind)()
+    getattr(whytree, kind)().fit(X[:1000], data.y[:1000])
+    with peak_memory(result := {}):
+        model.fit(X, data.y)
+    return (
+        result["megabytes"] * 2**20 - sum(array.nbytes for grove in model.model_.groves for array in grove)
+    ) / X.nbytes
+
+
+def memory() -> None:
+    for kind, dtype in itertools.product(("RandomForestClassifier", "DecisionTreeClassifier"), ("float64", "float32")):
+        with multiprocessing.get_context("spawn").Pool(1) as fresh:
+            print(
+                f"{kind}, a million {dtype} rows: {fresh.apply(extra_memory, (kind, dtype)):.2f} more copies of the input"
+            )
 
 
 def main() -> None:

@@ -2,6 +2,7 @@
 
 import json
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -109,3 +110,14 @@ def test_a_failed_write_leaves_the_old_file_whole(tmp_path):
         stream.write(b"half")
         raise KeyboardInterrupt
     assert [(path.name, path.read_bytes()) for path in tmp_path.iterdir()] == [("m", b"old")]
+
+
+SAVED = Path(__file__).parent / "saved"
+
+
+@pytest.mark.parametrize("path", sorted(SAVED.glob("*.whytree")), ids=lambda path: path.stem)
+def test_a_file_of_each_format_version_still_opens_and_predicts_the_same(path):
+    expected = json.loads((SAVED / "outputs.json").read_text())[path.name]
+    np.testing.assert_allclose(
+        outputs(whytree.load(path), whytree.read_table(SAVED / "rows.parquet")), expected, rtol=1e-12
+    )

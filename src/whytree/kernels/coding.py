@@ -50,7 +50,7 @@ def _consecutive(values: Array) -> bool:
 
 
 @kernel
-def write_planes(block: Array, distinct: Array, codings: Array, planes: Array, levels: Array) -> None:
+def write_planes(block: Array, distinct: Array, codings: Array, planes: Array, first_row: int, levels: Array) -> None:
     """Find the level of each value in each row of `block`. `levels` is scratch for BLOCK of them."""
     first = 0
     for column in range(len(block)):
@@ -69,12 +69,12 @@ def write_planes(block: Array, distinct: Array, codings: Array, planes: Array, l
                 for i in range(len(values)):
                     levels[i] += half * (own[at(levels[i] + half)] <= values[i])
                 size -= half
-            bins = planes[coding.plane, start : start + BLOCK]
+            bins = planes[coding.plane, first_row + start :]
             for i in range(len(values)):
                 level = levels[i] if values[i] == values[i] else blank
                 key = int((level + 0.5) * share)
                 bins[i], levels[i] = key, level - key * coding.per_bin
             for digit in range(coding.digits):
-                plane = planes[coding.plane + (1 + digit) * coding.stride, start : start + BLOCK]
+                plane = planes[coding.plane + (1 + digit) * coding.stride, first_row + start :]
                 for i in range(len(values)):
                     plane[i] = levels[i] >> (8 * digit) & 255

@@ -1,5 +1,6 @@
 """The decorators that compile kernels, and the disk cache behind them."""
 
+import gc
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -57,6 +58,15 @@ def _compiled(function: Function, library: type, attributes: tuple[str, ...] = (
             self.state.library = library(self.state.targetctx.codegen(), function.__qualname__)
             self.state.library.attributes = attributes
             self.state.library.enable_object_caching()
+
+        def compile_extra(self, func: Any) -> Any:
+            collecting = gc.isenabled()
+            gc.disable()  # compiling makes millions of objects, and searching them for garbage is time lost
+            try:
+                return super().compile_extra(func)
+            finally:
+                if collecting:
+                    gc.enable()
 
     return njit(pipeline_class=Pipeline, **_OPTIONS, **options)(function)
 

@@ -91,7 +91,7 @@ def _by_subset(
 ) -> Test:
     """Fills `work.sides`. The test names blanks if they are alone, or else the lighter branch, so that categories
     which the node never saw join the heavier."""
-    blank, second, count, mask = coding.bins * coding.per_bin, True, 0, 0
+    blank, second, count, mask = coding.bins * coding.per_bin, True, plain(0), 0
     left_is_first = 2 * (split.left >> rules.shift) <= node.mass >> rules.shift
     if split.low == 1 and ordering.kept[0] == blank:
         left_is_first = True

@@ -19,8 +19,6 @@ from whytree.kernels.layout import (
 )
 from whytree.kernels.sorting import place_in
 
-BLOCK = 1000
-SCRATCH = (2, BLOCK)
 _FIRST_STEPS, _LATER_STEPS = 5, 3
 
 
@@ -115,9 +113,9 @@ def walk_trees(
     count, walks, ended = len(values) // width, scratch[0], scratch[1]
     for tree in range(len(grove.starts) - 1):
         nodes, tallies = grove.nodes[grove.starts[tree, 0] :], grove.tallies[grove.starts[tree, 1] :]
-        for start in range(0, count, BLOCK):
+        for start in range(0, count, len(walks)):
             live = 0
-            for row in range(start, min(start + BLOCK, count)):
+            for row in range(start, min(start + len(walks), count)):
                 walks[at(live)] = row << 32
                 live += not (len(skip) and skip[tree, at(row >> 3)] >> (row & 7) & 1)
             _walk(nodes, grove.members[grove.starts[tree, 2] :], values, width, plain, walks[:live], ended)

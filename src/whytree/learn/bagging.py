@@ -48,13 +48,18 @@ def sampled_rows(lesson: Lesson, size: int, stream: int) -> tuple[Array, Array]:
     """About `size` rows in ascending order, and how many each stands for. A rare class keeps more than its share."""
     if lesson.rows <= size:
         return np.arange(lesson.rows), np.ones(lesson.rows)
-    chances = np.full(lesson.rows, size / lesson.rows)
-    if lesson.target.outcome.classes is not None:
-        counts = np.bincount(lesson.target.values)
-        chances = np.clip(size / 4 / len(counts) / np.maximum(counts, 1), size / lesson.rows, 1)[lesson.target.values]
-    chances = 1 / np.floor(1 / chances) if chances.min() < chances.max() else chances  # whole weights grow faster
-    rows = np.flatnonzero(np.random.default_rng([lesson.settings.random_state, stream]).random(lesson.rows) < chances)
-    return rows, 1 / chances[rows]
+    classify, random = (
+        lesson.target.outcome.classes is not None,
+        np.random.default_rng([lesson.settings.random_state, stream]),
+    )
+    counts = np.bincount(lesson.target.values) if classify else np.array([lesson.rows])
+    odds = np.clip(4 * len(counts) * counts / size, 1, lesson.rows / size)  # by class: one row in so many is taken
+    odds = np.floor(odds) if odds.min() < odds.max() else odds  # whole weights grow faster
+    chances = (1 / odds).astype(np.float32)
+    rows = np.flatnonzero(
+        random.random(lesson.rows, np.float32) < (chances[lesson.target.values] if classify else chances)
+    )
+    return rows, odds[lesson.target.values[rows]] if classify else np.repeat(odds, len(rows))
 
 
 def panel_of(lesson: Lesson, size: int) -> Panel:

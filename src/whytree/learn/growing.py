@@ -86,13 +86,15 @@ def features_tried(max_features: int | float | str | None, width: int) -> int:
     return max(1, int(max_features * width)) if isinstance(max_features, float) else min(max_features, width)
 
 
-def task_for(lesson: Lesson, rows: Array | None = None, until_pure: bool = True) -> Task:
-    """The grower's task, on these rows or on all."""
+def task_for(
+    lesson: Lesson, rows: Array | None = None, stands_for: Array | None = None, until_pure: bool = True
+) -> Task:
+    """The grower's task, on all rows or on these, each of which may stand for several."""
     settings, target, width = lesson.settings, lesson.target, len(lesson.coded.table.schema)
     classes = 0 if target.outcome.classes is None else max(2, target.outcome.width)
     row_bits = lesson.rows.bit_length()
     shift = row_bits + max(classes - 1, 0).bit_length()
-    bag, unit, rounded = _bag(lesson, rows, min(62 - shift, 52))
+    bag, unit, rounded = _bag(lesson, rows, stands_for, min(62 - shift, 52))
     targets, target_unit = _targets(target)
     squared = target_unit * target_unit if not classes else 1.0
 
@@ -126,7 +128,7 @@ def task_for(lesson: Lesson, rows: Array | None = None, until_pure: bool = True)
     return Task(lesson.coded.codes, targets, bag, rules, np.arange(width), lesson.cancelled)
 
 
-def _bag(lesson: Lesson, rows: Array | None, weight_bits: int) -> tuple[Bag, float, bool]:
+def _bag(lesson: Lesson, rows: Array | None, stands_for: Array | None, weight_bits: int) -> tuple[Bag, float, bool]:
     """Rows are drawn evenly whatever their weights. Heavy rows would otherwise never be out of bag."""
     settings, size = lesson.settings, lesson.rows if rows is None else len(rows)
     asked, draws = settings.max_samples, 0
@@ -135,6 +137,8 @@ def _bag(lesson: Lesson, rows: Array | None, weight_bits: int) -> tuple[Bag, flo
     if max(size, draws) >> weight_bits or size >> 30:
         raise WhytreeError(f"{max(size, draws):,} rows are too many for one tree with this target; learn from a sample")
     weights = lesson.weights if rows is None or lesson.weights is None else lesson.weights[rows]
+    if stands_for is not None:
+        weights = stands_for if weights is None else weights * stands_for
     counts, unit, rounded = whole_weights(weights, weight_bits, draws)
     return Bag(_NONE if rows is None else rows, counts, size, draws), unit, rounded
 
@@ -142,7 +146,7 @@ def _bag(lesson: Lesson, rows: Array | None, weight_bits: int) -> tuple[Bag, flo
 def _targets(target: Target) -> tuple[Targets, float]:
     if target.outcome.classes is not None:
         return Targets(target.values, np.empty(0), _n_log_n()), 1.0
-    exponent = math.frexp(float(np.abs(target.values).max()))[1]
+    exponent = math.frexp(float(max(target.values.max(), -target.values.min())))[1]
     unit = 1.0 if abs(exponent) < 100 else 2.0 ** max(-500, min(exponent, 1023))
     numbers = np.require(target.values if unit == 1 else target.values / unit, requirements=["C", "A", "W"])
     return Targets(np.empty(0, np.int16), numbers, _n_log_n()), unit

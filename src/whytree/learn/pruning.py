@@ -9,7 +9,8 @@ from whytree.kernels.layout import Array, Grove
 from whytree.learn.growing import Grown
 from whytree.model.tree import Tree, grove_of, trees_of
 
-_MOST_CELLS = 1 << 22  # nodes times classes in the largest tree that cross-validation considers
+# The largest tree that cross-validation considers: its leaves, and its leaves times the classes.
+_MOST_LEAVES, _MOST_CELLS = 1 << 14, 1 << 21
 
 
 class Prunable(NamedTuple):
@@ -27,7 +28,7 @@ def penalties_of(tree: Tree, gains: Array) -> Array:
 
 
 def prunable_of(tree: Tree, gains: Array, unit: float) -> Prunable:
-    penalties, most = penalties_of(tree, gains), _MOST_CELLS // (2 * tree.width)
+    penalties, most = penalties_of(tree, gains), min(_MOST_LEAVES, _MOST_CELLS // tree.width)
     if tree.leaf_count <= most:
         return Prunable(tree, penalties, unit)
     splits = penalties > np.sort(penalties)[-most]

@@ -49,7 +49,7 @@ def prunable_tree(lesson: Lesson, held: Array | None, until_pure: bool) -> Pruna
 
 def _grown(lesson: Lesson, held: Array | None, until_pure: bool) -> tuple[Grown, float]:
     """A tree from all rows but these, and the unit of the target in its gains."""
-    task = task_for(lesson, None if held is None else np.delete(np.arange(lesson.rows), held), until_pure)
+    task = task_for(lesson, None if held is None else np.delete(np.arange(lesson.rows), held), until_pure=until_pure)
     grown = grow(task, seeds_for(lesson.settings, 1), bench_for(task), gains=True)
     lesson.coded.place_thresholds([grown.grove], 1)
     return grown, task.rules.target_unit

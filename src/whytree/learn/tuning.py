@@ -1,7 +1,7 @@
 """Choose a forest's settings by growing a few trees with each of a few candidates."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -114,23 +114,17 @@ def _margin(trial: _Trial, best: _Trial, rate: float) -> float:
 
 def _trials(candidates: list[Candidate], lesson: Lesson, panel: Panel, rows: Array, counts: Array) -> list[_Trial]:
     """All candidates grow from the same seeds, and so on the same samples."""
-    whole, places = len(rows) == lesson.rows, np.full(lesson.rows, -1)
-    places[rows] = np.arange(len(rows))
-    if not whole:
-        weights = np.ones(lesson.rows) if lesson.weights is None else lesson.weights.copy()
-        weights[rows] *= counts
-        asked = lesson.settings.max_samples
-        lesson = replace(lesson, weights=weights).using(
-            max_samples=asked / lesson.rows if isinstance(asked, int) else asked
-        )
-    tasks = [
-        task_for(lesson.using(**candidate._asdict()), None if whole else rows, until_pure=False)
-        for candidate in candidates
-    ]
+    whole, asked = len(rows) == lesson.rows, lesson.settings.max_samples
+    places = np.minimum(np.searchsorted(rows, panel.rows), len(rows) - 1)
+    places[rows[places] != panel.rows] = -1
+    if not whole and isinstance(asked, int):
+        lesson = lesson.using(max_samples=asked / lesson.rows)
+    sample = (None, None) if whole else (rows, counts)
+    tasks = [task_for(lesson.using(**candidate._asdict()), *sample, until_pure=False) for candidate in candidates]
     seeds = seeds_for(lesson.settings, 2 * _HALF).reshape(2, _HALF)
     grown = grow_batches(lesson, [(task, half) for task in tasks for half in seeds], "Choosing settings", drawn=True)
     votes = in_threads(
-        lambda part: on_panel([part.grove], lesson.target.outcome.width, panel, part.drawn, places[panel.rows], 1),
+        lambda part: on_panel([part.grove], lesson.target.outcome.width, panel, part.drawn, places, 1),
         grown,
         lesson.threads if len(panel.rows) > 1000 else 1,
     )

@@ -8,12 +8,13 @@ from itertools import accumulate
 import numpy as np
 
 from whytree.kernels.layout import KIND, LEAF, Array, Grove
-from whytree.kernels.walker import SCRATCH, walk_trees
+from whytree.kernels.walker import walk_trees
 from whytree.table.table import Table
 from whytree.threads import in_threads, spans
 
 _NO_SKIPS, _NO_SUMS, _NO_LEAVES = np.empty((0, 0), np.uint8), np.empty((0, 0)), np.empty((0, 0), np.int64)
-_FEWEST_BYTES, _MOST_BYTES = 1 << 18, 1 << 23  # of values in a block
+_WALKS = 128  # rows that go down a tree together: enough to overlap their loads, and few enough to stay in cache
+_BLOCK_CELLS = 1 << 19  # each tree is brought into the cache once for so many values
 _THREADED_FROM, _LONG_FROM = 20_000, 5_000_000  # rows times trees
 
 
@@ -77,21 +78,13 @@ class Walker:
     def _each_block(self, table: Table, threads: int, visit: Callable[[int, range, Array, bool, Array], None]) -> None:
         def work(octets: range) -> None:
             rows = range(8 * octets.start, min(8 * octets.stop, table.rows))
-            values, scratch = table.by_row(rows).reshape(-1), np.empty(SCRATCH, np.int64)
+            values, scratch = table.by_row(rows).reshape(-1), np.empty((2, _WALKS), np.int64)
             plain = self.only_thresholds and not np.isnan(values.min())
             for number in range(len(self.groves)):
                 visit(number, rows, values, plain, scratch)
 
         size = table.rows * self.firsts[-1]
         threads = threads if size >= _THREADED_FROM else 1
-        # A block as large as a tree pays for bringing that tree into the cache.
-        tree_bytes = self.groves[0].nodes.nbytes // self.firsts[1]
-        most = min(max(4 * tree_bytes, _FEWEST_BYTES), _MOST_BYTES) // (8 * len(table.schema))
-        octets = -(-table.rows // 8)
-        rounds = -(-table.rows // (max(most, 256) * threads))
-        in_threads(
-            work,
-            spans(octets, -(-octets // max(1, rounds * threads))),
-            threads,
-            "Predicting" if size >= _LONG_FROM else None,
-        )
+        blocks = threads * max(1, -(-table.rows * len(table.schema) // (_BLOCK_CELLS * threads)))
+        octets = -(-table.rows // 8)  # blocks start on whole bytes of `skip`
+        in_threads(work, spans(octets, -(-octets // blocks)), threads, "Predicting" if size >= _LONG_FROM else None)

@@ -38,11 +38,13 @@ class Coded:
         for number in np.unique(rounds):
             blocks = [self.blocks[place] for place in np.flatnonzero(rounds == number).tolist()]
             missing = any(distinct is None for _, distinct in blocks)
-            values = np.concatenate(in_threads(self._distinct, blocks, threads if missing else 1))
+            parts = in_threads(self._distinct, blocks, threads if missing else 1)
+            values = np.concatenate(parts) if len(parts) > 1 else parts[0]
             own, firsts = slice(blocks[0][0].start, blocks[-1][0].stop), np.full(len(schema), -1)
             firsts[own] = np.cumsum(levels[own]) - levels[own]
             place = partial(_place, values=values, firsts=firsts, styles=self._styles)
             in_threads(place, groves, threads if sum(len(grove.nodes) for grove in groves) > 20_000 else 1)
+            del parts, values, place  # before the next round makes its own
 
     def thresholds_between(self, column: int, values: Array) -> Array:
         """The threshold that a cut would get between each two of these ascending values."""
@@ -67,7 +69,7 @@ def _place(grove: Grove, values: Array, firsts: Array, styles: Array) -> None:
 
 
 def _room(table: Table) -> int:
-    return max(_FEWEST_HELD, table.rows * len(table.schema) // 16)
+    return max(_FEWEST_HELD, table.rows * len(table.schema) // 32)
 
 
 def _survey(block: Array, surveys: Array) -> Array:
@@ -87,14 +89,18 @@ def encode(table: Table, threads: int) -> Coded:
     planes = np.empty((depth * width, table.rows), np.uint8)
     codings["plane"], codings["stride"] = np.arange(width), width
 
+    pieces = spans(table.rows, _BLOCK_CELLS)
+
     def code(columns: range) -> tuple[range, Array | None]:
         values, own = table.by_column(columns), codings[columns.start : columns.stop]
         survey = surveys[columns.start : columns.stop]
-        distinct = _survey(values.copy(), survey)
+        distinct = _survey(values.copy() if len(pieces) == 1 else values, survey)
         own["levels"] = levels = survey["levels"]
         own["per_bin"] = per_bin = np.maximum(1, -(-levels // (BINS - (survey["blanks"] > 0))))
         own["bins"], own["digits"] = -(-levels // per_bin), _digits(per_bin)
-        write_planes(values, distinct, own, planes, np.empty(BLOCK, np.int64))
+        for rows in pieces:  # a tall column is read again, rather than held both sorted and as it is
+            piece = values if len(pieces) == 1 else table.by_column(columns, rows)
+            write_planes(piece, distinct, own, planes, rows.start, np.empty(BLOCK, np.int64))
         return columns, distinct.copy() if len(distinct) <= _room(table) * len(columns) / width else None
 
     blocks = in_threads(code, spans(width, _BLOCK_CELLS // table.rows), threads, "Reading the columns")

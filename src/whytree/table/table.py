@@ -19,15 +19,19 @@ class Table:
     rows: int
     values: Any  # a matrix, dense or sparse, or a list with an array for each column
 
-    def by_column(self, columns: range) -> Array:
+    def by_column(self, columns: range, rows: range | None = None) -> Array:
         """A new array with a row for each of these columns."""
-        block = np.empty((len(columns), self.rows))
+        rows = range(self.rows) if rows is None else rows
+        block = np.empty((len(columns), len(rows)))
         if isinstance(self.values, list):
             for row, column in zip(block, columns, strict=True):
-                row[:] = self.values[column]
+                row[:] = self.values[column][rows.start : rows.stop]
         else:
-            part, step = _dense(self.values[:, columns.start : columns.stop]), max(64, _TILE // len(columns))
-            for start in range(0, self.rows, step):
+            part, step = (
+                _dense(self.values[rows.start : rows.stop, columns.start : columns.stop]),
+                max(64, _TILE // len(columns)),
+            )
+            for start in range(0, len(rows), step):
                 block[:, start : start + step] = part[start : start + step].T
         return block
 
