@@ -88,6 +88,12 @@ def compare(names: list[str], folder: Path, peers: dict, forest: bool) -> None:
             f"{name:20}{own['error']:8.4f}{own['brier']:8.4f}{own['leaves']:8.0f}{own['seconds']:7.2f}{theirs}",
             flush=True,
         )
+    each_best = {
+        name: {m: min(peers[p][name][m] for p in rivals[:3] if name in peers[p]) for m in ("error", "brier")}
+        for name in names
+    }
+    figures = ", ".join(f"{m} {ratio(ours, each_best, m):.3f}" for m in ("error", "brier"))
+    print(f"{kind} against whichever peer {kind} is best on each table, all tables: {figures}")
     for half, part in (("all", names), ("first, third ...", names[::2]), ("second, fourth ...", names[1::2])):
         for peer in rivals:
             measures = ("error", "brier") if forest else ("error", "brier", "leaves")

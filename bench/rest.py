@@ -97,9 +97,7 @@ def extra_memory(kind: str, dtype: str) -> float:
 def memory() -> None:
     for kind, dtype in itertools.product(("RandomForestClassifier", "DecisionTreeClassifier"), ("float64", "float32")):
         with multiprocessing.get_context("spawn").Pool(1) as fresh:
-            print(
-                f"{kind}, a million {dtype} rows: {fresh.apply(extra_memory, (kind, dtype)):.2f} more copies of the input"
-            )
+            print(f"{kind}, a million {dtype} rows: {fresh.apply(extra_memory, (kind, dtype)):.2f} of the input")
 
 
 def main() -> None:

@@ -2,11 +2,15 @@
 
 import math
 
+import numpy as np
+
 from whytree.kernels.intrinsics import as_bits, as_float, at
 from whytree.kernels.jit import called, inlined, vectorised
 from whytree.kernels.layout import Array
 from whytree.kernels.state import BY_LOGS, BY_SQUARES, BY_TABLE, Measure, Node, Rules, Targets, Workspace
 
+_MIDDLES = 1 + (np.arange(1024) + 0.5) / 1024
+_LOGS, _LOG2_E = np.column_stack([1 / _MIDDLES, np.log2(_MIDDLES)]), math.log2(math.e)
 _TIE = 1e-11  # of a node's cost: far above rounding error, far below any real difference
 
 
@@ -36,13 +40,24 @@ def measure_for(weight: int, rules: Rules, table: Array) -> Measure:
 
 
 @inlined
+def _log2(number: float) -> float:
+    """Right to the last few bits, and finite for 0. A call to the C library would cost three times as much.
+
+    The exponent is read off, the top of the mantissa is looked up, and a short series does for what is left.
+    """
+    bits = as_bits(number)
+    row = _LOGS[at(bits >> 42 & 1023)]
+    rest = as_float(bits & ((1 << 52) - 1) | 1023 << 52) * row[0] - 1
+    series = rest * (_LOG2_E + rest * (-_LOG2_E / 2 + rest * (_LOG2_E / 3 - rest * (_LOG2_E / 4))))
+    return (bits >> 52) - 1023 + row[1] + series
+
+
+@inlined
 def term(weight: int, measure: Measure) -> float:
     """One class's part in an impurity: n log n, or n squared."""
     if measure.way == BY_SQUARES:
         return float(weight) * weight
-    if measure.way == BY_TABLE or weight < len(measure.table):
-        return measure.table[at(weight)]
-    return weight * math.log2(weight)
+    return measure.table[at(weight)] if measure.way == BY_TABLE else weight * _log2(float(weight))
 
 
 @inlined

@@ -18,7 +18,7 @@ BY_TABLE, BY_LOGS, BY_SQUARES = 0, 1, 2
 
 
 class Measure(NamedTuple):
-    """How to work out impurity: entropy from a table, entropy that may be past the table's end, or squares."""
+    """How to work out impurity: entropy from a table, entropy by logarithms, or squares."""
 
     way: int
     table: Array  # n * log2(n) for small n

@@ -211,6 +211,7 @@ def grow(task: Task, seeds: Array, bench: Bench, gains: bool = False, drawn: boo
         if task.cancelled[0]:
             raise InterruptedError
         room *= 4
-    for array, size in zip((nodes, tallies, members, moments, out.gains), starts[-1, [0, 1, 2, 1, 0]], strict=True):
+    arrays: tuple[Array, ...] = (nodes, tallies, members, moments, out.gains)
+    for array, size in zip(arrays, starts[-1, [0, 1, 2, 1, 0]], strict=True):
         array.resize((min(size, len(array)), *array.shape[1:]), refcheck=False)
     return Grown(*out)

@@ -119,8 +119,10 @@ def _trials(candidates: list[Candidate], lesson: Lesson, panel: Panel, rows: Arr
     places[rows[places] != panel.rows] = -1
     if not whole and isinstance(asked, int):
         lesson = lesson.using(max_samples=asked / lesson.rows)
-    sample = (None, None) if whole else (rows, counts)
-    tasks = [task_for(lesson.using(**candidate._asdict()), *sample, until_pure=False) for candidate in candidates]
+    offered, stands_for = (None, None) if whole else (rows, counts)
+    tasks = [
+        task_for(lesson.using(**candidate._asdict()), offered, stands_for, until_pure=False) for candidate in candidates
+    ]
     seeds = seeds_for(lesson.settings, 2 * _HALF).reshape(2, _HALF)
     grown = grow_batches(lesson, [(task, half) for task in tasks for half in seeds], "Choosing settings", drawn=True)
     votes = in_threads(
