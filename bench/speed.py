@@ -25,6 +25,10 @@ from forests import MAKERS, THREADS
 ENOUGH_SECONDS, MOST_REPEATS = 0.5, 9
 
 
+# Polars' allocator would hand memory back seconds after a table is loaded, which would hide what a fit takes.
+os.environ["_RJEM_MALLOC_CONF"] = "dirty_decay_ms:0,muzzy_decay_ms:0"  # for the processes that measure
+
+
 def _kilobytes(field: str) -> int:
     return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
 
