@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 from samples import ESTIMATORS, column, full_tree
 
-from whytree import DecisionTreeClassifier, WhytreeError, WhytreeWarning
+from whytree import DecisionTreeClassifier, RandomForestClassifier, WhytreeError, WhytreeWarning
 
 
 @pytest.mark.parametrize("present", [1.0, "one", True, -np.inf])
@@ -93,6 +93,14 @@ def test_many_categories_of_noise_do_no_harm(kind, levels, limit):
         kind(**limit).fit(T[:2000], y[:2000]).score(T[2000:], y[2000:]) for T in (X, X.drop("noise"))
     )
     assert with_noise > without - 0.01
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_forest_hardly_uses_noise_that_has_a_row_or_two_in_each_category(seed):
+    random = np.random.default_rng(seed)
+    x = random.normal(size=800)
+    X = {"noise": [f"n{value}" for value in random.integers(500, size=len(x))], "x": x}
+    assert RandomForestClassifier().fit(X, x + random.normal(size=len(x)) > 0).feature_importances_[0] < 0.1
 
 
 @pytest.mark.parametrize("kind", ESTIMATORS)

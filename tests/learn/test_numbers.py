@@ -80,6 +80,7 @@ def test_the_offset_and_scale_of_a_target_change_no_split(change, decimals, prun
     y = (X[:, 0] + random.normal(size=400)).round(decimals)
     plain, changed = (DecisionTreeRegressor(prune=prune).fit(X, target) for target in (y, change(y)))
     assert splits(plain) == splits(changed)
+    np.testing.assert_allclose(changed.feature_importances_, plain.feature_importances_, atol=1e-6)
 
 
 def test_one_huge_target_does_not_hide_the_differences_among_the_others():

@@ -16,8 +16,9 @@ from whytree.kernels.sweeps import gain_of, large_enough, move_left, paired_entr
 
 EVERY_SUBSET_UP_TO = 10
 # Two subsets of noisy categories gain on average 2/pi of the full charge. A single tree needs the rest as a margin,
-# but a forest averages its mistakes away.
-_IN_FORESTS = 0.7
+# but a forest averages its mistakes away. With few rows to a category noise gains it all, and a quarter more, since the
+# uneven weights of a bootstrap make its rows worth that much less.
+_DENSE, _SPARSE, _FEW_ROWS = 0.7, 1.25, 3
 
 
 @inlined
@@ -226,4 +227,4 @@ def charge_for(split: Split, node: Node, rules: Rules, measure: Measure) -> floa
         by_category = paired_entropy(runs, split.low, measure.table) * weight / runs
         most = max(by_category, paired_entropy(weight, split.left >> rules.shift, measure.table))
     share = (runs - 1) / (rows_in(node.mass, rules) - 1)
-    return most * share * (1.0 if rules.exact else _IN_FORESTS + (1 - _IN_FORESTS) * share)
+    return most * share * (1.0 if rules.exact else _DENSE + (_SPARSE - _DENSE) * min(1.0, _FEW_ROWS * share))

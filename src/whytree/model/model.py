@@ -76,7 +76,10 @@ class Model:
         total = np.zeros(len(self.schema))
         for grove in self.groves:
             for tree in trees_of(grove, self.outcome.width):  # not self.trees, which would keep every node's sums
-                costs, splits = tree.weights.sum(axis=1) * tree.impurities(self.settings.criterion), ~tree.is_leaf
+                costs, splits = (
+                    tree.weights.sum(axis=1) * tree.impurities(self.settings.criterion, relative=True),
+                    ~tree.is_leaf,
+                )
                 gains = np.maximum(costs - np.bincount(tree.parents[1:], costs[1:], len(tree)), 0)[splits]
                 total += np.bincount(tree.columns[splits], gains, len(total)) / (gains.sum() or 1)
         return np.asarray(total / (total.sum() or 1))

@@ -169,8 +169,11 @@ class Tree:
         """By node, what a leaf predicts; for other nodes, their true means."""
         return np.where(self.is_leaf[:, None], self._at_leaves(self.tallies["value"]), self.means)
 
-    def impurities(self, criterion: str) -> Array:
-        return self.deviations**2 if self.is_regression else impurities(self.weights, criterion)
+    def impurities(self, criterion: str, relative: bool = False) -> Array:
+        """By node. A `relative` variance is a share of the root's, which keeps it in range for any target."""
+        if not self.is_regression:
+            return impurities(self.weights, criterion)
+        return (self.deviations / (self.deviations[0] if relative and self.deviations[0] else 1)) ** 2
 
     def pruned(self, splits: Array) -> "Tree":
         """The tree that keeps only these splits, which must include their own ancestors. Leaves predict true means."""
