@@ -75,13 +75,12 @@ def examples_in(sheet: Sheet, choices: Choices, reading: Reading) -> Examples:
     if left_out:
         reasons = [f"{quoted(name)} ({why})" for name, why in left_out.items()]
         summary.append(f"Left out {listed(reasons, most=12)}; --keep keeps one.")
+    features = _without(features, set(left_out))
     # Text that was typed as text must not be taken for numbers later.
     settled = [column.dtype == pl.String and (sheet.is_text or column.name in kinds) for column in features]
     features = pl.DataFrame([c.cast(pl.Categorical) if own else c for c, own in zip(features, settled, strict=True)])
     answers, sentence = _target(table[target], choices.classify, table[weight] if weight else None)
-    return Examples(
-        _without(features, set(left_out)), answers, sheet.cells.width, left_out, [*summary, sentence], habits
-    )
+    return Examples(features, answers, sheet.cells.width, left_out, [*summary, sentence], habits)
 
 
 def _without(table: pl.DataFrame, names: set[str | None]) -> pl.DataFrame:
@@ -111,15 +110,11 @@ def with_known_target(table: pl.DataFrame, target: str) -> pl.DataFrame:
 
 def _what_was_read(sheet: Sheet, table: pl.DataFrame) -> str:
     def kind(dtype: pl.DataType) -> str:
-        return (
-            "numeric"
-            if dtype.is_numeric()
-            else "date"
-            if dtype.is_temporal()
-            else "true/false"
-            if dtype == pl.Boolean
-            else "text"
-        )
+        if dtype.is_numeric():
+            return "numeric"
+        if dtype.is_temporal():
+            return "date"
+        return "true/false" if dtype == pl.Boolean else "text"
 
     kinds = [f"{count} {name}" for name, count in Counter(map(kind, table.dtypes)).most_common()]
     kinds += [f"{sheet.cells.width - table.width} dropped"] * (table.width < sheet.cells.width)

@@ -8,7 +8,7 @@ import numpy as np
 from whytree.estimators.base import Classifier, Estimator, Regressor
 from whytree.export.text import tree_text
 from whytree.kernels.layout import Array
-from whytree.learn.fitting import Fit
+from whytree.learn.fitting import Fit, scored_rows
 from whytree.model.model import Model
 from whytree.model.settings import FOREST_DEFAULTS as DEFAULTS
 from whytree.table.target import Target
@@ -41,7 +41,7 @@ class _Forest(Estimator):
         else:
             self.oob_prediction_ = fitted.held_out[:, 0]
         if callable(self.oob_score):
-            counted, classes = fitted.counted(target), target.outcome.classes
+            counted, classes = scored_rows(fitted.held_out, target), target.outcome.classes
             truth = target.values[counted] if classes is None else classes[target.values[counted]]
             self.oob_score_ = self.oob_score(truth, fitted.model.answers(fitted.held_out[counted]))
 

@@ -48,10 +48,8 @@ def sampled_rows(lesson: Lesson, size: int, stream: int) -> tuple[Array, Array]:
     """About `size` rows in ascending order, and how many each stands for. A rare class keeps more than its share."""
     if lesson.rows <= size:
         return np.arange(lesson.rows), np.ones(lesson.rows)
-    classify, random = (
-        lesson.target.outcome.classes is not None,
-        np.random.default_rng([lesson.settings.random_state, stream]),
-    )
+    classify = lesson.target.outcome.classes is not None
+    random = np.random.default_rng([lesson.settings.random_state, stream])
     counts = np.bincount(lesson.target.values) if classify else np.array([lesson.rows])
     odds = np.clip(4 * len(counts) * counts / size, 1, lesson.rows / size)  # by class: one row in so many is taken
     odds = np.floor(odds) if odds.min() < odds.max() else odds  # whole weights grow faster

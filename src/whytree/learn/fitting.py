@@ -28,10 +28,10 @@ class Fit(NamedTuple):
     held_out: Array | None  # by row, its prediction from trees that did not learn from it; NaN if there were none
     sizes: dict[int, Score]  # for a pruned tree that was to be scored: how it would do with other numbers of leaves
 
-    def counted(self, target: Target) -> Array:
-        """Which rows a held-out score counts."""
-        assert self.held_out is not None
-        return np.asarray(~np.isnan(self.held_out[:, 0]) & (True if target.weights is None else target.weights > 0))
+
+def scored_rows(held_out: Array, target: Target) -> Array:
+    """Which rows a held-out score counts."""
+    return ~np.isnan(held_out[:, 0]) & (True if target.weights is None else target.weights > 0)
 
 
 @contextmanager
@@ -66,7 +66,7 @@ def fit(frame: Frame, target: Target, settings: Settings, threads: int, scored: 
     if rows is not None:  # no tree learned from the rows that were left out
         learned, held_out = held_out, model.values(matched_table(frame, table.schema, threads, quiet=True), threads)
         held_out[rows] = learned
-    counted = Fit(model, held_out, sizes).counted(target)
+    counted = scored_rows(held_out, target)
     if counted.any():
         source = "out-of-bag" if settings.forest else "cross-validation"
         model = replace(model, score=score_of(held_out[counted], target.take(counted), source))
@@ -84,7 +84,7 @@ def pruning_path(frame: Frame, target: Target, settings: Settings, threads: int)
         tree, penalties, unit = prunable_tree(lesson, None, until_pure=True)
     weights, splits = tree.weights.sum(axis=1), ~tree.is_leaf
     costs = weights / weights[0] * tree.impurities(settings.criterion)
-    gains = costs - np.bincount(tree.parents[1:], costs[1:], len(tree))
+    gains = tree.falls(costs)
     steps, step_of = np.unique(penalties, return_inverse=True)
     return steps * unit * unit, costs[~splits].sum() + np.cumsum(np.bincount(step_of, gains * splits))
 

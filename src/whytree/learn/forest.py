@@ -38,11 +38,8 @@ def learn_forest(lesson: Lesson) -> Forest:
     batch = min(_MOST_ROWS // lesson.rows, -(-len(seeds) // (rounds * lesson.threads)))
     batches = [(task, seeds[part.start : part.stop]) for part in spans(len(seeds), batch)]
     grown += grow_batches(lesson, batches, "Growing trees", drawn=settings.oob_score or calibrate)
-    groves, drawn, calibration = (
-        tuple(part.grove for part in grown),
-        np.concatenate([part.drawn for part in grown]),
-        None,
-    )
+    groves, drawn = tuple(part.grove for part in grown), np.concatenate([part.drawn for part in grown])
+    calibration = None
     if panel and calibrate:
         sums, voters = on_panel(groves, width, panel, drawn, panel.rows, lesson.threads)
         voted = voters > 0

@@ -78,7 +78,7 @@ def _pruned_tree(lesson: Lesson, scored: bool) -> LearnedTree:
     penalties = np.append(np.sqrt(steps[:-1]) * np.sqrt(steps[1:]), np.inf)
     losses = np.array([fold.losses_at(penalties) for fold in folds])
 
-    strengths = np.array(strengths_for(whole.tree))[losses[:, 0].sum(axis=0).argmin(axis=0)]  # the best, by penalty
+    strengths = np.array(strengths_for(whole.tree))[_best_strengths(losses)]
 
     def predictions(choices: list[int]) -> Array:
         held_out = np.empty((lesson.rows, lesson.target.outcome.width))
@@ -97,10 +97,14 @@ def _pruned_tree(lesson: Lesson, scored: bool) -> LearnedTree:
     return LearnedTree(grove, {"ccp_alpha": penalty, "shrinkage": strength}, held_out, sizes)
 
 
+def _best_strengths(losses: Array) -> Array:
+    """By penalty, the place of the strength of shrinkage with the least loss."""
+    return losses[:, 0].sum(axis=0).argmin(axis=0)
+
+
 def _smallest_good_enough(losses: Array) -> int:
     """From losses by fold, weighting, strength and penalty: the largest penalty whose loss is close to the best."""
-    totals = losses.sum(axis=0)
-    strengths = totals[0].argmin(axis=0)
+    totals, strengths = losses.sum(axis=0), _best_strengths(losses)
     by_rows, by_classes = totals[[0, -1]][:, strengths, np.arange(len(strengths))]
     best, guess = int(by_rows.argmin()), by_rows[-1]
     gains = losses[:, 0, strengths[-1], -1] - losses[:, 0, strengths[best], best]

@@ -80,6 +80,6 @@ class Model:
                     tree.weights.sum(axis=1) * tree.impurities(self.settings.criterion, relative=True),
                     ~tree.is_leaf,
                 )
-                gains = np.maximum(costs - np.bincount(tree.parents[1:], costs[1:], len(tree)), 0)[splits]
+                gains = np.maximum(tree.falls(costs), 0)[splits]
                 total += np.bincount(tree.columns[splits], gains, len(total)) / (gains.sum() or 1)
         return np.asarray(total / (total.sum() or 1))

@@ -175,6 +175,10 @@ class Tree:
             return impurities(self.weights, criterion)
         return (self.deviations / (self.deviations[0] if relative and self.deviations[0] else 1)) ** 2
 
+    def falls(self, costs: Array) -> Array:
+        """By node, its cost less its children's."""
+        return costs - np.bincount(self.parents[1:], costs[1:], len(self))
+
     def pruned(self, splits: Array) -> "Tree":
         """The tree that keeps only these splits, which must include their own ancestors. Leaves predict true means."""
         kept = splits[self.parents]
