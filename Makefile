@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bounds installed bench bench-rest accuracy criteria
+.PHONY: demo test lint bounds installed bench bench-rest bench-explaining accuracy criteria
 
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -29,7 +29,7 @@ lint: .venv/ready
 # The kernels again, with every index checked. They need a cache of their own.
 bounds: .venv/ready
 	cache=$$(mktemp -d) && trap 'rm -rf $$cache' EXIT && \
-	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$$cache $(BIN)/pytest tests/learn tests/model
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$$cache $(BIN)/pytest tests/learn tests/model tests/explain
 
 # Build a wheel, install it away from the checkout, and use it there.
 installed: .venv/ready
@@ -50,3 +50,6 @@ bench-rest: .venv/ready
 
 criteria: .venv/ready
 	$(BIN)/python bench/criteria.py $(TABLES)
+
+bench-explaining: .venv/ready
+	$(BIN)/python bench/explaining.py $(TABLES)

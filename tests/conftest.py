@@ -1,3 +1,5 @@
+import os
+import shutil
 from typing import NamedTuple
 
 import pytest
@@ -21,3 +23,16 @@ def whytree(capfd, tmp_path, monkeypatch):
         return Ran(status, *capfd.readouterr())
 
     return command
+
+
+@pytest.fixture(scope="session")
+def program():
+    """Finds a program that a test needs. Without it the test is skipped, except in CI."""
+
+    def find(name):
+        path = shutil.which(name)
+        if path is None:
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not on the PATH")
+        return path
+
+    return find

@@ -97,3 +97,15 @@ WEATHER = {
     "windy": ["TRUE" if day in (1, 5, 6, 10, 11, 13) else "FALSE" for day in range(14)],
 }
 PLAY = ["no" if day in (0, 1, 5, 7, 13) else "yes" for day in range(14)]
+
+
+HOSTILE = ["<script>", 'a"b', "select", "x'; --", "</script><img src=x onerror=alert(1)>", "{{ 7*7 }}\\"]
+
+
+def hostile(rows=400):
+    """Names, categories and classes that would be code if they were not kept as text."""
+    random = np.random.default_rng(0)
+    X = {name: random.integers(0, 2, rows) for name in HOSTILE}
+    y = np.array(["=1+1", "<b>&amp;", "'\"\\"])[sum(X.values()) % 3]
+    X[HOSTILE[0]] = np.array(HOSTILE[3:5])[X[HOSTILE[0]]]
+    return pl.DataFrame(X), y

@@ -4,19 +4,19 @@ import io
 import os
 import sys
 import warnings
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from whytree import __version__
-from whytree.cli import demo, evaluate, fit, predict, regions, show, steps
 from whytree.cli.terminal import say
 from whytree.errors import WhytreeError, WhytreeWarning, did_you_mean, printable
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]})
-for command in (fit.fit, predict.predict, evaluate.evaluate, show.show, steps.steps, regions.regions, demo.demo):
-    app.command()(command)
+for name in ("fit", "predict", "evaluate", "show", "why", "rules", "importance", "report", "steps", "regions", "demo"):
+    app.command()(getattr(import_module(f"whytree.cli.{name}"), name))
 
 
 @app.callback(invoke_without_command=True)

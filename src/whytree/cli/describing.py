@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from whytree.errors import counted, printable, quoted
+from whytree.errors import printable
 from whytree.export.columns import aligned
-from whytree.export.text import percent, rounded, tree_text
+from whytree.export.summary import headline, score_sentence
+from whytree.export.text import percent, tree_text
 from whytree.model.model import Model
 from whytree.model.scores import Score
 
@@ -14,7 +15,7 @@ _MOST_LINES, _MOST_CATEGORIES, _MOST_COLUMNS = 80, 8, 10
 
 
 def described(model: Model, body: str, sizes: dict[int, Score] | None = None) -> str:
-    parts, classify = [_headline(model), body], model.outcome.classes is not None
+    parts, classify = [headline(model), body], model.outcome.classes is not None
     if model.score is not None:
         parts.append(score_sentence(model.score, classify))
     if model.score is not None and sizes:
@@ -27,16 +28,6 @@ def described(model: Model, body: str, sizes: dict[int, Score] | None = None) ->
         ]
         parts.append(f"Smaller and larger trees, which --max-leaf-nodes asks for:\n{aligned(rows)}")
     return "\n\n".join(parts)
-
-
-def _headline(model: Model) -> str:
-    leaves = counted(round(sum(tree.leaf_count for tree in model.trees) / len(model.trees)), "leaf", "leaves")
-    if model.settings.forest:
-        what = f"A forest of {counted(len(model.trees), 'tree')}, averaging {leaves}"
-    else:
-        what = f"A {'pruned ' * ('ccp_alpha' in model.chosen)}tree with {leaves}"
-    target = "" if model.outcome.name is None else f" to predict {quoted(model.outcome.name)}"
-    return f"{what}, learned from {counted(model.training.rows, 'row')}{target}."
 
 
 def tree_overview(model: Model) -> str:
@@ -54,17 +45,6 @@ def forest_overview(model: Model) -> str:
     chosen = ", ".join(f"{name}={value}" for name, value in model.chosen.items())
     votes = "" if model.calibration is None else " Its votes are calibrated."
     return f"Grown with {printable(chosen)}.{votes}\nThe columns that its splits gain most from:\n{table}"
-
-
-def score_sentence(score: Score, classify: bool) -> str:
-    rows = f"{counted(score.rows, 'row')} ({score.source})"
-    if classify:
-        accuracy, baseline = percent(score.value, 1), percent(score.baseline, 1)
-        return f"Accuracy {accuracy} on {rows}; always guessing the commonest class gets {baseline}."
-    return (
-        f"R² {score.value:.3f} on {rows}, with a typical error (RMSE) of {rounded(score.loss)}; "
-        f"always guessing the mean gets R² 0 and {rounded(score.baseline_loss)}."
-    )
 
 
 def score_data(score: Score, classify: bool) -> dict[str, Any]:

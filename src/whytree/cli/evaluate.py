@@ -11,20 +11,18 @@ from whytree.threads import thread_count
 
 if TYPE_CHECKING:
     from whytree.model.scores import Confusion
+    from whytree.table.sheet import Reading
 
 _MOST_CLASSES = 20  # across a confusion table
 
 
+@options.reads_a_table
 def evaluate(
+    reading: "Reading",
     model: options.SavedModel,
     data: options.Data,
     target: options.Answers = None,
     n_jobs: options.Threads = None,
-    header: options.Header = None,
-    separator: options.Separator = None,
-    encoding: options.Encoding = None,
-    decimal: options.Decimal = None,
-    day_first: options.DayFirst = None,
     as_json: options.Json = False,
 ) -> None:
     """Score a model on a table that has the true answers.
@@ -33,28 +31,29 @@ def evaluate(
     Example:
       whytree evaluate loans.whytree last-year.csv
     """
-    from whytree.cli.describing import score_data, score_sentence
+    from whytree.cli.describing import score_data
     from whytree.cli.new_rows import rows_with_answers
+    from whytree.export.summary import score_sentence
     from whytree.model.file import load_model
     from whytree.model.scores import confusion_of, score_of
     from whytree.table.reading import read_sheet
-    from whytree.table.sheet import Reading
 
-    reading, threads = Reading(header, separator, encoding, decimal, day_first), thread_count(n_jobs)
+    threads = thread_count(n_jobs)
     with progress("Reading"):
         fitted, sheet = load_model(model), read_sheet(data, reading)
         table, truth = rows_with_answers(fitted, sheet, target, reading, threads)
         classify = fitted.outcome.classes is not None
         values, trained = fitted.values(table, threads), fitted.learned_from(table, threads)
+        mixed = not trained and fitted.overlaps(table)
     score = score_of(values, truth, "the training rows" if trained else sheet.source)
     confusion = confusion_of(values, truth) if classify else None
     if as_json:
-        result = {"rows": score.rows, "training_rows": trained, **score_data(score, classify)}
+        result = {"rows": score.rows, "training_rows": trained or mixed, **score_data(score, classify)}
         print(json.dumps(result | (_confusion_data(confusion) if confusion else {}), indent=2))
         return
     print(score_sentence(score, classify))
-    if trained:
-        print("The model learned from these rows, so that score flatters it.")
+    if trained or mixed:
+        print(f"The model learned from {'some of ' * mixed}these rows, so that score flatters it.")
         if fitted.score is not None:
             print(f"A fair one: {score_sentence(fitted.score, classify)}")
     if confusion is not None:

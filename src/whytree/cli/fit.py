@@ -17,12 +17,15 @@ if TYPE_CHECKING:
     from whytree.cli.examples import Examples
     from whytree.model.model import Model
     from whytree.model.scores import Score
+    from whytree.table.sheet import Reading
 
 _TREE_ONLY, _FOREST_ONLY = ("prune", "multiway"), ("n_estimators", "voting")
 _TABLES = (".csv", ".tsv", ".parquet", ".arff", ".xlsx", ".xls")
 
 
+@options.reads_a_table
 def fit(
+    reading: "Reading",
     data: options.Data,
     target: options.TargetName,
     output: Annotated[Path | None, Option("--output", "-o", metavar="MODEL", help="Save the model here.")] = None,
@@ -51,11 +54,6 @@ def fit(
         int | None, Option("--random-state", "--seed", min=0, metavar="N", help="[default: 0]")
     ] = None,
     n_jobs: options.Threads = None,
-    header: options.Header = None,
-    separator: options.Separator = None,
-    encoding: options.Encoding = None,
-    decimal: options.Decimal = None,
-    day_first: options.DayFirst = None,
     as_json: options.Json = False,
 ) -> None:
     """Learn a tree or a forest from a table, print it, and score it.
@@ -72,12 +70,10 @@ def fit(
     from whytree.model.file import save_model
     from whytree.table.frames import frame_of
     from whytree.table.reading import read_sheet
-    from whytree.table.sheet import Reading
 
     options.check_output(output, data)
     if output is not None and output.suffix.lower() in _TABLES:
         raise WhytreeError(f"-o saves a model and not a table; name it {printable(output.with_suffix('.whytree'))}")
-    reading = Reading(header, separator, encoding, decimal, day_first)
     with progress("Reading"):
         examples = examples_in(read_sheet(data, reading), choices_from(locals()), reading)
         settings = _settings(given, balanced, examples.target.outcome.classes is not None)

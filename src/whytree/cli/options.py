@@ -1,11 +1,13 @@
 """Arguments and options that several commands share."""
 
+from collections.abc import Callable, Sequence
+from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from whytree.errors import WhytreeError, printable
+from whytree.errors import WhytreeError, listed, printable
 from whytree.model.settings import Settings
 
 Data = Annotated[Path, Argument(metavar="DATA", help="A CSV, Parquet or ARFF file.")]
@@ -14,6 +16,7 @@ TargetName = Annotated[str, Option("--target", "-t", metavar="COLUMN", help="The
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Threads = Annotated[int | None, Option("--n-jobs", min=1, metavar="N", help="Threads to use.  [default: all]")]
 
+TreeNumber = Annotated[int | None, Option(metavar="N", help="Tree N of a forest, counting from 0.")]
 Answers = Annotated[str | None, Option(metavar="COLUMN", help="The true answers.  [default: as in training]")]
 
 
@@ -35,11 +38,30 @@ MinSamplesLeaf = Annotated[int | None, Option(metavar="N", help="At least N rows
 MinImpurity = Annotated[float | None, Option(metavar="X", help="A node this pure is a leaf.")]
 MinImpurityDecrease = Annotated[float | None, Option(metavar="X", help="The least gain worth a split.")]
 
-Header = Annotated[bool | None, Option("--header/--no-header", help="Whether the first row names the columns.")]
-Separator = Annotated[str | None, Option(metavar="MARK", help='What is between cells, such as ";" or tab.')]
-Encoding = Annotated[str | None, Option(metavar="NAME", help="The text's encoding, such as cp1251.")]
-Decimal = Annotated[str | None, Option(metavar="MARK", help='The decimal mark, "." or ",".')]
-DayFirst = Annotated[bool | None, Option("--day-first/--month-first", help="How to read a date like 01/03/2024.")]
+_READING = {
+    "header": Annotated[bool | None, Option("--header/--no-header", help="Whether the first row names the columns.")],
+    "separator": Annotated[str | None, Option(metavar="MARK", help='What is between cells, such as ";" or tab.')],
+    "encoding": Annotated[str | None, Option(metavar="NAME", help="The text's encoding, such as cp1251.")],
+    "decimal": Annotated[str | None, Option(metavar="MARK", help='The decimal mark, "." or ",".')],
+    "day_first": Annotated[
+        bool | None, Option("--day-first/--month-first", help="How to read a date like 01/03/2024.")
+    ],
+}
+
+
+def reads_a_table(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command the options that settle how a file is read. They reach it as its first argument, a Reading."""
+
+    def run(**given: Any) -> None:
+        from whytree.table.sheet import Reading
+
+        command(Reading(**{name: given.pop(name) for name in _READING}), **given)
+
+    own = list(signature(command).parameters.values())[1:]
+    added = [Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=kind) for name, kind in _READING.items()]
+    run.__name__, run.__doc__ = command.__name__, command.__doc__
+    run.__dict__["__signature__"] = Signature([*own, *added])
+    return run
 
 
 def settings_among(given: dict[str, Any]) -> dict[str, Any]:
@@ -47,12 +69,14 @@ def settings_among(given: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in given.items() if name in Settings.__annotations__ and value is not None}
 
 
-def check_output(output: Path | None, *inputs: Path) -> None:
+def check_output(output: Path | None, *inputs: Path, suffixes: Sequence[str] = ()) -> None:
     """Before any work is done."""
     if output is None:
         return
     if output.is_dir():
         raise WhytreeError(f"{printable(output)} is a folder; name a file to write")
+    if suffixes and output.suffix and output.suffix.lower() not in suffixes:
+        raise WhytreeError(f"cannot write {printable(output)}; end the name with {listed(suffixes, 'or', None)}")
     if not output.parent.is_dir():
         raise WhytreeError(f"there is no folder {printable(output.parent)}")
     if output.is_file() and any(path.exists() and output.samefile(path) for path in inputs):

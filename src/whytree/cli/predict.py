@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -12,21 +12,23 @@ from whytree.errors import WhytreeError, counted, printable
 from whytree.threads import thread_count
 from whytree.writing import whole_file
 
+if TYPE_CHECKING:
+    from whytree.table.sheet import Reading
+
 _NOT_WRITTEN = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".gz", ".zip", ".arff", ".whytree")
 
 
+@options.reads_a_table
 def predict(
+    reading: "Reading",
     model: options.SavedModel,
     data: options.Data,
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="OUT", help="A CSV or Parquet file to write.")
     ] = None,
+    reasons: Annotated[bool, Option("--reasons", help="Add a column that says why.")] = False,
+    shap: Annotated[bool, Option("--shap", help="Add each column's SHAP value for the prediction.")] = False,
     n_jobs: options.Threads = None,
-    header: options.Header = None,
-    separator: options.Separator = None,
-    encoding: options.Encoding = None,
-    decimal: options.Decimal = None,
-    day_first: options.DayFirst = None,
 ) -> None:
     """Give back a table's rows, with a prediction and probabilities added.
 
@@ -35,19 +37,18 @@ def predict(
       whytree predict loans.whytree applicants.csv -o predictions.csv
     """
     from whytree.cli.new_rows import rows_for
-    from whytree.cli.results import prediction_columns, write_rows
+    from whytree.cli.results import added_columns, write_rows
     from whytree.model.file import load_model
     from whytree.table.reading import read_sheet
-    from whytree.table.sheet import Reading
 
     options.check_output(output, model, data)
     suffix = "" if output is None else output.suffix.lower()
     if suffix in _NOT_WRITTEN:
         raise WhytreeError(f"predictions cannot be written as {suffix}; end the name with .csv or .parquet")
-    reading, threads = Reading(header, separator, encoding, decimal, day_first), thread_count(n_jobs)
+    threads = thread_count(n_jobs)
     with progress("Reading"):
         fitted, sheet = load_model(model), read_sheet(data, reading)
-        added = prediction_columns(fitted, fitted.values(rows_for(fitted, sheet, reading, threads), threads))
+        added = added_columns(fitted, rows_for(fitted, sheet, reading, threads), reasons, shap, threads)
         if output is not None:
             with whole_file(output) as stream:
                 write_rows(sheet, added, stream, suffix)

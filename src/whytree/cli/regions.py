@@ -1,7 +1,7 @@
 """whytree regions"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -10,8 +10,13 @@ from whytree.cli.terminal import progress, say
 from whytree.errors import printable
 from whytree.threads import thread_count
 
+if TYPE_CHECKING:
+    from whytree.table.sheet import Reading
 
+
+@options.reads_a_table
 def regions(
+    reading: "Reading",
     model: options.SavedModel,
     data: options.Data,
     x: Annotated[str, Option("--x", "-x", metavar="COLUMN", help="The column across.")],
@@ -21,11 +26,6 @@ def regions(
     ),
     target: options.Answers = None,
     n_jobs: options.Threads = None,
-    header: options.Header = None,
-    separator: options.Separator = None,
-    encoding: options.Encoding = None,
-    decimal: options.Decimal = None,
-    day_first: options.DayFirst = None,
 ) -> None:
     """Draw a table's rows beside a model's answers, over two columns.
 
@@ -38,10 +38,9 @@ def regions(
     from whytree.demo.regions import own_regions
     from whytree.model.file import load_model
     from whytree.table.reading import read_sheet
-    from whytree.table.sheet import Reading
 
     options.check_output(output, model, data)
-    reading, threads = Reading(header, separator, encoding, decimal, day_first), thread_count(n_jobs)
+    threads = thread_count(n_jobs)
     with progress("Drawing"):
         fitted = load_model(model)
         table, truth = rows_with_answers(fitted, read_sheet(data, reading), target, reading, threads)

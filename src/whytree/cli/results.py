@@ -3,17 +3,34 @@
 import codecs
 from typing import BinaryIO
 
+import numpy as np
 import polars as pl
 
 from whytree.errors import quoted
+from whytree.explain.reasons import reason_lines
+from whytree.explain.shap import shap_values
 from whytree.kernels.layout import Array
 from whytree.model.model import Model
 from whytree.table.sheet import Sheet, note, unused_name
+from whytree.table.table import Table
 
 _ROWS_AT_ONCE = 100_000
 
 
-def prediction_columns(model: Model, values: Array) -> pl.DataFrame:
+def added_columns(model: Model, table: Table, reasons: bool, shap: bool, threads: int) -> pl.DataFrame:
+    values = model.values(table, threads)
+    added = _prediction_columns(model, values)
+    if reasons:
+        added = added.hstack([pl.Series("reasons", reason_lines(model, table, threads), pl.String)])
+    if shap:
+        pushes = shap_values(model, table, threads)[np.arange(table.rows), :, values.argmax(axis=1)]
+        added = added.hstack(
+            [pl.Series(f"shap_{name}", own) for name, own in zip(model.schema.names, pushes.T, strict=True)]
+        )
+    return added
+
+
+def _prediction_columns(model: Model, values: Array) -> pl.DataFrame:
     classes, names = model.outcome.classes, model.outcome.class_names
     if classes is None:
         return pl.DataFrame({"prediction": values[:, 0]})

@@ -11,7 +11,7 @@ from whytree.cli.terminal import progress
 def show(
     model: options.SavedModel,
     max_depth: Annotated[int | None, Option(min=0, metavar="N", help="Print only the top N levels.")] = None,
-    tree: Annotated[int | None, Option(metavar="N", help="Print tree N of a forest, counting from 0.")] = None,
+    tree: options.TreeNumber = None,
 ) -> None:
     """Print a saved model and its score.
 

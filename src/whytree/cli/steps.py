@@ -1,6 +1,6 @@
 """whytree steps"""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -8,8 +8,13 @@ from whytree.cli import options
 from whytree.cli.terminal import progress, say
 from whytree.errors import WhytreeError, quoted
 
+if TYPE_CHECKING:
+    from whytree.table.sheet import Reading
 
+
+@options.reads_a_table
 def steps(
+    reading: "Reading",
     data: options.Data,
     target: options.TargetName,
     criterion: options.Criterion = None,
@@ -29,11 +34,6 @@ def steps(
     min_impurity: options.MinImpurity = None,
     min_impurity_decrease: options.MinImpurityDecrease = None,
     n_jobs: options.Threads = None,
-    header: options.Header = None,
-    separator: options.Separator = None,
-    encoding: options.Encoding = None,
-    decimal: options.Decimal = None,
-    day_first: options.DayFirst = None,
     as_json: options.Json = False,
 ) -> None:
     """Show every sum by which a tree chooses its splits, to check against a textbook.
@@ -46,10 +46,8 @@ def steps(
     given = options.settings_among(locals())
     from whytree.cli.examples import choices_from, examples_in
     from whytree.table.reading import read_sheet
-    from whytree.table.sheet import Reading
     from whytree.teach import steps as teaching
 
-    reading = Reading(header, separator, encoding, decimal, day_first)
     with progress("Reading"):
         examples = examples_in(read_sheet(data, reading), choices_from(locals()), reading)
         classes = examples.target.outcome.classes

@@ -4,7 +4,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from whytree.demo.pictures import BLUE, RED, YELLOW, new_figure
+from whytree.demo.pictures import new_figure
+from whytree.export.colours import BLUE, RED, YELLOW
 from whytree.export.columns import aligned
 from whytree.export.text import tree_text
 from whytree.kernels.layout import Array

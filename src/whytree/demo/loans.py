@@ -4,7 +4,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from whytree.demo.pictures import BLUE, RED, new_figure
+from whytree.demo.pictures import new_figure
+from whytree.export.colours import BLUE, RED
 from whytree.teach.steps import steps
 from whytree.teach.worked import Candidate, Step
 

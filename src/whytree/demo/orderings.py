@@ -5,7 +5,8 @@ import math
 import numpy as np
 from matplotlib.figure import Figure
 
-from whytree.demo.pictures import BLUE, RED, new_figure
+from whytree.demo.pictures import new_figure
+from whytree.export.colours import BLUE, RED
 from whytree.export.columns import aligned
 from whytree.impurity import combinatorial_entropy, entropy
 

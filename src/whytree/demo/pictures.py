@@ -7,9 +7,6 @@ from matplotlib.figure import Figure
 from whytree.errors import WhytreeError, printable
 from whytree.writing import whole_file
 
-# Okabe and Ito's colours, which people with any common colour blindness can tell apart.
-BLUE, YELLOW, GREEN, RED = "#0072B2", "#F0E442", "#009E73", "#D55E00"
-PALETTE = (BLUE, "#E69F00", GREEN, "#CC79A7", RED, "#56B4E9", YELLOW, "#000000")
 _FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
 
 

@@ -10,8 +10,9 @@ from matplotlib.colors import Normalize, to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from whytree.demo.pictures import PALETTE, literal, new_figure
+from whytree.demo.pictures import literal, new_figure
 from whytree.errors import WhytreeError, quoted
+from whytree.export.colours import PALETTE
 from whytree.kernels.layout import Array
 from whytree.model.conditions import value_text
 from whytree.model.model import Model
@@ -46,7 +47,7 @@ def regions_figure(
     """The rows, and beside them each model's answers: the classes' colours mixed by their probabilities."""
     figure = new_figure(4.5 * (1 + len(models)), 5.1)
     first, *others = figure.subplots(1, 1 + len(models), sharex=True, sharey=True)
-    x, y = (table.by_column(range(column, column + 1))[0] for column in columns)
+    x, y = (table.column(column) for column in columns)
     limits = [_limits(values, table.schema[column]) for values, column in zip((x, y), columns, strict=True)]
     palette = to_rgba_array([colours[k % len(colours)] for k in range(target.outcome.width)])[:, :3]
     scale = ScalarMappable(Normalize(target.values.min(), target.values.max()), "viridis")
@@ -84,20 +85,11 @@ def _answers(
 ) -> Array:
     """By pixel. A table of many columns gets fewer pixels."""
     schema, size = table.schema, int(np.clip((_GRID_CELLS / len(table.schema)) ** 0.5, 60, _PIXELS))
-    values = [np.broadcast_to(_typical(table, column), size * size) for column in range(len(schema))]
+    values = [np.broadcast_to(table.typical(column), size * size) for column in range(len(schema))]
     steps = [low + (np.arange(size) + 0.5) * (high - low) / size for low, high in limits]
     for column, grid in zip(columns, np.meshgrid(*steps), strict=True):
         values[column] = (np.rint(grid) if schema[column].kind in _COUNTED else grid).ravel()
     return model.values(Table(schema, size * size, values), threads).reshape(size, size, -1)
-
-
-def _typical(table: Table, column: int) -> float:
-    """The commonest category, or the median."""
-    values = table.by_column(range(column, column + 1))[0]
-    values = np.sort(values[~np.isnan(values)])
-    if len(values) and table.schema[column].kind == Kind.CATEGORY:
-        return float(np.bincount(values.astype(int)).argmax())
-    return values[len(values) // 2] if len(values) else np.nan
 
 
 def _scatter(

@@ -2,9 +2,9 @@
 
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import fields
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -22,9 +22,6 @@ from whytree.table.matching import matched_table, matched_target
 from whytree.table.table import Table
 from whytree.table.target import Target, read_target
 from whytree.threads import thread_count
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 # scikit-learn's options that whytree lacks. Each is accepted only at the value that turns it off.
 _LACKING = {"monotonic_cst": None, "warm_start": False, "verbose": 0}
@@ -59,17 +56,8 @@ class Estimator(BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy for classes, or R² for numbers."""
-        values = self._values(X)
-        target = matched_target(read_target(y, self._classify, len(values), sample_weight), self.model_.outcome)
-        return score_of(values, target, "given").value
-
-    def plot_regions(self, X: Any, y: Any, columns: Sequence[Any]) -> "Figure":
-        """A Matplotlib figure of these rows beside the model's answers, over two columns."""
-        from whytree.demo.regions import own_regions
-
-        table = self._table(X)
-        target = matched_target(read_target(y, self._classify, table.rows), self.model_.outcome)
-        return own_regions(self.model_, table, target, columns, self._threads())
+        table, target = self._table_with_answers(X, y, sample_weight)
+        return score_of(self.model_.values(table, self._threads()), target, "given").value
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to a file, which `whytree.load` and the command both open."""
@@ -118,6 +106,10 @@ class Estimator(BaseEstimator):
     def _table(self, X: Any) -> Table:
         schema = self._model().schema
         return matched_table(frame_of(X), schema, self._threads(), type(self).__name__)
+
+    def _table_with_answers(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[Table, Target]:
+        table = self._table(X)
+        return table, matched_target(read_target(y, self._classify, table.rows, sample_weight), self.model_.outcome)
 
     def _values(self, X: Any) -> Array:
         return self._model().values(self._table(X), self._threads())

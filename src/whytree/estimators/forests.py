@@ -5,10 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from whytree.estimators.base import Classifier, Estimator, Regressor
+from whytree.estimators.base import Classifier, Regressor
+from whytree.estimators.explaining import Explaining
+from whytree.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
 from whytree.export.text import tree_text
 from whytree.kernels.layout import Array
 from whytree.learn.fitting import Fit, scored_rows
+from whytree.learn.mimic import MIMIC_LEAVES, mimic_of
 from whytree.model.model import Model
 from whytree.model.settings import FOREST_DEFAULTS as DEFAULTS
 from whytree.table.target import Target
@@ -16,7 +19,7 @@ from whytree.table.target import Target
 Metric = Callable[[Array, Array], float]
 
 
-class _Forest(Estimator):
+class _Forest(Explaining):
     _forest = True
     oob_score: bool | Metric
 
@@ -27,6 +30,16 @@ class _Forest(Estimator):
     def apply(self, X: Any) -> Array:
         """By row and tree, the number of the leaf that it reaches."""
         return self._model().walker.leaves(self._table(X), self._threads())
+
+    def mimic(self, X: Any, max_leaf_nodes: int = MIMIC_LEAVES) -> DecisionTreeClassifier | DecisionTreeRegressor:
+        """A small tree that learns the forest's answers for these rows.
+
+        Its `agreement_` is cross-validated: the share of rows that get the forest's class, or R² against its numbers.
+        """
+        tree = (DecisionTreeClassifier if self._classify else DecisionTreeRegressor)(max_leaf_nodes=max_leaf_nodes)
+        tree._adopt(mimic_of(self._model(), self._table(X), max_leaf_nodes, self._threads()))
+        tree.agreement_ = tree.model_.score.value if tree.model_.score else np.nan
+        return tree
 
     def _adopt(self, model: Model) -> None:
         super()._adopt(model)

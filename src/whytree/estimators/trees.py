@@ -5,7 +5,8 @@ from typing import Any
 
 from sklearn.utils import Bunch
 
-from whytree.estimators.base import Classifier, Estimator, Regressor
+from whytree.estimators.base import Classifier, Regressor
+from whytree.estimators.explaining import Explaining
 from whytree.export.text import tree_text
 from whytree.kernels.layout import Array
 from whytree.learn.fitting import pruning_path
@@ -14,7 +15,7 @@ from whytree.table.frames import frame_of
 from whytree.table.target import read_target
 
 
-class _Tree(Estimator):
+class _Tree(Explaining):
     _forest = False
 
     def to_text(self, max_depth: int | None = None) -> str:

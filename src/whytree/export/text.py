@@ -1,35 +1,48 @@
 """A tree as text, one line a node."""
 
 import math
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from whytree.errors import WhytreeError, counted, printable
+from whytree.errors import counted, printable
 from whytree.model.conditions import Condition, Region, along, in_words
 from whytree.model.model import Model
 from whytree.model.tree import Tree
+from whytree.table.target import Outcome
 
 _MOST_CLASSES = 6  # named in one line's counts
 
 
-def tree_text(model: Model, number: int = 0, max_depth: int | None = None, most_categories: int | None = None) -> str:
-    if not 0 <= number < len(model.trees):
-        raise WhytreeError(
-            f"there is no tree {number}; the model has {counted(len(model.trees), 'tree')}, counted from 0"
+def printed_walk(
+    model: Model, tree: Tree, opens: Callable[[int], bool], most_categories: int | None
+) -> Iterator[tuple[int, Condition | None, str]]:
+    """Each node, the condition that leads to it, and the words for that."""
+    paths: list[dict[int, Region]] = [{}]
+    for node, condition in tree.walk(opens):
+        if condition is None:
+            yield node, None, "all rows"
+            continue
+        depth, column = tree.depths[node], model.schema[condition.column]
+        path, brief = along(paths[depth - 1], condition, column)
+        paths[depth:] = [path]
+        yield (
+            node,
+            condition,
+            in_words(brief, column, bool(model.training.ranges["blanks"][condition.column]), most_categories),
         )
-    tree, had_blanks = model.trees[number], model.training.ranges["blanks"] > 0
+
+
+def tree_text(model: Model, number: int = 0, max_depth: int | None = None, most_categories: int | None = None) -> str:
+    tree, had_blanks = model.tree(number), model.training.ranges["blanks"] > 0
     names = [printable(name) for name in model.outcome.class_names]
     lines = [f"Tree {number} of the forest, with counts of the rows that it drew:"] * model.settings.forest
-    indents, unsaid = [""], False
-    paths: list[dict[int, Region]] = [{}]
-    for node, condition in tree.walk(max_depth):
-        depth, words = tree.depths[node], "all rows"
+    indents, unsaid, deepest = [""], False, len(tree) if max_depth is None else max_depth
+    for node, condition, words in printed_walk(model, tree, lambda node: tree.depths[node] < deepest, most_categories):
+        depth = tree.depths[node]
         if condition is not None:
             last = node == tree.children(tree.parents[node])[-1]
             indents[depth:] = [indents[depth - 1] + ("   " if last else "│  ")]
-            path, condition = along(paths[depth - 1], condition, model.schema[condition.column])
-            paths[depth:] = [path]
-            words = _condition_text(model, condition, most_categories)
             words = f"{indents[depth - 1]}{'└─' if last else '├─'} {words}"
             unsaid |= not had_blanks[condition.column]
         if tree.is_leaf[node]:
@@ -48,12 +61,6 @@ def tree_text(model: Model, number: int = 0, max_depth: int | None = None, most_
             f"Where neither branch mentions blanks, a blank goes with the {size} (the first, if they are equal)."
         )
     return "\n".join(lines)
-
-
-def _condition_text(model: Model, condition: Condition, most: int | None) -> str:
-    return in_words(
-        condition, model.schema[condition.column], bool(model.training.ranges["blanks"][condition.column]), most
-    )
 
 
 def answer_text(tree: Tree, node: int, class_names: list[str]) -> str:
@@ -75,6 +82,10 @@ def counts_text(tree: Tree, node: int, class_names: list[str]) -> str:
     others = counts.sum() - counts[shown].sum()
     parts = [f"{class_names[label]}={counts[label]:,}" for label in shown] + ([f"{others:,} others"] if others else [])
     return f"{rows}: {', '.join(parts)}"
+
+
+def outcome_text(outcome: Outcome, answer: str) -> str:
+    return answer if outcome.name is None else f"{printable(outcome.name)} = {answer}"
 
 
 def percent(share: float, decimals: int = 0) -> str:

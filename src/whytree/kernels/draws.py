@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from whytree.kernels.intrinsics import at
-from whytree.kernels.jit import called, inlined
+from whytree.kernels.jit import called, inlined, kernel
 from whytree.kernels.layout import LOW_HALF, Array
 
 
@@ -40,3 +40,8 @@ def draw_rows(bag: Bag, seed: int, counts: Array) -> None:
         counts[row] = 0
     for number in range(bag.draws):
         counts[at(below(random_bits(seed, number), bag.size))] += 1
+
+
+@kernel
+def draw_again(bag: Bag, seed: int, counts: Array) -> None:
+    draw_rows(bag, seed, counts)

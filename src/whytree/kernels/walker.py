@@ -31,6 +31,21 @@ def _by_list(node: Any, value: float, members: Array) -> int:
     return place if place >= 0 else own[0]
 
 
+@inlined
+def takes_second(test: int, rule: int, value: float) -> bool:
+    """For any split that has no list."""
+    unlisted = test >> (int(pick(abs(value) < MASK_WIDTH, value, 0.0)) & 63) & 1 == 0
+    second = pick(rule & MASK != 0, unlisted, value > as_float(test)) | (rule & IS_BLANK != 0)
+    return pick(value != value, rule & BLANK_SECOND != 0, second)
+
+
+@inlined
+def branch_of(node: Any, value: float, members: Array) -> int:
+    if node.rule & (LIST | MULTIWAY):
+        return _by_list(node, value, members)
+    return int(takes_second(node.test, node.rule, value))
+
+
 @vectorised
 def _step_by_thresholds(nodes: Array, values: Array, width: int, walks: Array) -> None:
     """For trees that have only thresholds, and rows that have no blanks."""
@@ -46,12 +61,7 @@ def _step(nodes: Array, members: Array, values: Array, width: int, walks: Array)
     for i in range(len(walks)):
         node, row = nodes[at(walks[i] & LOW_HALF)], walks[i] >> 32
         value = values[at(row * width + (node.rule >> COLUMN_SHIFT))]
-        if node.rule & (LIST | MULTIWAY):
-            walks[i] = (row << 32 | node.child) + _by_list(node, value, members)
-            continue
-        unlisted = node.test >> (int(pick(abs(value) < MASK_WIDTH, value, 0.0)) & 63) & 1 == 0
-        second = pick(node.rule & MASK != 0, unlisted, value > as_float(node.test)) | (node.rule & IS_BLANK != 0)
-        walks[i] = (row << 32 | node.child) + pick(value != value, node.rule & BLANK_SECOND != 0, second)
+        walks[i] = (row << 32 | node.child) + branch_of(node, value, members)
 
 
 @called

@@ -12,6 +12,7 @@ from whytree.learn.growing import Grown, Lesson, bench_for, grow
 from whytree.learn.pruning import pruned_at
 from whytree.model.prediction import Walker
 from whytree.table.table import Table
+from whytree.table.target import Target
 from whytree.threads import in_threads
 
 
@@ -44,24 +45,21 @@ def grow_batches(
     return grown
 
 
-def sampled_rows(lesson: Lesson, size: int, stream: int) -> tuple[Array, Array]:
+def sampled_rows(target: Target, size: int, seed: tuple[int, int]) -> tuple[Array, Array]:
     """About `size` rows in ascending order, and how many each stands for. A rare class keeps more than its share."""
-    if lesson.rows <= size:
-        return np.arange(lesson.rows), np.ones(lesson.rows)
-    classify = lesson.target.outcome.classes is not None
-    random = np.random.default_rng([lesson.settings.random_state, stream])
-    counts = np.bincount(lesson.target.values) if classify else np.array([lesson.rows])
-    odds = np.clip(4 * len(counts) * counts / size, 1, lesson.rows / size)  # by class: one row in so many is taken
+    total, classify = len(target.values), target.outcome.classes is not None
+    if total <= size:
+        return np.arange(total), np.ones(total)
+    counts = np.bincount(target.values) if classify else np.array([total])
+    odds = np.clip(4 * len(counts) * counts / size, 1, total / size)  # by class: one row in so many is taken
     odds = np.floor(odds) if odds.min() < odds.max() else odds  # whole weights grow faster
-    chances = (1 / odds).astype(np.float32)
-    rows = np.flatnonzero(
-        random.random(lesson.rows, np.float32) < (chances[lesson.target.values] if classify else chances)
-    )
-    return rows, odds[lesson.target.values[rows]] if classify else np.repeat(odds, len(rows))
+    chances, draws = (1 / odds).astype(np.float32), np.random.default_rng(seed).random(total, np.float32)
+    rows = np.flatnonzero(draws < (chances[target.values] if classify else chances))
+    return rows, odds[target.values[rows]] if classify else np.repeat(odds, len(rows))
 
 
 def panel_of(lesson: Lesson, size: int) -> Panel:
-    table, (rows, counts) = lesson.coded.table, sampled_rows(lesson, size, 0)
+    table, (rows, counts) = lesson.coded.table, sampled_rows(lesson.target, size, (lesson.settings.random_state, 0))
     weights = counts if lesson.weights is None else counts * (lesson.weights[rows] / lesson.weights.max())
     return Panel(rows, Table(table.schema, len(rows), table.by_row(rows)), lesson.target.values[rows], weights)
 

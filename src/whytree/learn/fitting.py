@@ -19,6 +19,7 @@ from whytree.model.settings import Settings
 from whytree.table.coding import encode
 from whytree.table.frames import Frame, training_table
 from whytree.table.matching import matched_table
+from whytree.table.repeats import witnesses_of
 from whytree.table.table import Table
 from whytree.table.target import Target
 
@@ -35,19 +36,24 @@ def scored_rows(held_out: Array, target: Target) -> Array:
 
 
 @contextmanager
-def lesson_of(frame: Frame, target: Target, settings: Settings, threads: int) -> Iterator[tuple[Lesson, Array | None]]:
+def lesson_of(
+    given: Frame | Table, target: Target, settings: Settings, threads: int
+) -> Iterator[tuple[Lesson, Array | None]]:
     """The lesson, and its rows' places in the frame if it lacks some: rows of no weight are left out from the start."""
     settings.check(classify=target.outcome.classes is not None)
     weights, rows = learning_weights(target, settings.class_weight), None
     if weights is not None and not weights.all():
         rows = np.flatnonzero(weights)
         target, weights = target.take(rows), weights[rows]
-    coded = encode(training_table(frame, rows, threads), threads)
+    if isinstance(given, Table):
+        coded = encode(given if rows is None else given.take(rows), threads)
+    else:
+        coded = encode(training_table(given, rows, threads), threads)
     with cancellation() as cancelled:
         yield Lesson(coded, target, weights, settings, threads, cancelled), rows
 
 
-def fit(frame: Frame, target: Target, settings: Settings, threads: int, scored: bool = False) -> Fit:
+def fit(frame: Frame | Table, target: Target, settings: Settings, threads: int, scored: bool = False) -> Fit:
     """A tree is scored if it was pruned or if `scored` asks; a forest, if its settings ask."""
     with lesson_of(frame, target, settings, threads) as (lesson, rows):
         table, training = lesson.coded.table, _training(lesson)
@@ -59,12 +65,13 @@ def fit(frame: Frame, target: Target, settings: Settings, threads: int, scored: 
             )
             held_out = _out_of_bag(model, table, forest.drawn, threads) if settings.oob_score else None
         else:
-            grove, chosen, held_out, sizes = learn_tree(lesson, scored)
+            grove, chosen, held_out, sizes, _ = learn_tree(lesson, scored)
             model = Model(table.schema, target.outcome, (grove,), settings, chosen, training)
     if held_out is None:
         return Fit(model, None, sizes)
     if rows is not None:  # no tree learned from the rows that were left out
-        learned, held_out = held_out, model.values(matched_table(frame, table.schema, threads, quiet=True), threads)
+        whole = frame if isinstance(frame, Table) else matched_table(frame, table.schema, threads, quiet=True)
+        learned, held_out = held_out, model.values(whole, threads)
         held_out[rows] = learned
     counted = scored_rows(held_out, target)
     if counted.any():
@@ -82,7 +89,7 @@ def pruning_path(frame: Frame, target: Target, settings: Settings, threads: int)
     """The penalties at which the full tree loses splits, and the impurity of its leaves at each."""
     with lesson_of(frame, target, settings, threads) as (lesson, _):
         tree, penalties, unit = prunable_tree(lesson, None, until_pure=True)
-    weights, splits = tree.weights.sum(axis=1), ~tree.is_leaf
+    weights, splits = tree.total_weights, ~tree.is_leaf
     costs = weights / weights[0] * tree.impurities(settings.criterion)
     gains = tree.falls(costs)
     steps, step_of = np.unique(penalties, return_inverse=True)
@@ -93,4 +100,4 @@ def _training(lesson: Lesson) -> Training:
     surveys, ranges = lesson.coded.surveys, np.empty(len(lesson.coded.surveys), RANGE)
     for name in RANGE.names or ():
         ranges[name] = surveys[name]
-    return Training(lesson.rows, ranges, lesson.coded.fingerprint)
+    return Training(lesson.rows, ranges, lesson.coded.fingerprint, witnesses_of(lesson.coded.table))

@@ -39,6 +39,10 @@ class Fold:
         stand_in = tree.summed_down(np.arange(len(tree)) * ~cut_off, cut_off.astype(float)).astype(np.int64)
         return shrunk_values(tree, strength)[stand_in[self.leaves]]
 
+    def tree_at(self, penalty: float, strength: float) -> Tree:
+        tree = self.prunable.tree.pruned(self.prunable.penalties > penalty)
+        return tree.predicting(shrunk_values(tree, strength))
+
 
 def strengths_for(tree: Tree) -> tuple[float, ...]:
     """Of shrinkage, in rows. A mean may be left exact, but a share never claims certainty."""

@@ -128,12 +128,18 @@ def task_for(
     return Task(lesson.coded.codes, targets, bag, rules, np.arange(width), lesson.cancelled)
 
 
+def draws_for(settings: Settings, size: int) -> int:
+    """How many of so many rows each tree draws, or 0 if it takes each once."""
+    asked = settings.max_samples
+    if not (settings.forest and settings.bootstrap):
+        return 0
+    return size if asked is None else max(1, int(asked * size)) if isinstance(asked, float) else asked
+
+
 def _bag(lesson: Lesson, rows: Array | None, stands_for: Array | None, weight_bits: int) -> tuple[Bag, float, bool]:
     """Rows are drawn evenly whatever their weights. Heavy rows would otherwise never be out of bag."""
     settings, size = lesson.settings, lesson.rows if rows is None else len(rows)
-    asked, draws = settings.max_samples, 0
-    if settings.forest and settings.bootstrap:
-        draws = size if asked is None else max(1, int(asked * size)) if isinstance(asked, float) else asked
+    draws = draws_for(settings, size)
     if max(size, draws) >> weight_bits or size >> 30:
         raise WhytreeError(f"{max(size, draws):,} rows are too many for one tree with this target; learn from a sample")
     weights = lesson.weights if rows is None or lesson.weights is None else lesson.weights[rows]

@@ -25,6 +25,7 @@ class LearnedTree(NamedTuple):
     chosen: dict[str, int | float | str]
     held_out: Array | None  # each row's prediction from a tree that did not learn from it
     sizes: dict[int, Score]  # by number of leaves, how other prunings would do
+    folds: list[tuple[Grove, Array]]  # if it was to be scored: each fold's tree, and the rows that it held out
 
 
 def learn_tree(lesson: Lesson, scored: bool) -> LearnedTree:
@@ -39,7 +40,7 @@ def learn_tree(lesson: Lesson, scored: bool) -> LearnedTree:
     for held, other in zip(folds, others, strict=True):
         tree = trees_of(other, width)[0]
         held_out[held] = tree.values[leaves_of(tree, lesson.coded.table, held)]
-    return LearnedTree(grove, {}, held_out if folds else None, {})
+    return LearnedTree(grove, {}, held_out if folds else None, {}, list(zip(others, folds, strict=True)))
 
 
 def prunable_tree(lesson: Lesson, held: Array | None, until_pure: bool) -> Prunable:
@@ -88,13 +89,15 @@ def _pruned_tree(lesson: Lesson, scored: bool) -> LearnedTree:
 
     step, sizes = _smallest_good_enough(losses), {}
     # To keep the score honest, each fold's size is chosen by the other folds.
-    held_out = predictions([_smallest_good_enough(np.delete(losses, fold, axis=0)) for fold in range(len(folds))])
+    choices = [_smallest_good_enough(np.delete(losses, fold, axis=0)) for fold in range(len(folds))]
+    held_out, pairs = predictions(choices), zip(folds, choices, strict=True) if scored else ()
+    judges = [(grove_of([fold.tree_at(penalties[choice], strengths[choice])]), fold.rows) for fold, choice in pairs]
     for other, leaves in _ladder(whole, steps, step).items() if scored else ():
         sizes[leaves] = score_of(predictions([other] * len(folds)), lesson.target, "cross-validation")
     tree, strength = whole.tree.pruned(whole.penalties > steps[step]), float(strengths[step])
     penalty = min(float(steps[step]) * whole.unit * whole.unit, 1e308)
     grove = grove_of([tree.predicting(shrunk_values(tree, strength))])
-    return LearnedTree(grove, {"ccp_alpha": penalty, "shrinkage": strength}, held_out, sizes)
+    return LearnedTree(grove, {"ccp_alpha": penalty, "shrinkage": strength}, held_out, sizes, judges)
 
 
 def _best_strengths(losses: Array) -> Array:

@@ -58,7 +58,7 @@ def tuned(lesson: Lesson, panel: Panel) -> tuple[Candidate, list[Grown]]:
 
     It starts from the textbook values and tries a step in each direction. Only the directions that win are followed.
     """
-    rows, counts = sampled_rows(lesson, _TRIAL_ROWS, 1)
+    rows, counts = sampled_rows(lesson.target, _TRIAL_ROWS, (lesson.settings.random_state, 1))
     whole, start = len(rows) == lesson.rows, textbook(lesson)
     best, *steps = _trials([start, *_steps(start, lesson)], lesson, panel, rows, counts)
     tried = {start, *(trial.candidate for trial in steps)}

@@ -2,9 +2,11 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
 
 from whytree.errors import listed, printable, quoted
 from whytree.table.cells import moment_text
@@ -39,8 +41,7 @@ Condition: TypeAlias = Threshold | Categories | Blank
 _AMBIGUOUS = re.compile(r'^\s|\s$|[,"]|^(blank$|not )| or ')
 
 
-@dataclass(frozen=True)
-class Region:
+class Region(NamedTuple):
     """All that a path says about one column."""
 
     low: float = -math.inf  # values are above this
@@ -51,19 +52,39 @@ class Region:
     present: bool = True  # whether values that are not blank can be in it
 
     def meeting(self, condition: Condition) -> "Region":
-        region = replace(self, blank=self.blank and condition.blank)
+        low, high, codes, negated, blank, present = self
         if isinstance(condition, Blank):
-            return replace(region, present=self.present and not condition.blank)
-        if isinstance(condition, Threshold):
-            if condition.above:
-                return replace(region, low=max(self.low, condition.value))
-            return replace(region, high=min(self.high, condition.value))
-        codes = frozenset(condition.codes)
-        if self.negated:
-            return replace(
-                region, codes=self.codes | codes if condition.negated else codes - self.codes, negated=condition.negated
-            )
-        return replace(region, codes=self.codes - codes if condition.negated else self.codes & codes)
+            present &= not condition.blank
+        elif isinstance(condition, Threshold):
+            low, high = (max(low, condition.value), high) if condition.above else (low, min(high, condition.value))
+        elif negated:
+            own = frozenset(condition.codes)
+            codes, negated = codes | own if condition.negated else own - codes, condition.negated
+        else:
+            codes = codes.difference(condition.codes) if condition.negated else codes.intersection(condition.codes)
+        return Region(low, high, codes, negated, blank and condition.blank, present)
+
+    def joined(self, other: "Region") -> "Region":
+        """The categories and blanks of both."""
+        if self.negated and other.negated:
+            codes = self.codes & other.codes
+        elif self.negated or other.negated:
+            codes = self.codes - other.codes if self.negated else other.codes - self.codes
+        else:
+            codes = self.codes | other.codes
+        return self._replace(codes=codes, negated=self.negated or other.negated, blank=self.blank or other.blank)
+
+    def holds(self, values: Any) -> Any:
+        """Of a value, or of each in an array."""
+        within = (values <= self.high) & ((values > self.low) | (self.low == -math.inf)) & self.present
+        if self.codes or not self.negated:
+            listed = np.isin(values, list(self.codes)) if isinstance(values, np.ndarray) else values in self.codes
+            within &= listed != self.negated
+        return within | ((values != values) & self.blank)
+
+    def categories(self, column: Column) -> Iterator[int]:
+        """The codes in it, of a column that has categories."""
+        return filter(self.holds, range(len(column.categories)) if self.negated else sorted(self.codes))
 
 
 def along(path: Mapping[int, Region], condition: Condition, column: Column) -> tuple[dict[int, Region], Condition]:
@@ -98,10 +119,47 @@ def in_words(condition: Condition, column: Column, mention_blanks: bool, most: i
     return f"{name} {words}{' or blank' * blank}"
 
 
+def region_words(region: Region, column: Column, most: int | None = None) -> str:
+    """What its values are, such as `over 40 and at most 50`, in plain English. Blanks are for the caller to mention."""
+    if region == Region(blank=False):
+        return "not blank"
+    if column.has_categories and region.present:
+        codes, negated = (
+            (frozenset(region.categories(column)), False)
+            if column.kind == Kind.ORDERED
+            else (region.codes, region.negated)
+        )
+        empty = len(codes) == (len(column.categories) if negated else 0)
+        condition = Categories(0, tuple(sorted(codes)), negated, False)
+        return "blank" if empty else _categories_in_words(condition, column, False, most)
+    if not region.present or region.low >= region.high:
+        return "blank"
+    if column.kind == Kind.BOOLEAN:
+        return spelled(region.low > -math.inf)
+    words = {Kind.DATE: ("after", "on or before"), Kind.DATETIME: ("after", "at or before")}
+    bounds = zip(words.get(column.kind, ("over", "at most")), (region.low, region.high), strict=True)
+    return " and ".join(f"{word} {value_text(bound, column)}" for word, bound in bounds if math.isfinite(bound))
+
+
+def plain_value(value: float, column: Column) -> Any:
+    """As a user would hold it: a category's own label, a date, a whole number where it is one, or None for a blank."""
+    if value != value:
+        return None
+    if column.has_categories:
+        return column.categories[int(value)]
+    if column.kind in (Kind.DATE, Kind.DATETIME):
+        return np.datetime64(int(value), "us").astype("M8[D]" if column.kind == Kind.DATE else "M8[us]").item()
+    if column.kind == Kind.BOOLEAN:
+        return bool(value)
+    return int(value) if abs(value) < 1e16 and value == int(value) else float(value)
+
+
 def value_text(value: float, column: Column) -> str:
     if column.has_categories:
         text = spelled(column.categories[int(value)])
         return quoted(text, most=len(text) * 6) if _AMBIGUOUS.search(text) else printable(text)
+    if column.kind == Kind.BOOLEAN:
+        return spelled(bool(value))
     return moment_text(value) if column.kind in (Kind.DATE, Kind.DATETIME) else number_text(value)
 
 

@@ -18,6 +18,7 @@ from whytree.model.model import RANGE, Model, Training
 from whytree.model.plain import ARRAYS, from_plain, require, to_plain
 from whytree.model.scores import Score
 from whytree.model.settings import Settings
+from whytree.table.repeats import MOST_WITNESSES
 from whytree.table.schema import Column, Habits, Kind, Schema
 from whytree.table.target import Outcome
 from whytree.writing import whole_file
@@ -31,6 +32,7 @@ _MOST_DOCUMENT_BYTES = 1 << 30
 
 def save_model(model: Model, path: str | os.PathLike[str]) -> None:
     arrays = to_plain(model.trees) | {f"column_{name}": model.training.ranges[name] for name in RANGE.names or ()}
+    arrays["witnesses"] = model.training.witnesses
     arrays = {name: _narrowed(array) for name, array in arrays.items()}
     document = _document(model) | {"arrays": {name: f"<{array.dtype.str[1:]}" for name, array in arrays.items()}}
     parts = {_DOCUMENT: json.dumps(document, allow_nan=False).encode()} | {n: a.tobytes() for n, a in arrays.items()}
@@ -102,6 +104,7 @@ def _document(model: Model) -> dict[str, Any]:
         "training": {
             "rows": model.training.rows,
             "fingerprint": model.training.fingerprint,
+            "witnesses": len(model.training.witnesses),
             **asdict(model.training.habits),
         },
         "score": model.score and asdict(model.score),
@@ -127,7 +130,9 @@ def _model(document: dict[str, Any], read: _Arrays) -> Model:
     seen = document["training"]
     require(seen["decimal"] in (None, ".", ","), "its decimal mark is not valid")
     habits = Habits(seen["decimal"], _typed(seen["day_first"], bool, type(None)))
-    training = Training(_typed(seen["rows"], int), ranges, _typed(seen["fingerprint"], str), habits)
+    require(0 <= _typed(seen["witnesses"], int) <= MOST_WITNESSES, "it has too many witnesses")
+    witnesses = read("witnesses", seen["witnesses"])
+    training = Training(_typed(seen["rows"], int), ranges, _typed(seen["fingerprint"], str), witnesses, habits)
     trees = _typed(document["trees"], int)
     require(trees == 1 or (trees > 1 and settings.forest), "it has the wrong number of trees")
     chosen = {name: _typed(document["chosen"][name], int, float, str) for name in _CHOSEN if name in document["chosen"]}

@@ -5,13 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
-from whytree.kernels.layout import Array, Grove
+from whytree.errors import WhytreeError, counted
+from whytree.kernels.layout import COLUMN_SHIFT, LEAF, Array, Grove
 from whytree.model.calibration import Calibration
 from whytree.model.prediction import Walker
 from whytree.model.scores import Score
 from whytree.model.settings import Settings
-from whytree.model.tree import Tree, trees_of
+from whytree.model.tree import Tree, grove_of, trees_of
 from whytree.table.coding import encode
+from whytree.table.repeats import includes
 from whytree.table.schema import Habits, Schema
 from whytree.table.table import Table
 from whytree.table.target import Outcome
@@ -26,7 +28,12 @@ class Training:
     rows: int
     ranges: Array  # RANGE, by column
     fingerprint: str
+    witnesses: Array  # short hashes of a few of its rows
     habits: Habits = field(default_factory=Habits)
+
+    def outside(self, values: Array) -> Array:
+        """By row and column, whether a value is beyond its column's range."""
+        return (values < self.ranges["low"]) | (values > self.ranges["high"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,9 +54,42 @@ class Model:
     def trees(self) -> tuple[Tree, ...]:
         return tuple(tree for grove in self.groves for tree in trees_of(grove, self.outcome.width))
 
+    def tree(self, number: int) -> Tree:
+        """The one that a user asks for."""
+        if not 0 <= number < len(self.trees):
+            has = counted(len(self.trees), "tree")
+            raise WhytreeError(f"there is no tree {number}; the model has {has}, counted from 0")
+        return self.trees[number]
+
+    @cached_property
+    def spread(self) -> float:
+        """The standard deviation of a numeric target in training."""
+        return float(self.trees[0].deviations[0])
+
+    @cached_property
+    def class_sizes(self) -> Array:
+        """About how many training rows each class had."""
+        drawn = sum(np.bincount(g.tallies["label"], g.tallies["rows"], self.outcome.width) for g in self.groves)
+        return np.asarray(drawn * (self.training.rows / np.sum(drawn)))
+
+    @cached_property
+    def used_columns(self) -> Array:
+        """Which columns it splits on."""
+        used = np.zeros(len(self.schema), bool)
+        for rules in (grove.nodes["rule"] for grove in self.groves):
+            used[rules[rules & LEAF == 0] >> COLUMN_SHIFT] = True
+        return used
+
     @cached_property
     def walker(self) -> Walker:
         return Walker(self.groves, self.outcome.width)
+
+    @cached_property
+    def voting_groves(self) -> tuple[Grove, ...]:
+        """The groves, with each leaf's vote as its values: under hard voting, 1 for its top class."""
+        if self.settings.voting != "hard":
+            return self.groves
+        return (grove_of([tree.predicting(np.eye(tree.width)[tree.values.argmax(axis=1)]) for tree in self.trees]),)
 
     def values(self, table: Table, threads: int) -> Array:
         """By row, each class's probability, or the one predicted number."""
@@ -70,6 +110,10 @@ class Model:
         """Whether these are the training rows, in any order."""
         return table.rows == self.training.rows and encode(table, threads).fingerprint == self.training.fingerprint
 
+    def overlaps(self, table: Table) -> bool:
+        """Whether these rows include training rows, beyond those that are alike by chance."""
+        return includes(table, self.training.witnesses)
+
     @cached_property
     def impurity_importances(self) -> Array:
         """Each column's share of the fall in impurity, averaged over the trees."""
@@ -77,7 +121,7 @@ class Model:
         for grove in self.groves:
             for tree in trees_of(grove, self.outcome.width):  # not self.trees, which would keep every node's sums
                 costs, splits = (
-                    tree.weights.sum(axis=1) * tree.impurities(self.settings.criterion, relative=True),
+                    tree.total_weights * tree.impurities(self.settings.criterion, relative=True),
                     ~tree.is_leaf,
                 )
                 gains = np.maximum(tree.falls(costs), 0)[splits]

@@ -31,7 +31,7 @@ _WHOLE = (
     "label",
     "rows",
 )
-ARRAYS = dict.fromkeys((*_WHOLE, "column_blanks", "column_whole"), np.int64)  # the others are float64
+ARRAYS = dict.fromkeys((*_WHOLE, "column_blanks", "column_whole", "witnesses"), np.int64)  # the others are float64
 
 Read = Callable[[str, SupportsIndex], Array]  # the array of this name, which must have this length
 

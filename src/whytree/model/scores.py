@@ -60,10 +60,10 @@ def score_of(predictions: Array, target: Target, source: str) -> Score:
     return Score(source, len(truth), float(accuracy), float(shares.max()), float(brier), float(1 - shares @ shares))
 
 
-def squared_errors(predictions: Array, target: Target) -> Array:
-    """Each row's, summed over classes."""
+def squared_errors(predictions: Array, target: Target, unit: float = 1.0) -> Array:
+    """Each row's, summed over classes. A number is measured in this unit."""
     if target.outcome.classes is None:
-        return np.asarray((predictions[:, 0] - target.values) ** 2)
+        return np.asarray(((predictions[:, 0] - target.values) / unit) ** 2)
     known = target.values < predictions.shape[1]  # a class that the model never saw has probability 0
     right = predictions[np.arange(len(predictions)), target.values * known] * known
     return np.asarray(1 - 2 * right + np.einsum("ij,ij->i", predictions, predictions))

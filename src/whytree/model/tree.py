@@ -1,6 +1,6 @@
 """One tree: its shape, its conditions, and what the training rows at each node were like."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -44,6 +44,14 @@ class Tree:
     def is_leaf(self) -> Array:
         return np.asarray(self.nodes["rule"] & LEAF != 0)
 
+    @cached_property
+    def is_multiway(self) -> Array:
+        return np.asarray(self.nodes["rule"] & layout.MULTIWAY != 0)
+
+    @cached_property
+    def leaves_below(self) -> Array:
+        return self.summed_up(self.is_leaf).astype(np.int64)
+
     @property
     def leaf_count(self) -> int:
         return int(np.count_nonzero(self.is_leaf))
@@ -73,14 +81,25 @@ class Tree:
         first = int(self.nodes["child"][node])
         return range(first, first + self.branches[node])
 
-    def walk(self, max_depth: int | None = None) -> Iterator[tuple[int, Condition | None]]:
-        """Each node and the condition that leads to it, parents first and "yes" first, at any depth."""
+    def walk(self, opens: Callable[[int], bool] | None = None) -> Iterator[tuple[int, Condition | None]]:
+        """Each node and the condition that leads to it, parents first and "yes" first, at any depth.
+
+        It goes below only those nodes that it `opens`.
+        """
         waiting: list[tuple[int, Condition | None]] = [(0, None)]
         while waiting:
             node, condition = waiting.pop()
             yield node, condition
-            if not self.is_leaf[node] and (max_depth is None or self.depths[node] < max_depth):
+            if not self.is_leaf[node] and (opens is None or opens(node)):
                 waiting += reversed(list(zip(self.children(node), self.conditions(node), strict=True)))
+
+    def path_to(self, node: int) -> list[int]:
+        """The nodes from the root's child down to this one."""
+        path = []
+        while node:
+            path.append(node)
+            node = int(self.parents[node])
+        return path[::-1]
 
     def conditions(self, node: int) -> list[Condition]:
         """One for each branch of a split. Every row satisfies exactly one."""
@@ -119,7 +138,7 @@ class Tree:
         return sums
 
     @cached_property
-    def _owners(self) -> Array:
+    def owners(self) -> Array:
         """The leaf that each tally belongs to."""
         leaves, owners = np.flatnonzero(self.is_leaf), np.empty(len(self.tallies), np.int64)
         tests = self.nodes["test"][leaves]
@@ -128,7 +147,7 @@ class Tree:
 
     def _at_leaves(self, values: Array) -> Array:
         table = np.zeros((len(self), self.width))
-        table[self._owners, self.tallies["label"]] = values
+        table[self.owners, self.tallies["label"]] = values
         return table
 
     @cached_property
@@ -139,12 +158,17 @@ class Tree:
     @cached_property
     def sizes(self) -> Array:
         """Training rows, by node."""
-        return self.counts.sum(axis=1)
+        return self.summed_up(np.bincount(self.owners, self.tallies["rows"], len(self))).astype(np.int64)
 
     @cached_property
     def weights(self) -> Array:
         """Training weight, by node and class."""
         return self.summed_up(self._at_leaves(self.tallies["weight"]))
+
+    @cached_property
+    def total_weights(self) -> Array:
+        """Training weight, by node."""
+        return self.summed_up(np.bincount(self.owners, self.tallies["weight"], len(self)))
 
     @cached_property
     def means(self) -> Array:
@@ -154,6 +178,12 @@ class Tree:
         leaves = self._at_leaves(self.moments[:, 0])
         means = self.summed_up(leaves * (self.weights / self.weights[0])) * (self.weights[0] / self.weights)
         return np.where(self.is_leaf[:, None], leaves, means)
+
+    @cached_property
+    def relative_means(self) -> Array:
+        """By node, the mean of a numeric target, from 0 for the tree's lowest to 1 for its highest."""
+        halves = self.means[:, 0] / 2
+        return (halves - halves.min()) / (np.ptp(halves) or 1)
 
     @cached_property
     def deviations(self) -> Array:
@@ -186,7 +216,7 @@ class Tree:
         leaves, places = np.flatnonzero(kept & ~splits), np.cumsum(kept) - 1
         marks = np.zeros(len(self))
         marks[leaves] = np.arange(len(leaves))
-        owners = self.summed_down(marks).astype(np.int64)[self._owners]
+        owners = self.summed_down(marks).astype(np.int64)[self.owners]
         cells, cell_of = np.unique(owners * self.width + self.tallies["label"], return_inverse=True)
         tallies, leaf_of = np.empty(len(cells), TALLY), cells // self.width
         tallies["label"], tallies["rows"] = cells % self.width, np.bincount(cell_of, self.tallies["rows"])
@@ -208,7 +238,7 @@ class Tree:
         tallies, cells = np.empty(len(place), TALLY), (leaves[place], label)
         tallies["label"], tallies["rows"] = label, self.counts[cells]
         tallies["weight"], tallies["value"] = self.weights[cells], values[cells]
-        moments = self.moments[np.argsort(self._owners)] if self.is_regression else self.moments
+        moments = self.moments[np.argsort(self.owners)] if self.is_regression else self.moments
         return Tree(
             _with_leaves(self.nodes.copy(), leaves, np.bincount(place)), tallies, moments, self.members, self.width
         )

@@ -62,6 +62,15 @@ def frame_of(data: Any) -> Frame:
     return _mapping_frame(data) if isinstance(data, Mapping) else _array_frame(data)
 
 
+def as_rows(data: Any) -> Any:
+    """A table as it is, or one row (a list, an array or a pandas Series) as a table of that row."""
+    if is_from("pandas", "Series", data):
+        return [data.to_dict()]
+    if isinstance(data, list | tuple) and data and (isinstance(data[0], str) or not hasattr(data[0], "__len__")):
+        return [data]
+    return data[None] if isinstance(data, np.ndarray) and data.ndim == 1 and not data.dtype.names else data
+
+
 def as_array(values: Any) -> Array:
     """Like numpy.asarray, but a list that mixes numbers and text keeps its numbers, and a masked value is a blank."""
     if isinstance(values, np.ma.MaskedArray):

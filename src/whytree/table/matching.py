@@ -1,7 +1,9 @@
 """New data, as a Table with a model's schema: columns matched by name, and categories by value."""
 
 import warnings
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -48,14 +50,25 @@ def matched_table(frame: Frame, schema: Schema, threads: int, owner: str = "the 
     matched = in_threads(
         lambda i: _match(frame.cells(places[i]), schema[i]), range(len(schema)), frame.threads(threads)
     )
-    for _, note in matched:
-        if note and not quiet:
-            warnings.warn(note, WhytreeWarning, stacklevel=5)
-    return Table(schema, frame.rows, [values for values, _ in matched])
+    unseen = {index: cells for index, (_, cells) in enumerate(matched) if cells is not None}
+    for index, cells in unseen.items() if not quiet else ():
+        warnings.warn(unseen_note(schema[index], label_counts(cells)), WhytreeWarning, stacklevel=5)
+    return Table(schema, frame.rows, [values for values, _ in matched], unseen)
 
 
-def _match(cells: Cells, column: Column) -> tuple[Array, str | None]:
-    """The values, and a note if some are new."""
+def label_counts(cells: Cells) -> Counter[str]:
+    counts = np.bincount(cells.values[cells.values >= 0], minlength=len(cells.labels)).tolist()
+    return Counter({spelled(label): count for label, count in zip(cells.labels, counts, strict=True) if count})
+
+
+def unseen_note(column: Column, counts: Counter[str]) -> str:
+    values = listed([quoted(label) for label in sorted(counts, key=lambda label: (-counts[label], label))])
+    rows = counted(counts.total(), "row")
+    return f"column {quoted(column.name)} has values that training never saw, treated as blank in {rows}: {values}"
+
+
+def _match(cells: Cells, column: Column) -> tuple[Array, Cells | None]:
+    """The values, and the cells that hold new categories if there are any."""
     if column.has_categories:
         return _match_categories(cells.as_categories(), column)
     if cells.kind in (Kind.CATEGORY, Kind.ORDERED):
@@ -82,22 +95,16 @@ def _read_as(cells: Cells, column: Column) -> Cells:
     return cells_of(read_as(text.extend_constant(None, 1).gather(places), column), column.name)
 
 
-def _match_categories(cells: Cells, column: Column) -> tuple[Array, str | None]:
+def _match_categories(cells: Cells, column: Column) -> tuple[Array, Cells | None]:
     codes = [-1 if label is None else column.finder.find(label) for label in cells.labels]
-    unseen = [place for place, code in enumerate(codes) if code < 0 and cells.labels[place] is not None]
-    note = None
-    if unseen:
-        counts = np.bincount(cells.values[cells.values >= 0].astype(np.intp), minlength=len(codes))
-        values = [
-            quoted(spelled(cells.labels[p]))
-            for p in sorted(unseen, key=lambda p: (-counts[p], str(cells.labels[p])))
-            if counts[p]
-        ]
-        if values:
-            rows = counted(int(counts[unseen].sum()), "row")
-            note = f"column {quoted(column.name)} has values that training never saw, treated as blank in {rows}: "
-            note += listed(values)
-    return recoded(cells, codes), note
+    new = [
+        place if code < 0 and label is not None else -1
+        for place, (code, label) in enumerate(zip(codes, cells.labels, strict=True))
+    ]
+    unseen = np.array([*new, -1], np.int32)[cells.values] if max(new, default=-1) >= 0 else None
+    return recoded(cells, codes), None if unseen is None or unseen.max(initial=-1) < 0 else replace(
+        cells, values=unseen
+    )
 
 
 def matched_target(target: Target, outcome: Outcome) -> Target:

@@ -1,12 +1,14 @@
 """A table as the learner and the model see it: every value a number, and every blank NaN."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from whytree.kernels.layout import Array
-from whytree.table.schema import Schema
+from whytree.table.cells import Cells
+from whytree.table.schema import Kind, Schema
 
 _TILE = 1 << 15  # cells copied at a time, so that a transpose stays in cache
 
@@ -18,6 +20,22 @@ class Table:
     schema: Schema
     rows: int
     values: Any  # a matrix, dense or sparse, or a list with an array for each column
+    unseen: Mapping[int, Cells] = field(default_factory=dict)  # as given, the columns with categories that became NaN
+
+    def column(self, index: int) -> Array:
+        return self.by_column(range(index, index + 1))[0]
+
+    def typical(self, index: int) -> float:
+        """A column's commonest category, or its median."""
+        values = self.column(index)
+        values = np.sort(values[~np.isnan(values)])
+        if len(values) and self.schema[index].kind == Kind.CATEGORY:
+            return float(np.bincount(values.astype(int)).argmax())
+        return float(values[len(values) // 2]) if len(values) else np.nan
+
+    def take(self, rows: Array) -> "Table":
+        values = [column[rows] for column in self.values] if isinstance(self.values, list) else self.values[rows]
+        return Table(self.schema, len(rows), values, {index: cells.take(rows) for index, cells in self.unseen.items()})
 
     def by_column(self, columns: range, rows: range | None = None) -> Array:
         """A new array with a row for each of these columns."""

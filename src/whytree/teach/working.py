@@ -41,7 +41,7 @@ def work_through(
         paths: dict[int, tuple[str, ...]] = {0: ()}
         regions: dict[int, dict[int, Region]] = {0: {}}
         steps = []
-        for node, condition in tree.walk(levels):
+        for node, condition in tree.walk(lambda node: tree.depths[node] < levels):
             if condition is not None:
                 above, column = tree.parents[node], lesson.coded.table.schema[condition.column]
                 paths[node] = (*paths[above], _words(condition, regions[above], lesson))

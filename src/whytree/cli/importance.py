@@ -1,0 +1,44 @@
+"""whytree importance"""
+
+import json
+from typing import TYPE_CHECKING
+
+from whytree.cli import options
+from whytree.cli.terminal import progress
+from whytree.threads import thread_count
+
+if TYPE_CHECKING:
+    from whytree.table.sheet import Reading
+
+
+@options.reads_a_table
+def importance(
+    reading: "Reading",
+    model: options.SavedModel,
+    data: options.Data,
+    target: options.Answers = None,
+    n_jobs: options.Threads = None,
+    as_json: options.Json = False,
+) -> None:
+    """Measure how much a model needs each column.
+
+    \b
+    Example:
+      whytree importance loans.whytree loans.csv
+    """
+    from whytree.cli.new_rows import rows_with_answers
+    from whytree.explain.importance import importance as measured
+    from whytree.learn.jury import jury_for
+    from whytree.model.file import load_model
+    from whytree.table.reading import read_sheet
+
+    threads = thread_count(n_jobs)
+    with progress("Reading"):
+        fitted = load_model(model)
+        table, truth = rows_with_answers(fitted, read_sheet(data, reading), target, reading, threads)
+        found = measured(jury_for(fitted, table, truth, threads), threads)
+    print(
+        json.dumps({"importance": found, "spread": found.spread, "source": found.source}, indent=2)
+        if as_json
+        else found
+    )

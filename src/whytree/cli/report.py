@@ -1,0 +1,44 @@
+"""whytree report"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from whytree.cli import options
+from whytree.cli.terminal import progress, say
+from whytree.errors import printable
+from whytree.threads import thread_count
+
+if TYPE_CHECKING:
+    from whytree.table.sheet import Reading
+
+
+@options.reads_a_table
+def report(
+    reading: "Reading",
+    model: options.SavedModel,
+    data: options.Data,
+    output: Annotated[Path, Option("--output", "-o", metavar="HTML", help="The page to write.")] = Path("report.html"),
+    rows: Annotated[int, Option(min=0, metavar="N", help="Include the N rows that it gets most wrong.")] = 0,
+    target: options.Answers = None,
+    n_jobs: options.Threads = None,
+) -> None:
+    """Write one offline HTML page about a model, to send to a colleague.
+
+    \b
+    Example:
+      whytree report loans.whytree loans.csv -o report.html
+    """
+    from whytree.cli.new_rows import rows_with_answers
+    from whytree.model.file import load_model
+    from whytree.report.page import write_report
+    from whytree.table.reading import read_sheet
+
+    options.check_output(output, model, data, suffixes=[".html", ".htm"])
+    threads = thread_count(n_jobs)
+    with progress("Reading"):
+        fitted = load_model(model)
+        table, truth = rows_with_answers(fitted, read_sheet(data, reading), target, reading, threads)
+        write_report(output, fitted, table, truth, data.name, rows, threads)
+    say(f"Wrote {printable(output)}.")

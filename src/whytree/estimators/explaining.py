@@ -1,0 +1,106 @@
+"""The methods by which an estimator says why."""
+
+import os
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from whytree.errors import WhytreeError, counted
+from whytree.estimators.base import Estimator
+from whytree.explain.explanation import Explanation
+from whytree.explain.importance import Importance, importance
+from whytree.explain.reasons import explanations
+from whytree.explain.rules import Rules, rules_of
+from whytree.explain.shap import expected_values, shap_values
+from whytree.explain.what_if import Changes, what_if
+from whytree.export.svg import tree_svg
+from whytree.kernels.layout import Array
+from whytree.learn.jury import jury_for
+from whytree.table.frames import as_rows
+from whytree.table.table import Table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Explaining(Estimator):
+    def explain(self, X: Any) -> list[Explanation]:
+        """The reasons for each row's prediction. Each prints as plain English, and `to_dict` gives it as data."""
+        return explanations(self._model(), self._table(as_rows(X)), self._threads())
+
+    def what_if(self, row: Any, keep: str | int | Iterable[Any] = (), *, to: Any = None, most: int = 3) -> Changes:
+        """The smallest changes to one row that change the answer, fewest columns first.
+
+        keep: columns that must not change.
+        to: the class to get, or the number to reach. By default any other class, or a number at least half the target's
+            standard deviation away.
+
+        This describes the model. It does not say that making the change would cause the outcome.
+        """
+        kept = [keep] if isinstance(keep, str | int) else () if keep is None else keep
+        return what_if(self._model(), self._one_row(row), kept, to, most, self._threads())
+
+    def rules(self, tree: int = 0) -> Rules:
+        """The tree as if/then rules, of which every row meets one. For a forest's, see also `mimic`."""
+        return rules_of(self._model(), tree)
+
+    def shap_values(self, X: Any) -> Array:
+        """Exact path-dependent SHAP values, by row, column and (for a classifier) class.
+
+        With `expected_value_` they add up to the prediction: for a forest classifier, to `uncalibrated_proba`.
+        """
+        values = shap_values(self._model(), self._table(as_rows(X)), self._threads())
+        return values if self._classify else values[:, :, 0]
+
+    @property
+    def expected_value_(self) -> Any:
+        """The mean prediction over the training rows, from which SHAP values start."""
+        values = expected_values(self._model())
+        return values if self._classify else float(values[0])
+
+    def importance(self, X: Any, y: Any, sample_weight: Any = None) -> Importance:
+        """By column, how much worse the model does when it is shuffled, on rows that it did not learn from.
+
+        Given its training table, a forest uses out-of-bag rows, and a tree is cross-validated.
+        """
+        table, target = self._table_with_answers(X, y, sample_weight)
+        return importance(jury_for(self.model_, table, target, self._threads()), self._threads())
+
+    def to_svg(self, max_depth: int | None = None, *, row: Any = None, tree: int = 0) -> str:
+        """A picture of the tree, or by default of the top of a large one. The path of a `row` is highlighted."""
+        model, leaf = self._model(), None
+        model.tree(tree)
+        if row is not None:
+            leaf = int(model.walker.leaves(self._one_row(row), 1)[0, tree])
+        return tree_svg(model, tree, max_depth, leaf)
+
+    def report(self, path: str | os.PathLike[str], X: Any, y: Any, *, rows: int = 0) -> None:
+        """Write one HTML file that works offline. It holds none of the table's rows, unless `rows` asks for so many
+        of those that the model gets most wrong."""
+        from whytree.report.page import write_report
+
+        table, target = self._table_with_answers(X, y)
+        write_report(path, self.model_, table, target, None, rows, self._threads())
+
+    def plot_regions(self, X: Any, y: Any, columns: Sequence[Any]) -> "Figure":
+        """A Matplotlib figure of these rows beside the model's answers, over two columns."""
+        from whytree.demo.regions import own_regions
+
+        return own_regions(self._model(), *self._table_with_answers(X, y), columns, self._threads())
+
+    def _one_row(self, row: Any) -> Table:
+        table = self._table(as_rows(row))
+        if table.rows != 1:
+            raise WhytreeError(f"give one row, not {counted(table.rows, 'row')}")
+        return table
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        bundle: dict[str, str] = super()._repr_mimebundle_(**options)
+        if "model_" in vars(self):
+            from whytree.report.notebook import notebook_html
+
+            bundle["text/html"] = notebook_html(self.model_)
+        return bundle
+
+    @property
+    def _repr_html_(self) -> Any:
+        return (lambda: self._repr_mimebundle_()["text/html"]) if "model_" in vars(self) else super()._repr_html_

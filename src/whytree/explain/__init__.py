@@ -1,0 +1,1 @@
+"""Say why: reasons, what would change the answer, rules, SHAP values and importance."""

@@ -1,0 +1,94 @@
+"""Permutation importance: how much worse a model does on rows that it did not learn from, with one column shuffled."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from whytree.errors import WhytreeError, printable
+from whytree.export.columns import aligned
+from whytree.kernels.layout import Array
+from whytree.kernels.swapping import add_swaps
+from whytree.learn.bagging import bits_at, sampled_rows
+from whytree.learn.jury import Jury
+from whytree.model.scores import squared_errors
+from whytree.table.target import Target
+from whytree.threads import in_threads, spans
+
+_MOST_ROWS, _MOST_REPEATS = 20_000, 20  # a small table is shuffled several times, up to so many rows in all
+_BLOCK_CELLS, _BLOCK_ROWS = 1 << 20, 2000
+
+
+class Importance(dict[str, float]):
+    """By column, largest first: how far R² falls when it is shuffled. For classes, that is the R² of the probabilities.
+
+    `spread` has each figure's standard error, and `source` says which rows they come from.
+    """
+
+    def __init__(self, values: Mapping[str, float], spread: Mapping[str, float], source: str) -> None:
+        super().__init__(values)
+        self.spread, self.source = dict(spread), source
+
+    def __repr__(self) -> str:
+        rows = [[printable(name), f"{round(self[name], 4) + 0:.4f}", f"± {self.spread[name]:.4f}"] for name in self]
+        table = aligned([["column", "importance", "spread"], *rows])
+        return f"{table}\nThe fall in R² ({self.source}) when a column is shuffled."
+
+
+def importance(jury: Jury, threads: int) -> Importance:
+    votes, seed = jury.mean_votes(threads), jury.model.settings.random_state
+    judged = np.flatnonzero(~np.isnan(votes[:, 0]))
+    if len(judged) < 2:
+        raise WhytreeError("importance needs at least two rows that the model did not learn from")
+    places, weights = sampled_rows(jury.target.take(judged), _MOST_ROWS, (seed, 2))
+    rows, random = judged[places], np.random.default_rng([seed, 3])
+    weights = weights * (1 if jury.target.weights is None else jury.target.weights[rows])
+    weights /= weights.sum()
+    guess, unit = _guess_loss(jury.target.take(rows), weights)
+    repeats = min(_MOST_REPEATS, max(1, _MOST_ROWS // len(rows)))
+    donors = np.array([random.permutation(jury.table.rows)[rows] for _ in range(repeats)])
+
+    def work(part: range) -> Array:
+        own = slice(part.start, part.stop)
+        rises = sum(_rises(jury, rows[own], others[own], votes[rows[own]], unit) for others in donors) / repeats
+        weighted = weights[own, None] * rises
+        return np.array([weighted.sum(axis=0), weights[own] @ weighted, (weighted * weighted).sum(axis=0)])
+
+    size = min(_BLOCK_ROWS // repeats, _BLOCK_CELLS // (len(jury.table.schema) * votes.shape[1]))
+    means, crossed, squares = np.sum(in_threads(work, spans(len(rows), size), threads, "Shuffling columns"), axis=0)
+    errors = np.sqrt(np.maximum(squares - 2 * means * crossed + means * means * (weights @ weights), 0))
+    means, errors = np.where(
+        jury.used, [means, errors], 0.0
+    )  # trees grown again may use columns that the model does not
+    order = np.argsort(-means, kind="stable")
+    names = [jury.table.schema.names[column] for column in order]
+    values, spread = (dict(zip(names, (each[order] / guess).tolist(), strict=True)) for each in (means, errors))
+    return Importance(values, spread, jury.source)
+
+
+def _guess_loss(target: Target, weights: Array) -> tuple[float, float]:
+    """The loss from always guessing, and the unit of the target in which losses are measured."""
+    if target.outcome.classes is not None:
+        shares = np.bincount(target.values, weights)
+        return float(1 - shares @ shares) if shares.max() < 1 - 1e-12 else 1.0, 1.0
+    distances = target.values - weights @ target.values
+    unit = float(np.abs(distances).max()) if np.ptp(target.values) else 1.0
+    return float(weights @ (distances / unit) ** 2) if np.ptp(target.values) else 1.0, unit
+
+
+def _rises(jury: Jury, rows: Array, others: Array, votes: Array, unit: float) -> Array:
+    """By row and column, the rise in squared error when that cell is taken from another row."""
+    model, table, skip = jury.model, jury.table, np.ascontiguousarray(bits_at(jury.learned, rows))
+    moves, first = np.zeros((len(rows), len(table.schema), votes.shape[1])), 0
+    own, given, seen = table.by_row(rows), table.by_row(others), np.empty(len(table.schema), np.int64)
+    for grove in model.voting_groves:
+        add_swaps(grove, own, given, skip[first:], seen, moves)
+        first += len(grove.starts) - 1
+    row, column = np.nonzero(moves.any(axis=2))
+    voters, target = len(skip) - skip.sum(axis=0, dtype=np.int64), jury.target.take(rows)
+    before = squared_errors(model.calibrated(votes), target, unit)
+    after = squared_errors(
+        model.calibrated(votes[row] + moves[row, column] / voters[row, None]), target.take(row), unit
+    )
+    rises = np.zeros(moves.shape[:2])
+    rises[row, column] = after - before[row]
+    return rises

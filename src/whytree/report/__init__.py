@@ -1,0 +1,1 @@
+"""The HTML report, and how a model shows itself in a notebook."""

@@ -1,0 +1,184 @@
+"""The report: one HTML file that needs nothing else."""
+
+import base64
+import hashlib
+import os
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2.utils import htmlsafe_json_dumps
+from markupsafe import Markup
+
+from whytree import __version__
+from whytree.errors import WhytreeError, counted, printable
+from whytree.explain.importance import Importance, importance
+from whytree.explain.reasons import explanations
+from whytree.explain.rules import rules_of
+from whytree.export.colours import BLUE, GREY, class_colours
+from whytree.export.summary import headline
+from whytree.export.svg import tree_svg
+from whytree.export.text import percent, rounded
+from whytree.kernels.layout import Array
+from whytree.learn.jury import Jury, jury_for
+from whytree.learn.mimic import MIMIC_LEAVES, mimic_of
+from whytree.model.conditions import value_text
+from whytree.model.model import Model
+from whytree.model.scores import confusion_of, score_of, squared_errors
+from whytree.report import quality
+from whytree.report.charts import Bar
+from whytree.report.effects import effects
+from whytree.report.explorer import explorers, roughly
+from whytree.table.schema import DAY, Kind
+from whytree.table.table import Table
+from whytree.table.target import Target
+from whytree.writing import whole_file
+
+MOST_BYTES, MOST_ROWS = 1_950_000, 100
+_MOST_BARS, _MOST_EFFECTS, _MOST_RULES, _MOST_COLUMNS, _MOST_CONDITIONS = 12, 6, 20, 200, 20
+_LONGEST = 300  # characters of any one name
+
+
+@cache
+def templates() -> Environment:
+    def shown(value: Any) -> Any:
+        if not isinstance(value, str) or isinstance(value, Markup):
+            return value
+        return printable(value[:_LONGEST]).encode(errors="replace").decode() + "…" * (len(value) > _LONGEST)
+
+    environment = Environment(
+        loader=PackageLoader("whytree.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=shown,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(percent=percent, counted=counted, rounded=rounded, grouped="{:,}".format)
+    return environment
+
+
+def write_report(
+    path: str | os.PathLike[str],
+    model: Model,
+    table: Table,
+    target: Target,
+    source: str | None,
+    rows: int,
+    threads: int,
+) -> None:
+    """`source` names the table, and `rows` is how many of its rows to include."""
+    if not isinstance(rows, int | np.integer) or not 0 <= rows <= MOST_ROWS:
+        raise WhytreeError(f"a report can include from 0 to {MOST_ROWS} rows, not {rows!r}")
+    jury = jury_for(model, table, target, threads)
+    weights, shown = (
+        importance(jury, threads),
+        mimic_of(model, table, MIMIC_LEAVES, threads) if model.settings.forest else model,
+    )
+    colours, rules = _colours(model), rules_of(shown, most_categories=6)
+    top = [model.schema.names.index(name) for name in list(weights)[:_MOST_EFFECTS] if weights[name] > 0]
+    script = (files("whytree.report") / "templates" / "explorer.js").read_text("utf-8")
+    facts = _quality(model, jury, colours, rows, threads) | {
+        "version": __version__,
+        "model": model,
+        "headline": headline(model),
+        "source": source,
+        "importance": importance_bars(weights),
+        "effects": effects(model, table, top, colours, threads),
+        "legend": [
+            (model.outcome.class_names[k], colour) for k, colour in colours.items() if model.outcome.class_names
+        ],
+        "shown": shown,
+        "picture": Markup(tree_svg(shown)),
+        "rules": [(rule, _cut(rule.brief_conditions)) for rule in rules[:_MOST_RULES]],
+        "rule_count": len(rules),
+        "columns": [_column_row(model, place) for place in range(min(len(model.schema), _MOST_COLUMNS))],
+        "script": Markup(script),
+        "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    }
+    for explorer in explorers(shown, table):
+        data = htmlsafe_json_dumps(explorer, separators=(",", ":"), allow_nan=False)
+        page = templates().get_template("report.html").render(facts, explorer=data).encode()
+        if len(page) <= MOST_BYTES or len(explorer["nodes"]) == 1:
+            break
+    with whole_file(path) as stream:
+        stream.write(page)
+
+
+def _colours(model: Model) -> dict[int, str]:
+    """Of the classes whose probabilities are drawn: the rarer of two, or all that have a colour."""
+    if model.outcome.classes is None:
+        return {0: BLUE}
+    colours = dict(enumerate(class_colours(model.class_sizes.tolist())))
+    if len(colours) == 2:
+        colours.pop(int(model.class_sizes.argmax()))
+    return {label: colour for label, colour in colours.items() if colour != GREY}
+
+
+def _quality(model: Model, jury: Jury, colours: dict[int, str], rows: int, threads: int) -> dict[str, Any]:
+    values, classify = jury.model.calibrated(jury.mean_votes(threads)), model.outcome.classes is not None
+    judged = np.flatnonzero(~np.isnan(values[:, 0]))
+    values, target = values[judged], jury.target.take(judged)
+    score = score_of(values, target, jury.source)
+    worst = judged[np.argsort(-squared_errors(values, target, score.baseline_loss or 1), kind="stable")[:rows]]
+    return {
+        "score": score,
+        "rows_are": jury.rows_are,
+        "score_bars": quality.score_bars(score, classify, "This forest" if model.settings.forest else "This tree"),
+        "classes": quality.class_rows(confusion_of(values, target)) if classify else [],
+        "residuals": None if classify else quality.residual_chart(values, target),
+        "calibration": quality.calibration_chart(values, target, next(iter(colours)) if len(colours) == 1 else None),
+        "mistakes": _mistakes(model, jury, worst, threads),
+    }
+
+
+def _mistakes(model: Model, jury: Jury, rows: Array, threads: int) -> list[tuple[int, str, str, list[str]]]:
+    names, truth = jury.target.outcome.class_names, jury.target.values[rows].tolist()
+    found = explanations(model, jury.table.take(rows), threads) if len(rows) else []
+    return [
+        (
+            row + 1,
+            names[own] if names else rounded(own, model.spread),
+            why.headline,
+            _cut([r.text for r in why.reasons]),
+        )
+        for row, own, why in zip(rows.tolist(), truth, found, strict=True)
+    ]
+
+
+def _cut(lines: list[str]) -> list[str]:
+    return lines[:_MOST_CONDITIONS] + [f"{len(lines) - _MOST_CONDITIONS:,} more"] * (len(lines) > _MOST_CONDITIONS)
+
+
+def importance_bars(weights: Importance) -> list[Bar]:
+    shown = [(name, weights[name], weights.spread[name]) for name in list(weights)[:_MOST_BARS]]
+    most = max(max(value + spread for _, value, spread in shown), 1e-3)
+    return [
+        Bar(
+            name,
+            [(BLUE, max(value, 0) / most)],
+            f"{round(value, 3) + 0:.3f}",
+            (max(value - spread, 0) / most, max(value + spread, 0) / most),
+        )
+        for name, value, spread in shown
+    ]
+
+
+def _column_row(model: Model, place: int) -> tuple[str, str, int]:
+    """Its name, what it held, and its blanks."""
+    column, extent = model.schema[place], model.training.ranges[place]
+    if extent["blanks"] == model.training.rows:
+        held = "nothing"
+    elif column.has_categories:
+        held = counted(len(column.categories), "category", "categories")
+    elif column.kind == Kind.BOOLEAN:
+        held = "true or false"
+    else:
+        ends = (extent[end].item() for end in ("low", "high"))
+        low, high = (
+            value_text(roughly(end, extent) if column.kind == Kind.NUMBER else end // DAY * DAY, column) for end in ends
+        )
+        held = f"{column.kind}s, from about {low} to {high}"
+    return column.name, held, int(extent["blanks"])

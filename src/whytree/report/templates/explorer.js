@@ -1,0 +1,100 @@
+// The tree that folds, and the form that lights up a path. explorer.py makes the data. Text is only ever set as text.
+"use strict";
+const data = JSON.parse(document.getElementById("tree-data").textContent);
+const nodes = data.nodes.map(([words, counts, bar, answer, column, test, children]) => (
+  { words, counts, bar, answer, column, test, children }
+));
+const byId = (id) => document.getElementById(id);
+const unfolded = new Set(nodes.length <= 31 ? nodes : nodes.slice(0, 1));
+let path = [];
+
+function add(parent, tag, text = "", className = "") {
+  return parent.appendChild(Object.assign(document.createElement(tag), { textContent: text, className }));
+}
+
+function addField(column) {
+  const label = add(byId("fields"), "label", column.name);
+  const field = add(label, column.choices.length ? "select" : "input");
+  if (column.choices.length) {
+    field.add(new Option("(blank, or any other)", ""));
+    column.choices.forEach((choice, code) => field.add(new Option(choice, code)));
+  } else {
+    field.type = { date: "date", datetime: "datetime-local" }[column.kind] ?? "number";
+    field.step = column.kind === "date" ? "1" : "any";
+  }
+  field.value = column.start;
+  return field;
+}
+
+function valueOf(field) {
+  if (field.value === "") return NaN;
+  return field.type.startsWith("date") ? field.valueAsNumber * 1000 : Number(field.value); // dates are microseconds
+}
+
+function passes([blank, kind, limit], value) {
+  if (Number.isNaN(value)) return blank;
+  return kind === "upto" ? value <= limit : limit.includes(value) === (kind === "in");
+}
+
+function follow() {
+  let node = nodes[0];
+  for (path = [node]; node.children.length; path.push(node)) {
+    const value = valueOf(fields[node.column]);
+    unfolded.add(node);
+    node = node.children.map((child) => nodes[child]).find((child) => !child.test || passes(child.test, value));
+  }
+  fields.forEach((field, column) => field.parentNode.classList.toggle("asked", path.some((step) => step.column === column)));
+  const unread = path.slice(0, -1).find((step) => fields[step.column].validity.badInput);
+  const cut = "This page holds only the larger branches of so large a tree. The command “whytree why” can answer.";
+  byId("answer").textContent = unread ? "–" : node.answer ?? "–";
+  byId("evidence").textContent = unread
+    ? `Finish the value of ${data.columns[unread.column].name}, or clear it.`
+    : node.answer === null ? cut : `from ${node.counts}`;
+  draw();
+}
+
+function addNode(list, node, depth, lit) {
+  const item = add(list, "li", "", lit ? "lit" : "");
+  const row = add(item, node.children.length ? "button" : "div", "", "node");
+  const words = add(row, "span", node.words);
+  item.style.setProperty("--depth", depth);
+  if (lit) item.setAttribute("aria-current", "step");
+  if (!node.children.length) add(words, "b", node.answer === null ? " … goes on" : ` → ${node.answer}`);
+  add(words, "small", node.counts);
+  const track = add(row, "span", "", "track");
+  for (let i = 0; i < node.bar.length; i += 2) {
+    Object.assign(add(track, "i").style, { background: data.colours[node.bar[i]], width: `${node.bar[i + 1]}%` });
+  }
+  if (node.children.length) {
+    row.setAttribute("aria-expanded", unfolded.has(node));
+    row.addEventListener("click", () => {
+      if (!unfolded.delete(node)) unfolded.add(node);
+      draw(node);
+    });
+  }
+  return row;
+}
+
+function draw(focused) {
+  const list = byId("nodes"), waiting = [[nodes[0], 0]];
+  let again;
+  list.replaceChildren();
+  while (waiting.length) {
+    const [node, depth] = waiting.pop();
+    const row = addNode(list, node, depth, path[depth] === node);
+    if (node === focused) again = row;
+    if (unfolded.has(node)) [...node.children].reverse().forEach((child) => waiting.push([nodes[child], depth + 1]));
+  }
+  again?.focus({ preventScroll: true });
+}
+
+const fields = data.columns.map(addField);
+byId("fields").addEventListener("input", () => {
+  if (nodes.length > 31) unfolded.clear();
+  follow();
+});
+byId("fields").addEventListener("submit", (event) => event.preventDefault());
+byId("unfold").addEventListener("click", () => draw(nodes.forEach((node) => unfolded.add(node))));
+byId("fold").addEventListener("click", () => draw(unfolded.clear()));
+document.querySelector(".explorer").hidden = false;
+follow();

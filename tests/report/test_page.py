@@ -1,0 +1,142 @@
+"""The report, in a real browser."""
+
+import re
+
+import numpy as np
+import polars as pl
+import pytest
+from playwright.sync_api import sync_playwright
+from samples import ESTIMATORS, HOSTILE, fitted, full_tree, hostile, mixed
+
+from whytree import DecisionTreeClassifier, DecisionTreeRegressor, RandomForestClassifier
+from whytree.export.text import percent, rounded
+
+
+@pytest.fixture(scope="module")
+def browser(program):
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program("chromium"))
+
+
+@pytest.fixture
+def opened(browser, tmp_path):
+    """Writes a report and opens it. It must log nothing, and ask for nothing but itself."""
+    page, events, path = browser.new_page(), [], tmp_path / "report.html"
+    for event in ("console", "pageerror", "dialog"):
+        page.on(event, lambda what: events.append(what))
+    page.on("request", lambda request: request.url == path.as_uri() or events.append(request))
+
+    def open_report(model, X, y, **options):
+        model.report(path, X, y, **options)
+        assert path.stat().st_size < 2_000_000
+        page.goto(path.as_uri())
+        return page
+
+    yield open_report
+    page.close()
+    assert events == []
+
+
+def fill(page, row):
+    for label in page.locator("#fields label").all():
+        value, field = row[label.evaluate("label => label.firstChild.data")], label.locator("input, select")
+        text = "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+        if not label.locator("select").count():
+            field.fill(text)
+        else:
+            field.select_option(label=text) if text else field.select_option(index=0)
+
+
+def answer(model, row):
+    if hasattr(model, "classes_"):
+        return f"{model.predict(row)[0]} ({percent(model.predict_proba(row).max())})"
+    return rounded(model.predict(row)[0], model.model_.spread)
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings"),
+    [
+        *((kind, {}) for kind in ESTIMATORS),
+        (DecisionTreeClassifier, {"prune": False}),
+        (DecisionTreeRegressor, {"multiway": True, "max_depth": 4}),
+    ],
+)
+def test_the_pages_answer_is_that_of_predict(opened, kind, settings):
+    model, X, y = fitted(kind, **settings)
+    page, tree = opened(model, X, y), model.mimic(X) if "Forest" in kind.__name__ else model
+    for row in X.head(5).iter_rows(named=True):
+        fill(page, row)
+        assert page.inner_text("#answer") == answer(tree, row)
+        assert page.locator("#nodes .lit").count() == 1 + tree.model_.trees[0].depths[tree.apply(row)[0]]
+    if tree is not model:
+        figure = percent(tree.agreement_, 1) if hasattr(tree, "classes_") else f"{tree.agreement_:.3f}"
+        assert "not the forest" in page.inner_text("#mimic") and figure in page.inner_text("#mimic")
+
+
+def test_a_value_equal_to_a_threshold_goes_left_and_half_a_number_gets_no_answer(opened):
+    X, y = {"x": [0.12341, 0.12344] * 3}, list("ababab")
+    page = opened(full_tree(X, y), X, y)
+    threshold = float(re.search(r"x <= (\S+)", page.inner_text("#nodes"))[1])
+    for value, expected in ((threshold, "a"), (float(np.nextafter(threshold, 1)), "b")):
+        fill(page, {"x": value})
+        assert page.inner_text("#answer")[0] == expected
+    page.locator("#fields input").press_sequentially("e")
+    assert page.inner_text("#answer") == "–"
+
+
+def test_it_works_from_the_keyboard(opened):
+    page = opened(*fitted(DecisionTreeClassifier, max_depth=2))
+    nodes = page.locator("#nodes li")
+    for _ in range(30):
+        page.keyboard.press("Tab")
+        if page.evaluate("document.activeElement.matches('#nodes button')"):
+            break
+    for key, count, state in (("Enter", 1, "false"), ("Space", 7, "true")):
+        page.keyboard.press(key)
+        assert (nodes.count(), page.locator(":focus").get_attribute("aria-expanded")) == (count, state)
+
+
+@pytest.mark.parametrize("kind", [DecisionTreeClassifier, RandomForestClassifier])
+def test_hostile_names_stay_text_and_fit_a_phone(opened, kind):
+    X, y = hostile()
+    X = X.with_columns(pl.Series("long" * 500, y == y[0]) & (pl.int_range(len(y)) % 2 == 0))
+    page = opened(kind(max_depth=8).fit(X, pl.Series("<i>", y)), X, y, rows=3)
+    page.set_viewport_size({"width": 340, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 340
+    assert all(name in page.inner_text("#importance") for name in HOSTILE)
+    assert (page.locator("script").count(), page.locator("img").count(), page.title()) == (2, 0, "What predicts <i>")
+
+
+def test_a_huge_tree_is_cut_to_fit_and_never_answers_wrongly(opened):
+    random = np.random.default_rng(0)
+    X, y = pl.DataFrame({"a": random.random(30_000), "b": random.random(30_000)}), random.random(30_000)
+    y[X["a"] < 0.4] = -1
+    model = DecisionTreeRegressor(prune=False).fit(X, y)
+    page, answers = opened(model, X, y), set()
+    for row in X.head(12).iter_rows(named=True):
+        fill(page, row)
+        answers.add({"–": "cut", answer(model, row): "right"}[page.inner_text("#answer")])
+    assert answers == {"cut", "right"}
+
+
+@pytest.mark.parametrize("model", [DecisionTreeClassifier(prune=False), RandomForestClassifier(20)], ids=str)
+@pytest.mark.parametrize(
+    ("rows", "words"),
+    [(slice(400), "training rows would flatter"), (slice(None), "some of"), (slice(400, None), "held out")],
+)
+def test_a_score_on_training_rows_is_never_passed_off(opened, model, rows, words):
+    X, y = np.random.default_rng(0).random((600, 3)), np.random.default_rng(1).integers(0, 2, 600)
+    page = opened(model.fit(X[:400], y[:400]), X[rows], y[rows])
+    assert words in page.inner_text("#source")
+    assert float(page.inner_text(".big b").rstrip("%")) < 60
+
+
+def test_it_holds_no_rows_unless_asked(tmp_path):
+    X, y, _ = mixed()
+    X = X.with_columns(name=pl.format("person-{}", pl.int_range(300)))
+    model = RandomForestClassifier(20).fit(X.drop("name"), y)
+    for rows in (0, 20):
+        model.report(tmp_path / "r.html", X, y, rows=rows)
+        text = (tmp_path / "r.html").read_text("utf-8")
+        assert any(f"{value:.7f}"[:-1] in text for value in X["size"].drop_nulls()) == bool(rows)
+        assert "person-" not in text
