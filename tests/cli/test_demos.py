@@ -9,7 +9,7 @@ from matplotlib.colors import to_rgb
 from matplotlib.image import imread
 from samples import ESTIMATORS, fitted, full_tree
 
-from whytree.demo.pictures import PALETTE
+from whytree.export.colours import PALETTE
 
 FIGURES = {
     "loans": [
