@@ -109,3 +109,65 @@ def hostile(rows=400):
     y = np.array(["=1+1", "<b>&amp;", "'\"\\"])[sum(X.values()) % 3]
     X[HOSTILE[0]] = np.array(HOSTILE[3:5])[X[HOSTILE[0]]]
     return pl.DataFrame(X), y
+
+
+AWKWARD = [
+    *HOSTILE,
+    "é ü",
+    "名前",
+    "a b",
+    "a,b",
+    "line\nbreak",
+    "50%",
+    "$1",
+    "?",
+    "None",
+    "A",
+    "a",
+    "`",
+    "[x]",
+    "^a$",
+    "*",
+    "-1",
+]
+
+
+def random_column(random, rows):
+    """Of any kind, with values at the edges of what it can hold."""
+    codes = random.integers(0, random.choice([2, 5, 80]), rows)
+    kinds = [
+        lambda: random.normal(size=rows) * 10.0 ** random.integers(-12, 12),
+        lambda: 1_700_000_000 + codes,
+        lambda: 1 + codes * 1e-15,
+        lambda: np.array([-np.inf, -1e300, 0, 5e-324, 0.1, 1e300, np.inf])[codes % 7],
+        lambda: codes % 2 == 0,
+        lambda: np.datetime64("1969-12-01") + codes,
+        lambda: np.datetime64("2024-03-01T23:00", "us") + codes * random.choice([1, 10**6, 3600 * 10**6]),
+        lambda: [f"{AWKWARD[code % len(AWKWARD)]}{code // len(AWKWARD) or ''}" for code in codes],
+        lambda: pl.Series(np.array(["low", "it's", "high"])[codes % 3], dtype=pl.Enum(["low", "it's", "high", "top"])),
+    ]
+    values = pl.Series(kinds[random.integers(len(kinds))]())
+    return values.set(pl.Series(random.random(rows) < random.choice([0, 0.2])), None), codes
+
+
+def random_model(seed):
+    """Any estimator with any settings, on a table with awkward names and values; and that table."""
+    random, kind = np.random.default_rng(seed), ESTIMATORS[seed % 4]
+    rows, names = random.choice([30, 300]), random.permutation([name for name in AWKWARD if name != "A"])[:5].tolist()
+    columns, codes = zip(*(random_column(random, rows) for _ in names), strict=True)
+    X, signal = (
+        pl.DataFrame(dict(zip(names, columns, strict=True))),
+        sum(own % 3 for own in codes[:3]) + random.integers(0, 2, rows),
+    )
+    classes = [np.array(["=1+1", "it's", 'a"b']), np.array([-1, 7]), np.array([False, True])][random.integers(3)]
+    y = classes[signal % len(classes)] if "Classifier" in kind.__name__ else signal * 0.1
+    if "Forest" in kind.__name__:
+        settings = {"n_estimators": 20, "max_depth": random.choice([3, 30])}
+        settings |= (
+            {"voting": random.choice(["calibrated", "calibrated", "soft", "hard"])}
+            if "Classifier" in kind.__name__
+            else {}
+        )
+    else:
+        settings = {"multiway": random.random() < 0.4, "prune": random.random() < 0.2}
+    return kind(**settings).fit(X, y), X

@@ -9,8 +9,8 @@ if TYPE_CHECKING:
     from whytree.estimators.forests import RandomForestClassifier, RandomForestRegressor
     from whytree.estimators.loading import load
     from whytree.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
+    from whytree.files.reading import read_table
     from whytree.impurity import combinatorial_entropy, entropy, gain_ratio, gini, gini_after, information_gain
-    from whytree.table.reading import read_table
     from whytree.teach.steps import steps
 
 __version__ = "0.1.0"
@@ -41,7 +41,7 @@ _HOMES = {
     "RandomForestClassifier": "estimators.forests",
     "RandomForestRegressor": "estimators.forests",
     "load": "estimators.loading",
-    "read_table": "table.reading",
+    "read_table": "files.reading",
     "steps": "teach.steps",
     "combinatorial_entropy": "impurity",
     "entropy": "impurity",

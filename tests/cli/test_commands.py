@@ -181,7 +181,7 @@ def test_users_text_stays_text(whytree):
         ("fit header.csv --target y", "header.csv has no rows"),
         ("fit same.csv --target y", 'the target "y" is "a" in every row'),
         ("fit . --target y", "is a directory"),
-        ("fit m --target y", "m is a zip archive"),
+        ("fit m --target y", "not an Excel workbook or a table"),
         ("fti people.csv", "fit"),
         ("predict m same.csv", "missing from same.csv"),
         ("predict m people.csv -o ./people.csv", "would overwrite an input"),

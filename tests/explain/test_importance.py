@@ -3,11 +3,18 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from samples import ESTIMATORS, fitted, mixed
 from sklearn.inspection import permutation_importance
 
-from whytree import DecisionTreeClassifier, DecisionTreeRegressor, RandomForestClassifier, RandomForestRegressor
+from whytree import (
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+    WhytreeError,
+)
 from whytree.learn.jury import jury_for
 
 
@@ -80,3 +87,32 @@ def test_new_rows_that_are_alike_by_chance_are_still_new():
     X, y, _ = mixed(3000)
     X = X.select("colour", "grade", "member")
     assert DecisionTreeClassifier().fit(X[:2000], y[:2000]).importance(X[2000:], y[2000:]).source == "held-out"
+
+
+@pytest.mark.parametrize("given", [lambda X: X.astype(np.float32), lambda X: X[:300], lambda X: X[::-7]])
+def test_training_rows_are_known_again_in_part_or_as_float32(given):
+    X, y = noisy(20_000, 0)
+    assert DecisionTreeClassifier(max_depth=3).fit(X, y).importance(given(X), given(y)).source == "cross-validation"
+
+
+@pytest.mark.parametrize("argument", ["sample_weight", "groups"])
+def test_training_rows_must_come_with_the_weights_or_groups_that_they_had(argument):
+    (X, y), own = noisy(500, 0), {argument: 1 + np.arange(500) % 50}
+    model = RandomForestClassifier(20).fit(X, y, **own)
+    with pytest.raises(WhytreeError, match=argument):
+        model.importance(X, y)
+    assert jury_for(model.model_, *model._table_with_answers(X, y, **own), 1).model is model.model_
+
+
+def test_columns_are_named_as_in_the_users_frame():
+    X, y = noisy(500, 0)
+    model = DecisionTreeClassifier(max_depth=1).fit(pd.DataFrame(X), y)
+    assert next(iter(model.importance(pd.DataFrame(X), y))) == 2
+    assert list(model.what_if(pd.DataFrame(X).iloc[0], keep=np.int64(1))[0].changes) == [2]
+
+
+def test_a_mimics_agreement_holds_for_new_rows():
+    (X, y), (new, _) = noisy(1000, 0), noisy(5000, 1)
+    forest = RandomForestClassifier(min_samples_leaf=1).fit(X[:, 2:], y)
+    tree = forest.mimic(X[:, 2:])
+    assert tree.agreement_ == pytest.approx(tree.score(new[:, 2:], forest.predict(new[:, 2:])), abs=0.06)

@@ -1,12 +1,14 @@
 """Saving and opening models."""
 
 import json
+import pickle
 import zipfile
+import zlib
 from pathlib import Path
 
 import numpy as np
 import pytest
-from samples import ESTIMATORS, arrays, fitted, outputs
+from samples import ESTIMATORS, arrays, fitted, outputs, random_model
 
 import whytree
 from whytree import DecisionTreeClassifier, ModelFileError, RandomForestClassifier
@@ -46,12 +48,15 @@ def test_classes_keep_their_type(y, tmp_path):
     np.testing.assert_array_equal(whytree.load(tmp_path / "m").classes_, model.classes_, strict=True)
 
 
-def rewritten(path, change):
-    """A copy that is a sound archive, with its parts changed."""
+def rewritten(path, change, forge=True):
+    """A copy that is a sound archive, with its parts changed and, if it is to `forge` them, checksums to match."""
     with zipfile.ZipFile(path) as archive:
         parts = {name: bytearray(archive.read(name)) for name in archive.namelist()}
     change(parts)
-    with zipfile.ZipFile(path.with_name("changed"), "w") as archive:
+    if forge:
+        del parts["checksums.json"]
+        parts["checksums.json"] = json.dumps({name: zlib.crc32(parts[name]) for name in sorted(parts)}).encode()
+    with zipfile.ZipFile(path.with_name("changed"), "w", zipfile.ZIP_DEFLATED) as archive:
         for name, content in parts.items():
             archive.writestr(name, bytes(content))
     return path.with_name("changed")
@@ -82,7 +87,7 @@ def test_arrays_altered_behind_a_good_checksum_are_refused_or_safe_to_use(saved)
     (path, X, _), random, refused = saved, np.random.default_rng(0), 0
 
     def change(parts):
-        part = parts[random.choice([name for name in parts if parts[name] and name != "model.json"])]
+        part = parts[random.choice([name for name in parts if parts[name] and not name.endswith(".json")])]
         part[random.integers(len(part))] = random.choice([0, 1, 2, 5, 127, 255])
 
     for _ in range(400):
@@ -93,7 +98,46 @@ def test_arrays_altered_behind_a_good_checksum_are_refused_or_safe_to_use(saved)
             continue
         np.testing.assert_allclose(model.predict_proba(X.head(200)).sum(axis=1), 1, atol=1e-4)
         assert "→" in model.to_text()
-    assert refused > 100
+    assert 100 < refused < 400
+
+
+def test_a_part_edited_with_a_zip_tool_is_refused(saved):
+    def change(parts):
+        parts["threshold"][5] ^= 1
+
+    whytree.load(rewritten(saved[0], change))
+    with pytest.raises(ModelFileError):
+        whytree.load(rewritten(saved[0], change, forge=False))
+
+
+def test_a_small_file_cannot_ask_for_much_memory(saved):
+    def change(parts):
+        parts["model.json"] += b" " * 50_000_000
+
+    with pytest.raises(ModelFileError) as caught:
+        whytree.load(rewritten(saved[0], change))
+    assert "too large" in str(caught.value.__cause__)
+
+
+def test_a_model_that_packs_unusually_well_still_opens(tmp_path):
+    names = ["a" * 6_000_000, "b" * 6_000_000]
+    DecisionTreeClassifier().fit({"x": names}, [0, 1]).save(tmp_path / "m")
+    assert whytree.load(tmp_path / "m").predict({"x": names}).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("content", [b"", b"a,b\n1,2\n", pickle.dumps(print), b"PK\5\6" + bytes(18)])
+def test_a_foreign_file_is_refused(content, tmp_path):
+    (tmp_path / "m").write_bytes(content)
+    with pytest.raises(ModelFileError, match="not a whytree model"):
+        whytree.load(tmp_path / "m")
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_any_model_predicts_the_same_once_saved(seed, tmp_path):
+    model, X = random_model(seed)
+    model.save(tmp_path / "m")
+    copy = whytree.load(tmp_path / "m")
+    assert (outputs(copy, X).tobytes(), copy.to_text()) == (outputs(model, X).tobytes(), model.to_text())
 
 
 def test_a_newer_file_says_to_upgrade(saved):

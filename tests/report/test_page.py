@@ -122,13 +122,26 @@ def test_a_huge_tree_is_cut_to_fit_and_never_answers_wrongly(opened):
 @pytest.mark.parametrize("model", [DecisionTreeClassifier(prune=False), RandomForestClassifier(20)], ids=str)
 @pytest.mark.parametrize(
     ("rows", "words"),
-    [(slice(400), "training rows would flatter"), (slice(None), "some of"), (slice(400, None), "held out")],
+    [(slice(400), "training rows would flatter"), (slice(None), "some of"), (slice(400, None), "taken to be held out")],
 )
 def test_a_score_on_training_rows_is_never_passed_off(opened, model, rows, words):
     X, y = np.random.default_rng(0).random((600, 3)), np.random.default_rng(1).integers(0, 2, 600)
     page = opened(model.fit(X[:400], y[:400]), X[rows], y[rows])
     assert words in page.inner_text("#source")
     assert float(page.inner_text(".big b").rstrip("%")) < 60
+
+
+def test_rare_categories_of_a_column_like_an_address_are_not_listed(tmp_path):
+    people = np.random.default_rng(0).integers(0, 1500, 3000)
+    X = {"email": [f"person{number}@example.org" for number in people]}
+    DecisionTreeClassifier(max_depth=1).fit(X, people % 2).report(tmp_path / "r.html", X, people % 2)
+    assert 0 < len(set(re.findall(r"person\d+@", (tmp_path / "r.html").read_text("utf-8")))) < 60
+
+
+def test_the_worst_rows_are_shown_as_they_were_judged(opened):
+    page = opened(*fitted(DecisionTreeClassifier, prune=False), rows=5)
+    rows = [row.locator("td").all_inner_texts() for row in page.locator("#mistakes tbody tr").all()]
+    assert len(rows) == 5 and all(not said.startswith(truth) for _, truth, said, _ in rows)
 
 
 def test_it_holds_no_rows_unless_asked(tmp_path):

@@ -4,6 +4,7 @@ import io
 import os
 import sys
 import warnings
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any
@@ -39,13 +40,15 @@ def run(arguments: list[str]) -> int:
     """The exit status. A user's mistake is one sentence and status 2."""
     with warnings.catch_warnings():
         warnings.simplefilter("always", WhytreeWarning)
-        warnings.showwarning = _show_note
+        warnings.showwarning = partial(_show_note, set())
         try:
             return int(typer.main.get_command(app).main(arguments, "whytree", standalone_mode=False) or 0)
         except WhytreeError as error:
             problem = str(error)
         except typer.TyperException as error:
             problem = printable(error.format_message())
+        except BrokenPipeError:
+            raise
         except OSError as error:
             problem = _file_problem(error)
         except MemoryError:
@@ -70,8 +73,10 @@ def main() -> None:
     sys.exit(status)
 
 
-def _show_note(message: Warning | str, *_: Any, **__: Any) -> None:
-    say(f"note: {message}")
+def _show_note(shown: set[str], message: Warning | str, *_: Any, **__: Any) -> None:
+    if str(message) not in shown:
+        shown.add(str(message))
+        say(f"note: {message}")
 
 
 def _file_problem(error: OSError) -> str:

@@ -1,6 +1,7 @@
 """whytree evaluate"""
 
 import json
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from whytree.cli import options
@@ -34,18 +35,18 @@ def evaluate(
     from whytree.cli.describing import score_data
     from whytree.cli.new_rows import rows_with_answers
     from whytree.export.summary import score_sentence
+    from whytree.files.reading import read_examples
     from whytree.model.file import load_model
     from whytree.model.scores import confusion_of, score_of
-    from whytree.table.reading import read_sheet
 
     threads = thread_count(n_jobs)
     with progress("Reading"):
-        fitted, sheet = load_model(model), read_sheet(data, reading)
+        fitted, sheet = load_model(model), read_examples(data, reading)
         table, truth = rows_with_answers(fitted, sheet, target, reading, threads)
         classify = fitted.outcome.classes is not None
         values, trained = fitted.values(table, threads), fitted.learned_from(table, threads)
         mixed = not trained and fitted.overlaps(table)
-    score = score_of(values, truth, "the training rows" if trained else sheet.source)
+    score = score_of(values, replace(truth, weights=None), "the training rows" if trained else sheet.source)
     confusion = confusion_of(values, truth) if classify else None
     if as_json:
         result = {"rows": score.rows, "training_rows": trained or mixed, **score_data(score, classify)}

@@ -10,7 +10,6 @@ import polars as pl
 
 from whytree.errors import WhytreeError, counted, did_you_mean, listed, quoted
 from whytree.table.inference import typed_columns
-from whytree.table.reading import without_totals
 from whytree.table.schema import Column, Finder, Habits, Kind
 from whytree.table.sheet import Reading, Sheet, note
 from whytree.table.target import Target, read_target
@@ -27,6 +26,7 @@ class Choices:
     target: str
     classify: bool | None = None
     weight: str | None = None
+    group: str | None = None
     drop: Sequence[str] = ()
     keep: Sequence[str] = ()
     kinds: dict[str, Kind] = field(default_factory=dict)
@@ -46,16 +46,29 @@ def choices_from(given: dict[str, Any]) -> Choices:
     """From a command's options."""
     kinds = {name: kind for kind in (Kind.CATEGORY, Kind.NUMBER, Kind.DATE) for name in given[kind.value] or ()}
     classify = given["task"] and given["task"] == "classification"
-    return Choices(given["target"], classify, given.get("weight"), given["drop"] or (), given["keep"] or (), kinds)
+    return Choices(
+        given["target"],
+        classify,
+        given.get("weight"),
+        given.get("group"),
+        given["drop"] or (),
+        given["keep"] or (),
+        kinds,
+    )
 
 
 def examples_in(sheet: Sheet, choices: Choices, reading: Reading) -> Examples:
-    sheet = without_totals(sheet)
     if not sheet.cells.height:
         raise WhytreeError(f"{sheet.source} has no rows of data")
     target, weight = column_named(choices.target, sheet), choices.weight and column_named(choices.weight, sheet)
+    group = choices.group and column_named(choices.group, sheet)
+    if target in (weight, group):
+        raise WhytreeError(
+            f"the target {quoted(target)} cannot also be the --{'weight' if target == weight else 'group'}"
+        )
     dropped, kept = (
-        {column_named(name, sheet) for name in names} - {target, weight} for names in (choices.drop, choices.keep)
+        {column_named(name, sheet) for name in names} - {target, weight, group}
+        for names in (choices.drop, choices.keep)
     )
     kinds = {column_named(name, sheet): kind for name, kind in choices.kinds.items()}
     kinds |= {weight: Kind.NUMBER} if weight else {}
@@ -66,7 +79,7 @@ def examples_in(sheet: Sheet, choices: Choices, reading: Reading) -> Examples:
     )
     summary = [_what_was_read(sheet, table)]
     table = with_known_target(table, target)
-    features = _without(table, {target, weight})
+    features = _without(table, {target, weight, group})
     if not features.width:
         raise WhytreeError(f"{sheet.source} has no column to learn from besides {quoted(target)}")
     left_out = {column.name: why for column in features if column.name not in kept and (why := _useless(column))}
@@ -79,7 +92,9 @@ def examples_in(sheet: Sheet, choices: Choices, reading: Reading) -> Examples:
     # Text that was typed as text must not be taken for numbers later.
     settled = [column.dtype == pl.String and (sheet.is_text or column.name in kinds) for column in features]
     features = pl.DataFrame([c.cast(pl.Categorical) if own else c for c, own in zip(features, settled, strict=True)])
-    answers, sentence = _target(table[target], choices.classify, table[weight] if weight else None)
+    answers, sentence = _target(
+        table[target], choices.classify, *(table[name] if name else None for name in (weight, group))
+    )
     return Examples(features, answers, sheet.cells.width, left_out, [*summary, sentence], habits)
 
 
@@ -134,6 +149,8 @@ def _useless(column: pl.Series) -> str | None:
     filled = column.alias("").drop_nulls()
     if not len(filled):
         return "empty"
+    if column.dtype.is_nested():
+        return "lists or objects"
     is_text = column.dtype in (pl.String, pl.Categorical)
     if not (is_text or column.dtype.is_numeric()) or (distinct := filled.n_unique()) < _FEWEST_IDS:
         return None
@@ -146,7 +163,9 @@ def _useless(column: pl.Series) -> str | None:
     return "a row number" if counts_rows else "an ID" if _ID_NAME.search(column.name) else None
 
 
-def _target(values: pl.Series, classify: bool | None, weights: pl.Series | None) -> tuple[Target, str]:
+def _target(
+    values: pl.Series, classify: bool | None, weights: pl.Series | None, groups: pl.Series | None
+) -> tuple[Target, str]:
     heading, values = values.name, values.alias("")
     name, distinct = quoted(heading), values.n_unique()
     whole = values.dtype.is_numeric() and (values.cast(pl.Float64) % 1 == 0).all()
@@ -159,11 +178,11 @@ def _target(values: pl.Series, classify: bool | None, weights: pl.Series | None)
         if classify and distinct > 20 and 2 * distinct > len(values):
             raise WhytreeError(
                 f"the target {name} has {distinct:,} different values in {len(values):,} rows, which looks like "
-                "an ID or free text; name another column, or insist with --task classification"
+                "an ID or free text: probably the wrong column; name another, or insist with --task classification"
             )
     if classify and values.dtype.is_numeric():
         values = values.cast(pl.Int64 if whole else pl.String)
-    target = read_target(values.alias(heading), classify, len(values), weights)
+    target = read_target(values.alias(heading), classify, len(values), weights, groups)
     classes = listed([quoted(label) for label in target.outcome.class_names])
     task = f"classification of {name} into {classes}" if classify else f"regression of {name}"
     other = " (--task regression predicts a number)" if classify else " (--task classification predicts classes)"

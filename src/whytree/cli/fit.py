@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from whytree.table.sheet import Reading
 
 _TREE_ONLY, _FOREST_ONLY = ("prune", "multiway"), ("n_estimators", "voting")
-_TABLES = (".csv", ".tsv", ".parquet", ".arff", ".xlsx", ".xls")
+_TABLES = (".csv", ".tsv", ".parquet", ".arff", ".xlsx", ".xls", ".jsonl", ".gz")
 
 
 @options.reads_a_table
@@ -37,6 +37,7 @@ def fit(
     number: options.Number = None,
     date: options.Date = None,
     weight: Annotated[str | None, Option(metavar="COLUMN", help="How much each row counts.")] = None,
+    group: Annotated[str | None, Option(metavar="COLUMN", help="Hold out whole groups, such as customers.")] = None,
     balanced: Annotated[bool, Option("--balanced", help="Give every class the same weight in all.")] = False,
     criterion: options.Criterion = None,
     multiway: options.Multiway = None,
@@ -66,21 +67,24 @@ def fit(
     given = options.settings_among(locals())
     from whytree.cli.describing import described, forest_overview, tree_overview
     from whytree.cli.examples import choices_from, examples_in
+    from whytree.cli.traps import checked
+    from whytree.files.reading import read_examples
     from whytree.learn import fitting
     from whytree.model.file import save_model
-    from whytree.table.frames import frame_of
-    from whytree.table.reading import read_sheet
+    from whytree.table.frames import frame_of, training_table
 
     options.check_output(output, data)
     if output is not None and output.suffix.lower() in _TABLES:
         raise WhytreeError(f"-o saves a model and not a table; name it {printable(output.with_suffix('.whytree'))}")
     with progress("Reading"):
-        examples = examples_in(read_sheet(data, reading), choices_from(locals()), reading)
+        examples = examples_in(read_examples(data, reading), choices_from(locals()), reading)
         settings = _settings(given, balanced, examples.target.outcome.classes is not None)
         say("\n".join(examples.summary))
-        model, _, sizes = fitting.fit(
-            frame_of(examples.features), examples.target, settings, thread_count(n_jobs), True
-        )
+        frame, threads = frame_of(examples.features), thread_count(n_jobs)
+        table = training_table(frame, None, threads)
+        answers = checked(table, examples.target)
+        weighted = answers.weights is not None  # then rows of no weight must not add to the categories
+        model, _, sizes = fitting.fit(frame if weighted else table, answers, settings, threads, scored=True)
         if output is not None:
             save_model(replace(model, training=replace(model.training, habits=examples.habits)), output)
         overview = forest_overview if forest else tree_overview

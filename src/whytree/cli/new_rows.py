@@ -1,15 +1,18 @@
 """From a file to the rows that a model is used on, read with the model's types."""
 
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
 import polars as pl
 
 from whytree.cli.examples import column_named, with_known_target
+from whytree.cli.novelty import Novelty
 from whytree.errors import WhytreeError, counted
 from whytree.model.model import Model
 from whytree.table.frames import frame_of
-from whytree.table.inference import typed_columns
+from whytree.table.inference import Typist, typed_columns
 from whytree.table.matching import matched_table, matched_target, places_of
-from whytree.table.reading import without_totals
-from whytree.table.schema import Column, Kind
+from whytree.table.schema import Column, Finder, Kind
 from whytree.table.sheet import Reading, Sheet
 from whytree.table.table import Table
 from whytree.table.target import Target, read_target
@@ -21,11 +24,36 @@ def rows_for(model: Model, sheet: Sheet, reading: Reading, threads: int) -> Tabl
     )
 
 
+def rows_in_batches(
+    model: Model, batches: Iterable[Sheet], reading: Reading, threads: int
+) -> Iterator[tuple[Sheet, Table]]:
+    """Notes are about the whole file, and come before the last batch."""
+    sheets = iter(batches)
+    first, second = next(sheets), next(sheets, None)
+    typist, novelty = Typist(_wanted(model, first, None), reading, model.training.habits), Novelty(model)
+    typist.study(first)
+    if second is not None and first.is_text:
+        for sheet in chain([second], sheets):
+            typist.study(sheet)
+        sheets, second = iter(batches), None
+        first = next(sheets)
+    sheet, following = first, chain(filter(None, [second]), sheets, [None])
+    del first, second
+    for after in following:
+        table = _matched(model, typist.typed(sheet), threads, quiet=True)
+        novelty.add(table)
+        if after is None:
+            typist.finish()
+            novelty.tell()
+        yield sheet, table
+        sheet = after or sheet
+
+
 def rows_with_answers(
     model: Model, sheet: Sheet, target: str | None, reading: Reading, threads: int
 ) -> tuple[Table, Target]:
     """Only the rows whose answer is known. The `target` column is by default named as in training."""
-    target, sheet = target or model.outcome.name, without_totals(sheet)
+    target = target or model.outcome.name
     if target is None:
         raise WhytreeError("the model's target had no name; say which column it is with --target")
     if not sheet.cells.height:
@@ -33,14 +61,21 @@ def rows_with_answers(
     target = column_named(target, sheet)
     wanted = _wanted(model, sheet, target)
     wanted.setdefault(target, _target_column(model, target))
+    places = {role: Finder(sheet.cells.columns).find(name) for role, name in model.training.roles.items()}
+    roles = {role: sheet.cells.columns[place] for role, place in places.items() if place >= 0}
+    wanted |= {name: Column(name) if role == "weight" else None for role, name in roles.items() if name not in wanted}
     table = with_known_target(typed_columns(sheet, wanted, reading, model.training.habits)[0], target)
-    answers = read_target(table[target], model.outcome.classes is not None, table.height)
+    given = (table[roles[role]] if role in roles else None for role in ("weight", "group"))
+    answers = read_target(table[target], model.outcome.classes is not None, table.height, *given)
     return _matched(model, table, threads), matched_target(answers, model.outcome)
 
 
 def _wanted(model: Model, sheet: Sheet, target: str | None) -> dict[str, Column | None]:
     """By its name in the sheet, each of the model's columns."""
     names, schema = sheet.cells.columns, model.schema
+    if target is None and not sheet.headings and model.outcome.name in names and _lacks_a_column(model, names):
+        names_then = [name for name in (*names, f"column_{len(names) + 1}") if name != model.outcome.name]
+        return {names[names_then.index(column.name)]: column for column in schema.columns}
     if schema.named or set(schema.names) <= set(names):
         names = [names[place] for place in places_of(schema.names, names, sheet.source)]
     elif len(names := [name for name in names if name != target]) != len(schema):
@@ -50,9 +85,15 @@ def _wanted(model: Model, sheet: Sheet, target: str | None) -> dict[str, Column 
     return dict(zip(names, schema.columns, strict=True))
 
 
-def _matched(model: Model, table: pl.DataFrame, threads: int) -> Table:
+def _lacks_a_column(model: Model, names: list[str]) -> bool:
+    """Whether a file with no header is the training file less its target, so that its later columns moved up."""
+    last = f"column_{len(names) + 1}"
+    return last in model.schema.names and set(model.schema.names) <= {*names, last}
+
+
+def _matched(model: Model, table: pl.DataFrame, threads: int, quiet: bool = False) -> Table:
     return matched_table(
-        frame_of(pl.DataFrame(dict(zip(model.schema.names, table, strict=False)))), model.schema, threads
+        frame_of(pl.DataFrame(dict(zip(model.schema.names, table, strict=False)))), model.schema, threads, quiet=quiet
     )
 
 

@@ -1,5 +1,6 @@
 """The row that `whytree why` explains: from a file, from typed values, or from both."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,8 +10,8 @@ import polars as pl
 
 from whytree.cli.new_rows import rows_for
 from whytree.errors import WhytreeError, counted, listed, quoted
+from whytree.files.reading import read_sheet
 from whytree.model.model import Model
-from whytree.table.reading import read_sheet
 from whytree.table.schema import Finder
 from whytree.table.sheet import Reading, Sheet, note
 from whytree.table.table import Table
@@ -47,4 +48,5 @@ def _row_of(model: Model, sheet: Sheet, number: int | None, reading: Reading) ->
     if number is None or not 1 <= number <= sheet.cells.height:
         rows = counted(sheet.cells.height, "row")
         raise WhytreeError(f"{sheet.source} has {rows}; choose one with --row, counting from 1 under the header")
-    return rows_for(model, sheet, reading, 1).take(np.array([number - 1]))
+    with warnings.catch_warnings(action="ignore"):  # they would be about other rows; the explanation covers this one
+        return rows_for(model, sheet, reading, 1).take(np.array([number - 1]))

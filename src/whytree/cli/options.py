@@ -10,7 +10,7 @@ from typer import Argument, Option
 from whytree.errors import WhytreeError, listed, printable
 from whytree.model.settings import Settings
 
-Data = Annotated[Path, Argument(metavar="DATA", help="A CSV, Parquet or ARFF file.")]
+Data = Annotated[Path, Argument(metavar="DATA", help="CSV, Excel, Parquet, ARFF or JSON lines; - is standard input.")]
 SavedModel = Annotated[Path, Argument(metavar="MODEL", help="A file that `whytree fit -o` wrote.")]
 TargetName = Annotated[str, Option("--target", "-t", metavar="COLUMN", help="The column to predict.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
@@ -46,6 +46,7 @@ _READING = {
     "day_first": Annotated[
         bool | None, Option("--day-first/--month-first", help="How to read a date like 01/03/2024.")
     ],
+    "sheet": Annotated[str | None, Option(metavar="NAME", help="A workbook's sheet, by name or by number from 1.")],
 }
 
 

@@ -1,6 +1,8 @@
 """whytree predict"""
 
 import sys
+from collections.abc import Iterator
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,14 +10,14 @@ from typer import Option
 
 from whytree.cli import options
 from whytree.cli.terminal import progress, say
-from whytree.errors import WhytreeError, counted, printable
+from whytree.errors import counted, printable
 from whytree.threads import thread_count
 from whytree.writing import whole_file
 
 if TYPE_CHECKING:
-    from whytree.table.sheet import Reading
+    import polars as pl
 
-_NOT_WRITTEN = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".gz", ".zip", ".arff", ".whytree")
+    from whytree.table.sheet import Reading, Sheet
 
 
 @options.reads_a_table
@@ -24,7 +26,7 @@ def predict(
     model: options.SavedModel,
     data: options.Data,
     output: Annotated[
-        Path | None, Option("--output", "-o", metavar="OUT", help="A CSV or Parquet file to write.")
+        Path | None, Option("--output", "-o", metavar="OUT", help="A .csv, .xlsx, .parquet or .jsonl file.")
     ] = None,
     reasons: Annotated[bool, Option("--reasons", help="Add a column that says why.")] = False,
     shap: Annotated[bool, Option("--shap", help="Add each column's SHAP value for the prediction.")] = False,
@@ -36,23 +38,28 @@ def predict(
     Example:
       whytree predict loans.whytree applicants.csv -o predictions.csv
     """
-    from whytree.cli.new_rows import rows_for
-    from whytree.cli.results import added_columns, write_rows
+    from whytree.cli.new_rows import rows_in_batches
+    from whytree.cli.results import added_columns, beside
+    from whytree.files.output import SUFFIXES, write_rows
+    from whytree.files.reading import batches_in
     from whytree.model.file import load_model
-    from whytree.table.reading import read_sheet
 
-    options.check_output(output, model, data)
-    suffix = "" if output is None else output.suffix.lower()
-    if suffix in _NOT_WRITTEN:
-        raise WhytreeError(f"predictions cannot be written as {suffix}; end the name with .csv or .parquet")
-    threads = thread_count(n_jobs)
-    with progress("Reading"):
-        fitted, sheet = load_model(model), read_sheet(data, reading)
-        added = added_columns(fitted, rows_for(fitted, sheet, reading, threads), reasons, shap, threads)
-        if output is not None:
-            with whole_file(output) as stream:
-                write_rows(sheet, added, stream, suffix)
-    if output is None:
-        write_rows(sheet, added, sys.stdout.buffer, suffix)
-    else:
-        say(f"Wrote {counted(added.height, 'prediction')} to {printable(output)}.")
+    options.check_output(output, model, data, suffixes=SUFFIXES)
+    threads, rows = thread_count(n_jobs), 0
+
+    def results() -> Iterator[tuple["Sheet", "pl.DataFrame"]]:
+        nonlocal rows
+        for sheet, table in rows_in_batches(fitted, batches, reading, threads):
+            yield sheet, beside(added_columns(fitted, table, reasons, shap, threads), sheet.cells.columns)
+            rows += table.rows
+
+    # A progress bar would get in among rows that go to the same terminal.
+    with progress("Predicting", shown=output is not None or not sys.stdout.isatty()):
+        fitted = load_model(model)
+        with (
+            batches_in(data, reading) as batches,
+            whole_file(output) if output else nullcontext(sys.stdout.buffer) as stream,
+        ):
+            write_rows(results(), stream, output.name if output else "")
+    if output is not None:
+        say(f"Wrote {counted(rows, 'prediction')} to {printable(output)}.")

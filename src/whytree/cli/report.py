@@ -31,14 +31,14 @@ def report(
       whytree report loans.whytree loans.csv -o report.html
     """
     from whytree.cli.new_rows import rows_with_answers
+    from whytree.files.reading import read_examples
     from whytree.model.file import load_model
     from whytree.report.page import write_report
-    from whytree.table.reading import read_sheet
 
     options.check_output(output, model, data, suffixes=[".html", ".htm"])
     threads = thread_count(n_jobs)
     with progress("Reading"):
         fitted = load_model(model)
-        table, truth = rows_with_answers(fitted, read_sheet(data, reading), target, reading, threads)
+        table, truth = rows_with_answers(fitted, read_examples(data, reading), target, reading, threads)
         write_report(output, fitted, table, truth, data.name, rows, threads)
     say(f"Wrote {printable(output)}.")

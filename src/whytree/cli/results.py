@@ -1,7 +1,4 @@
-"""Write a user's rows back, as they were typed, with predictions beside them."""
-
-import codecs
-from typing import BinaryIO
+"""The columns that `whytree predict` adds."""
 
 import numpy as np
 import polars as pl
@@ -11,10 +8,8 @@ from whytree.explain.reasons import reason_lines
 from whytree.explain.shap import shap_values
 from whytree.kernels.layout import Array
 from whytree.model.model import Model
-from whytree.table.sheet import Sheet, note, unused_name
+from whytree.table.sheet import note, unused_name
 from whytree.table.table import Table
-
-_ROWS_AT_ONCE = 100_000
 
 
 def added_columns(model: Model, table: Table, reasons: bool, shap: bool, threads: int) -> pl.DataFrame:
@@ -38,29 +33,14 @@ def _prediction_columns(model: Model, values: Array) -> pl.DataFrame:
     return pl.DataFrame({"prediction": labels} | {f"probability_{name}": values[:, k] for k, name in enumerate(names)})
 
 
-def write_rows(sheet: Sheet, added: pl.DataFrame, stream: BinaryIO, suffix: str) -> None:
-    added = _renamed(added, set(sheet.cells.columns))
-    if suffix == ".parquet":
-        sheet.cells.hstack(added).write_parquet(stream)
-        return
-    separator = "\t" if suffix == ".tsv" else sheet.separator
-    # A spreadsheet would run text that starts like a formula. The user's own cells are theirs, and stay as they are.
-    added = added.with_columns(pl.col(pl.String).str.replace(r"^(\s*([=@]|[-+].*[^\d.])|[\t\r])", "'$1"))
-    if separator == ";" and sheet.cells.select(pl.any_horizontal(pl.all().str.contains(r"^-?\d+,\d+$").any())).item():
-        added = added.with_columns(pl.col(pl.Float64).cast(pl.String).str.replace(".", ",", literal=True))
-    table = sheet.cells.hstack(added)
-    headings = [heading or None for heading in (*(sheet.headings or sheet.cells.columns), *added.columns)]
-    stream.write(codecs.BOM_UTF8 if sheet.marked and suffix else b"")
-    for rows in (
-        pl.DataFrame([headings], dict.fromkeys(table.columns, pl.String), orient="row"),
-        *table.iter_slices(_ROWS_AT_ONCE),
-    ):
-        stream.write(rows.write_csv(include_header=False, separator=separator).encode())
-
-
-def _renamed(added: pl.DataFrame, taken: set[str]) -> pl.DataFrame:
-    names = {name: unused_name(name, taken | set(added.columns)) for name in added.columns if name in taken}
-    if names:
-        old, new = next(iter(names.items()))
+def beside(added: pl.DataFrame, taken: list[str]) -> pl.DataFrame:
+    """Renamed where need be. Spreadsheets and databases take names that differ only in case for the same."""
+    folded, renamed = {name.lower() for name in taken}, list(added.columns)
+    for place, name in enumerate(added.columns):
+        if name.lower() in folded:
+            renamed[place] = (
+                name + unused_name(name.lower(), folded | {own.lower() for own in renamed})[len(name.lower()) :]
+            )
+    for old, new in [pair for pair in zip(added.columns, renamed, strict=True) if pair[0] != pair[1]][:1]:
         note(f"the table already has a column {quoted(old)}, so the new one is {quoted(new)}")
-    return added.rename(names)
+    return added.rename(dict(zip(added.columns, renamed, strict=True)))

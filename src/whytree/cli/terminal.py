@@ -18,7 +18,7 @@ def say(text: str) -> None:
 
 
 @contextmanager
-def progress(doing: str) -> Iterator[None]:
+def progress(doing: str, shown: bool = True) -> Iterator[None]:
     """Show what is being done if it takes over a second, and say if kernels have to be compiled."""
     from whytree.kernels.jit import when_compiling
 
@@ -26,19 +26,19 @@ def progress(doing: str) -> Iterator[None]:
 
     def watch(stage: str, done: int, total: int) -> None:
         nonlocal state
-        state = (stage, done, total)
+        state = (stage, done, total) if done < total else (doing, 0, 0)
 
     def tick() -> None:
-        start, shown = time.monotonic(), ("", 0)
-        while not finished.wait(_TICK):
+        start, said = time.monotonic(), ("", 0)
+        while shown and not finished.wait(_TICK):
             (stage, done, total), seconds = state, time.monotonic() - start
             share = done / total if total else 0
             line = f"{stage}: {f'{share:.0%}, ' if total else ''}{seconds:.0f} s"
             if seconds >= _PATIENCE and sys.stderr.isatty():
                 sys.stderr.write(f"{_CLEAR}{'█' * int(20 * share):░<20} {line}")
                 sys.stderr.flush()
-            elif seconds >= _PATIENCE and shown != (stage, int(4 * share)):  # a log gets a line for each quarter
-                shown = (stage, int(4 * share))
+            elif seconds >= _PATIENCE and said != (stage, int(4 * share)):  # a log gets a line for each quarter
+                said = (stage, int(4 * share))
                 say(line)
 
     ticker, token = threading.Thread(target=tick, daemon=True), watcher.set(watch)

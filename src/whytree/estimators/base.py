@@ -37,10 +37,13 @@ class Estimator(BaseEstimator):
     def _keep(self, parameters: dict[str, Any]) -> None:
         self.__dict__.update({name: value for name, value in parameters.items() if name != "self"})
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn from a table: NumPy, lists, pandas, Polars or Arrow, with its text, dates and blanks as they are."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Learn from a table: NumPy, lists, pandas, Polars or Arrow, with its text, dates and blanks as they are.
+
+        Rows with the same value in `groups`, such as one customer's, are held out or drawn together.
+        """
         settings, frame = self._settings(), frame_of(X)
-        target = read_target(y, self._classify, frame.rows, sample_weight)
+        target = read_target(y, self._classify, frame.rows, sample_weight, groups)
         if len(getattr(y, "shape", ())) == 2:
             message = "A column-vector y was passed when a 1d array was expected; its one column was used"
             warnings.warn(message, DataConversionWarning, stacklevel=2)
@@ -107,9 +110,13 @@ class Estimator(BaseEstimator):
         schema = self._model().schema
         return matched_table(frame_of(X), schema, self._threads(), type(self).__name__)
 
-    def _table_with_answers(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[Table, Target]:
+    def _table_with_answers(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
+    ) -> tuple[Table, Target]:
         table = self._table(X)
-        return table, matched_target(read_target(y, self._classify, table.rows, sample_weight), self.model_.outcome)
+        return table, matched_target(
+            read_target(y, self._classify, table.rows, sample_weight, groups), self.model_.outcome
+        )
 
     def _values(self, X: Any) -> Array:
         return self._model().values(self._table(X), self._threads())

@@ -1,7 +1,8 @@
 """The methods by which an estimator says why."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from whytree.errors import WhytreeError, counted
@@ -15,7 +16,8 @@ from whytree.explain.what_if import Changes, what_if
 from whytree.export.svg import tree_svg
 from whytree.kernels.layout import Array
 from whytree.learn.jury import jury_for
-from whytree.table.frames import as_rows
+from whytree.table.frames import as_rows, frame_of
+from whytree.table.matching import places_of
 from whytree.table.table import Table
 
 if TYPE_CHECKING:
@@ -36,8 +38,9 @@ class Explaining(Estimator):
 
         This describes the model. It does not say that making the change would cause the outcome.
         """
-        kept = [keep] if isinstance(keep, str | int) else () if keep is None else keep
-        return what_if(self._model(), self._one_row(row), kept, to, most, self._threads())
+        kept = () if keep is None else keep if isinstance(keep, Iterable) and not isinstance(keep, str) else [keep]
+        found, own = what_if(self._model(), self._one_row(row), kept, to, most, self._threads()), self._renamer(row)
+        return Changes((replace(change, changes=own(change.changes)) for change in found), found.heading)
 
     def rules(self, tree: int = 0) -> Rules:
         """The tree as if/then rules, of which every row meets one. For a forest's, see also `mimic`."""
@@ -57,13 +60,17 @@ class Explaining(Estimator):
         values = expected_values(self._model())
         return values if self._classify else float(values[0])
 
-    def importance(self, X: Any, y: Any, sample_weight: Any = None) -> Importance:
+    def importance(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Importance:
         """By column, how much worse the model does when it is shuffled, on rows that it did not learn from.
 
         Given its training table, a forest uses out-of-bag rows, and a tree is cross-validated.
         """
-        table, target = self._table_with_answers(X, y, sample_weight)
-        return importance(jury_for(self.model_, table, target, self._threads()), self._threads())
+        table, target = self._table_with_answers(X, y, sample_weight, groups)
+        found, own = (
+            importance(jury_for(self.model_, table, target, self._threads()), self._threads()),
+            self._renamer(X),
+        )
+        return Importance(own(found), own(found.spread), found.source)
 
     def to_svg(self, max_depth: int | None = None, *, row: Any = None, tree: int = 0) -> str:
         """A picture of the tree, or by default of the top of a large one. The path of a `row` is highlighted."""
@@ -73,12 +80,21 @@ class Explaining(Estimator):
             leaf = int(model.walker.leaves(self._one_row(row), 1)[0, tree])
         return tree_svg(model, tree, max_depth, leaf)
 
-    def report(self, path: str | os.PathLike[str], X: Any, y: Any, *, rows: int = 0) -> None:
+    def report(
+        self,
+        path: str | os.PathLike[str],
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        *,
+        rows: int = 0,
+    ) -> None:
         """Write one HTML file that works offline. It holds none of the table's rows, unless `rows` asks for so many
         of those that the model gets most wrong."""
         from whytree.report.page import write_report
 
-        table, target = self._table_with_answers(X, y)
+        table, target = self._table_with_answers(X, y, sample_weight, groups)
         write_report(path, self.model_, table, target, None, rows, self._threads())
 
     def plot_regions(self, X: Any, y: Any, columns: Sequence[Any]) -> "Figure":
@@ -86,6 +102,17 @@ class Explaining(Estimator):
         from whytree.demo.regions import own_regions
 
         return own_regions(self._model(), *self._table_with_answers(X, y), columns, self._threads())
+
+    def _renamer(self, X: Any) -> Callable[[Mapping[str, Any]], dict[Any, Any]]:
+        """From the model's names to those that the columns have in X, which may be numbers or in another case."""
+        schema, given = self._model().schema, frame_of(as_rows(X)).names
+        names = dict(zip(schema.names, schema.names, strict=True))
+        if schema.named and given is not None:
+            names = {
+                name: given[place]
+                for name, place in zip(names, places_of(schema.names, [*map(str, given)]), strict=True)
+            }
+        return lambda values: {names[name]: value for name, value in values.items()}
 
     def _one_row(self, row: Any) -> Table:
         table = self._table(as_rows(row))

@@ -36,7 +36,9 @@ class Axis:
     def just_over(self, limits: Array, ceiling: float = math.inf) -> Array:
         """Round values that are above the limits, and if possible not above the ceiling."""
         ceiling, found = min(ceiling, self.high), np.nextafter(limits, math.inf)
-        if self.column.kind == Kind.DATE or (self.whole and self.column.kind != Kind.DATETIME):
+        if self.column.kind == Kind.DATE or (
+            self.whole and self.column.kind != Kind.DATETIME and abs(limits).max(initial=0) < 2**53
+        ):
             step = DAY if self.column.kind == Kind.DATE else 1.0
             return np.maximum((np.floor(limits / step) + 1) * step, np.maximum(found, self.low))
         with np.errstate(all="ignore"):

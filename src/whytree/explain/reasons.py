@@ -117,8 +117,7 @@ class _Leaves:
             evidence = f"{share} {like} {words.were(best, agreeing)}."
             moved = abs(agreeing / size - values[best]) >= 0.02
         if moved:
-            weighted = abs(tree.means[leaf] - (tree.counts[leaf] / size)).max() > 1e-9 and not tree.is_regression
-            why = "counts some rows for more than others" if weighted else "also leans on the rows nearby"
+            why = "counts some rows for more than others" if model.is_weighted else "also leans on the rows nearby"
             evidence += f" The prediction {why}."
         few = (Caution("few rows", (), "That is few rows to go on."),) * (size < FEW_ROWS)
         headline = f"The tree predicts {words.answer(values)}{', because:' if leaf else ' for every row.'}"
@@ -160,9 +159,11 @@ def _by_votes(model: Model, whole: Table, threads: int) -> Iterator[Explanation]
                 evidence = f"That is the mean of {counted(trees, 'tree')}; for an average row it is {average}."
             else:
                 evidence = (
-                    f"{agreeing:,} of the {counted(trees, 'tree')} vote for it. Their mean vote is "
+                    f"{agreeing:,} of the {counted(trees, 'tree')} vote for it. The mean vote of them all is "
                     f"{percent(means[row, best])}, against {percent(usual[best])} for an average row."
                 )
+                if abs(means[row, best] - values[best]) >= 0.02:
+                    evidence += f" Calibration on out-of-bag rows makes that {percent(values[best])}."
             cautions = _few_in_forest(model, best) + _cautions(model, odd[row].tobytes(), order.tolist())
             headline = f"The forest predicts {words.answer(values)}."
             yield Explanation(*words.prediction(values), headline, reasons, evidence, trees, agreeing, cautions)

@@ -35,6 +35,8 @@ def oddities(model: Model, table: Table, rows: range) -> Array:
 def cell_of(table: Table, row: int, column: int, value: float) -> tuple[Any, str]:
     """A value as the user gave it, and in words."""
     if value == value:
+        if abs(value) < 1e7 and float(np.float32(value)) == value and len(str(value)) > 12:  # 0.1, held as float32
+            return float(value), str(np.float32(value))
         return plain_value(value, table.schema[column]), value_text(value, table.schema[column])
     cells = table.unseen.get(column)
     if cells is None or cells.values[row] < 0:

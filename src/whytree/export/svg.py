@@ -15,7 +15,7 @@ from whytree.model.model import Model
 from whytree.model.tree import Tree
 
 _WIDTH, _GAP, _DROP, _MARGIN, _LINE = 148, 12, 50, 16, 15  # in pixels
-_LETTER, _LETTERS, _MOST_LINES = 7.2, 18, 4  # a bold letter's usual width, and how much text a box holds
+_LETTER, _LETTERS, _MOST_LINES = 7.2, 18, 5  # a bold letter's usual width, and how much text a box holds
 _INK, _FAINT, _EDGE, _LIT = "#1B2530", "#56616D", "#C9D0D8", "#1B2530"
 _NOT_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")
 
@@ -61,17 +61,15 @@ def tree_svg(model: Model, number: int = 0, max_depth: int | None = None, leaf: 
         group = _add(root, "g", transform="translate({:g} {:g})".format(*places[node]), data_node=node)
         _box(group, model, tree, node, box, heights[node], children[node], node in path)
     height = float(tops[-1]) - _DROP + _MARGIN
-    if not model.training.ranges["blanks"][[tree.columns[node] for node in children if children[node]]].all():
-        _add(
-            root,
-            "text",
-            "Unless it says, a blank takes the heavier branch.",
-            x=_MARGIN,
-            y=height + 6,
-            fill=_FAINT,
-            font_size=11,
-        )
-        height += 18
+    unsaid = not model.training.ranges["blanks"][[tree.columns[node] for node in children if children[node]]].all()
+    footnotes = {
+        f"Unless it says, a blank takes the {'weightier' if model.is_weighted else 'larger'} branch.": unsaid,
+        "Bars and edges count rows; answers use weights.": model.is_weighted,
+        "A small leaf's answer leans on the rows nearby.": bool(model.chosen.get("shrinkage")),
+    }
+    for footnote in filter(footnotes.get, footnotes):
+        _add(root, "text", footnote, x=_MARGIN, y=height + 6, fill=_FAINT, font_size=11)
+        height += _LINE
     root.attrib |= {"width": f"{width:g}", "height": f"{height:g}", "viewBox": f"0 0 {width:g} {height:g}"}
     return Svg(_NOT_XML.sub("\ufffd", tostring(root, encoding="unicode")))
 
@@ -86,7 +84,9 @@ def _add(parent: Element, tag: str, text: str | None = None, **attributes: objec
 def _wrapped(text: str, lines: int = _MOST_LINES) -> list[str]:
     from rich.cells import cell_len
 
-    text = text[: 4 * _LETTERS * lines]
+    text = re.sub(
+        rf"(?=\w{{{_LETTERS + 1}}})(\w{{1,{_LETTERS - 2}}}_)", r"\1 ", text[: 4 * _LETTERS * lines]
+    )  # at a joint
     wide = cell_len(text) + 0.3 * sum(map(str.isupper, text))
     return textwrap.wrap(text, max(6, round(_LETTERS * len(text) / (wide or 1))), max_lines=lines, placeholder="…") or [
         ""
@@ -95,7 +95,7 @@ def _wrapped(text: str, lines: int = _MOST_LINES) -> list[str]:
 
 def _boxes(model: Model, tree: Tree, children: dict[int, list[int]]) -> dict[int, _Box]:
     names = [printable(name) for name in model.outcome.class_names]
-    words = {node: text for node, _, text in printed_walk(model, tree, lambda node: bool(children.get(node)), 4)}
+    words = {node: text for node, _, text in printed_walk(model, tree, lambda node: bool(children.get(node)), 2)}
     boxes = {}
     for node, own in children.items():
         parent = int(tree.parents[node])
@@ -123,7 +123,7 @@ def _notes(model: Model, tree: Tree, node: int, shown: list[int]) -> list[str]:
     else:
         detail = " / ".join(f"{count:,}" for count in tree.counts[node]) * (tree.width <= 4)
     notes = (
-        [rows] if not 0 < len(detail) <= 23 else [f"{rows}: {detail}"] if len(rows + detail) <= 21 else [rows, detail]
+        [rows] if not 0 < len(detail) <= 23 else [f"{rows}: {detail}"] if len(rows + detail) <= 19 else [rows, detail]
     )
     if hidden and shown:
         return [*notes, f"and {counted(hidden, 'more branch', 'more branches')}"]

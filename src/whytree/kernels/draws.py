@@ -16,6 +16,8 @@ class Bag(NamedTuple):
     weights: Array  # their whole-number weights; empty for all 1
     size: int  # how many are on offer
     draws: int  # how many each tree draws, evenly and with replacement; 0 takes each once
+    groups: Array  # if not empty, it is these that are drawn, whole; they are numbered as they first appear
+    units: int  # the number of groups, or else `size`
 
 
 @inlined
@@ -39,7 +41,9 @@ def draw_rows(bag: Bag, seed: int, counts: Array) -> None:
     for row in range(bag.size):
         counts[row] = 0
     for number in range(bag.draws):
-        counts[at(below(random_bits(seed, number), bag.size))] += 1
+        counts[at(below(random_bits(seed, number), bag.units))] += 1
+    for row in range(len(bag.groups) - 1, -1, -1):  # a group's number is never above its row's, so it is still there
+        counts[row] = counts[at(bag.groups[row])]
 
 
 @kernel

@@ -6,14 +6,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from whytree.errors import counted
 from whytree.kernels.grower import Task
 from whytree.kernels.layout import Array, Grove
 from whytree.learn.growing import Grown, Lesson, bench_for, grow
 from whytree.learn.pruning import pruned_at
+from whytree.memory import need_memory
 from whytree.model.prediction import Walker
 from whytree.table.table import Table
 from whytree.table.target import Target
 from whytree.threads import in_threads
+
+GROWING = "Growing trees"
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +41,13 @@ def grow_batches(
         if threading.get_ident() not in benches:
             benches[threading.get_ident()] = bench_for(task)
         grown = grow(task, seeds, benches[threading.get_ident()], gains or penalty > 0, drawn)
-        return grown._replace(grove=pruned_at(penalty, grown, lesson.target.outcome.width, task.rules.target_unit))
+        grove, trees = (
+            pruned_at(penalty, grown, lesson.target.outcome.width, task.rules.target_unit),
+            lesson.settings.n_estimators,
+        )
+        size = sum(array.nbytes for array in (*grove, grown.drawn)) / len(seeds) * trees * (doing == GROWING)
+        need_memory(size, counted(trees, "tree") + " of this size", "ask for fewer, or raise min_samples_leaf")
+        return grown._replace(grove=grove)
 
     grown = in_threads(work, batches, lesson.threads, doing)
     benches.clear()

@@ -9,7 +9,7 @@ import numpy as np
 
 from whytree.kernels.layout import Array
 from whytree.learn.bagging import out_of_bag
-from whytree.learn.forest import learn_forest
+from whytree.learn.forest import learn_forest, scoring_twin
 from whytree.learn.growing import Lesson, cancellation
 from whytree.learn.tree import learn_tree, prunable_tree
 from whytree.learn.weights import learning_weights
@@ -63,7 +63,12 @@ def fit(frame: Frame | Table, target: Target, settings: Settings, threads: int, 
             model = Model(
                 table.schema, target.outcome, forest.groves, settings, forest.chosen, training, None, forest.calibration
             )
-            held_out = _out_of_bag(model, table, forest.drawn, threads) if settings.oob_score else None
+            judge = forest if target.copies is None else scoring_twin(lesson, forest.chosen)
+            held_out = (
+                _out_of_bag(replace(model, groves=judge.groves), table, judge.drawn, threads)
+                if settings.oob_score
+                else None
+            )
         else:
             grove, chosen, held_out, sizes, _ = learn_tree(lesson, scored)
             model = Model(table.schema, target.outcome, (grove,), settings, chosen, training)
@@ -100,4 +105,6 @@ def _training(lesson: Lesson) -> Training:
     surveys, ranges = lesson.coded.surveys, np.empty(len(lesson.coded.surveys), RANGE)
     for name in RANGE.names or ():
         ranges[name] = surveys[name]
-    return Training(lesson.rows, ranges, lesson.coded.fingerprint, witnesses_of(lesson.coded.table))
+    return Training(
+        lesson.rows, ranges, lesson.coded.fingerprint, witnesses_of(lesson.coded.table), dict(lesson.target.names)
+    )

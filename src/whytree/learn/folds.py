@@ -10,6 +10,7 @@ from whytree.learn.pruning import Prunable, shrunk_values
 from whytree.model.prediction import Walker
 from whytree.model.tree import Tree, grove_of
 from whytree.table.table import Table
+from whytree.table.target import numbered
 from whytree.threads import spans
 
 FOLDS = 5
@@ -49,13 +50,19 @@ def strengths_for(tree: Tree) -> tuple[float, ...]:
     return (0.0 if tree.is_regression else 0.25, 1.0, 4.0, 16.0, 64.0)
 
 
-def held_out_rows(lesson: Lesson) -> list[Array]:
-    """The rows that each fold holds out. Each class is dealt evenly among them."""
-    order = np.random.default_rng(lesson.settings.random_state).permutation(lesson.rows)
+def held_out_rows(lesson: Lesson, groups: Array | None) -> list[Array]:
+    """The rows that each fold holds out, or none if there are too few. Each class is dealt evenly, in whole groups."""
+    firsts, places = (
+        (np.arange(lesson.rows),) * 2
+        if groups is None
+        else np.unique(numbered(groups), return_index=True, return_inverse=True)[1:]
+    )
+    order, count = np.random.default_rng(lesson.settings.random_state).permutation(len(firsts)), min(FOLDS, len(firsts))
     if lesson.target.outcome.classes is not None:
-        order = order[np.argsort(lesson.target.values[order], kind="stable")]
-    count = min(FOLDS, lesson.rows)
-    return [np.sort(order[fold::count]) for fold in range(count)]
+        order = order[np.argsort(lesson.target.values[firsts[order]], kind="stable")]
+    folds = np.empty(len(order), np.uint8)
+    folds[order] = np.arange(len(order)) % count
+    return [np.flatnonzero(folds[places] == fold) for fold in range(count if count > 1 else 0)]
 
 
 def leaves_of(tree: Tree, table: Table, rows: Array) -> Array:

@@ -1,14 +1,17 @@
 """Learn a forest: choose its settings, grow it, and calibrate its votes."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from whytree.errors import counted
 from whytree.kernels.layout import Array, Grove
-from whytree.learn.bagging import grow_batches, on_panel, panel_of
+from whytree.learn.bagging import GROWING, grow_batches, on_panel, panel_of
 from whytree.learn.calibrating import calibration_for
 from whytree.learn.growing import Lesson, seeds_for, task_for
 from whytree.learn.tuning import can_tune, textbook, tuned
+from whytree.memory import need_memory
 from whytree.model.calibration import Calibration
 from whytree.threads import spans
 
@@ -28,6 +31,7 @@ class Forest:
 
 def learn_forest(lesson: Lesson) -> Forest:
     settings, width = lesson.settings, lesson.target.outcome.width
+    need_memory(settings.n_estimators * 200, counted(settings.n_estimators, "tree"), "ask for fewer")
     tune, calibrate = can_tune(lesson), lesson.calibrates
     size = min(_PANEL_ROWS, max(500, _PANEL_CELLS // max(width, len(lesson.coded.table.schema))))
     panel = panel_of(lesson, size) if tune or calibrate else None
@@ -37,7 +41,7 @@ def learn_forest(lesson: Lesson) -> Forest:
     rounds = min(5, 1 + lesson.rows * len(seeds) // (lesson.threads * _SHARED_FROM))
     batch = min(_MOST_ROWS // lesson.rows, -(-len(seeds) // (rounds * lesson.threads)))
     batches = [(task, seeds[part.start : part.stop]) for part in spans(len(seeds), batch)]
-    grown += grow_batches(lesson, batches, "Growing trees", drawn=settings.oob_score or calibrate)
+    grown += grow_batches(lesson, batches, GROWING, drawn=settings.oob_score or calibrate)
     groves, drawn = tuple(part.grove for part in grown), np.concatenate([part.drawn for part in grown])
     calibration = None
     if panel and calibrate:
@@ -45,3 +49,9 @@ def learn_forest(lesson: Lesson) -> Forest:
         voted = voters > 0
         calibration = calibration_for(sums[voted] / voters[voted, None], panel.truth[voted], panel.weights[voted])
     return Forest(groves, drawn, chosen._asdict(), calibration)
+
+
+def scoring_twin(lesson: Lesson, chosen: Mapping[str, int | float | str]) -> Forest:
+    """The same forest, but its samples take each row with its copies, so that out-of-bag rows are truly new."""
+    twin = lesson.using(**chosen, bootstrap=True, oob_score=True)
+    return learn_forest(replace(twin, target=replace(lesson.target, groups=lesson.target.together)))

@@ -21,7 +21,7 @@ from whytree.kernels.waiting import Job
 from whytree.learn.weights import whole_weights
 from whytree.model.settings import Settings
 from whytree.table.coding import Coded
-from whytree.table.target import Target
+from whytree.table.target import Target, numbered
 
 TEXTBOOK_ROWS = 40  # a smaller table is learned exactly as a textbook would: no pruning, and no charge for categories
 FREE_LEVELS = 10
@@ -128,25 +128,35 @@ def task_for(
     return Task(lesson.coded.codes, targets, bag, rules, np.arange(width), lesson.cancelled)
 
 
-def draws_for(settings: Settings, size: int) -> int:
-    """How many of so many rows each tree draws, or 0 if it takes each once."""
-    asked = settings.max_samples
+def bag_for(settings: Settings, size: int, groups: Array | None) -> Bag:
+    """Rows, or groups, are drawn evenly whatever their weights. Heavy rows would otherwise never be out of bag."""
     if not (settings.forest and settings.bootstrap):
-        return 0
-    return size if asked is None else max(1, int(asked * size)) if isinstance(asked, float) else asked
+        return Bag(_NONE, _NONE, size, 0, _NONE, size)
+    groups, asked = _NONE if groups is None else numbered(groups), settings.max_samples
+    units = int(groups.max()) + 1 if len(groups) else size
+    draws = units if asked is None else int(asked * units) if isinstance(asked, float) else asked * units // size
+    return Bag(_NONE, _NONE, size, max(1, draws), groups, units)
+
+
+def _most_drawn(bag: Bag) -> int:
+    """In rows, counting each as often as it is drawn."""
+    return bag.draws * (int(np.bincount(bag.groups).max()) if len(bag.groups) else 1)
 
 
 def _bag(lesson: Lesson, rows: Array | None, stands_for: Array | None, weight_bits: int) -> tuple[Bag, float, bool]:
-    """Rows are drawn evenly whatever their weights. Heavy rows would otherwise never be out of bag."""
-    settings, size = lesson.settings, lesson.rows if rows is None else len(rows)
-    draws = draws_for(settings, size)
-    if max(size, draws) >> weight_bits or size >> 30:
-        raise WhytreeError(f"{max(size, draws):,} rows are too many for one tree with this target; learn from a sample")
-    weights = lesson.weights if rows is None or lesson.weights is None else lesson.weights[rows]
+    weights, groups = (
+        own if own is None or rows is None else own[rows] for own in (lesson.weights, lesson.target.groups)
+    )
+    bag = bag_for(lesson.settings, lesson.rows if rows is None else len(rows), groups)
+    draws = _most_drawn(bag)
+    if max(bag.size, draws) >> weight_bits or bag.size >> 30:
+        raise WhytreeError(
+            f"{max(bag.size, draws):,} rows are too many for one tree with this target; learn from a sample"
+        )
     if stands_for is not None:
         weights = stands_for if weights is None else weights * stands_for
     counts, unit, rounded = whole_weights(weights, weight_bits, draws)
-    return Bag(_NONE if rows is None else rows, counts, size, draws), unit, rounded
+    return bag._replace(rows=_NONE if rows is None else rows, weights=counts), unit, rounded
 
 
 def _targets(target: Target) -> tuple[Targets, float]:
@@ -202,7 +212,7 @@ def bench_for(task: Task) -> Bench:
 
 def grow(task: Task, seeds: Array, bench: Bench, gains: bool = False, drawn: bool = False) -> Grown:
     """A tree for each seed. Arrays are made for the largest possible trees and then cut down, which copies nothing."""
-    rows = min(task.bag.size, task.bag.draws or task.bag.size) * len(seeds)
+    rows = min(task.bag.size, _most_drawn(task.bag) or task.bag.size) * len(seeds)
     room = 4 * rows + 64 if task.codes.columns["unordered"].any() else 0
     while True:
         nodes, tallies, members = np.empty(2 * rows, NODE), np.empty(rows, TALLY), np.empty(room, np.int32)

@@ -5,21 +5,20 @@ from typing import Literal
 
 import numpy as np
 
-from whytree.errors import WhytreeError
-from whytree.kernels.draws import Bag, draw_again
+from whytree.errors import WhytreeError, listed, quoted
+from whytree.kernels.draws import draw_again
 from whytree.kernels.layout import Array
 from whytree.learn.bagging import out_of_bag
 from whytree.learn.fitting import lesson_of
-from whytree.learn.forest import learn_forest
-from whytree.learn.growing import draws_for, seeds_for
+from whytree.learn.forest import scoring_twin
+from whytree.learn.growing import bag_for, seeds_for
 from whytree.learn.tree import learn_tree
 from whytree.model.model import Model
 from whytree.model.prediction import Walker
 from whytree.model.tree import grove_of
+from whytree.table.repeats import copies_in
 from whytree.table.table import Table
 from whytree.table.target import Target
-
-_NONE = np.empty(0, np.int64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,13 +41,25 @@ class Jury:
 def jury_for(model: Model, table: Table, target: Target, threads: int) -> Jury:
     """New rows are judged by the model, and a forest's training rows by the trees that left them out. Otherwise no
     part of the model is sure to be fair, so it is learned again from these rows."""
+    if target.outcome.classes is not None and target.values.min() >= model.outcome.width:
+        known = listed([quoted(name) for name in model.outcome.class_names])
+        raise WhytreeError(f"the model's classes are {known}, and no row here has any of them")
     if target.weights is not None and not target.weights.all():
         table, target = table.take(np.flatnonzero(target.weights)), target.take(np.flatnonzero(target.weights))
     same, used = model.learned_from(table, threads), model.used_columns
     if not (same or model.overlaps(table)):
         nothing = np.zeros((len(model.trees), -(-table.rows // 8)), np.uint8)
         return Jury(model, table, target, nothing, "held-out", "new", used)
-    if same and (drawn := _draws_again(model, table)) is not None:
+    for role, name in model.training.roles.items():
+        if role not in target.names:
+            where = f"the column {quoted(name)}" if name else "them too"
+            argument = "sample_weight" if role == "weight" else "groups"
+            raise WhytreeError(
+                f"the model learned from these rows with {role}s, so give {where} (in Python, {argument})"
+            )
+    if target.groups is None:
+        target = replace(target, copies=copies_in(table, target.values))
+    if same and target.copies is None and (drawn := draws_again(model, table, target.groups)) is not None:
         return Jury(model, table, target, drawn, "out-of-bag", "training", used)
     if table.rows < 2:
         raise WhytreeError("the model learned from this row, so there is nothing to judge it on; give it other rows")
@@ -56,9 +67,9 @@ def jury_for(model: Model, table: Table, target: Target, threads: int) -> Jury:
     return Jury(*_grown_again(model, table, target, threads), source, "training" if same else "mixed", used)
 
 
-def _draws_again(model: Model, table: Table) -> Array | None:
-    """The rows that each tree drew, unless the table is now in another order."""
-    bag = Bag(_NONE, _NONE, table.rows, draws_for(model.settings, table.rows))
+def draws_again(model: Model, table: Table, groups: Array | None) -> Array | None:
+    """The rows of its training table that each tree drew, unless the table is now in another order."""
+    bag = bag_for(model.settings, table.rows, groups)
     if not bag.draws:
         return None
     counts, drawn = np.empty(table.rows, np.int64), np.empty((len(model.trees), -(-table.rows // 8)), np.uint8)
@@ -73,16 +84,13 @@ def _draws_again(model: Model, table: Table) -> Array | None:
 
 
 def _grown_again(model: Model, table: Table, target: Target, threads: int) -> tuple[Model, Table, Target, Array]:
-    settings = model.settings
-    if settings.forest:
-        settings = replace(settings, **model.chosen, bootstrap=True, oob_score=True)  # type: ignore[arg-type]
-    with lesson_of(table, target, settings, threads) as (lesson, _):
+    with lesson_of(table, target, model.settings, threads) as (lesson, _):
         table, target = lesson.coded.table, lesson.target
-        model = replace(model, outcome=target.outcome)
-        if settings.forest:
-            forest = learn_forest(lesson)
-            twin = replace(model, groves=forest.groves, calibration=forest.calibration)
-            return twin, table, target, forest.drawn
+        same_classes, model = target.outcome.width == model.outcome.width, replace(model, outcome=target.outcome)
+        if model.settings.forest:
+            twin = scoring_twin(lesson, model.chosen)
+            calibration = model.calibration if target.copies is not None and same_classes else twin.calibration
+            return replace(model, groves=twin.groves, calibration=calibration), table, target, twin.drawn
         groves, held = zip(*learn_tree(lesson, scored=True).folds, strict=True)
     learned = np.packbits([~np.isin(np.arange(table.rows), rows) for rows in held], axis=1, bitorder="little")
     return replace(model, groves=groves), table, target, learned

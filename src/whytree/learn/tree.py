@@ -32,9 +32,9 @@ def learn_tree(lesson: Lesson, scored: bool) -> LearnedTree:
     """If it is not to be `scored`, it is spared the cross-validation that pruning does not need."""
     settings, width = lesson.settings, lesson.target.outcome.width
     auto = settings.prune == "auto" and not settings.limits_size and lesson.rows >= TEXTBOOK_ROWS
-    if auto or (settings.prune is True and lesson.rows >= 2):
-        return _pruned_tree(lesson, scored)
-    folds = held_out_rows(lesson) if scored and lesson.rows >= 2 else []
+    if (auto or settings.prune is True) and (folds := held_out_rows(lesson, lesson.target.groups)):
+        return _pruned_tree(lesson, folds, scored)
+    folds = held_out_rows(lesson, lesson.target.together) if scored else []
     grove, *others = in_threads(lambda held: _unpruned_tree(lesson, held), [None, *folds], lesson.threads, "Growing")
     held_out = np.empty((lesson.rows * bool(folds), width))
     for held, other in zip(folds, others, strict=True):
@@ -66,12 +66,12 @@ def _unpruned_tree(lesson: Lesson, held: Array | None) -> Grove:
     return grove_of([tree.pruned(best_splits(tree, grown.gains, most))])
 
 
-def _pruned_tree(lesson: Lesson, scored: bool) -> LearnedTree:
+def _pruned_tree(lesson: Lesson, held_rows: list[Array], scored: bool) -> LearnedTree:
     def work(held: Array | None) -> Prunable | Fold:
         prunable = prunable_tree(lesson, held, until_pure=False)
         return prunable if held is None else tried_out(prunable, held, lesson)
 
-    whole, *rest = in_threads(work, [None, *held_out_rows(lesson)], lesson.threads, "Growing and pruning")
+    whole, *rest = in_threads(work, [None, *held_rows], lesson.threads, "Growing and pruning")
     folds = [fold for fold in rest if isinstance(fold, Fold)]
     assert isinstance(whole, Prunable)
     # Each pruning of the whole tree is best over a range of penalties, and is judged at that range's geometric middle.
@@ -90,6 +90,9 @@ def _pruned_tree(lesson: Lesson, scored: bool) -> LearnedTree:
     step, sizes = _smallest_good_enough(losses), {}
     # To keep the score honest, each fold's size is chosen by the other folds.
     choices = [_smallest_good_enough(np.delete(losses, fold, axis=0)) for fold in range(len(folds))]
+    if lesson.target.copies is not None:  # the same choice, scored on folds that keep the copies together
+        apart = in_threads(work, held_out_rows(lesson, lesson.target.copies), lesson.threads, "Scoring")
+        folds, choices = [fold for fold in apart if isinstance(fold, Fold)], [step] * len(apart)
     held_out, pairs = predictions(choices), zip(folds, choices, strict=True) if scored else ()
     judges = [(grove_of([fold.tree_at(penalties[choice], strengths[choice])]), fold.rows) for fold, choice in pairs]
     for other, leaves in _ladder(whole, steps, step).items() if scored else ():

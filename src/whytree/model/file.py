@@ -1,8 +1,10 @@
 """The model file: a zip archive of one JSON document and plain arrays. docs/model-file.md describes it."""
 
+import io
 import json
 import math
 import os
+import stat
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -24,10 +26,10 @@ from whytree.table.target import Outcome
 from whytree.writing import whole_file
 
 FORMAT_VERSION = 1
-_DOCUMENT = "model.json"
+_DOCUMENT, _CHECKSUMS = "model.json", "checksums.json"
 _TYPES = ("<u1", "<u2", "<u4", "<i8", "<f8")  # from the narrowest
 _CHOSEN = ("max_features", "min_samples_leaf", "splitter", "ccp_alpha", "shrinkage")
-_MOST_DOCUMENT_BYTES = 1 << 30
+_FREELY_UNPACKED, _MOST_RATIO = 1 << 23, 40  # bytes, and beyond those, times the size of the file
 
 
 def save_model(model: Model, path: str | os.PathLike[str]) -> None:
@@ -36,21 +38,47 @@ def save_model(model: Model, path: str | os.PathLike[str]) -> None:
     arrays = {name: _narrowed(array) for name, array in arrays.items()}
     document = _document(model) | {"arrays": {name: f"<{array.dtype.str[1:]}" for name, array in arrays.items()}}
     parts = {_DOCUMENT: json.dumps(document, allow_nan=False).encode()} | {n: a.tobytes() for n, a in arrays.items()}
-    with whole_file(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+    parts[_CHECKSUMS] = _checksums({name: zlib.crc32(content) for name, content in parts.items()})
+    packed = _archive(parts, zipfile.ZIP_DEFLATED)
+    with whole_file(path) as stream:
+        stream.write(
+            packed if _plausible(sum(map(len, parts.values())), len(packed)) else _archive(parts, zipfile.ZIP_STORED)
+        )
+
+
+def _archive(parts: Mapping[str, bytes], method: int) -> bytes:
+    with zipfile.ZipFile(stream := io.BytesIO(), "w") as archive:
         for name, content in parts.items():  # a bare ZipInfo has a fixed date, so equal models give equal bytes
-            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=1)
+            archive.writestr(zipfile.ZipInfo(name), content, method, compresslevel=1)
+    return stream.getvalue()
+
+
+def _plausible(unpacked: int, packed: int) -> bool:
+    """A small file must not be able to ask for a great deal of memory."""
+    return unpacked <= _FREELY_UNPACKED + _MOST_RATIO * packed
+
+
+def _checksums(by_part: Mapping[str, int]) -> bytes:
+    """A zip tool that changes a part corrects the archive's own checksum for it, but not this copy."""
+    return json.dumps({name: by_part[name] for name in sorted(by_part) if name != _CHECKSUMS}).encode()
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:
     name = printable(os.fspath(path))
     with open(path, "rb") as stream:
         try:
+            require(stat.S_ISREG(os.fstat(stream.fileno()).st_mode), "it is not a plain file")
             with zipfile.ZipFile(stream) as archive:
-                require(archive.getinfo(_DOCUMENT).file_size < _MOST_DOCUMENT_BYTES, "its description is too long")
-                document = json.loads(archive.read(_DOCUMENT))
+                parts = archive.infolist()
+                require(
+                    _plausible(sum(part.file_size for part in parts), os.fstat(stream.fileno()).st_size),
+                    "it is too large",
+                )
+                document = json.loads(_part(archive, _DOCUMENT))
                 require(document["format"] == "whytree" and document["version"] >= 1, "it is of another format")
                 if document["version"] > FORMAT_VERSION:
                     raise ModelFileError(f"{name} was saved by a newer whytree; upgrade whytree to open it")
+                require(_part(archive, _CHECKSUMS) == _checksums({p.filename: p.CRC for p in parts}), "it was altered")
                 return _model(document, _Arrays(archive, document["arrays"]))
         except ModelFileError:
             raise
@@ -59,6 +87,14 @@ def load_model(path: str | os.PathLike[str]) -> Model:
 
 
 _ARCHIVE_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError)
+
+
+def _part(archive: zipfile.ZipFile, name: str) -> bytes:
+    """No more is unpacked than the archive says there is."""
+    entry = archive.getinfo(name)
+    require(entry.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED), f"{name} is packed oddly")
+    with archive.open(entry) as stream:
+        return stream.read(entry.file_size + 1)
 
 
 class _Arrays:
@@ -71,8 +107,7 @@ class _Arrays:
         stored, wanted, entry = self._types[name], ARRAYS.get(name, np.float64), self._archive.getinfo(name)
         require(stored in _TYPES and (wanted == np.float64 or stored != "<f8"), f"{name} has the wrong type")
         require(entry.file_size == int(length) * np.dtype(stored).itemsize, f"{name} has the wrong length")
-        require(entry.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED), f"{name} is packed oddly")
-        return np.frombuffer(self._archive.read(name), stored, length).astype(wanted)
+        return np.frombuffer(_part(self._archive, name), stored, length).astype(wanted)
 
 
 def _narrowed(array: Array) -> Array:
@@ -104,6 +139,7 @@ def _document(model: Model) -> dict[str, Any]:
         "training": {
             "rows": model.training.rows,
             "fingerprint": model.training.fingerprint,
+            "roles": model.training.roles,
             "witnesses": len(model.training.witnesses),
             **asdict(model.training.habits),
         },
@@ -131,8 +167,9 @@ def _model(document: dict[str, Any], read: _Arrays) -> Model:
     require(seen["decimal"] in (None, ".", ","), "its decimal mark is not valid")
     habits = Habits(seen["decimal"], _typed(seen["day_first"], bool, type(None)))
     require(0 <= _typed(seen["witnesses"], int) <= MOST_WITNESSES, "it has too many witnesses")
+    roles = {role: _typed(seen["roles"][role], str) for role in ("weight", "group") if role in seen["roles"]}
     witnesses = read("witnesses", seen["witnesses"])
-    training = Training(_typed(seen["rows"], int), ranges, _typed(seen["fingerprint"], str), witnesses, habits)
+    training = Training(_typed(seen["rows"], int), ranges, _typed(seen["fingerprint"], str), witnesses, roles, habits)
     trees = _typed(document["trees"], int)
     require(trees == 1 or (trees > 1 and settings.forest), "it has the wrong number of trees")
     chosen = {name: _typed(document["chosen"][name], int, float, str) for name in _CHOSEN if name in document["chosen"]}

@@ -29,6 +29,7 @@ class Training:
     ranges: Array  # RANGE, by column
     fingerprint: str
     witnesses: Array  # short hashes of a few of its rows
+    roles: dict[str, str]  # the names of its "weight" and "group" columns, if it had them; "" for no name
     habits: Habits = field(default_factory=Habits)
 
     def outside(self, values: Array) -> Array:
@@ -56,7 +57,7 @@ class Model:
 
     def tree(self, number: int) -> Tree:
         """The one that a user asks for."""
-        if not 0 <= number < len(self.trees):
+        if not isinstance(number, int | np.integer) or not 0 <= number < len(self.trees):
             has = counted(len(self.trees), "tree")
             raise WhytreeError(f"there is no tree {number}; the model has {has}, counted from 0")
         return self.trees[number]
@@ -71,6 +72,10 @@ class Model:
         """About how many training rows each class had."""
         drawn = sum(np.bincount(g.tallies["label"], g.tallies["rows"], self.outcome.width) for g in self.groves)
         return np.asarray(drawn * (self.training.rows / np.sum(drawn)))
+
+    @property
+    def is_weighted(self) -> bool:
+        return self.settings.class_weight is not None or "weight" in self.training.roles
 
     @cached_property
     def used_columns(self) -> Array:

@@ -16,7 +16,7 @@ from whytree.table.table import Table
 
 _MOST_ROWS, _MOST_CELLS = 300, 1 << 22
 _STEPS, _MOST_CATEGORIES = 60, 10
-_FEWEST_TO_NAME = 3  # a category that fewer rows have could point to a person
+FEWEST_TO_NAME = 3  # a category that fewer rows have could point to a person
 
 
 class Effect(NamedTuple):
@@ -53,7 +53,7 @@ def _grid(values: Array, column: Column) -> Array:
     if _counted(column):
         counts = np.bincount(values.astype(np.int64))
         return np.sort(
-            np.argsort(-counts, kind="stable")[: min(_MOST_CATEGORIES, (counts >= _FEWEST_TO_NAME).sum())]
+            np.argsort(-counts, kind="stable")[: min(_MOST_CATEGORIES, (counts >= FEWEST_TO_NAME).sum())]
         ).astype(float)
     if not len(values):
         return values

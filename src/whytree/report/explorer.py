@@ -13,9 +13,11 @@ from whytree.kernels.layout import Array
 from whytree.model.conditions import Blank, Condition, Threshold, plain_value
 from whytree.model.model import Model
 from whytree.model.tree import Tree
+from whytree.report.effects import FEWEST_TO_NAME
 from whytree.table.schema import Kind, spelled
 from whytree.table.table import Table
 
+_ALL_UP_TO = 200
 _MOST_NODES, _MOST_CATEGORIES, _MOST_PARTS = 24_000, 6, 8
 
 
@@ -36,24 +38,41 @@ def _explorer(model: Model, tree: Tree, table: Table, opened: Array) -> dict[str
     names = [printable(name) for name in model.outcome.class_names]
     used = np.unique(tree.columns[opened]).tolist()
     nodes: dict[int, list[Any]] = {}
+    offered = {column: _offered(table, column) for column in used}
     for node, condition, words in printed_walk(model, tree, opened.__getitem__, _MOST_CATEGORIES):
         parent, answer = int(tree.parents[node]), answer_text(tree, node, names) if tree.is_leaf[node] else None
-        test = None if condition is None or node == tree.children(parent)[-1] else _test(condition)
+        test = (
+            None
+            if condition is None or node == tree.children(parent)[-1]
+            else _test(condition, offered[condition.column])
+        )
         if node:
             nodes[parent][6].append(len(nodes))
         column = used.index(tree.columns[node]) if opened[node] else None
         nodes[node] = [words, counts_text(tree, node, names), _bar(tree, node), answer, column, test, []]
     colours = [BLUE] if tree.is_regression else class_colours(tree.counts[0].tolist())
-    return {"nodes": list(nodes.values()), "colours": colours, "columns": [_field(model, table, c) for c in used]}
+    return {
+        "nodes": list(nodes.values()),
+        "colours": colours,
+        "columns": [_field(model, table, c, offered[c]) for c in used],
+    }
 
 
-def _test(condition: Condition) -> list[Any]:
+def _offered(table: Table, place: int) -> set[int]:
+    """The categories that the form lists. Of very many, the rare ones could be people's names or addresses."""
+    column, values = table.schema[place], table.column(place)
+    if len(column.categories) <= max(12, min(_ALL_UP_TO, table.rows // 3)):
+        return set(range(2 if column.kind == Kind.BOOLEAN else len(column.categories)))
+    return set(np.flatnonzero(np.bincount(values[values >= 0].astype(np.int64)) >= 2 * FEWEST_TO_NAME).tolist())
+
+
+def _test(condition: Condition, offered: set[int]) -> list[Any]:
     """Whether a blank passes, and what else does. A row that passes no sibling's takes the last branch."""
     if isinstance(condition, Blank):
         return [condition.blank, "in", []]
     if isinstance(condition, Threshold):
         return [condition.blank, "upto", max(condition.value, -np.finfo(float).max)]
-    return [condition.blank, "out" if condition.negated else "in", condition.codes]
+    return [condition.blank, "out" if condition.negated else "in", sorted(offered.intersection(condition.codes))]
 
 
 def _bar(tree: Tree, node: int) -> list[int]:
@@ -65,16 +84,17 @@ def _bar(tree: Tree, node: int) -> list[int]:
     return np.column_stack([labels, shares[labels]]).ravel().tolist()
 
 
-def _field(model: Model, table: Table, place: int) -> dict[str, Any]:
+def _field(model: Model, table: Table, place: int, offered: set[int]) -> dict[str, Any]:
     """It starts at the column's typical value, rounded so as to be nobody's own."""
     column, typical = model.schema[place], table.typical(place)
-    choices = ["false", "true"] if column.kind == Kind.BOOLEAN else [printable(spelled(c)) for c in column.categories]
+    labels = (False, True) if column.kind == Kind.BOOLEAN else column.categories
+    choices = [[code, printable(spelled(labels[code]))] for code in sorted(offered)] if labels else None
     if not math.isfinite(typical):
         start = ""
     elif column.kind in (Kind.DATE, Kind.DATETIME):
         start = str(plain_value(typical, column))[:10] + "T12:00" * (column.kind == Kind.DATETIME)
     else:
-        start = spelled(typical if choices else roughly(typical, model.training.ranges[place]))
+        start = spelled(typical if labels else roughly(typical, model.training.ranges[place]))
     return {"name": printable(column.name), "kind": column.kind, "choices": choices, "start": start}
 
 

@@ -15,10 +15,11 @@ from markupsafe import Markup
 from whytree import __version__
 from whytree.errors import WhytreeError, counted, printable
 from whytree.explain.importance import Importance, importance
-from whytree.explain.reasons import explanations
+from whytree.explain.rows import cell_of
 from whytree.explain.rules import rules_of
+from whytree.explain.words import Words
 from whytree.export.colours import BLUE, GREY, class_colours
-from whytree.export.summary import headline
+from whytree.export.summary import headline, score_sentence
 from whytree.export.svg import tree_svg
 from whytree.export.text import percent, rounded
 from whytree.kernels.layout import Array
@@ -80,10 +81,11 @@ def write_report(
     colours, rules = _colours(model), rules_of(shown, most_categories=6)
     top = [model.schema.names.index(name) for name in list(weights)[:_MOST_EFFECTS] if weights[name] > 0]
     script = (files("whytree.report") / "templates" / "explorer.js").read_text("utf-8")
-    facts = _quality(model, jury, colours, rows, threads) | {
+    facts = _quality(model, jury, colours, rows, top, threads) | {
         "version": __version__,
         "model": model,
         "headline": headline(model),
+        "own_score": model.score and score_sentence(model.score, model.outcome.classes is not None),
         "source": source,
         "importance": importance_bars(weights),
         "effects": effects(model, table, top, colours, threads),
@@ -117,35 +119,43 @@ def _colours(model: Model) -> dict[int, str]:
     return {label: colour for label, colour in colours.items() if colour != GREY}
 
 
-def _quality(model: Model, jury: Jury, colours: dict[int, str], rows: int, threads: int) -> dict[str, Any]:
+def _quality(
+    model: Model, jury: Jury, colours: dict[int, str], rows: int, top: list[int], threads: int
+) -> dict[str, Any]:
     values, classify = jury.model.calibrated(jury.mean_votes(threads)), model.outcome.classes is not None
     judged = np.flatnonzero(~np.isnan(values[:, 0]))
     values, target = values[judged], jury.target.take(judged)
     score = score_of(values, target, jury.source)
-    worst = judged[np.argsort(-squared_errors(values, target, score.baseline_loss or 1), kind="stable")[:rows]]
+    worst = np.argsort(-squared_errors(values, target, score.baseline_loss or 1), kind="stable")[:rows]
+    confusion = confusion_of(values, target) if classify else None
     return {
         "score": score,
         "rows_are": jury.rows_are,
         "score_bars": quality.score_bars(score, classify, "This forest" if model.settings.forest else "This tree"),
-        "classes": quality.class_rows(confusion_of(values, target)) if classify else [],
+        "classes": quality.class_rows(confusion) if confusion else [],
         "residuals": None if classify else quality.residual_chart(values, target),
         "calibration": quality.calibration_chart(values, target, next(iter(colours)) if len(colours) == 1 else None),
-        "mistakes": _mistakes(model, jury, worst, threads),
+        "mistakes": _mistakes(model, jury, judged[worst], values[worst], top),
+        "copies": jury.target.copies is not None,
+        "groups": jury.target.groups is not None,
+        "weighted": jury.target.weights is not None,
     }
 
 
-def _mistakes(model: Model, jury: Jury, rows: Array, threads: int) -> list[tuple[int, str, str, list[str]]]:
-    names, truth = jury.target.outcome.class_names, jury.target.values[rows].tolist()
-    found = explanations(model, jury.table.take(rows), threads) if len(rows) else []
-    return [
-        (
-            row + 1,
-            names[own] if names else rounded(own, model.spread),
-            why.headline,
-            _cut([r.text for r in why.reasons]),
+def _mistakes(
+    model: Model, jury: Jury, rows: Array, values: Array, columns: list[int]
+) -> list[tuple[int, str, str, str]]:
+    """Each row's number, its true answer, the one that it was judged to have, and its values in these columns."""
+    names, words, found = jury.target.outcome.class_names, Words(jury.model), []
+    for row, said, cells in zip(rows.tolist(), values.tolist(), jury.table.by_row(rows), strict=True):
+        truth, own = (
+            jury.target.values[row],
+            (f"{model.schema[c].name} is {cell_of(jury.table, row, c, cells[c])[1]}" for c in columns),
         )
-        for row, own, why in zip(rows.tolist(), truth, found, strict=True)
-    ]
+        found.append(
+            (row + 1, names[truth] if names else rounded(truth, model.spread), words.answer(said), "; ".join(own))
+        )
+    return found
 
 
 def _cut(lines: list[str]) -> list[str]:

@@ -21,6 +21,7 @@ class ClassRow(NamedTuple):
     rows: int
     recall: str
     precision: str
+    taken_for: str  # the class that its rows are most often mistaken for
 
 
 def score_bars(score: Score, classify: bool, subject: str) -> list[Bar]:
@@ -37,6 +38,7 @@ def score_bars(score: Score, classify: bool, subject: str) -> list[Bar]:
 def class_rows(confusion: Confusion) -> list[ClassRow]:
     """With too many classes for a square table, the largest are listed alone."""
     sizes, across = confusion.counts.sum(axis=1), len(confusion.names) if len(confusion.names) <= _MOST_ACROSS else 0
+    wrong = confusion.counts * ~np.eye(len(sizes), dtype=bool)
     recall, precision = (
         ["–" if share is None else percent(share) for share in own] for own in (confusion.recall, confusion.precision)
     )
@@ -47,6 +49,7 @@ def class_rows(confusion: Confusion) -> list[ClassRow]:
             int(sizes[k]),
             recall[k],
             precision[k],
+            confusion.names[wrong[k].argmax()] if wrong[k].any() else "",
         )
         for k in np.sort(np.argsort(-sizes, kind="stable")[:_MOST_DOWN])
     ]

@@ -15,6 +15,7 @@ from whytree.errors import WhytreeError, quoted
 from whytree.kernels.layout import Array
 from whytree.table.schema import BLANKS, DAY, Kind, Label
 
+MOST_CATEGORIES = 5_000_000
 _FEW_LABELS = 10
 _NUMBER = re.compile(r"\s*[-+]?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][-+]?\d+)?\s*")
 
@@ -90,6 +91,13 @@ def _label(value: Any) -> Label | None:
     return value if type(value) in (int, bool) or (type(value) is float and abs(value) < np.inf) else str(value)
 
 
+def _labels(distinct: Any, name: str) -> list[Label | None]:
+    if len(distinct) > MOST_CATEGORIES:
+        limit = f"over the limit of {MOST_CATEGORIES:,}; if it is an ID, leave it out"
+        raise WhytreeError(f"column {quoted(name)} has {len(distinct):,} categories, {limit}")
+    return [_label(value) for value in (distinct.to_list() if hasattr(distinct, "to_list") else distinct)]
+
+
 def _is_blank(value: Any) -> bool:
     return value is None or is_from("pandas._libs.missing", "NAType", value) or bool(value != value)
 
@@ -143,7 +151,7 @@ def _from_objects(values: list[Any], name: str) -> Cells:
             return Cells(Kind.NUMBER, np.array(distinct)[codes])
         kind = Kind.BOOLEAN if kinds and only(bool, np.bool_) else Kind.NUMBER
         return Cells(kind, np.array([np.nan if value is None else float(value) for value in distinct])[codes])
-    return Cells(Kind.CATEGORY, codes, [_label(value) for value in distinct])
+    return Cells(Kind.CATEGORY, codes, _labels(distinct, name))
 
 
 def _from_pandas(series: Any, name: str) -> Cells:
@@ -151,7 +159,7 @@ def _from_pandas(series: Any, name: str) -> Cells:
     if isinstance(dtype, np.dtype):
         return _from_numpy(series.to_numpy(), name)
     if isinstance(dtype, pandas.CategoricalDtype):
-        labels = [_label(label) for label in dtype.categories]
+        labels = _labels(dtype.categories, name)
         return Cells(Kind.ORDERED if dtype.ordered else Kind.CATEGORY, series.array.codes, labels, declared=True)
     if dtype.kind in "iu" and not series.hasnans:
         return Cells(Kind.NUMBER, series.to_numpy(dtype.numpy_dtype if hasattr(dtype, "numpy_dtype") else None))
@@ -163,7 +171,7 @@ def _from_pandas(series: Any, name: str) -> Cells:
         return _moments(series.dt.start_time.to_numpy())
     if pandas.api.types.is_string_dtype(dtype):
         codes, labels = series.array.factorize()
-        return Cells(Kind.CATEGORY, codes.astype(np.int32), [_label(label) for label in labels.tolist()])
+        return Cells(Kind.CATEGORY, codes.astype(np.int32), _labels(np.asarray(labels), name))
     return _from_objects(series.tolist(), name)
 
 
@@ -172,10 +180,12 @@ def _from_polars(series: Any, name: str) -> Cells:
     if dtype in (polars.String, polars.Categorical, polars.Enum):
         ordered = dtype == polars.Enum
         labels = dtype.categories if ordered else series.unique().drop_nulls().cast(polars.String)
-        codes = (series if ordered else series.cast(polars.Enum(labels))).to_physical()
-        codes = codes.cast(polars.Int32).fill_null(-1) if codes.has_nulls() else codes
+        own = _labels(labels, name)
+        codes = (series if ordered else series.cast(polars.Enum(labels))).to_physical().to_numpy()
+        # Not fill_null: that runs on Polars' threads, and would wait for ever in a forked process.
+        codes = np.fmax(codes, -1).astype(np.int32) if codes.dtype.kind == "f" else codes
         kind, declared = Kind.ORDERED if ordered else Kind.CATEGORY, dtype != polars.String
-        return Cells(kind, codes.to_numpy(), [_label(label) for label in labels.to_list()], declared)
+        return Cells(kind, codes, own, declared)
     if dtype == polars.Boolean:
         return Cells(Kind.BOOLEAN, series.cast(polars.UInt8).to_numpy())
     if dtype == polars.Time:

@@ -10,6 +10,7 @@ import numpy as np
 from whytree.kernels import thresholds
 from whytree.kernels.coding import BLOCK, SURVEY, keep_distinct, write_planes
 from whytree.kernels.layout import BINS, CODING, NODE, Array, Codes, Grove
+from whytree.memory import need_memory
 from whytree.table.schema import Kind
 from whytree.table.table import Table
 from whytree.threads import in_threads, spans
@@ -82,6 +83,9 @@ def _survey(block: Array, surveys: Array) -> Array:
 def encode(table: Table, threads: int) -> Coded:
     """Each value becomes its rank in its column: one byte for up to 256 distinct values, and rarely more than three."""
     width = len(table.schema)
+    need_memory(
+        table.rows * (width + 40), f"a table of {table.rows:,} rows and {width:,} columns", "use fewer of either"
+    )
     codings, surveys = np.zeros(width, CODING), np.empty(width, SURVEY)
     codings["unordered"] = table.schema.are(Kind.CATEGORY)
     # Every column has room for the most planes that it could need. Pages that are never written take no memory.

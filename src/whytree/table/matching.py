@@ -52,7 +52,8 @@ def matched_table(frame: Frame, schema: Schema, threads: int, owner: str = "the 
     )
     unseen = {index: cells for index, (_, cells) in enumerate(matched) if cells is not None}
     for index, cells in unseen.items() if not quiet else ():
-        warnings.warn(unseen_note(schema[index], label_counts(cells)), WhytreeWarning, stacklevel=5)
+        counts = label_counts(cells)
+        warnings.warn(unseen_note(schema[index], counts, counts.total()), WhytreeWarning, stacklevel=5)
     return Table(schema, frame.rows, [values for values, _ in matched], unseen)
 
 
@@ -61,10 +62,11 @@ def label_counts(cells: Cells) -> Counter[str]:
     return Counter({spelled(label): count for label, count in zip(cells.labels, counts, strict=True) if count})
 
 
-def unseen_note(column: Column, counts: Counter[str]) -> str:
+def unseen_note(column: Column, counts: Counter[str], rows: int) -> str:
+    """The `counts` may be of the commonest values only."""
     values = listed([quoted(label) for label in sorted(counts, key=lambda label: (-counts[label], label))])
-    rows = counted(counts.total(), "row")
-    return f"column {quoted(column.name)} has values that training never saw, treated as blank in {rows}: {values}"
+    where = f"{counted(rows, 'row')}: {values}{' at least' * (counts.total() < rows)}"
+    return f"column {quoted(column.name)} has values that training never saw, treated as blank in {where}"
 
 
 def _match(cells: Cells, column: Column) -> tuple[Array, Cells | None]:
@@ -124,4 +126,6 @@ def matched_target(target: Target, outcome: Outcome) -> Target:
         if places[number] < 0:
             places[number] = len(known)
             known.append(label)
-    return Target(Outcome(outcome.name, np.array(known, object)), np.array(places)[target.values], target.weights)
+    return replace(
+        target, outcome=Outcome(outcome.name, np.array(known, object)), values=np.array(places, np.int16)[target.values]
+    )

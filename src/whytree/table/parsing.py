@@ -16,18 +16,22 @@ _CLOCK = (
 
 def tidied(text: pl.Series) -> pl.Series:
     """Without the differences that nobody can see."""
+    if not text.str.contains("^ | $|[^ -~]").any():
+        return text
     return text.str.normalize("NFC").str.replace_all("[\u00a0\u202f]", " ").str.strip_chars(" \t\r\n\0\u200b\ufeff")
 
 
 def without_blanks(text: pl.Series, blanks: tuple[str, ...] = BLANKS) -> pl.Series:
+    if not (text.str.len_bytes() <= max(len(blank.encode()) for blank in blanks)).any():
+        return text
     return text.set(text.str.to_lowercase().is_in(blanks).fill_null(False), None)
 
 
 def numbers_in(text: pl.Series, decimal: str) -> pl.Series:
     """Such as 1,234.5, $1,200, 12% (which is 12) and (300) (which is -300)."""
     point, group = (r"\.", "[, '’]") if decimal == "." else (",", "[. '’]")
-    bare = text.str.normalize("NFKC").str.replace("−", "-").str.replace(f"{_CURRENCY} ?| ?({_CURRENCY}|%)$", "")
-    bare = bare.str.replace(r"^\((.*)\)$", "-$1")
+    bare = text.str.normalize("NFKC").str.replace("−", "-").str.replace(rf"^({_CURRENCY}? ?)\((.*)\)", "-$1$2")
+    bare = bare.str.replace(f"{_CURRENCY} ?| ?({_CURRENCY}|%)$", "")
     whole = rf"\d+|[1-9]\d{{0,2}}({group}\d{{3}})+|[1-9]\d?(,\d\d)+,\d{{3}}"  # the last is the Indian grouping
     valid = bare.str.contains(rf"(?i)^[+-]?((({whole})({point}\d*)?|{point}\d+)(e[+-]?\d+)?|inf|infinity)$")
     plain = bare.str.replace_all(group, "").str.replace(point, ".")
@@ -41,14 +45,14 @@ def booleans_in(text: pl.Series, loosely: bool) -> pl.Series:
     return text.str.to_lowercase().replace_strict(meanings, default=None, return_dtype=pl.Boolean)
 
 
-def moments_in(text: pl.Series, name: str, day_first: bool | None, usual: bool | None) -> pl.Series:
-    """Dates or, if any has a time, times in UTC. The `usual` order of day and month holds if the text cannot tell."""
+def moments_in(text: pl.Series, name: str, day_first: bool | None) -> pl.Series:
+    """Dates or, if any has a time, times in UTC."""
     days = text.str.replace(_CLOCK, "")
     short_year = days.str.contains(r"^\d{1,2}[- ]?[A-Za-z]{3}[- ]?\d\d$")
     long_year = days.set(~days.str.contains(r"^\d{4}\D|\D\d{4}$").fill_null(False), None)
     dates = pl.select(
         pl.coalesce(
-            _day_and_month(days, name, day_first, usual),
+            _day_and_month(days, name, day_first),
             pl.when(short_year).then(days.str.replace_all("[- ]", "").str.to_date("%d%b%y", strict=False)),
             pl.when(~days.str.contains(_DAY_AND_MONTH)).then(
                 pl.coalesce(long_year.str.to_date(form, strict=False) for form in _DATE_FORMATS)
@@ -94,18 +98,11 @@ def _both_ways(days: pl.Series) -> list[pl.Series]:
     ]
 
 
-def _day_and_month(days: pl.Series, name: str, day_first: bool | None, usual: bool | None) -> pl.Series:
-    """A number over 12 settles the order for the whole column."""
+def _day_and_month(days: pl.Series, name: str, day_first: bool | None) -> pl.Series:
     as_day, as_month = _both_ways(days)
-    if day_first is None:
-        orders, either = day_orders(days), days.filter(as_day != as_month)
-        if len(orders) == 2:
-            both = " and ".join(map(quoted, orders.values()))
-            raise WhytreeError(f"column {quoted(name)} has both {both}; write its dates in one order")
-        day_first = next(iter(orders), usual)
-        if day_first is None and len(either):
-            raise WhytreeError(
-                f"in column {quoted(name)}, {quoted(either[0])} could have its day or its month first; "
-                "say which with --day-first or --month-first (in Python, read_table's day_first)"
-            )
-    return as_day if day_first else as_month
+    if day_first is None and len(either := days.filter(as_day != as_month)):
+        raise WhytreeError(
+            f"in column {quoted(name)}, {quoted(either[0])} could have its day or its month first; "
+            "say which with --day-first or --month-first (in Python, read_table's day_first)"
+        )
+    return as_month.fill_null(as_day) if day_first is None else as_day if day_first else as_month

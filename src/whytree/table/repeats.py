@@ -8,8 +8,10 @@ from whytree.kernels.layout import LOW_HALF, Array
 from whytree.table.table import Table
 from whytree.threads import spans
 
-MOST_WITNESSES = 128
+MOST_WITNESSES = 1024
 _BLOCK_CELLS = 1 << 16
+# Repeats matter if this share of the rows has a twin beyond what chance explains, at so many times chance's odds.
+_EXCESS, _ODDS, _FEWEST_DISTINCT = 0.1, 5, 30
 
 
 @lru_cache(maxsize=8)
@@ -17,33 +19,65 @@ def _multipliers(width: int) -> Array:
     return np.cumprod(np.full(width, 0x9E3779B97F4A7C15, np.uint64))
 
 
-def row_hashes(table: Table, rows: Array | None = None) -> Array:
-    """64 bits for each row. Model files hold some, so the formula must never change."""
-    wanted, width = range(table.rows) if rows is None else rows, len(table.schema)
-    hashes = np.empty(len(wanted), np.uint64)
-    for part in spans(len(wanted), _BLOCK_CELLS // width):
-        values = table.by_row(wanted[part.start : part.stop]) + 0.0  # -0 is 0
-        bits = values.view(np.uint64)
-        bits[np.isnan(values)] = 1
-        bits ^= bits >> 32
-        bits *= np.uint64(0xBF58476D1CE4E5B9)
-        hashes[part.start : part.stop] = (bits ^ bits >> 29) @ _multipliers(width)
-    return hashes.view(np.int64)
+def _mixed(values: Array) -> Array:
+    bits = (values + 0.0).astype(np.float64, copy=False).view(np.uint64)  # -0 is 0
+    bits[np.isnan(values)] = 1
+    bits ^= bits >> 32
+    bits *= np.uint64(0xBF58476D1CE4E5B9)
+    return bits ^ bits >> 29
+
+
+def _short_hashes(table: Table, rows: Array | range) -> Array:
+    """32 bits for each row, which a copy as float32 shares. Model files hold some, so the formula must never change."""
+    hashes, width = np.empty(len(rows), np.uint64), len(table.schema)
+    with np.errstate(over="ignore"):
+        for part in spans(len(rows), _BLOCK_CELLS // width):
+            values = table.by_row(rows[part.start : part.stop]).astype(np.float32)
+            hashes[part.start : part.stop] = _mixed(values) @ _multipliers(width)
+    return hashes.view(np.int64) >> 32 & LOW_HALF
 
 
 def witnesses_of(table: Table) -> Array:
-    """Half of the hash of each of a few evenly spaced rows, by which the table can be known again inside another."""
-    count = min(table.rows, MOST_WITNESSES, max(16, _BLOCK_CELLS // len(table.schema)))
-    return np.unique(row_hashes(table, np.arange(count) * table.rows // count) >> 32 & LOW_HALF)
+    """The hashes of a few evenly spaced rows, by which the table can be known again inside another."""
+    count = min(table.rows, MOST_WITNESSES, max(32, _BLOCK_CELLS // 4 // len(table.schema)))
+    return np.sort(_short_hashes(table, np.arange(count) * table.rows // count))
 
 
 def includes(table: Table, witnesses: Array) -> bool:
-    """Whether it has more of the witnesses than chance explains.
+    """Whether more rows are shared with the witnesses than chance explains.
 
-    A row from the same source has a twin in the table about as often as the table's own rows have.
+    If both were separate samples from one source, each row among a set of equal rows would be on either side at random.
     """
-    hashes, counts = np.unique(row_hashes(table) >> 32 & LOW_HALF, return_counts=True)
-    chance = len(witnesses) * (counts[counts > 1].sum() + 1) / (table.rows + 1)
-    return bool(
-        np.isin(witnesses, hashes).sum() > chance + 3 * np.sqrt(chance * (1 - chance / (len(witnesses) or 1))) + 1
+    hashes = _short_hashes(table, range(table.rows))
+    counts, share = (
+        np.unique(np.append(hashes, witnesses), return_counts=True)[1],
+        table.rows / (table.rows + len(witnesses)),
     )
+    chances = 1 - share ** counts[counts > 1] - (1 - share) ** counts[counts > 1]
+    return bool(len(np.intersect1d(hashes, witnesses)) > chances.sum() + 3 * np.sqrt(chances @ (1 - chances)) + 0.5)
+
+
+def copies_in(table: Table, answers: Array) -> Array | None:
+    """By row, a number that its copies share, if far more rows repeat than would with each column shuffled."""
+    hashes, shuffled = np.zeros((2, table.rows), np.uint64)
+    random, multipliers = np.random.default_rng(0), _multipliers(len(table.schema) + 1)
+    for column in range(len(table.schema)):
+        hashes += _mixed(table.column(column)) * multipliers[column]
+        if column & (column + 1) == 0 and _repeated(hashes) < _EXCESS:  # more columns could only part more rows
+            return None
+    seen = _repeated(hashes + _mixed(answers) * multipliers[-1])
+    if seen < _EXCESS:
+        return None
+    for column, multiplier in enumerate(multipliers):
+        shuffled += (
+            _mixed(random.permutation(table.column(column) if column < len(table.schema) else answers)) * multiplier
+        )
+    chance, (distinct, copies) = _repeated(shuffled), np.unique(hashes, return_inverse=True)
+    far_more = seen - chance >= _EXCESS and seen * (1 - chance) >= _ODDS * chance * (1 - seen)
+    return copies if far_more and len(distinct) >= _FEWEST_DISTINCT else None
+
+
+def _repeated(hashes: Array) -> float:
+    """The share that have a twin."""
+    same = np.diff(np.sort(hashes)) == 0
+    return float((np.append(same, False) | np.append(False, same)).mean())

@@ -2,11 +2,13 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
 from whytree.errors import WhytreeError, WhytreeWarning, listed, quoted
+
+BATCH_CELLS = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,7 @@ class Reading:
     encoding: str | None = None
     decimal: str | None = None
     day_first: bool | None = None
+    sheet: str | int | None = None
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -32,18 +35,36 @@ class Reading:
 class Sheet:
     source: str  # the file's name, for messages
     cells: pl.DataFrame
-    is_text: bool = False  # every cell is text as it was typed; otherwise the file gave the types
+    is_text: bool = False  # its text is as it was typed, and may stand for numbers or dates
     separator: str = ","
     headings: Sequence[str | None] = ()  # the names as they were typed
-    records: pl.Series = field(default_factory=pl.Series)  # each row's line, if no cell above it held a line break
+    places: pl.Series = field(default_factory=pl.Series)  # each row's in the file, if they are not 1, 2, 3 ...
+    unit: str = "row"  # what the places count
     marked: bool = False  # whether the program that wrote it would need a byte-order mark to read UTF-8
 
     def place(self, row: int) -> str:
         """Where a row is, for a message."""
-        if not len(self.records):
-            return f"row {row + 1:,}"
-        breaks = self.cells.head(row).select(pl.all().str.count_matches("\n", literal=True).sum())
-        return f"line {self.records[row] + sum(breaks.row(0)):,}"
+        return f"{self.unit} {self.places[row] if len(self.places) else row + 1:,}"
+
+    def keeping(self, rows: pl.Series) -> "Sheet":
+        places = self.places if len(self.places) else pl.int_range(1, self.cells.height + 1, eager=True)
+        return replace(self, cells=self.cells.filter(rows), places=places.filter(rows))
+
+    @staticmethod
+    def joined(batches: Sequence["Sheet"]) -> "Sheet":
+        cells, places = pl.concat([b.cells for b in batches], rechunk=False), pl.concat([b.places for b in batches])
+        return replace(batches[0], cells=cells, places=places)
+
+
+def empty_rows(cells: pl.DataFrame) -> pl.Series:
+    """Which rows hold only spaces. A column or two usually shows that none does."""
+    empty = pl.repeat(True, cells.height, eager=True)
+    for place in range(cells.width):
+        column = cells.to_series(place).alias("")
+        empty &= (column.str.strip_chars() == "").fill_null(True) if column.dtype == pl.String else column.is_null()
+        if not empty.any():
+            break
+    return empty
 
 
 def note(text: str) -> None:

@@ -1,17 +1,19 @@
 """What is to be predicted, and how much each row counts."""
 
-from dataclasses import dataclass, replace
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from whytree.errors import WhytreeError, counted, quoted
+from whytree.errors import WhytreeError, WhytreeWarning, counted, quoted
 from whytree.kernels.layout import Array
 from whytree.table.cells import Cells, cells_of, is_from
 from whytree.table.frames import as_array, distinct_labels
 from whytree.table.schema import Finder, Kind, spelled
 
-MOST_CLASSES = 4096
+MOST_CLASSES, _SUSPICIOUS_CLASSES = 4096, 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,12 +36,23 @@ class Target:
     outcome: Outcome
     values: Array  # each row's place among the classes, or its number
     weights: Array | None = None
+    groups: Array | None = None  # rows with the same number stay together, in pruning and tuning and in the score
+    copies: Array | None = None  # the same, but only in the score
+    names: Mapping[str, str] = field(default_factory=dict)  # of the "weight" and "group" columns; "" if they had none
+
+    @property
+    def together(self) -> Array | None:
+        """What a score must keep on one side."""
+        return self.groups if self.copies is None else self.copies
 
     def take(self, rows: Array) -> "Target":
-        return replace(self, values=self.values[rows], weights=None if self.weights is None else self.weights[rows])
+        weights, groups, copies = (
+            own if own is None else own[rows] for own in (self.weights, self.groups, self.copies)
+        )
+        return Target(self.outcome, self.values[rows], weights, groups, copies, self.names)
 
 
-def read_target(y: Any, classify: bool, rows: int, weights: Any = None) -> Target:
+def read_target(y: Any, classify: bool, rows: int, weights: Any = None, groups: Any = None) -> Target:
     name, cells = _target_cells(y, rows)
     subject = "the target" if name is None else f"the target {quoted(name)}"
     if cells.kind in (Kind.DATE, Kind.DATETIME):
@@ -50,7 +63,30 @@ def read_target(y: Any, classify: bool, rows: int, weights: Any = None) -> Targe
         raise WhytreeError(f"{subject} is blank (NaN) in {counted(blanks, 'row')}; leave those rows out")
     if classes is not None and isinstance(y, np.ndarray) and y.dtype.kind in "US":
         classes = classes.astype(y.dtype)
-    return Target(Outcome(name, classes), values, _read_weights(weights, rows))
+    given = {"weight": weights, "group": groups}
+    names = {role: str(getattr(own, "name", None) or "") for role, own in given.items() if own is not None}
+    return Target(Outcome(name, classes), values, _read_weights(weights, rows), _read_groups(groups, rows), None, names)
+
+
+def _read_groups(given: Any, rows: int) -> Array | None:
+    """A row whose group is blank is on its own."""
+    if given is None:
+        return None
+    given = given if is_from("polars", "Series", given) or is_from("pandas", "Series", given) else as_array(given)
+    if given.shape != (rows,):
+        raise WhytreeError(f"groups has shape {given.shape}, but X has {counted(rows, 'row')}")
+    cells = cells_of(given, "groups").as_categories()
+    blank = np.array([label is None for label in (*cells.labels, None)])[cells.values]
+    groups = np.where(blank, len(cells.labels) + np.arange(rows), cells.values)
+    if rows > 1 and groups.min() == groups.max():
+        raise WhytreeError("every row is in the same group, so none can be held out")
+    return groups
+
+
+def numbered(groups: Array) -> Array:
+    """From 0, in the order in which they first appear."""
+    _, firsts, places = np.unique(groups, return_index=True, return_inverse=True)
+    return firsts.argsort().argsort()[places]
 
 
 def _target_cells(y: Any, rows: int) -> tuple[str | None, Cells]:
@@ -90,8 +126,12 @@ def _classes(cells: Cells, subject: str) -> tuple[Array, Array]:
     labels = distinct_labels(cells)
     if len(labels) > MOST_CLASSES:
         raise WhytreeError(
-            f"{subject} has {len(labels):,} classes, over the limit of {MOST_CLASSES:,}; is it the right column?"
+            f"{subject} has {len(labels):,} classes, over the limit of {MOST_CLASSES:,}; "
+            "so many usually mean that the wrong column was named"
         )
+    if len(labels) >= _SUSPICIOUS_CLASSES:
+        message = f"{subject} has {len(labels):,} classes; so many usually mean that the wrong column was named"
+        warnings.warn(message, WhytreeWarning, stacklevel=4)
     finder = Finder(labels)
     codes = np.array([*(-1 if label is None else finder.find(label) for label in cells.labels), -1], np.int16)
     return np.array(labels, object if any(isinstance(label, str) for label in labels) else dtype), codes[cells.values]

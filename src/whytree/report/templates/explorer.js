@@ -14,15 +14,16 @@ function add(parent, tag, text = "", className = "") {
 
 function addField(column) {
   const label = add(byId("fields"), "label", column.name);
-  const field = add(label, column.choices.length ? "select" : "input");
-  if (column.choices.length) {
-    field.add(new Option("(blank, or any other)", ""));
-    column.choices.forEach((choice, code) => field.add(new Option(choice, code)));
+  const field = add(label, column.choices ? "select" : "input");
+  if (column.choices) {
+    field.add(new Option("(blank, or new)", ""));
+    column.choices.forEach(([code, choice]) => field.add(new Option(choice, code)));
   } else {
     field.type = { date: "date", datetime: "datetime-local" }[column.kind] ?? "number";
     field.step = column.kind === "date" ? "1" : "any";
   }
   field.value = column.start;
+  if (field.selectedIndex < 0) field.selectedIndex = 0;
   return field;
 }
 

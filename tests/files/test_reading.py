@@ -3,6 +3,7 @@
 import datetime as dt
 import warnings
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -169,7 +170,7 @@ def test_stray_and_escaped_quotes_are_text(read):
         ('a,b\n"two\nlines",2\n3,4\n5,6,7\n8,9\n', "line 5 of .* has 3 fields"),
         ('a,b\n1,2\n3,"4\n5,6\n', "line 3 of .* opens a quote that is never closed"),
         (" \n\n", "is empty"),
-        (b"PAR1 and no more", "not a Parquet file"),
+        (b"PAR1\0 and no more", "not a Parquet file"),
         (bytes(range(256)) * 4, "is not text"),
     ],
 )
@@ -182,3 +183,22 @@ def test_parquet_keeps_its_types(tmp_path):
     table = pl.DataFrame(EXPECTED).with_columns(code=pl.Series(["1", "2", "NA", "4"]))
     table.write_parquet(tmp_path / "a[1].parquet")
     assert read_table(tmp_path / "a[1].parquet").equals(table)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_numbers_and_dates_in_any_one_style_read_as_what_they_are(cells, seed):
+    random = np.random.default_rng(seed)
+    numbers = [*(np.round(random.normal(size=20) * 10.0 ** random.integers(0, 8, 20), 2).tolist()), 1234.25]
+    marks = str.maketrans(",.", random.choice([",.", ".,", " ,", "'."]))
+    form, negative = random.choice(["{}", "${}", "{} €", "{}%", " {} "]), random.choice(["-{}", "({})", "−{}"])
+    digits = [format(abs(number), ",.2f" if seed % 2 else ".2f").translate(marks) for number in numbers]
+    typed = [
+        negative.format(form.format(own).strip()) if n < 0 else form.format(own)
+        for n, own in zip(numbers, digits, strict=True)
+    ]
+    assert cells([*typed, random.choice(["?", "n/a", "-", " "])])[0] == [*numbers, None]
+    days = [*(dt.date(1975, 1, 1) + dt.timedelta(int(n)) for n in random.integers(0, 30_000, 20)), dt.date(2020, 1, 25)]
+    style = random.choice(
+        ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d %b %Y", "%B %d, %Y", "%m/%d/%y", "%d-%b-%y"]
+    )
+    assert cells([day.strftime(style) for day in days])[0] == days

@@ -1,0 +1,51 @@
+"""How far a file's values lie outside what a model saw, counted over all of its batches."""
+
+from collections import Counter, defaultdict
+
+import numpy as np
+
+from whytree.errors import counted, listed, quoted
+from whytree.model.conditions import value_text
+from whytree.model.model import Model
+from whytree.table.matching import label_counts, unseen_note
+from whytree.table.sheet import note
+from whytree.table.table import Table
+
+_MANY = 0.1  # of the rows, beyond what chance explains
+_MOST_LABELS = 10_000
+
+
+class Novelty:
+    def __init__(self, model: Model) -> None:
+        self._model, self._rows = model, 0
+        self._outside, self._blanks = np.zeros((2, len(model.schema)), np.int64)
+        self._unseen: defaultdict[int, Counter[str]] = defaultdict(Counter)
+        self._unseen_rows = Counter[int]()
+
+    def add(self, table: Table) -> None:
+        self._rows += table.rows
+        for column in np.flatnonzero(self._model.used_columns).tolist():
+            values, extent = table.column(column), self._model.training.ranges[column]
+            self._outside[column] += np.count_nonzero((values < extent["low"]) | (values > extent["high"]))
+            self._blanks[column] += np.count_nonzero(np.isnan(values))
+        for column, cells in table.unseen.items():
+            counts = label_counts(cells)
+            self._unseen_rows[column] += counts.total()
+            self._unseen[column] = Counter(dict((self._unseen[column] + counts).most_common(_MOST_LABELS)))
+
+    def tell(self) -> None:
+        schema, training = self._model.schema, self._model.training
+        for column, counts in sorted(self._unseen.items()):
+            note(unseen_note(schema[column], counts, self._unseen_rows[column]))
+            self._blanks[column] -= self._unseen_rows[column]
+        parts = []
+        for column in np.flatnonzero(self._outside > (_MANY + 2 / training.rows) * self._rows).tolist():
+            low, high = (value_text(training.ranges[end][column], schema[column]) for end in ("low", "high"))
+            parts.append(f"{quoted(schema[column].name)} ({self._outside[column]:,} outside {low} to {high})")
+        if parts:
+            rows = counted(self._rows, "row")
+            note(f"of {rows}, many have values outside the training range, where a model only guesses: {listed(parts)}")
+        emptier = np.flatnonzero(self._blanks > (5 * _MANY + training.ranges["blanks"] / training.rows) * self._rows)
+        if len(emptier) and self._rows > 1:
+            names = listed([quoted(schema[column].name) for column in emptier.tolist()])
+            note(f"far more cells are blank than in training, in {names}")

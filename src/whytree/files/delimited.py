@@ -1,0 +1,226 @@
+"""Read a CSV file, or one with any other separator, as batches of cells of text."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from typing import IO, Any
+
+import clevercsv
+import polars as pl
+
+from whytree.errors import WhytreeError, counted
+from whytree.files.heading import HEAD_ROWS, NUMBER, check_width, heading_of
+from whytree.files.source import Source, encoding_of
+from whytree.table.sheet import BATCH_CELLS, Reading, Sheet, empty_rows, note
+
+MOST_CELL_LENGTH, MOST_LINE_BYTES = 1 << 24, 1 << 26
+_SEPARATORS = [",", ";", "\t", "|"]
+_HEAD_CHARACTERS, _BATCH_BYTES, _FEWEST_ROWS = 1 << 18, 1 << 23, 2000
+_LONE_RETURN = re.compile(b"\r(?!\n)")
+
+
+class Delimited:
+    """Its layout is found once, and each pass over it then gives the same batches."""
+
+    def __init__(self, source: Source, reading: Reading) -> None:
+        self._source, (self._encoding, self._marked) = source, encoding_of(source, reading.encoding)
+        text = _head(self._pieces(_HEAD_CHARACTERS))
+        declared = re.match(r'"?sep=(.)"?\r?\n', text)  # Excel's way to name the separator
+        text, line = (text[declared.end() :], 2) if declared else (text, 1)
+        self._dialect = _dialect(text, reading.separator or (declared[1] if declared else None), source.name)
+        head = list(islice(self._records([text], line, whole=False), HEAD_ROWS))
+        self._heading = heading_of(head, source.name, reading.header)
+        # Each column of a batch has a fixed cost, so a wide table's batches must still have many rows.
+        self._size = max(_BATCH_BYTES, min(_FEWEST_ROWS * len(text) // len(head), MOST_LINE_BYTES))
+
+    def __iter__(self) -> Iterator[Sheet]:
+        """Polars is fast and strict. The csv module takes escapes and stray quotes, and can say where a fault is."""
+        pieces, line, held = _from_line(self._pieces(self._size), self._heading.place), self._heading.place, b""
+        for piece in pieces:
+            piece, held = _whole_records(held + piece, self._dialect["quotechar"].encode())
+            cells = self._by_polars(piece)
+            if cells is None:
+                self._dialect["skipinitialspace"] |= _spaced(piece, self._dialect)
+                yield from self._by_csv(chain([piece + held], pieces), line)
+                return
+            lines = _lines_of(cells, piece, self._dialect["quotechar"].encode())
+            yield self._sheet(cells, line + lines.head(-1), _has_separators(piece, cells, lines, self._dialect))
+            line += lines[-1]
+        yield from self._by_csv([held], line) if held else ()
+
+    def _pieces(self, size: int) -> Iterator[bytes]:
+        """Whole lines, in UTF-8."""
+        stream: IO[bytes] = self._source.as_utf8(self._encoding)
+        held = b""
+        while block := stream.read(size):
+            end = block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1
+            if end:
+                yield _plain_ends(b"".join([held, memoryview(block)[:end]]))
+            elif len(held) > MOST_LINE_BYTES:
+                raise WhytreeError(
+                    f"{self._source.name} has a line of over {MOST_LINE_BYTES:,} bytes, which is the limit"
+                )
+            held, size = (block[end:], size) if end else (held + block, min(2 * size, _BATCH_BYTES))
+        yield from [_plain_ends(held) + b"\n"] * bool(held)
+
+    def _by_polars(self, piece: bytes) -> pl.DataFrame | None:
+        separator, quote = self._dialect["delimiter"], self._dialect["quotechar"]
+        if (
+            not piece
+            or self._dialect["escapechar"]
+            or self._dialect["skipinitialspace"]
+            or _spaced(piece, self._dialect)
+        ):
+            return None
+        try:
+            schema = {str(place): pl.String for place in range(len(self._heading.names))}
+            cells = pl.read_csv(piece, has_header=False, schema=schema, separator=separator, quote_char=quote)
+        except pl.exceptions.PolarsError:
+            return None
+        long = len(piece) - cells.height * cells.width > MOST_CELL_LENGTH and cells.height < _FEWEST_ROWS
+        return None if long or _may_be_short(cells, piece, separator, quote) else cells
+
+    def _by_csv(self, pieces: Iterable[bytes], first: int) -> Iterator[Sheet]:
+        records, name = self._records(map(bytes.decode, pieces), first, whole=True), self._source.name
+        width, short, first_short = len(self._heading.names), 0, 0
+        while batch := list(islice(records, max(1, BATCH_CELLS // 4 // width))):
+            for line, row in batch:
+                if len(row) > width and any(cell.strip() for cell in row[width:]):
+                    raise WhytreeError(f"line {line:,} of {name} has {len(row)} fields, but the first row has {width}")
+                if len(row) < width and any(cell.strip() for cell in row):
+                    short, first_short = short + 1, first_short or line
+            rows = [[cell or None for cell in row[:width]] + [None] * (width - len(row)) for _, row in batch]
+            cells = pl.DataFrame(rows, {str(place): pl.String for place in range(width)}, orient="row")
+            yield self._sheet(
+                cells, pl.Series([line for line, _ in batch]), pl.Series([len(row) > 1 for _, row in batch])
+            )
+        if short:
+            note(
+                f"{name} has {counted(short, 'row')} with too few fields, from line {first_short:,}; the rest are blank"
+            )
+
+    def _sheet(self, cells: pl.DataFrame, lines: pl.Series, parted: pl.Series | None) -> Sheet:
+        """An empty line is no row, unless there is only one column."""
+        kept = lines != (self._heading.place if self._heading.typed else 0)
+        if parted is not None and cells.width > 1:
+            kept &= parted | ~empty_rows(cells)
+        if not kept.all():
+            cells, lines = (cells[1:], lines[1:]) if kept[1:].all() else (cells.filter(kept), lines.filter(kept))
+        cells.columns = self._heading.names
+        separator = self._dialect["delimiter"]
+        return Sheet(self._source.name, cells, True, separator, self._heading.typed, lines, "line", self._marked)
+
+    def _records(self, texts: Iterable[str], first: int, whole: bool) -> Iterator[tuple[int, list[str]]]:
+        """Each row with the line that it starts on."""
+        csv.field_size_limit(max(csv.field_size_limit(), MOST_CELL_LENGTH))
+        lines = chain.from_iterable(io.StringIO(text, newline="") for text in texts)
+        # An unclosed quote would swallow the rest of the file; then it swallows this last line too.
+        reader, start, last = csv.reader(chain(lines, ["\0"]), **self._dialect), first, None
+        try:
+            for row in reader:
+                if last is not None:
+                    yield last
+                last, start = (start, row), first + reader.line_num
+        except csv.Error as error:
+            raise WhytreeError(f"line {start:,} of {self._source.name} cannot be read: {error}") from None
+        if last is not None and last[1] != ["\0"]:
+            if whole:
+                raise WhytreeError(f"line {last[0]:,} of {self._source.name} opens a quote that is never closed")
+            yield last
+
+
+def _plain_ends(piece: bytes) -> bytes:
+    return _LONE_RETURN.sub(b"\n", piece) if b"\r" in piece and piece.count(b"\r") != piece.count(b"\r\n") else piece
+
+
+def _head(pieces: Iterator[bytes]) -> str:
+    """A few whole lines, and at least three."""
+    lines: list[bytes] = []
+    size = 0
+    for line in chain.from_iterable(map(io.BytesIO, pieces)):
+        lines.append(line)
+        size += len(line)
+        if len(lines) == HEAD_ROWS or (size > _HEAD_CHARACTERS and len(lines) > 2):
+            break
+    return b"".join(lines).decode()
+
+
+def _from_line(pieces: Iterator[bytes], line: int) -> Iterator[bytes]:
+    for piece in pieces:
+        *skipped, rest = piece.split(b"\n", line - 1)
+        line -= len(skipped)
+        yield from [rest] * bool(rest)
+
+
+def _whole_records(lines: bytes, quote: bytes) -> tuple[bytes, bytes]:
+    """Parted at the last line end that is outside quotes."""
+    end, inside = len(lines), quote in lines and lines.count(quote) % 2
+    for _ in range(10_000 if inside else 0):
+        start = lines.rfind(b"\n", 0, lines.rfind(quote, 0, end)) + 1
+        end, inside = start, inside ^ lines.count(quote, start, end) % 2
+        if not inside:
+            break
+    return (b"", lines) if inside else (lines[:end], lines[end:])
+
+
+def _lines_of(cells: pl.DataFrame, piece: bytes, quote: bytes) -> pl.Series:
+    """The line that each row starts on, counting from 0, and then the number of lines."""
+    lines = pl.int_range(cells.height + 1, eager=True)
+    if quote in piece and piece.count(b"\n") > cells.height:
+        breaks = cells.select(pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))).to_series()
+        lines += pl.concat([pl.Series([0]), breaks.cast(pl.Int64).cum_sum().alias("")])
+    return lines
+
+
+def _has_separators(piece: bytes, cells: pl.DataFrame, lines: pl.Series, dialect: dict[str, Any]) -> pl.Series | None:
+    """By row, whether its line has any. None if no row is empty, so that it does not matter."""
+    if not empty_rows(cells).any():
+        return None
+    return pl.Series(piece.split(b"\n")).gather(lines.head(-1)).bin.contains(dialect["delimiter"].encode())
+
+
+def _spaced(piece: bytes, dialect: dict[str, Any]) -> bool:
+    """Whether a space comes between a separator and a quote, which Polars would then not take for one."""
+    quote = dialect["quotechar"].encode()
+    return quote in piece and dialect["delimiter"].encode() + b" " + quote in piece
+
+
+def _may_be_short(cells: pl.DataFrame, piece: bytes, separator: str, quote: str) -> bool:
+    """Polars fills short rows without a word. They show as too few separators."""
+    if not cells.to_series(-1).has_nulls():
+        return False
+    within = 0
+    if quote.encode() in piece:
+        within = sum(cells.select(pl.all().str.count_matches(separator, literal=True).sum()).row(0))
+    return piece.count(separator.encode()) - within < (cells.height - empty_rows(cells).sum()) * (cells.width - 1)
+
+
+def _dialect(head: str, separator: str | None, source: str) -> dict[str, Any]:
+    """Arguments for the csv module."""
+    lines = [line for line in head.replace("\r\n", "\n").replace("\0", "").split("\n") if line.strip()]
+    sample = "\n".join(lines)
+    choices = [separator] if separator else [mark for mark in _SEPARATORS if mark in sample] or [_by_spaces(sample)]
+    check_width(1 + max(min((line.count(mark) for line in lines), default=0) for mark in choices), source)
+    short = 0 < len(sample) <= 4 * _HEAD_CHARACTERS
+    found = clevercsv.Detector().detect(sample, delimiters=choices) if short else None
+    if separator is None:
+        separator = (
+            found.delimiter
+            if found is not None and found.delimiter
+            else choices[0]
+            if short
+            else max(choices, key=sample[:_HEAD_CHARACTERS].count)
+        )
+    quote = "'" if found is not None and found.quotechar == "'" else '"'
+    escape = "\\" if found is not None and found.escapechar == "\\" else None
+    spaced = separator == " " or f"{separator} {quote}" in sample
+    return {"delimiter": separator, "quotechar": quote, "escapechar": escape, "skipinitialspace": spaced}
+
+
+def _by_spaces(sample: str) -> str:
+    """A space is the separator only if there is no other, it parts all lines alike, and most rows have a number."""
+    rows = [re.findall(r'"[^"]*"|\S+', line) for line in sample.split("\n")]
+    numeric = sum(any(map(NUMBER.fullmatch, row)) for row in rows)
+    return " " if len(set(map(len, rows))) == 1 and len(rows[0]) > 1 and 2 * numeric >= len(rows) else ","

@@ -1,0 +1,170 @@
+"""Read a file of any supported format as a table."""
+
+import codecs
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from whytree.errors import WhytreeError, counted, printable, quoted
+from whytree.files.arff import read_arff
+from whytree.files.delimited import Delimited
+from whytree.files.heading import check_width
+from whytree.files.source import Source, encoding_of, opened
+from whytree.memory import need_memory
+from whytree.table.inference import typed_columns
+from whytree.table.sheet import BATCH_CELLS, Reading, Sheet, distinct_names, empty_rows, note
+
+_WORKBOOKS = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
+_NOT_TABLES = {
+    b"BZh91AY": "packed with bzip2",
+    b"\xfd7zXZ": "packed with xz",
+    b"(\xb5/\xfd": "packed with zstd",
+    b"%PDF-": "a PDF",
+    b"SQLite format": "a database",
+    b"ARROW1": "an Arrow file",
+}
+_JSON = re.compile(rb'\s*(\[\s*)?\{\s*"(?:[^"\\]|\\.)*"\s*:')
+_ARFF = re.compile(rb"(?i)(?:\s|%[^\n]*\n)*+@relation\s")
+_FAULTS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
+_CURE = "use a sample of its rows"
+
+
+def read_table(
+    path: str | os.PathLike[str],
+    *,
+    header: bool | None = None,
+    separator: str | None = None,
+    encoding: str | None = None,
+    decimal: str | None = None,
+    day_first: bool | None = None,
+    sheet: str | int | None = None,
+) -> pl.DataFrame:
+    """A file as a Polars DataFrame, with its numbers, dates, booleans and blanks recognised.
+
+    It may be CSV, TSV, Excel, Parquet, ARFF or JSON lines, and may be gzipped. "-" is standard input. The options are
+    needed only where the file cannot tell; `sheet` is a name, or a number from 1. Whatever is guessed or changed is a
+    WhytreeWarning.
+    """
+    reading = Reading(header, separator, encoding, decimal, day_first, sheet)
+    whole = read_examples(path, reading)
+    return typed_columns(whole, dict.fromkeys(whole.cells.columns), reading)[0]
+
+
+def read_examples(path: str | os.PathLike[str], reading: Reading) -> Sheet:
+    """The whole table, without the rows that are no example: empty ones, and totals."""
+    sheet = read_sheet(path, reading)
+    if sheet.is_text and sheet.cells.width > 1 and (empty := empty_rows(sheet.cells)).any():
+        rows, first = counted(int(empty.sum()), "empty row"), sheet.place(empty.arg_true()[0])
+        note(f"left out {rows} of {sheet.source}, from {first}")
+        sheet = sheet.keeping(~empty)
+    return _without_totals(sheet)
+
+
+def read_sheet(path: str | os.PathLike[str], reading: Reading) -> Sheet:
+    with batches_in(path, reading, whole=True) as batches:
+        return Sheet.joined(list(batches))
+
+
+@contextmanager
+def batches_in(path: str | os.PathLike[str], reading: Reading, whole: bool = False) -> Iterator[Iterable[Sheet]]:
+    """At least one batch of rows. They can be gone through more than once."""
+    with opened(os.fspath(path)) as source:
+        try:
+            yield _Trimmed(_batches(source, reading, whole))
+        except UnicodeError as error:
+            problem = f"cannot be read as {getattr(error, 'encoding', reading.encoding)}"
+            raise WhytreeError(f"{source.name} {problem} throughout; name its --encoding") from None
+
+
+def _batches(source: Source, reading: Reading, whole: bool) -> Iterable[Sheet]:
+    start = source.start(1 << 16).removeprefix(codecs.BOM_UTF8)
+    if start.startswith(_WORKBOOKS):
+        from whytree.files.excel import read_excel
+
+        return [read_excel(source, reading)]
+    if reading.sheet is not None:
+        raise WhytreeError(f"{source.name} is not an Excel workbook, so it has no sheet {quoted(reading.sheet)}")
+    if (start.startswith(b"PAR1") and b"\0" in start) or source.suffix == ".parquet":
+        return _Parquet(source, whole)
+    for mark, what in _NOT_TABLES.items():
+        if start.startswith(mark):
+            raise WhytreeError(f"{source.name} is {what}; give the table as CSV, Excel, Parquet, ARFF or JSON lines")
+    is_json = source.suffix in (".jsonl", ".ndjson", ".json") or _JSON.match(start)
+    is_arff = source.suffix == ".arff" or _ARFF.match(start)
+    need_memory(2 * source.size * bool(whole or is_json or is_arff), f"reading {source.name}", _CURE)
+    if not (is_json or is_arff):
+        return Delimited(source, reading)
+    content = source.as_utf8(encoding_of(source, reading.encoding)[0]).read()
+    return [read_arff(content.decode(), source.name) if is_arff else _read_json(content, source.name)]
+
+
+def _read_json(content: bytes, source: str) -> Sheet:
+    """An object on each line, or one list of them. JSON has no dates, so its text is typed like a CSV file's."""
+    try:
+        read = pl.read_json if content.lstrip().startswith(b"[") else pl.read_ndjson
+        cells = read(content, infer_schema_length=None)
+    except _FAULTS as error:
+        raise WhytreeError(f"{source} cannot be read as JSON lines: {printable(str(error)[:200])}") from None
+    check_width(cells.width, source)
+    headings, cells.columns = cells.columns, distinct_names(cells.columns)
+    return Sheet(source, cells, is_text=True, headings=headings)
+
+
+@dataclass(frozen=True)
+class _Parquet:
+    source: Source
+    whole: bool
+
+    def __iter__(self) -> Iterator[Sheet]:
+        name, first = self.source.name, 1
+        try:
+            self.source.stream.seek(0)
+            scan = pl.scan_parquet(self.source.stream)
+            rows, width = scan.select(pl.len()).collect().item(), len(scan.collect_schema())
+            check_width(width, name)
+            need_memory(4 * rows * width * self.whole, f"reading {name}", _CURE)
+            size = max(2000, BATCH_CELLS // max(1, width))
+            for cells in [scan.collect()] if self.whole or rows <= size else scan.collect_batches(chunk_size=size):
+                yield Sheet(name, cells, places=pl.int_range(first, first + cells.height, eager=True))
+                first += cells.height
+        except (*_FAULTS, OSError):
+            raise WhytreeError(f"{name} is damaged or is not a Parquet file") from None
+
+
+@dataclass(frozen=True)
+class _Trimmed:
+    """Without the empty rows that spreadsheets leave after a table."""
+
+    batches: Iterable[Sheet]
+
+    def __iter__(self) -> Iterator[Sheet]:
+        held: list[Sheet] = []  # empty rows, which are rows after all if a filled one follows
+        given = False
+        for sheet in self.batches:
+            empty = empty_rows(sheet.cells).cum_min(reverse=True) if sheet.is_text else pl.Series([False])
+            if not empty.all():
+                yield from held
+                yield sheet.keeping(~empty) if empty.any() else sheet
+                held, given = [], True
+            held += [sheet.keeping(empty)] if empty.all() or empty.any() else []
+        if not given:
+            yield replace(held[0], cells=held[0].cells.clear(), places=held[0].places.clear())
+
+
+def _without_totals(sheet: Sheet) -> Sheet:
+    """A last row that starts with "Total", where no other row does, is a sum and not an example."""
+    last = sheet.cells.row(-1, named=True) if sheet.is_text and sheet.cells.height > 1 else {}
+    name, label = next(
+        ((name, str(cell)) for name, cell in last.items() if cell is not None and str(cell).strip()), ("", "")
+    )
+    if (
+        label.strip(" :").lower() not in ("total", "totals", "grand total", "sum")
+        or (sheet.cells[name].alias("") == label).sum() > 1
+    ):
+        return sheet
+    note(f"left out the last row of {sheet.source}, which starts with {quoted(label)}")
+    return replace(sheet, cells=sheet.cells.head(-1), places=sheet.places.head(-1))

@@ -1,0 +1,189 @@
+"""One column of text, and what it shows about how its numbers and dates are written."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import polars as pl
+
+from whytree.errors import WhytreeError, counted, listed, quoted
+from whytree.table.parsing import day_orders, numbers_in, tidied, without_blanks
+from whytree.table.sheet import note
+
+_FEW_STRAYS = 0.05  # the share of a column that may be unreadable without making it text
+_GLANCE = 1000  # cells that settle a question quickly, when they can
+_ONLY_A_POINT = r"\.(\d{0,2}|\d{4,})($|[eE])|^[+-]?(0?|\d{4,})\.|\d[eE]"  # it could not be marking thousands
+_LIKE_A_DATE = r"\d[-/.]\d+[-/.]\d|\d.*[A-Za-z]{3}.*\d\d|[A-Za-z]{3}.*\d.*\d{4}"
+_MAY_BE_MORE = rf"(?i)^[^a-z]*([e][^a-z]*)?$|inf|true|false|{_LIKE_A_DATE}"  # than words
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d:\d\d(?:\.\d{1,6})?(Z?))?")
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """That of a column's batches adds up to the whole column's."""
+
+    filled: int = 0
+    point: int = 0  # rows that are numbers if the decimal mark is a point
+    comma: int = 0
+    orders: dict[bool, str] = field(default_factory=dict)  # by whether the day is first, a date that shows it
+
+    def __add__(self, other: "Evidence") -> "Evidence":
+        return Evidence(
+            self.filled + other.filled, self.point + other.point, self.comma + other.comma, other.orders | self.orders
+        )
+
+    @property
+    def mark(self) -> str | None:
+        """The decimal mark under which more of the column reads as numbers, if that is most of it."""
+        if self.point == self.comma or 2 * max(self.point, self.comma) < self.filled:
+            return None
+        return "." if self.point > self.comma else ","
+
+
+@dataclass
+class Strays:
+    """A column's cells that could not be read as its type, over all of its batches."""
+
+    read: int = 0
+    count: int = 0
+    what: str = ""
+    found: str = ""
+
+    def tell(self, name: str) -> None:
+        if self.count > self.read:
+            raise WhytreeError(f"column {quoted(name)} should hold {self.what}, but has {self.found}")
+        if self.count:
+            cells = counted(self.count, "other cell")
+            note(f"column {quoted(name)} holds {self.what}, so {cells} became blank: {self.found}")
+
+
+@dataclass(frozen=True, eq=False)
+class Text:
+    """The slow work is done once for each distinct value, and not at all for plain numbers and dates."""
+
+    name: str
+    cells: pl.Series  # with no name, since Polars would take one like ^a$ for a pattern
+    place: Callable[[int], str]
+    strays: Strays
+
+    @cached_property
+    def _sample(self) -> pl.Series:
+        return self.cells.sample(min(_GLANCE, len(self.cells)), seed=0).drop_nulls()
+
+    @cached_property
+    def _counted(self) -> pl.DataFrame:
+        values = self.cells.alias("value").drop_nulls().to_frame()
+        if self._seldom_repeats:
+            return values.with_columns(len=pl.lit(1, pl.UInt32))
+        return values.group_by("value", maintain_order=True).len()
+
+    @cached_property
+    def _seldom_repeats(self) -> bool:
+        """Then finding the distinct cells would save nothing, so each counts as one."""
+        return len(self.cells) > 20 * _GLANCE and self._sample.n_unique() > 0.98 * _GLANCE and self.is_words
+
+    @property
+    def counts(self) -> pl.Series:
+        return self._counted["len"]
+
+    @cached_property
+    def distinct(self) -> pl.Series:
+        return tidied(self._counted["value"])
+
+    @cached_property
+    def filled(self) -> pl.Series:
+        """`distinct`, with null for each that means a blank among numbers."""
+        return without_blanks(self.distinct)
+
+    @cached_property
+    def plain(self) -> pl.Series | None:
+        """As numbers or ISO dates, if all of it is."""
+        readers: list[Callable[[pl.Series], pl.Series]] = [
+            lambda cells: cells.cast(pl.Int64, strict=False),
+            lambda cells: cells.cast(pl.Float64, strict=False),
+        ]
+        if len(self._sample) and (iso := _ISO.fullmatch(self._sample[0])):
+            form, dtype = (
+                (f"%Y-%m-%d{iso[1]}%H:%M:%S%.f{iso[2]}", pl.Datetime("us")) if iso[1] else ("%Y-%m-%d", pl.Date)
+            )
+            readers = [lambda cells: cells.str.strptime(dtype, form, strict=False, cache=False)]
+        for read in readers:
+            if (
+                not read(self._sample).has_nulls()
+                and (values := read(self.cells)).null_count() == self.cells.null_count()
+            ):
+                return values.fill_nan(None) if values.dtype == pl.Float64 and values.is_nan().any() else values
+        return None
+
+    @cached_property
+    def is_words(self) -> bool:
+        """Whether a random sample shows, beyond any doubt, that most of it is neither numbers, dates nor booleans."""
+        filled = without_blanks(tidied(self._sample)).drop_nulls()
+        return len(filled) > _GLANCE / 2 and filled.str.contains(_MAY_BE_MORE).sum() < 0.2 * len(filled)
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        if self.plain is not None:
+            sure = int(self._sample.str.contains(_ONLY_A_POINT).sum()) if self.plain.dtype == pl.Float64 else 0
+            sure = sure or int(self.plain.dtype == pl.Float64 and self.cells.str.contains(_ONLY_A_POINT).sum())
+            return Evidence(sure, sure, 0)
+        if self.is_words:
+            return Evidence()
+        marked = self.filled.str.contains(r"\d[.,]\d").any()
+        point, comma = (self.rows_of(numbers_in(self.filled, mark).is_not_null()) if marked else 0 for mark in ".,")
+        filled = self.rows_of(self.filled.is_not_null()) * marked
+        return Evidence(filled, point, comma, day_orders(self.filled) if self.is_dated else {})
+
+    @cached_property
+    def is_dated(self) -> bool:
+        rows = self.rows_of(self.filled.str.contains(_LIKE_A_DATE))
+        return rows > 0 and 2 * rows >= self.rows_of(self.filled.is_not_null())
+
+    def has(self, pattern: str) -> bool:
+        return self._sample.str.contains(pattern).any() or self.cells.str.contains(pattern).any()
+
+    def rows_of(self, which: pl.Series) -> int:
+        return int(self.counts.filter(which).sum())
+
+    def spread(self, values: pl.Series) -> pl.Series:
+        """From a value for each distinct cell, the whole column."""
+        if not len(values):
+            return self.cells.cast(values.dtype)
+        if values.dtype == pl.String:
+            changed = values.ne_missing(self._counted["value"])
+            old, new = self._counted["value"].filter(changed), values.filter(changed)
+            return (
+                self.cells.replace(old.filter(old.is_first_distinct()), new.filter(old.is_first_distinct()))
+                if len(old)
+                else self.cells
+            )
+        first = self._counted["value"].is_first_distinct()
+        return self.cells.replace_strict(
+            self._counted["value"].filter(first), values.filter(first), default=None, return_dtype=values.dtype
+        )
+
+    def unread(self, values: pl.Series) -> pl.Series:
+        """Which distinct cells are neither blank nor read."""
+        return self.filled.is_not_null() & values.is_null()
+
+    def read_as(self, values: pl.Series, what: str) -> pl.Series:
+        unread = self.unread(values)
+        if unread.any() and not self.strays.count:
+            row = self.cells.index_of(self._counted["value"].filter(unread)[0]) or 0
+            examples = listed([quoted(value) for value in self.distinct.filter(unread).head(3)])
+            self.strays.what, self.strays.found = what, f"{examples} (first at {self.place(row)})"
+        self.strays.count += self.rows_of(unread)
+        return self.spread(values)
+
+    def mostly(self, values: pl.Series) -> bool:
+        """Whether so much was read that the rest must be mistakes or notes."""
+        strays, read = self.unread(values), self.rows_of(values.is_not_null())
+        if not strays.any():
+            return read > 0
+        if values.n_unique() <= 20:  # among a few numbers, "3+" is one more category
+            return (
+                self.rows_of(strays) <= _FEW_STRAYS * read
+                and not self.distinct.filter(strays).str.contains(r"\d").any()
+            )
+        return self.rows_of(strays) <= read * (1 if strays.sum() <= 3 else _FEW_STRAYS)

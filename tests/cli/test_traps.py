@@ -1,0 +1,105 @@
+"""What fit and predict warn of."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+from whytree import DecisionTreeClassifier, RandomForestClassifier, WhytreeWarning, load
+
+
+def noisy(rows=600, seed=0):
+    random = np.random.default_rng(seed)
+    table = pl.DataFrame({name: random.normal(size=rows) for name in "abc"})
+    return table.with_columns(y=pl.col("a") + 1.5 * random.normal(size=rows) > 0)
+
+
+@pytest.mark.parametrize(
+    "leak",
+    [
+        pl.col("y").cast(int),
+        pl.when("y").then(pl.col("b").abs()).otherwise(0),
+        pl.when("y").then("c"),
+        pl.format("code {}", 2 * (pl.int_range(600) % 40) + pl.col("y")),
+    ],
+)
+def test_a_column_that_gives_the_class_away_is_named(whytree, leak):
+    noisy().with_columns(refund=leak).write_csv("t.csv")
+    assert 'note: "refund" gives the target away' in whytree("fit t.csv --target y").err
+
+
+def test_a_column_that_gives_the_number_away_is_named(whytree):
+    noisy().with_columns(tax=(pl.col("b") * 3).exp().round(3), near=pl.col("b") + pl.col("c") / 3).write_csv("t.csv")
+    assert 'note: "tax" gives the target away' in whytree("fit t.csv --target b").err
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        noisy(),
+        noisy().with_columns(strong=pl.col("b") + 3 * pl.col("y")),
+        noisy().with_columns(pl.col("a", "b", "c") > 0),
+        noisy().with_columns(y=pl.int_range(600) % 50 == 0),
+    ],
+)
+def test_a_sound_table_gets_no_note(whytree, table):
+    table.write_csv("t.csv")
+    assert "note:" not in whytree("fit t.csv --target y").err
+
+
+def test_a_class_with_too_few_rows_is_named(whytree):
+    noisy().with_columns(
+        y=pl.when(pl.int_range(600) < 3).then(pl.lit("maybe")).otherwise(pl.col("y").cast(str))
+    ).write_csv("t.csv")
+    assert 'too few rows to score the class "maybe" (3 rows)' in whytree("fit t.csv --target y").err
+
+
+@pytest.mark.parametrize("model", ["", "--no-prune", "--forest"])
+@pytest.mark.parametrize("grouped", [False, True])
+def test_the_score_keeps_copies_or_groups_on_one_side(whytree, model, grouped):
+    table = pl.concat([noisy().with_columns(customer=pl.int_range(600))] * 4).sample(fraction=1, shuffle=True, seed=0)
+    table = table.with_columns(pl.col("b") + pl.int_range(2400) * 1e-9) if grouped else table.drop("customer")
+    table.write_csv("t.csv")
+    noisy(5000, seed=1).write_csv("new.csv")
+    _, out, err = whytree(f"fit t.csv --target y -o m --json {model} {'--group customer' * grouped}")
+    shown, true = json.loads(out)["score"], json.loads(whytree("evaluate m new.csv --json").out)["accuracy"]
+    assert shown == pytest.approx(true, abs=0.05) and "customer" not in load("m").feature_names_in_
+    assert ("1,800 rows repeat" in err) != grouped
+    whytree("report m t.csv")
+    assert f"<b>{shown:.1%}</b>" in Path("report.html").read_text("utf-8")
+    if not (grouped or model):  # unless a group is named, only the score changes
+        assert load("m").to_text() == DecisionTreeClassifier().fit(table.drop("y"), table["y"]).to_text().replace(
+            "False", "false"
+        )
+
+
+def test_a_forest_draws_whole_groups():
+    X, groups = np.arange(60.0)[:, None], np.random.default_rng(0).integers(0, 12, 60)
+    forest = RandomForestClassifier(10, min_samples_leaf=1).fit(X, np.arange(60), groups=groups)
+    for tree in forest.model_.trees:
+        times = tree.weights[0]
+        assert all(len(set(times[groups == group])) == 1 for group in range(12))
+        assert sum(times[groups == group][0] for group in range(12)) == 12
+
+
+def test_predict_says_when_many_values_are_new(whytree):
+    noisy().write_csv("t.csv")
+    whytree("fit t.csv --target y -o m")
+    for table, note in (
+        (noisy(seed=1), ""),
+        (
+            noisy(seed=1).with_columns(pl.col("a") * 100),
+            'outside the training range, where a model only guesses: "a" (5',
+        ),
+        (noisy(seed=1).with_columns(a=None), 'far more cells are blank than in training, in "a"'),
+    ):
+        table.write_csv("new.csv")
+        err = whytree("predict m new.csv").err
+        assert note in err and bool(err) == bool(note)
+
+
+def test_thousands_of_classes_are_probably_a_mistake():
+    with pytest.warns(WhytreeWarning, match="2,000 classes; so many usually mean that the wrong column"):
+        DecisionTreeClassifier(max_depth=1).fit(np.zeros((4000, 1)), np.arange(4000) % 2000)
