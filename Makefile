@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bounds installed bench bench-rest bench-explaining accuracy criteria
+.PHONY: demo test lint bounds installed bench bench-rest bench-explaining bench-files accuracy criteria
 
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -53,3 +53,6 @@ criteria: .venv/ready
 
 bench-explaining: .venv/ready
 	$(BIN)/python bench/explaining.py $(TABLES)
+
+bench-files: .venv/ready
+	$(BIN)/python bench/files.py

@@ -1,8 +1,9 @@
 """Share work among threads, in a way that Ctrl-C can stop and a progress bar can follow."""
 
 import os
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextvars import ContextVar
 from functools import cache
 from typing import TypeVar
@@ -76,6 +77,17 @@ def in_threads(
     finally:
         waiting.clear()
     return [results[number] for number in range(len(jobs))]
+
+
+def ahead(work: Callable[[Job], Result], jobs: Iterable[Job], count: int) -> Iterator[Result]:
+    """`work` of each job, in order, with so many more already under way in other threads."""
+    running: deque[Future[Result]] = deque()
+    for job in jobs:
+        running.append(_pool().submit(work, job))
+        if len(running) > count:
+            yield running.popleft().result()
+    while running:
+        yield running.popleft().result()
 
 
 def spans(total: int, size: int) -> list[range]:

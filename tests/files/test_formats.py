@@ -188,14 +188,16 @@ def test_parquet_streams_in_order(whytree, monkeypatch):
     assert_frame_equal(pl.read_parquet("out.parquet").select("x", y="prediction"), table)
 
 
-@pytest.mark.parametrize("late", ["007", "1,5", "north", "2024-13-01", "9" * 19])
-def test_one_late_cell_counts_as_much_as_an_early_one(tmp_path, late):
+@pytest.mark.parametrize("late", ["007", "1,5", "north", "2024-13-01", "9" * 19, "1" * 19, " 5 ", "nan", "WORD", "?"])
+@pytest.mark.parametrize("form", ["{}", "{}.5", "true", "2{}-01-01", "word", "ID-{}"])
+def test_one_late_cell_counts_as_much_as_an_early_one(tmp_path, monkeypatch, late, form):
     def read(cells):
         pl.DataFrame({"i": "r", "x": cells}).write_csv(tmp_path / "t.csv")
         with warnings.catch_warnings(action="ignore"):
             return read_table(tmp_path / "t.csv")["x"]
 
-    cells = [*(str(100 + i % 5000) for i in range(30_000)), late]
+    monkeypatch.setattr(delimited, "_BATCH_BYTES", 50_000)
+    cells = [*(form.format(100 + i % 800) for i in range(30_000)), late]
     assert read(cells).to_list() == read(cells[::-1]).to_list()[::-1]
 
 

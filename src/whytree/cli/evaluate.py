@@ -35,18 +35,18 @@ def evaluate(
     from whytree.cli.describing import score_data
     from whytree.cli.new_rows import rows_with_answers
     from whytree.export.summary import score_sentence
-    from whytree.files.reading import read_examples
+    from whytree.files.source import source_name
     from whytree.model.file import load_model
     from whytree.model.scores import confusion_of, score_of
 
     threads = thread_count(n_jobs)
     with progress("Reading"):
-        fitted, sheet = load_model(model), read_examples(data, reading)
-        table, truth = rows_with_answers(fitted, sheet, target, reading, threads)
+        fitted = load_model(model)
+        table, truth = rows_with_answers(fitted, data, target, reading, threads)
         classify = fitted.outcome.classes is not None
         values, trained = fitted.values(table, threads), fitted.learned_from(table, threads)
         mixed = not trained and fitted.overlaps(table)
-    score = score_of(values, replace(truth, weights=None), "the training rows" if trained else sheet.source)
+    score = score_of(values, replace(truth, weights=None), "the training rows" if trained else source_name(str(data)))
     confusion = confusion_of(values, truth) if classify else None
     if as_json:
         result = {"rows": score.rows, "training_rows": trained or mixed, **score_data(score, classify)}

@@ -4,11 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from whytree.errors import WhytreeError, counted, did_you_mean, listed, quoted
+from whytree.files.reading import read_examples
 from whytree.table.inference import typed_columns
 from whytree.table.schema import Column, Finder, Habits, Kind
 from whytree.table.sheet import Reading, Sheet, note
@@ -57,7 +59,8 @@ def choices_from(given: dict[str, Any]) -> Choices:
     )
 
 
-def examples_in(sheet: Sheet, choices: Choices, reading: Reading) -> Examples:
+def examples_in(data: Path, choices: Choices, reading: Reading) -> Examples:
+    sheet = read_examples(data, reading, list(choices.kinds))
     if not sheet.cells.height:
         raise WhytreeError(f"{sheet.source} has no rows of data")
     target, weight = column_named(choices.target, sheet), choices.weight and column_named(choices.weight, sheet)
@@ -152,6 +155,8 @@ def _useless(column: pl.Series) -> str | None:
     if column.dtype.is_nested():
         return "lists or objects"
     is_text = column.dtype in (pl.String, pl.Categorical)
+    if column.dtype.is_float() and (filled.head(100) % 1 > 0).any():
+        return None
     if not (is_text or column.dtype.is_numeric()) or (distinct := filled.n_unique()) < _FEWEST_IDS:
         return None
     if is_text:

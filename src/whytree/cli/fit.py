@@ -68,7 +68,6 @@ def fit(
     from whytree.cli.describing import described, forest_overview, tree_overview
     from whytree.cli.examples import choices_from, examples_in
     from whytree.cli.traps import checked
-    from whytree.files.reading import read_examples
     from whytree.learn import fitting
     from whytree.model.file import save_model
     from whytree.table.frames import frame_of, training_table
@@ -77,7 +76,7 @@ def fit(
     if output is not None and output.suffix.lower() in _TABLES:
         raise WhytreeError(f"-o saves a model and not a table; name it {printable(output.with_suffix('.whytree'))}")
     with progress("Reading"):
-        examples = examples_in(read_examples(data, reading), choices_from(locals()), reading)
+        examples = examples_in(data, choices_from(locals()), reading)
         settings = _settings(given, balanced, examples.target.outcome.classes is not None)
         say("\n".join(examples.summary))
         frame, threads = frame_of(examples.features), thread_count(n_jobs)

@@ -28,14 +28,13 @@ def importance(
     """
     from whytree.cli.new_rows import rows_with_answers
     from whytree.explain.importance import importance as measured
-    from whytree.files.reading import read_examples
     from whytree.learn.jury import jury_for
     from whytree.model.file import load_model
 
     threads = thread_count(n_jobs)
     with progress("Reading"):
         fitted = load_model(model)
-        table, truth = rows_with_answers(fitted, read_examples(data, reading), target, reading, threads)
+        table, truth = rows_with_answers(fitted, data, target, reading, threads)
         found = measured(jury_for(fitted, table, truth, threads), threads)
     print(
         json.dumps({"importance": found, "spread": found.spread, "source": found.source}, indent=2)

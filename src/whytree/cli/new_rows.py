@@ -1,13 +1,15 @@
 """From a file to the rows that a model is used on, read with the model's types."""
 
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, islice, pairwise
+from pathlib import Path
 
 import polars as pl
 
 from whytree.cli.examples import column_named, with_known_target
 from whytree.cli.novelty import Novelty
 from whytree.errors import WhytreeError, counted
+from whytree.files.reading import read_examples
 from whytree.model.model import Model
 from whytree.table.frames import frame_of
 from whytree.table.inference import Typist, typed_columns
@@ -16,6 +18,10 @@ from whytree.table.schema import Column, Finder, Kind
 from whytree.table.sheet import Reading, Sheet
 from whytree.table.table import Table
 from whytree.table.target import Target, read_target
+
+
+def categorical(model: Model) -> list[str]:
+    return [column.name for column in model.schema.columns if column.has_categories]
 
 
 def rows_for(model: Model, sheet: Sheet, reading: Reading, threads: int) -> Table:
@@ -28,34 +34,37 @@ def rows_in_batches(
     model: Model, batches: Iterable[Sheet], reading: Reading, threads: int
 ) -> Iterator[tuple[Sheet, Table]]:
     """Notes are about the whole file, and come before the last batch."""
-    sheets = iter(batches)
-    first, second = next(sheets), next(sheets, None)
-    typist, novelty = Typist(_wanted(model, first, None), reading, model.training.habits), Novelty(model)
-    typist.study(first)
-    if second is not None and first.is_text:
-        for sheet in chain([second], sheets):
-            typist.study(sheet)
-        sheets, second = iter(batches), None
-        first = next(sheets)
-    sheet, following = first, chain(filter(None, [second]), sheets, [None])
-    del first, second
-    for after in following:
+    novelty, typist, studied, done = Novelty(model), None, False, 0
+    sheets = _marking_last(batches)
+    while entry := next(sheets, None):
+        sheet, last = entry
+        typist = typist or Typist(_wanted(model, sheet, None), reading, model.training.habits)
+        if not (studied or typist.study(sheet) or last):
+            for later, _ in sheets:
+                typist.study(later)
+            sheets, studied = islice(_marking_last(batches), done, None), True
+            continue
         table = _matched(model, typist.typed(sheet), threads, quiet=True)
         novelty.add(table)
-        if after is None:
+        if last:
             typist.finish()
             novelty.tell()
         yield sheet, table
-        sheet = after or sheet
+        done += 1
+
+
+def _marking_last(batches: Iterable[Sheet]) -> Iterator[tuple[Sheet, bool]]:
+    return ((sheet, after is None) for sheet, after in pairwise(chain(batches, [None])) if sheet)
 
 
 def rows_with_answers(
-    model: Model, sheet: Sheet, target: str | None, reading: Reading, threads: int
+    model: Model, data: Path, target: str | None, reading: Reading, threads: int
 ) -> tuple[Table, Target]:
     """Only the rows whose answer is known. The `target` column is by default named as in training."""
     target = target or model.outcome.name
     if target is None:
         raise WhytreeError("the model's target had no name; say which column it is with --target")
+    sheet = read_examples(data, reading, [target, *categorical(model)])
     if not sheet.cells.height:
         raise WhytreeError(f"{sheet.source} has no rows of data")
     target = column_named(target, sheet)

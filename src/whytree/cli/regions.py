@@ -36,13 +36,12 @@ def regions(
     from whytree.cli.new_rows import rows_with_answers
     from whytree.demo.pictures import save_picture
     from whytree.demo.regions import own_regions
-    from whytree.files.reading import read_examples
     from whytree.model.file import load_model
 
     options.check_output(output, model, data)
     threads = thread_count(n_jobs)
     with progress("Drawing"):
         fitted = load_model(model)
-        table, truth = rows_with_answers(fitted, read_examples(data, reading), target, reading, threads)
+        table, truth = rows_with_answers(fitted, data, target, reading, threads)
         save_picture(own_regions(fitted, table, truth, (x, y), threads), output)
     say(f"Drew {printable(output)}.")

@@ -31,7 +31,7 @@ def report(
       whytree report loans.whytree loans.csv -o report.html
     """
     from whytree.cli.new_rows import rows_with_answers
-    from whytree.files.reading import read_examples
+    from whytree.files.source import source_name
     from whytree.model.file import load_model
     from whytree.report.page import write_report
 
@@ -39,6 +39,6 @@ def report(
     threads = thread_count(n_jobs)
     with progress("Reading"):
         fitted = load_model(model)
-        table, truth = rows_with_answers(fitted, read_examples(data, reading), target, reading, threads)
-        write_report(output, fitted, table, truth, data.name, rows, threads)
+        table, truth = rows_with_answers(fitted, data, target, reading, threads)
+        write_report(output, fitted, table, truth, source_name(data.name), rows, threads)
     say(f"Wrote {printable(output)}.")

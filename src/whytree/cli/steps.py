@@ -45,11 +45,10 @@ def steps(
     """
     given = options.settings_among(locals())
     from whytree.cli.examples import choices_from, examples_in
-    from whytree.files.reading import read_examples
     from whytree.teach import steps as teaching
 
     with progress("Reading"):
-        examples = examples_in(read_examples(data, reading), choices_from(locals()), reading)
+        examples = examples_in(data, choices_from(locals()), reading)
         classes = examples.target.outcome.classes
         if classes is None:
             raise WhytreeError(f"steps works with classes, but {quoted(target)} is a number; see --task")

@@ -3,21 +3,26 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+from importlib import import_module
 from itertools import chain, islice
 from typing import IO, Any
 
-import clevercsv
+import numpy as np
 import polars as pl
 
 from whytree.errors import WhytreeError, counted
 from whytree.files.heading import HEAD_ROWS, NUMBER, check_width, heading_of
+from whytree.files.numeric import are_short, may_have_codes, parsed, plain_type
 from whytree.files.source import Source, encoding_of
 from whytree.table.sheet import BATCH_CELLS, Reading, Sheet, empty_rows, note
+from whytree.threads import ahead
 
 MOST_CELL_LENGTH, MOST_LINE_BYTES = 1 << 24, 1 << 26
 _SEPARATORS = [",", ";", "\t", "|"]
-_HEAD_CHARACTERS, _BATCH_BYTES, _FEWEST_ROWS = 1 << 18, 1 << 23, 2000
+_HEAD_CHARACTERS, _BATCH_BYTES, _FEWEST_ROWS = 1 << 18, 1 << 23, 8000
 _LONE_RETURN = re.compile(b"\r(?!\n)")
 
 
@@ -32,36 +37,51 @@ class Delimited:
         self._dialect = _dialect(text, reading.separator or (declared[1] if declared else None), source.name)
         head = list(islice(self._records([text], line, whole=False), HEAD_ROWS))
         self._heading = heading_of(head, source.name, reading.header)
+        self._body = self._heading.place + bool(self._heading.typed) + "".join(self._heading.typed).count("\n")
+        self._head = [row for line, row in head if line >= self._body]
+        self._text_schema = {str(place): pl.String() for place in range(len(self._heading.names))}
+        self._types: list[pl.DataType] = [pl.String()] * len(self._heading.names)
         # Each column of a batch has a fixed cost, so a wide table's batches must still have many rows.
         self._size = max(_BATCH_BYTES, min(_FEWEST_ROWS * len(text) // len(head), MOST_LINE_BYTES))
 
+    def whole(self, as_text: Callable[[str], bool]) -> list[Sheet]:
+        """All the batches, with plain numbers parsed in all columns but those wanted `as_text`."""
+        rows = [row for row in self._head if len(row) == len(self._types)]
+        for place, cells in enumerate(zip(*rows, strict=True)):
+            self._types[place] = pl.String() if as_text(self._heading.names[place]) else plain_type(cells)
+        sheets = list(self)
+        if sheets and sheets[0].cells.dtypes != self._types:  # a column has turned out to be text after all
+            sheets.clear()
+            sheets += self
+        return sheets
+
     def __iter__(self) -> Iterator[Sheet]:
         """Polars is fast and strict. The csv module takes escapes and stray quotes, and can say where a fault is."""
-        pieces, line, held = _from_line(self._pieces(self._size), self._heading.place), self._heading.place, b""
-        for piece in pieces:
-            piece, held = _whole_records(held + piece, self._dialect["quotechar"].encode())
-            cells = self._by_polars(piece)
+        line, quote, rows, strict = self._body, self._dialect["quotechar"].encode(), 0, True
+        pieces = _whole_records(_from_line(self._pieces(self._size), line), quote)
+        results = ahead(lambda job: (job[0], self._by_polars(job[0]) if job[1] and strict else None), pieces, 2)
+        for piece, cells in results:
             if cells is None:
                 self._dialect["skipinitialspace"] |= _spaced(piece, self._dialect)
-                yield from self._by_csv(chain([piece + held], pieces), line)
+                strict = False
+                yield from self._by_csv(chain([piece], (later for later, _ in results)), line)
                 return
-            lines = _lines_of(cells, piece, self._dialect["quotechar"].encode())
+            lines = _lines_of(cells, piece, quote)
             yield self._sheet(cells, line + lines.head(-1), _has_separators(piece, cells, lines, self._dialect))
-            line += lines[-1]
-        yield from self._by_csv([held], line) if held else ()
+            line, rows = line + lines[-1], rows + cells.height
+        if not rows:
+            yield self._sheet(pl.DataFrame(schema=self._text_schema), pl.Series(dtype=pl.Int64), None)
 
     def _pieces(self, size: int) -> Iterator[bytes]:
         """Whole lines, in UTF-8."""
-        stream: IO[bytes] = self._source.as_utf8(self._encoding)
-        held = b""
-        while block := stream.read(size):
+        stream, held = self._source.as_utf8(self._encoding), b""
+        while block := stream.read(size + _to_line_end(stream, size)):
             end = block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1
             if end:
-                yield _plain_ends(b"".join([held, memoryview(block)[:end]]))
+                yield _plain_ends(held + block[:end])
             elif len(held) > MOST_LINE_BYTES:
-                raise WhytreeError(
-                    f"{self._source.name} has a line of over {MOST_LINE_BYTES:,} bytes, which is the limit"
-                )
+                limit = f"{MOST_LINE_BYTES:,} bytes, which is the limit"
+                raise WhytreeError(f"{self._source.name} has a line of over {limit}")
             held, size = (block[end:], size) if end else (held + block, min(2 * size, _BATCH_BYTES))
         yield from [_plain_ends(held) + b"\n"] * bool(held)
 
@@ -74,13 +94,19 @@ class Delimited:
             or _spaced(piece, self._dialect)
         ):
             return None
-        try:
-            schema = {str(place): pl.String for place in range(len(self._heading.names))}
-            cells = pl.read_csv(piece, has_header=False, schema=schema, separator=separator, quote_char=quote)
-        except pl.exceptions.PolarsError:
+        read = partial(pl.read_csv, piece, has_header=False, separator=separator, quote_char=quote)
+        cells, types = None, list(self._types)
+        if pl.Int64 in types and may_have_codes(piece, separator):
+            types = [pl.String() if dtype == pl.Int64 else dtype for dtype in types]
+        with suppress(pl.exceptions.PolarsError):
+            cells = read(schema=dict(zip(self._text_schema, types, strict=True)))
+        if (cells is None and set(types) != {pl.String()}) or (cells is not None and not are_short(cells)):
+            with suppress(pl.exceptions.PolarsError):
+                cells = read(schema=self._text_schema)
+        if cells is None or _may_be_short(cells, piece, separator, quote):
             return None
-        long = len(piece) - cells.height * cells.width > MOST_CELL_LENGTH and cells.height < _FEWEST_ROWS
-        return None if long or _may_be_short(cells, piece, separator, quote) else cells
+        longest = pl.max_horizontal(0, pl.col(pl.String).str.len_bytes().max())
+        return None if len(piece) > MOST_CELL_LENGTH and cells.select(longest).item() > MOST_CELL_LENGTH else cells
 
     def _by_csv(self, pieces: Iterable[bytes], first: int) -> Iterator[Sheet]:
         records, name = self._records(map(bytes.decode, pieces), first, whole=True), self._source.name
@@ -92,7 +118,7 @@ class Delimited:
                 if len(row) < width and any(cell.strip() for cell in row):
                     short, first_short = short + 1, first_short or line
             rows = [[cell or None for cell in row[:width]] + [None] * (width - len(row)) for _, row in batch]
-            cells = pl.DataFrame(rows, {str(place): pl.String for place in range(width)}, orient="row")
+            cells = pl.DataFrame(rows, self._text_schema, orient="row")
             yield self._sheet(
                 cells, pl.Series([line for line, _ in batch]), pl.Series([len(row) > 1 for _, row in batch])
             )
@@ -103,11 +129,10 @@ class Delimited:
 
     def _sheet(self, cells: pl.DataFrame, lines: pl.Series, parted: pl.Series | None) -> Sheet:
         """An empty line is no row, unless there is only one column."""
-        kept = lines != (self._heading.place if self._heading.typed else 0)
         if parted is not None and cells.width > 1:
-            kept &= parted | ~empty_rows(cells)
-        if not kept.all():
-            cells, lines = (cells[1:], lines[1:]) if kept[1:].all() else (cells.filter(kept), lines.filter(kept))
+            kept = parted | ~empty_rows(cells)
+            cells, lines = cells.filter(kept), lines.filter(kept)
+        cells = cells if cells.dtypes == self._types else parsed(cells, self._types)
         cells.columns = self._heading.names
         separator = self._dialect["delimiter"]
         return Sheet(self._source.name, cells, True, separator, self._heading.typed, lines, "line", self._marked)
@@ -132,7 +157,9 @@ class Delimited:
 
 
 def _plain_ends(piece: bytes) -> bytes:
-    return _LONE_RETURN.sub(b"\n", piece) if b"\r" in piece and piece.count(b"\r") != piece.count(b"\r\n") else piece
+    letters = np.frombuffer(piece, np.uint8)
+    lone = b"\r" in piece and (piece.endswith(b"\r") or ((letters[:-1] == 13) & (letters[1:] != 10)).any())
+    return _LONE_RETURN.sub(b"\n", piece) if lone else piece
 
 
 def _head(pieces: Iterator[bytes]) -> str:
@@ -149,27 +176,49 @@ def _head(pieces: Iterator[bytes]) -> str:
 
 def _from_line(pieces: Iterator[bytes], line: int) -> Iterator[bytes]:
     for piece in pieces:
-        *skipped, rest = piece.split(b"\n", line - 1)
+        *skipped, rest = piece.split(b"\n", line - 1) if line > 1 else [piece]
         line -= len(skipped)
         yield from [rest] * bool(rest)
 
 
-def _whole_records(lines: bytes, quote: bytes) -> tuple[bytes, bytes]:
-    """Parted at the last line end that is outside quotes."""
-    end, inside = len(lines), quote in lines and lines.count(quote) % 2
-    for _ in range(10_000 if inside else 0):
-        start = lines.rfind(b"\n", 0, lines.rfind(quote, 0, end)) + 1
-        end, inside = start, inside ^ lines.count(quote, start, end) % 2
-        if not inside:
-            break
-    return (b"", lines) if inside else (lines[:end], lines[end:])
+def _whole_records(pieces: Iterator[bytes], quote: bytes) -> Iterator[tuple[bytes, bool]]:
+    """The same bytes, parted where they are outside quotes; and whether that could be done."""
+    held = b""
+    for piece in pieces:
+        lines = held + piece
+        end, inside = len(lines), _count(lines, quote) % 2
+        for _ in range(10_000 if inside else 0):
+            start = lines.rfind(b"\n", 0, lines.rfind(quote, 0, end)) + 1
+            end, inside = start, inside ^ lines.count(quote, start, end) % 2
+            if not inside:
+                break
+        parted = bool(end and not inside)
+        held = lines[end:] if parted else b""
+        yield lines[:end] if parted else lines, parted
+    yield from [(held, False)] * bool(held)
+
+
+def _count(piece: bytes, letter: bytes) -> int:
+    """Several times as fast as the method of bytes."""
+    return int(np.count_nonzero(np.frombuffer(piece, np.uint8) == letter[0])) if letter in piece else 0
+
+
+def _to_line_end(stream: IO[bytes], offset: int) -> int:
+    """How far a line goes on from there. A block that ends with a line needs no copying to part it."""
+    if not stream.seekable():
+        return 0
+    here = stream.tell()
+    stream.seek(here + offset)
+    rest = len(stream.readline(_HEAD_CHARACTERS))
+    stream.seek(here)
+    return rest
 
 
 def _lines_of(cells: pl.DataFrame, piece: bytes, quote: bytes) -> pl.Series:
     """The line that each row starts on, counting from 0, and then the number of lines."""
     lines = pl.int_range(cells.height + 1, eager=True)
-    if quote in piece and piece.count(b"\n") > cells.height:
-        breaks = cells.select(pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))).to_series()
+    if quote in piece and _count(piece, b"\n") > cells.height:
+        breaks = cells.select(pl.sum_horizontal(pl.col(pl.String).str.count_matches("\n", literal=True))).to_series()
         lines += pl.concat([pl.Series([0]), breaks.cast(pl.Int64).cum_sum().alias("")])
     return lines
 
@@ -193,8 +242,10 @@ def _may_be_short(cells: pl.DataFrame, piece: bytes, separator: str, quote: str)
         return False
     within = 0
     if quote.encode() in piece:
-        within = sum(cells.select(pl.all().str.count_matches(separator, literal=True).sum()).row(0))
-    return piece.count(separator.encode()) - within < (cells.height - empty_rows(cells).sum()) * (cells.width - 1)
+        within = cells.select(
+            pl.sum_horizontal(0, pl.col(pl.String).str.count_matches(separator, literal=True).sum())
+        ).item()
+    return _count(piece, separator.encode()) - within < (cells.height - empty_rows(cells).sum()) * (cells.width - 1)
 
 
 def _dialect(head: str, separator: str | None, source: str) -> dict[str, Any]:
@@ -203,8 +254,9 @@ def _dialect(head: str, separator: str | None, source: str) -> dict[str, Any]:
     sample = "\n".join(lines)
     choices = [separator] if separator else [mark for mark in _SEPARATORS if mark in sample] or [_by_spaces(sample)]
     check_width(1 + max(min((line.count(mark) for line in lines), default=0) for mark in choices), source)
-    short = 0 < len(sample) <= 4 * _HEAD_CHARACTERS
-    found = clevercsv.Detector().detect(sample, delimiters=choices) if short else None
+    short = len(sample) <= 4 * _HEAD_CHARACTERS
+    doubt = len(choices) > 1 or "'" in sample or "\\" in sample
+    found = import_module("clevercsv").Detector().detect(sample, delimiters=choices) if short and doubt else None
     if separator is None:
         separator = (
             found.delimiter

@@ -5,7 +5,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Sequence
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import polars as pl
@@ -60,7 +60,7 @@ def _check_size(source: Source) -> None:
 
 def _chosen(book: CalamineWorkbook, source: str, wanted: str | int | None) -> Any:
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-    names = [sheet.name for sheet in sheets]
+    names, load = [sheet.name for sheet in sheets], partial(book.get_sheet_by_name, load_merged_cells=False)
     if wanted is not None:
         place = Finder(names).find(wanted) if isinstance(wanted, str) else -1
         place = int(wanted) - 1 if place < 0 and str(wanted).isdecimal() else place
@@ -68,8 +68,8 @@ def _chosen(book: CalamineWorkbook, source: str, wanted: str | int | None) -> An
             raise WhytreeError(
                 f"{source} has no sheet {quoted(wanted)}; it has {listed([*map(quoted, names)], most=12)}"
             )
-        return book.get_sheet_by_name(names[place])
-    visible = (book.get_sheet_by_name(sheet.name) for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible)
+        return load(names[place])
+    visible = (load(sheet.name) for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible)
     filled = [sheet for sheet in visible if sheet.height]
     if not filled:
         raise WhytreeError(f"{source} is empty")

@@ -3,7 +3,7 @@
 import codecs
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
@@ -54,9 +54,9 @@ def read_table(
     return typed_columns(whole, dict.fromkeys(whole.cells.columns), reading)[0]
 
 
-def read_examples(path: str | os.PathLike[str], reading: Reading) -> Sheet:
+def read_examples(path: str | os.PathLike[str], reading: Reading, as_text: Sequence[str] = ()) -> Sheet:
     """The whole table, without the rows that are no example: empty ones, and totals."""
-    sheet = read_sheet(path, reading)
+    sheet = read_sheet(path, reading, as_text)
     if sheet.is_text and sheet.cells.width > 1 and (empty := empty_rows(sheet.cells)).any():
         rows, first = counted(int(empty.sum()), "empty row"), sheet.place(empty.arg_true()[0])
         note(f"left out {rows} of {sheet.source}, from {first}")
@@ -64,17 +64,28 @@ def read_examples(path: str | os.PathLike[str], reading: Reading) -> Sheet:
     return _without_totals(sheet)
 
 
-def read_sheet(path: str | os.PathLike[str], reading: Reading) -> Sheet:
-    with batches_in(path, reading, whole=True) as batches:
-        return Sheet.joined(list(batches))
+def read_sheet(path: str | os.PathLike[str], reading: Reading, as_text: Sequence[str] = ()) -> Sheet:
+    """The columns wanted `as_text` keep their spelling, even if they look like numbers."""
+    folded = {name.strip().lower() for name in as_text}
+    with _source(path, reading) as source:
+        batches = _batches(source, reading, whole=True)
+        if isinstance(batches, Delimited):
+            batches = batches.whole(lambda name: reading.decimal == "," or name.lower() in folded)
+        return Sheet.joined(list(_Trimmed(batches)))
 
 
 @contextmanager
-def batches_in(path: str | os.PathLike[str], reading: Reading, whole: bool = False) -> Iterator[Iterable[Sheet]]:
-    """At least one batch of rows. They can be gone through more than once."""
+def batches_in(path: str | os.PathLike[str], reading: Reading) -> Iterator[Iterable[Sheet]]:
+    """At least one batch of rows, with their cells as typed. They can be gone through more than once."""
+    with _source(path, reading) as source:
+        yield _Trimmed(_batches(source, reading, whole=False))
+
+
+@contextmanager
+def _source(path: str | os.PathLike[str], reading: Reading) -> Iterator[Source]:
     with opened(os.fspath(path)) as source:
         try:
-            yield _Trimmed(_batches(source, reading, whole))
+            yield source
         except UnicodeError as error:
             problem = f"cannot be read as {getattr(error, 'encoding', reading.encoding)}"
             raise WhytreeError(f"{source.name} {problem} throughout; name its --encoding") from None
@@ -95,7 +106,7 @@ def _batches(source: Source, reading: Reading, whole: bool) -> Iterable[Sheet]:
             raise WhytreeError(f"{source.name} is {what}; give the table as CSV, Excel, Parquet, ARFF or JSON lines")
     is_json = source.suffix in (".jsonl", ".ndjson", ".json") or _JSON.match(start)
     is_arff = source.suffix == ".arff" or _ARFF.match(start)
-    need_memory(2 * source.size * bool(whole or is_json or is_arff), f"reading {source.name}", _CURE)
+    need_memory(source.size * bool(whole or is_json or is_arff), f"reading {source.name}", _CURE)
     if not (is_json or is_arff):
         return Delimited(source, reading)
     content = source.as_utf8(encoding_of(source, reading.encoding)[0]).read()

@@ -59,10 +59,14 @@ class _Recoded(io.RawIOBase):
         return count or self._ready.readinto(buffer)
 
 
+def source_name(path: str) -> str:
+    return "standard input" if path == "-" else printable(path)
+
+
 @contextmanager
 def opened(path: str) -> Iterator[Source]:
-    """ "-" is standard input. What cannot be read twice is kept in a temporary file, which has no name."""
-    name, file = "standard input" if path == "-" else printable(path), Path(path.lower().removesuffix(".gz"))
+    """What cannot be read twice is kept in a temporary file, which has no name."""
+    name, file = source_name(path), Path(path.lower().removesuffix(".gz"))
     with ExitStack() as stack:
         if path == "-" and (sys.stdin is None or sys.stdin.isatty()):
             raise WhytreeError('"-" reads a table from standard input, but nothing is piped in')

@@ -11,7 +11,7 @@ from whytree.errors import WhytreeError, listed, quoted
 from whytree.table.parsing import booleans_in, moments_in, numbers_in, without_blanks
 from whytree.table.schema import TEXT_BLANKS, Column, Habits, Kind
 from whytree.table.sheet import Reading, Sheet, note
-from whytree.table.text import Evidence, Strays, Text
+from whytree.table.text import Evidence, Strays, Text, has_codes
 from whytree.threads import in_threads, thread_count
 
 _NO_HABITS = Habits()
@@ -44,7 +44,8 @@ class _Style:
 class Typist:
     """Types the wanted columns of a file: each as the Column given for it, or else as its text shows.
 
-    A file in several batches is first studied whole, so that where the batches end makes no difference.
+    Each batch is studied before it is typed. If it leaves doubt, all later ones must be studied too, so that where the
+    batches end makes no difference.
     """
 
     def __init__(self, wanted: Mapping[str, Column | None], reading: Reading, earlier: Habits = _NO_HABITS) -> None:
@@ -53,21 +54,24 @@ class Typist:
         self._texts: tuple[Sheet | None, dict[str, Text]] = (None, {})
         self.habits = earlier
 
-    def study(self, sheet: Sheet) -> None:
+    def study(self, sheet: Sheet) -> bool:
+        """Whether there is no doubt about how to read it."""
         texts = [
             text
             for name, text in self._texts_in(sheet).items()
             if not (own := self._wanted[name]) or not own.has_categories
         ]
-        for text, evidence in zip(texts, in_threads(lambda text: text.evidence, texts, _threads(sheet)), strict=True):
+        for text, evidence in zip(texts, in_threads(Text.warmed, texts, _threads(sheet)), strict=True):
             self._evidence[text.name] += evidence
         marks = {evidence.mark for evidence in self._evidence.values()} - {None}
         orders = {order for evidence in self._evidence.values() for order in evidence.orders}
+        marks |= {"."} if sheet.unit == "line" and pl.Float64 in sheet.cells.dtypes else set()  # parsed as it was read
         mark = marks.pop() if len(marks) == 1 else self._earlier.decimal if sheet.separator != "," else None
         order = orders.pop() if len(orders) == 1 else self._earlier.day_first
         self.habits = Habits(
             self._reading.decimal or mark, order if self._reading.day_first is None else self._reading.day_first
         )
+        return all(text.plain is not None and (text.plain.dtype != pl.Float64 or text.evidence.mark) for text in texts)
 
     def typed(self, sheet: Sheet) -> pl.DataFrame:
         texts, columns = self._texts_in(sheet), {}
@@ -75,6 +79,8 @@ class Typist:
             cells, style = sheet.cells[name], _Style(self._reading, sheet.separator, self._evidence[name], self.habits)
             if name in texts:
                 cells = _inferred(texts[name], style) if column is None else _as_column(texts[name], column, style)
+            elif sheet.is_text and cells.dtype == pl.Float64 and _has_nan(cells):
+                cells = cells.alias("").fill_nan(None)
             elif column is not None and column.has_categories and not column.categories:
                 cells = cells.cast(pl.String)
             columns[name] = cells
@@ -94,6 +100,11 @@ class Typist:
             ]
             self._texts = (sheet, {text.name: text for text in texts})
         return self._texts[1]
+
+
+def _has_nan(numbers: pl.Series) -> bool:
+    total = numbers.sum()
+    return total != total
 
 
 def _threads(sheet: Sheet) -> int:
@@ -140,8 +151,7 @@ def _numbers(text: Text, style: _Style) -> pl.Series:
 def _is_code(text: Text) -> bool:
     """Leading zeros, or more digits than a number can hold, mark one. But 01 to 12 are still months."""
     if text.plain is not None and text.plain.dtype == pl.Int64:
-        widths = text.cells.str.len_bytes()
-        return bool((widths > 2).any() and ((text.cells.str.starts_with("0") & (widths > 1)) | (widths > 18)).any())
+        return has_codes(text.cells) and (text.cells.str.len_bytes() > 2).any()
     if text.has(r"\d[.,]\d") or not text.has(r"^\s*(0\d+|\d{19,})\s*$"):
         return False
     return (text.filled.str.len_bytes() > 2).any()
@@ -193,6 +203,8 @@ def _as_column(text: Text, column: Column, style: _Style) -> pl.Series:
 
 def _categories(text: Text, known: Column | None) -> pl.Series:
     """A model's own categories are never blanks, and it matches spellings for itself."""
+    if text.is_clean:
+        return text.cells
     values = without_blanks(text.distinct, TEXT_BLANKS)
     blanked = text.distinct.filter(values.is_null()).to_list()
     if known is not None:

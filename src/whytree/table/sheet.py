@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+import numpy as np
 import polars as pl
 
 from whytree.errors import WhytreeError, WhytreeWarning, listed, quoted
@@ -58,6 +59,8 @@ class Sheet:
 
 def empty_rows(cells: pl.DataFrame) -> pl.Series:
     """Which rows hold only spaces. A column or two usually shows that none does."""
+    if any(column.dtype != pl.String and not column.has_nulls() for column in cells):
+        return pl.Series(np.zeros(cells.height, bool))
     empty = pl.repeat(True, cells.height, eager=True)
     for place in range(cells.width):
         column = cells.to_series(place).alias("")

@@ -1,22 +1,39 @@
 """One column of text, and what it shows about how its numbers and dates are written."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
+import numpy as np
 import polars as pl
 
 from whytree.errors import WhytreeError, counted, listed, quoted
-from whytree.table.parsing import day_orders, numbers_in, tidied, without_blanks
+from whytree.kernels.layout import Array
+from whytree.table.parsing import day_orders, moments_in, numbers_in, tidied, without_blanks
+from whytree.table.schema import BLANKS, TEXT_BLANKS
 from whytree.table.sheet import note
 
 _FEW_STRAYS = 0.05  # the share of a column that may be unreadable without making it text
+_MOST_LOOKED_AT = 20_000  # distinct values, one by one
 _GLANCE = 1000  # cells that settle a question quickly, when they can
-_ONLY_A_POINT = r"\.(\d{0,2}|\d{4,})($|[eE])|^[+-]?(0?|\d{4,})\.|\d[eE]"  # it could not be marking thousands
+ONLY_A_POINT = r"\.(\d{0,2}|\d{4,})($|[eE])|^[+-]?(0?|\d{4,})\.|\d[eE]"  # it could not be marking thousands
 _LIKE_A_DATE = r"\d[-/.]\d+[-/.]\d|\d.*[A-Za-z]{3}.*\d\d|[A-Za-z]{3}.*\d.*\d{4}"
-_MAY_BE_MORE = rf"(?i)^[^a-z]*([e][^a-z]*)?$|inf|true|false|{_LIKE_A_DATE}"  # than words
+_MAY_BE_A_NUMBER = re.compile(r"(?i)[^a-z]*(e[^a-z]*)?$|.*(inf|true|false)")
+_UNTIDY = r"^ | $|[^ -~]|^.{0,4}$"  # or short enough to be a blank
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d:\d\d(?:\.\d{1,6})?(Z?))?")
+
+
+@lru_cache(maxsize=4)
+def _places(rows: int) -> Array:
+    return np.sort(np.random.default_rng(0).choice(rows, _GLANCE, replace=False))
+
+
+def has_codes(whole_numbers: pl.Series) -> bool:
+    """Whether any has a leading zero, or more digits than a number can hold."""
+    widths = whole_numbers.str.len_bytes()
+    return bool(((whole_numbers.str.starts_with("0") & (widths > 1)) | (widths > 18)).any())
 
 
 @dataclass(frozen=True)
@@ -68,8 +85,12 @@ class Text:
     strays: Strays
 
     @cached_property
+    def _head(self) -> pl.Series:
+        return self.cells.head(_GLANCE).drop_nulls()
+
+    @cached_property
     def _sample(self) -> pl.Series:
-        return self.cells.sample(min(_GLANCE, len(self.cells)), seed=0).drop_nulls()
+        return (self.cells[_places(len(self.cells))] if len(self.cells) > _GLANCE else self.cells).drop_nulls()
 
     @cached_property
     def _counted(self) -> pl.DataFrame:
@@ -103,14 +124,16 @@ class Text:
             lambda cells: cells.cast(pl.Int64, strict=False),
             lambda cells: cells.cast(pl.Float64, strict=False),
         ]
-        if len(self._sample) and (iso := _ISO.fullmatch(self._sample[0])):
+        if len(self._head) and self._head[0][:1].isalpha() and self._head[0][0] not in "iInN":  # not inf or nan
+            return None
+        if len(self._head) and (iso := _ISO.fullmatch(self._head[0])):
             form, dtype = (
                 (f"%Y-%m-%d{iso[1]}%H:%M:%S%.f{iso[2]}", pl.Datetime("us")) if iso[1] else ("%Y-%m-%d", pl.Date)
             )
-            readers = [lambda cells: cells.str.strptime(dtype, form, strict=False, cache=False)]
+            readers = [lambda cells: cells.str.strptime(dtype, form, strict=False, cache=not iso[1])]
         for read in readers:
             if (
-                not read(self._sample).has_nulls()
+                not read(self._head).has_nulls()
                 and (values := read(self.cells)).null_count() == self.cells.null_count()
             ):
                 return values.fill_nan(None) if values.dtype == pl.Float64 and values.is_nan().any() else values
@@ -119,21 +142,42 @@ class Text:
     @cached_property
     def is_words(self) -> bool:
         """Whether a random sample shows, beyond any doubt, that most of it is neither numbers, dates nor booleans."""
-        filled = without_blanks(tidied(self._sample)).drop_nulls()
-        return len(filled) > _GLANCE / 2 and filled.str.contains(_MAY_BE_MORE).sum() < 0.2 * len(filled)
+        counts, most = Counter(self._sample.to_list()), 0.2 * len(self._sample)
+        unsure = sum(n for cell, n in counts.items() if _MAY_BE_A_NUMBER.match(cell) or cell.strip().lower() in BLANKS)
+        if len(self._sample) < _GLANCE / 2 or unsure >= most:
+            return False
+        if unsure + sum(n for cell, n in counts.items() if re.search(_LIKE_A_DATE, cell[:100])) < most:
+            return True
+        return unsure + sum(moments_in(tidied(self._sample), "", order).count() for order in (True, False)) < most
+
+    @cached_property
+    def is_clean(self) -> bool:
+        """Whether, as categories, its cells would all surely stay as they are."""
+        if self._seldom_repeats:
+            return not self.cells.str.contains(rf"{_UNTIDY}|^\D*$").any()
+        values = self.cells.unique().drop_nulls().head(_MOST_LOOKED_AT + 1).to_list()
+        folded = {value.lower().removesuffix(".") for value in values}
+        tidy = all(value.isascii() and value.isprintable() and value == value.strip() for value in values)
+        return tidy and len(folded) == len(values) <= _MOST_LOOKED_AT and folded.isdisjoint(TEXT_BLANKS)
+
+    def warmed(self) -> Evidence:
+        """Does the slow work, so that threads can."""
+        _ = self.plain is None and self.is_words and self.is_clean
+        return self.evidence
 
     @cached_property
     def evidence(self) -> Evidence:
         if self.plain is not None:
-            sure = int(self._sample.str.contains(_ONLY_A_POINT).sum()) if self.plain.dtype == pl.Float64 else 0
-            sure = sure or int(self.plain.dtype == pl.Float64 and self.cells.str.contains(_ONLY_A_POINT).sum())
-            return Evidence(sure, sure, 0)
+            rows, sure = self.plain.count() * self.plain.dtype.is_numeric(), 0
+            for cells in (self._head, self.cells) if self.plain.dtype == pl.Float64 else ():
+                sure = sure or int(cells.str.contains(ONLY_A_POINT).sum())
+            return Evidence(rows, rows, rows - sure)
         if self.is_words:
-            return Evidence()
-        marked = self.filled.str.contains(r"\d[.,]\d").any()
-        point, comma = (self.rows_of(numbers_in(self.filled, mark).is_not_null()) if marked else 0 for mark in ".,")
-        filled = self.rows_of(self.filled.is_not_null()) * marked
-        return Evidence(filled, point, comma, day_orders(self.filled) if self.is_dated else {})
+            return Evidence(self.cells.count())
+        marks = ".," if self.filled.str.contains(r"\d[.,]\d").any() else "."
+        read = [self.rows_of(numbers_in(self.filled, mark).is_not_null()) for mark in marks]
+        orders = day_orders(self.filled) if self.is_dated else {}
+        return Evidence(self.rows_of(self.filled.is_not_null()), read[0], read[-1], orders)
 
     @cached_property
     def is_dated(self) -> bool:
@@ -141,7 +185,7 @@ class Text:
         return rows > 0 and 2 * rows >= self.rows_of(self.filled.is_not_null())
 
     def has(self, pattern: str) -> bool:
-        return self._sample.str.contains(pattern).any() or self.cells.str.contains(pattern).any()
+        return self._head.str.contains(pattern).any() or self.cells.str.contains(pattern).any()
 
     def rows_of(self, which: pl.Series) -> int:
         return int(self.counts.filter(which).sum())
