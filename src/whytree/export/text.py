@@ -99,5 +99,8 @@ def rounded(value: float, spread: float = 0.0) -> str:
     if value == 0 or not math.isfinite(value):
         return f"{value + 0:g}"
     size = math.floor(math.log10(abs(value)))
-    digits = min(15, max(4, size + 1 if size < 15 else 0, size - math.floor(math.log10(spread)) + 3 if spread else 0))
+    digits = min(
+        15,
+        max(4, size + 1 if size < 15 else 0, size - math.floor(math.log10(spread)) + 3 if 0 < spread < math.inf else 0),
+    )
     return f"{value:.{digits}g}"

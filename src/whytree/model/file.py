@@ -160,10 +160,8 @@ def _model(document: dict[str, Any], read: _Arrays) -> Model:
         **document["settings"] | {"class_weight": dict(weights) if isinstance(weights, list) else weights}
     )
     settings.check(classify=outcome.classes is not None)
-    ranges = np.empty(len(schema), RANGE)
-    for name in RANGE.names or ():
-        ranges[name] = read(f"column_{name}", len(schema))
-    seen = document["training"]
+    ranges, seen = _ranges(read, schema), document["training"]
+    require(0 < seen["rows"] < 1 << 62, "its number of rows is not valid")
     require(seen["decimal"] in (None, ".", ","), "its decimal mark is not valid")
     habits = Habits(seen["decimal"], _typed(seen["day_first"], bool, type(None)))
     require(0 <= _typed(seen["witnesses"], int) <= MOST_WITNESSES, "it has too many witnesses")
@@ -173,11 +171,25 @@ def _model(document: dict[str, Any], read: _Arrays) -> Model:
     trees = _typed(document["trees"], int)
     require(trees == 1 or (trees > 1 and settings.forest), "it has the wrong number of trees")
     chosen = {name: _typed(document["chosen"][name], int, float, str) for name in _CHOSEN if name in document["chosen"]}
+    replace(settings, **{name: chosen[name] for name in chosen.keys() - {"shrinkage"}}).check(
+        outcome.classes is not None
+    )
     score = document["score"] and Score(
         **{k: _typed(v, *((str,) if k == "source" else (int, float))) for k, v in document["score"].items()}
     )
     groves, calibration = (from_plain(read, trees, schema, outcome),), _calibration(document["calibration"], outcome)
     return Model(schema, outcome, groves, settings, chosen, training, score or None, calibration)
+
+
+def _ranges(read: _Arrays, schema: Schema) -> Array:
+    ranges = np.empty(len(schema), RANGE)
+    for name in RANGE.names or ():
+        ranges[name] = read(f"column_{name}", len(schema))
+    for column, (low, high, _, _) in zip(schema.columns, ranges.tolist(), strict=True):
+        least, most = (0, len(column.categories) - 1) if column.has_categories else (-9e18, 9e18)
+        fits = low <= high and (column.kind == Kind.NUMBER or (least <= low and high <= most))
+        require(fits or (low != low and high != high), "a column's range is not valid")
+    return ranges
 
 
 def _calibration(described: dict[str, Any] | None, outcome: Outcome) -> Calibration | None:

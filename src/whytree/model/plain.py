@@ -170,11 +170,12 @@ def _read_leaves(read: Read, nodes: Array, kinds: Array, firsts: Array, outcome:
     rising[heads] = True
     tallies["label"], tallies["rows"] = labels, _within(read("rows", count), 0, 1 << 32, "counts")
     tallies["weight"], tallies["value"] = _within(read("weight", count), 0, np.inf, "weights"), read("value", count)
-    require(rising.all() and (np.maximum.reduceat(tallies["weight"], heads) > 0).all(), "a leaf is not valid")
+    filled = all((np.maximum.reduceat(tallies[part], heads) > 0).all() for part in ("rows", "weight"))
+    require(rising.all() and filled, "a leaf is not valid")
     moments = np.column_stack([tallies["value"][: count * regression], read("deviation", count * regression)])
     shrunk = read("shrunk", len(moments)) != 0
     moments[shrunk, 0] = read("mean", np.count_nonzero(shrunk))
-    require(np.isfinite(tallies["value"]).all() and not np.isnan(moments).any(), "a value is not a number")
+    require(np.isfinite(tallies["value"]).all() and np.isfinite(moments).all(), "a value is not a number")
     if not regression:
         require(
             np.allclose(np.add.reduceat(_within(tallies["value"], 0, 1 + 1e-9, "shares"), heads), 1),

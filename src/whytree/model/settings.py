@@ -47,11 +47,12 @@ class Settings:
         self._allow("splitter", words=("best", "random", *auto))
         self._allow("voting", words=("calibrated", "soft", "hard"))
         self._allow("prune", words=("auto", True, False))
-        for name in ("multiway", "bootstrap", "oob_score"):
+        for name in ("forest", "multiway", "bootstrap", "oob_score"):
             self._allow(name, words=(True, False))
         self._allow("max_depth", least=1, words=(None,))
         self._allow("max_leaf_nodes", least=2, words=(None,))
         self._allow("n_estimators", least=1)
+        self._allow("random_state", least=0)
         self._allow("min_samples_split", least=2, share=True)
         self._allow("min_samples_leaf", least=1, share=True, words=auto)
         self._allow("max_features", least=1, share=True, words=("sqrt", "log2", None, *auto))
