@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bounds installed bench bench-rest bench-explaining bench-files accuracy criteria
+.PHONY: demo test lint bounds installed bench bench-rest bench-explaining bench-files bench-exports accuracy criteria
 
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -56,3 +56,6 @@ bench-explaining: .venv/ready
 
 bench-files: .venv/ready
 	$(BIN)/python bench/files.py
+
+bench-exports: .venv/ready
+	$(BIN)/python bench/exports.py $(TABLES)

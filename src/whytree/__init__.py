@@ -7,6 +7,7 @@ from whytree.errors import ModelFileError, WhytreeError, WhytreeWarning
 
 if TYPE_CHECKING:
     from whytree.estimators.forests import RandomForestClassifier, RandomForestRegressor
+    from whytree.estimators.importing import from_sklearn
     from whytree.estimators.loading import load
     from whytree.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
     from whytree.files.reading import read_table
@@ -25,6 +26,7 @@ __all__ = [
     "WhytreeWarning",
     "combinatorial_entropy",
     "entropy",
+    "from_sklearn",
     "gain_ratio",
     "gini",
     "gini_after",
@@ -40,6 +42,7 @@ _HOMES = {
     "DecisionTreeRegressor": "estimators.trees",
     "RandomForestClassifier": "estimators.forests",
     "RandomForestRegressor": "estimators.forests",
+    "from_sklearn": "estimators.importing",
     "load": "estimators.loading",
     "read_table": "files.reading",
     "steps": "teach.steps",

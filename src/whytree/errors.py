@@ -3,8 +3,10 @@
 import difflib
 import re
 from collections.abc import Iterable, Sequence
+from importlib import import_module
+from typing import Any
 
-_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class WhytreeError(ValueError):
@@ -22,6 +24,21 @@ class WhytreeWarning(UserWarning):
 def printable(text: object) -> str:
     """A user's text with control characters spelled out, so that it cannot steer a terminal."""
     return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), str(text))
+
+
+def for_terminal(text: str) -> str:
+    """`printable`, for text that has lines and tabs of its own."""
+    return re.sub(r"[^\n\t]+", lambda line: printable(line[0]), text)
+
+
+def optional(library: str, extra: str) -> Any:
+    """A library that only an extra installs."""
+    try:
+        return import_module(library)
+    except ImportError:
+        raise WhytreeError(
+            f"this needs {library}: pip install {library}, or install whytree with its extra [{extra}]"
+        ) from None
 
 
 def quoted(text: object, most: int = 60) -> str:

@@ -16,7 +16,20 @@ from whytree.cli.terminal import say
 from whytree.errors import WhytreeError, WhytreeWarning, did_you_mean, printable
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]})
-for name in ("fit", "predict", "evaluate", "show", "why", "rules", "importance", "report", "steps", "regions", "demo"):
+for name in (
+    "fit",
+    "predict",
+    "evaluate",
+    "show",
+    "why",
+    "rules",
+    "importance",
+    "report",
+    "export",
+    "steps",
+    "regions",
+    "demo",
+):
     app.command()(getattr(import_module(f"whytree.cli.{name}"), name))
 
 

@@ -24,10 +24,14 @@ def categorical(model: Model) -> list[str]:
     return [column.name for column in model.schema.columns if column.has_categories]
 
 
+def typed_for(model: Model, sheet: Sheet, reading: Reading) -> pl.DataFrame:
+    """The model's columns, under its names."""
+    typed = typed_columns(sheet, _wanted(model, sheet, None), reading, model.training.habits)[0]
+    return pl.DataFrame(dict(zip(model.schema.names, typed, strict=True)))
+
+
 def rows_for(model: Model, sheet: Sheet, reading: Reading, threads: int) -> Table:
-    return _matched(
-        model, typed_columns(sheet, _wanted(model, sheet, None), reading, model.training.habits)[0], threads
-    )
+    return _matched(model, typed_for(model, sheet, reading), threads)
 
 
 def rows_in_batches(

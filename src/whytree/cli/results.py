@@ -8,7 +8,8 @@ from whytree.explain.reasons import reason_lines
 from whytree.explain.shap import shap_values
 from whytree.kernels.layout import Array
 from whytree.model.model import Model
-from whytree.table.sheet import note, unused_name
+from whytree.table.schema import unused_name
+from whytree.table.sheet import note
 from whytree.table.table import Table
 
 
@@ -26,11 +27,11 @@ def added_columns(model: Model, table: Table, reasons: bool, shap: bool, threads
 
 
 def _prediction_columns(model: Model, values: Array) -> pl.DataFrame:
-    classes, names = model.outcome.classes, model.outcome.class_names
-    if classes is None:
-        return pl.DataFrame({"prediction": values[:, 0]})
-    labels = pl.Series(names if classes.dtype.kind in "OU" else classes).gather(values.argmax(axis=1))
-    return pl.DataFrame({"prediction": labels} | {f"probability_{name}": values[:, k] for k, name in enumerate(names)})
+    classes, columns = model.outcome.classes, [*values.T]
+    if classes is not None:
+        labels = pl.Series(model.outcome.class_names if classes.dtype.kind in "OU" else classes)
+        columns.insert(0, labels.gather(values.argmax(axis=1)))
+    return pl.DataFrame(dict(zip(model.outcome.added_names, columns, strict=True)))
 
 
 def beside(added: pl.DataFrame, taken: list[str]) -> pl.DataFrame:

@@ -7,6 +7,7 @@ import numpy as np
 
 from whytree.estimators.base import Classifier, Regressor
 from whytree.estimators.explaining import Explaining
+from whytree.estimators.exporting import Exporting
 from whytree.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
 from whytree.export.text import tree_text
 from whytree.kernels.layout import Array
@@ -19,7 +20,7 @@ from whytree.table.target import Target
 Metric = Callable[[Array, Array], float]
 
 
-class _Forest(Explaining):
+class _Forest(Explaining, Exporting):
     _forest = True
     oob_score: bool | Metric
 

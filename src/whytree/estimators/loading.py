@@ -6,11 +6,15 @@ from typing import Any
 from whytree.estimators.forests import RandomForestClassifier, RandomForestRegressor
 from whytree.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
 from whytree.model.file import load_model
+from whytree.model.model import Model
 
 
 def load(path: str | os.PathLike[str]) -> Any:
     """The fitted estimator that `save` or `whytree fit` wrote. Opening a file runs no code from it."""
-    model = load_model(path)
+    return estimator_of(load_model(path))
+
+
+def estimator_of(model: Model) -> Any:
     if model.settings.forest:
         estimator: Any = RandomForestRegressor() if model.outcome.classes is None else RandomForestClassifier()
     else:

@@ -7,6 +7,7 @@ from sklearn.utils import Bunch
 
 from whytree.estimators.base import Classifier, Regressor
 from whytree.estimators.explaining import Explaining
+from whytree.estimators.exporting import Exporting
 from whytree.export.text import tree_text
 from whytree.kernels.layout import Array
 from whytree.learn.fitting import pruning_path
@@ -15,7 +16,7 @@ from whytree.table.frames import frame_of
 from whytree.table.target import read_target
 
 
-class _Tree(Explaining):
+class _Tree(Explaining, Exporting):
     _forest = False
 
     def to_text(self, max_depth: int | None = None) -> str:

@@ -115,6 +115,8 @@ class _Leaves:
             agreeing = int(tree.counts[leaf, best])
             share = f"{agreeing:,} of the" if agreeing < size else "All" if size > 1 else "The"
             evidence = f"{share} {like} {words.were(best, agreeing)}."
+            if model.is_imported and model.is_weighted:  # its counts by class are not known
+                evidence = f"By weight, {percent(values[best])} of the {like} {words.were(best, 2)}."
             moved = abs(agreeing / size - values[best]) >= 0.02
         if moved:
             why = "counts some rows for more than others" if model.is_weighted else "also leans on the rows nearby"

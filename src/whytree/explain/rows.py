@@ -54,7 +54,7 @@ def for_json(value: Any) -> Any:
 def caution_text(model: Model, oddity: int, columns: Sequence[int]) -> str:
     names, one = listed([printable(model.schema[column].name) for column in columns]), len(columns) == 1
     if oddity == Oddity.BLANK:
-        never = not model.training.ranges["blanks"][list(columns)].any()
+        never = not model.is_imported and not model.training.ranges["blanks"][list(columns)].any()
         return f"{names} {'is' if one else 'are'} blank{', which no training row was' * never}."
     if oddity == Oddity.UNSEEN:
         return f"{names} {'has' if one else 'have'} a value that training never saw, which counts as a blank."

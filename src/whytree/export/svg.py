@@ -10,14 +10,14 @@ import numpy as np
 from whytree.errors import WhytreeError, counted, printable
 from whytree.export.colours import BLUE, GREY, class_colours
 from whytree.export.layout import depth_that_fits, positions, shown_children
-from whytree.export.text import answer_text, counts_text, printed_walk, rounded
+from whytree.export.text import answer_text, counts_text, footnotes, printed_walk, rounded
 from whytree.model.model import Model
 from whytree.model.tree import Tree
 
 _WIDTH, _GAP, _DROP, _MARGIN, _LINE = 148, 12, 50, 16, 15  # in pixels
 _LETTER, _LETTERS, _MOST_LINES = 7.2, 18, 5  # a bold letter's usual width, and how much text a box holds
 _INK, _FAINT, _EDGE, _LIT = "#1B2530", "#56616D", "#C9D0D8", "#1B2530"
-_NOT_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")
+_NOT_XML = re.compile("[\ufffe\uffff]")
 
 
 class Svg(str):
@@ -61,13 +61,7 @@ def tree_svg(model: Model, number: int = 0, max_depth: int | None = None, leaf: 
         group = _add(root, "g", transform="translate({:g} {:g})".format(*places[node]), data_node=node)
         _box(group, model, tree, node, box, heights[node], children[node], node in path)
     height = float(tops[-1]) - _DROP + _MARGIN
-    unsaid = not model.training.ranges["blanks"][[tree.columns[node] for node in children if children[node]]].all()
-    footnotes = {
-        f"Unless it says, a blank takes the {'weightier' if model.is_weighted else 'larger'} branch.": unsaid,
-        "Bars and edges count rows; answers use weights.": model.is_weighted,
-        "A small leaf's answer leans on the rows nearby.": bool(model.chosen.get("shrinkage")),
-    }
-    for footnote in filter(footnotes.get, footnotes):
+    for footnote in footnotes(model, [tree.columns[node] for node in children if children[node]]):
         _add(root, "text", footnote, x=_MARGIN, y=height + 6, fill=_FAINT, font_size=11)
         height += _LINE
     root.attrib |= {"width": f"{width:g}", "height": f"{height:g}", "viewBox": f"0 0 {width:g} {height:g}"}

@@ -1,11 +1,12 @@
 """A tree as text, one line a node."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from whytree.errors import counted, printable
+from whytree.kernels.layout import Array
 from whytree.model.conditions import Condition, Region, along, in_words
 from whytree.model.model import Model
 from whytree.model.tree import Tree
@@ -61,6 +62,17 @@ def tree_text(model: Model, number: int = 0, max_depth: int | None = None, most_
             f"Where neither branch mentions blanks, a blank goes with the {size} (the first, if they are equal)."
         )
     return "\n".join(lines)
+
+
+def footnotes(model: Model, columns: Sequence[int] | Array) -> list[str]:
+    """What a picture that splits on these columns does not show."""
+    unsaid = not model.training.ranges["blanks"][columns].all()
+    notes = {
+        f"Unless it says, a blank takes the {'weightier' if model.is_weighted else 'larger'} branch.": unsaid,
+        "Counts are of rows; answers use weights.": model.is_weighted,
+        "A small leaf's answer leans on the rows nearby.": model.chosen.get("shrinkage"),
+    }
+    return [note for note, needed in notes.items() if needed]
 
 
 def answer_text(tree: Tree, node: int, class_names: list[str]) -> str:

@@ -12,7 +12,7 @@ from typing import IO, Any, TypeAlias
 
 import polars as pl
 
-from whytree.errors import WhytreeError, printable, quoted
+from whytree.errors import WhytreeError, for_terminal, quoted
 from whytree.table.sheet import Sheet
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet", ".jsonl", ".ndjson", ".gz")
@@ -61,7 +61,7 @@ def _as_csv(batches: Batches, suffix: str, terminal: bool) -> Iterator[bytes]:
             added = added.with_columns(pl.col(pl.Float64).cast(pl.String).str.replace(".", ",", literal=True))
         for part in (*parts, _flat(sheet.cells).hstack(added)):
             text = part.write_csv(include_header=False, separator=separator)
-            yield (re.sub(r"[^\n\t]+", lambda line: printable(line[0]), text) if terminal else text).encode()
+            yield (for_terminal(text) if terminal else text).encode()
 
 
 def _flat(cells: pl.DataFrame) -> pl.DataFrame:

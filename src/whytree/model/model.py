@@ -74,6 +74,11 @@ class Model:
         return np.asarray(drawn * (self.training.rows / np.sum(drawn)))
 
     @property
+    def is_imported(self) -> bool:
+        """Then nothing is known of its training table but what its trees show."""
+        return not self.training.fingerprint
+
+    @property
     def is_weighted(self) -> bool:
         return self.settings.class_weight is not None or "weight" in self.training.roles
 
@@ -113,11 +118,21 @@ class Model:
 
     def learned_from(self, table: Table, threads: int) -> bool:
         """Whether these are the training rows, in any order."""
+        if self.is_imported:
+            return table.rows == self.training.rows and self._fills_leaves(table)
         return table.rows == self.training.rows and encode(table, threads).fingerprint == self.training.fingerprint
 
     def overlaps(self, table: Table) -> bool:
         """Whether these rows include training rows, beyond those that are alike by chance."""
+        if self.is_imported:  # any table that is large enough would fill large leaves
+            return self.training.rows < 10 * self.trees[0].leaf_count and self._fills_leaves(table)
         return includes(table, self.training.witnesses)
+
+    def _fills_leaves(self, table: Table) -> bool:
+        """Whether each leaf gets at least as many of these rows as it was grown from."""
+        leaves = Walker([grove_of(self.trees[:3])], self.outcome.width).leaves(table, 1)
+        pairs = zip(self.trees, leaves.T, strict=False)
+        return all((np.bincount(own, minlength=len(tree)) >= tree.sizes * tree.is_leaf).all() for tree, own in pairs)
 
     @cached_property
     def impurity_importances(self) -> Array:

@@ -1,8 +1,9 @@
 """One tree: its shape, its conditions, and what the training rows at each node were like."""
 
+import struct
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -81,17 +82,20 @@ class Tree:
         first = int(self.nodes["child"][node])
         return range(first, first + self.branches[node])
 
-    def walk(self, opens: Callable[[int], bool] | None = None) -> Iterator[tuple[int, Condition | None]]:
-        """Each node and the condition that leads to it, parents first and "yes" first, at any depth.
+    def walk(
+        self, opens: Callable[[int], bool] | None = None, order: Sequence[int] | None = None
+    ) -> Iterator[tuple[int, Condition | None]]:
+        """Each node and the condition that leads to it, parents first, at any depth.
 
-        It goes below only those nodes that it `opens`.
+        It goes below only those nodes that it `opens`. Siblings come "yes" first, or else by their entries in `order`.
         """
         waiting: list[tuple[int, Condition | None]] = [(0, None)]
         while waiting:
             node, condition = waiting.pop()
             yield node, condition
             if not self.is_leaf[node] and (opens is None or opens(node)):
-                waiting += reversed(list(zip(self.children(node), self.conditions(node), strict=True)))
+                branches = list(zip(self.children(node), self.conditions(node), strict=True))
+                waiting += reversed(branches if order is None else sorted(branches, key=lambda own: order[own[0]]))
 
     def path_to(self, node: int) -> list[int]:
         """The nodes from the root's child down to this one."""
@@ -101,29 +105,13 @@ class Tree:
             node = int(self.parents[node])
         return path[::-1]
 
-    def conditions(self, node: int) -> list[Condition]:
+    def conditions(self, node: int) -> Sequence[Condition]:
         """One for each branch of a split. Every row satisfies exactly one."""
-        test, _, rule = self.nodes[node].item()
-        column, kind, second = rule >> layout.COLUMN_SHIFT, rule & layout.KIND, bool(rule & layout.BLANK_SECOND)
-        if kind == layout.IS_BLANK:
-            return [Blank(column, True), Blank(column, False)]
-        if kind == layout.THRESHOLD:
-            value = float(np.int64(test).view(np.float64))
-            return [Threshold(column, value, False, not second), Threshold(column, value, True, second)]
-        if kind == layout.MASK:
-            codes = [code for code in range(layout.MASK_WIDTH) if test >> code & 1]
-        else:
-            codes = self.members[test & LOW_HALF :][: test >> 32].tolist()
-        if kind != layout.MULTIWAY:
-            return [Categories(column, tuple(codes), False, not second), Categories(column, tuple(codes), True, second)]
-        # The branch that takes blanks also takes the categories that have no branch.
-        rest, *codes = codes
-        conditions: list[Condition] = [Categories(column, (code,), False, False) for code in codes]
-        own = codes[rest] if rest < len(codes) else None
-        conditions[rest : rest + 1] = [
-            Categories(column, tuple(code for code in codes if code != own), True, True, own)
-        ]
-        return conditions
+        test, _, rule = self.nodes.item(node)
+        members = (
+            self.members[test & LOW_HALF :][: test >> 32].tolist() if rule & (layout.LIST | layout.MULTIWAY) else ()
+        )
+        return _conditions(0 if members else test, rule, tuple(members))
 
     def summed_up(self, values: Array) -> Array:
         """For each node, the sum of `values` over its subtree."""
@@ -228,7 +216,7 @@ class Tree:
         nodes = self.nodes[kept]
         nodes["child"] = places[nodes["child"]]
         return Tree(
-            _with_leaves(nodes, places[leaves], np.bincount(leaf_of)), tallies, moments, self.members, self.width
+            with_leaves(nodes, places[leaves], np.bincount(leaf_of)), tallies, moments, self.members, self.width
         )
 
     def predicting(self, values: Array) -> "Tree":
@@ -240,11 +228,31 @@ class Tree:
         tallies["weight"], tallies["value"] = self.weights[cells], values[cells]
         moments = self.moments[np.argsort(self.owners)] if self.is_regression else self.moments
         return Tree(
-            _with_leaves(self.nodes.copy(), leaves, np.bincount(place)), tallies, moments, self.members, self.width
+            with_leaves(self.nodes.copy(), leaves, np.bincount(place)), tallies, moments, self.members, self.width
         )
 
 
-def _with_leaves(nodes: Array, leaves: Array, sizes: Array) -> Array:
+@lru_cache(maxsize=1 << 14)  # a forest asks the same few questions many times
+def _conditions(test: int, rule: int, codes: tuple[int, ...]) -> tuple[Condition, ...]:
+    column, kind, second = rule >> layout.COLUMN_SHIFT, rule & layout.KIND, bool(rule & layout.BLANK_SECOND)
+    if kind == layout.IS_BLANK:
+        return Blank(column, True), Blank(column, False)
+    if kind == layout.THRESHOLD:
+        (value,) = struct.unpack("d", struct.pack("q", test))
+        return Threshold(column, value, False, not second), Threshold(column, value, True, second)
+    if kind == layout.MASK:
+        codes = tuple(code for code in range(layout.MASK_WIDTH if test < 0 else test.bit_length()) if test >> code & 1)
+    if kind != layout.MULTIWAY:
+        return Categories(column, codes, False, not second), Categories(column, codes, True, second)
+    # The branch that takes blanks also takes the categories that have no branch.
+    rest, codes = codes[0], codes[1:]
+    conditions = [Categories(column, (code,), False, False) for code in codes]
+    own = codes[rest] if rest < len(codes) else None
+    conditions[rest : rest + 1] = [Categories(column, tuple(code for code in codes if code != own), True, True, own)]
+    return tuple(conditions)
+
+
+def with_leaves(nodes: Array, leaves: Array, sizes: Array) -> Array:
     nodes["test"][leaves] = NAN_BITS | sizes << 32 | (np.cumsum(sizes) - sizes)
     nodes["child"][leaves], nodes["rule"][leaves] = leaves, LEAF
     return nodes

@@ -62,7 +62,7 @@ def _offered(table: Table, place: int) -> set[int]:
     """The categories that the form lists. Of very many, the rare ones could be people's names or addresses."""
     column, values = table.schema[place], table.column(place)
     if len(column.categories) <= max(12, min(_ALL_UP_TO, table.rows // 3)):
-        return set(range(2 if column.kind == Kind.BOOLEAN else len(column.categories)))
+        return set(range(len(column.labels)))
     return set(np.flatnonzero(np.bincount(values[values >= 0].astype(np.int64)) >= 2 * FEWEST_TO_NAME).tolist())
 
 
@@ -87,7 +87,7 @@ def _bar(tree: Tree, node: int) -> list[int]:
 def _field(model: Model, table: Table, place: int, offered: set[int]) -> dict[str, Any]:
     """It starts at the column's typical value, rounded so as to be nobody's own."""
     column, typical = model.schema[place], table.typical(place)
-    labels = (False, True) if column.kind == Kind.BOOLEAN else column.categories
+    labels = column.labels
     choices = [[code, printable(spelled(labels[code]))] for code in sorted(offered)] if labels else None
     if not math.isfinite(typical):
         start = ""

@@ -47,7 +47,7 @@ def templates() -> Environment:
     def shown(value: Any) -> Any:
         if not isinstance(value, str) or isinstance(value, Markup):
             return value
-        return printable(value[:_LONGEST]).encode(errors="replace").decode() + "…" * (len(value) > _LONGEST)
+        return printable(value[:_LONGEST]) + "…" * (len(value) > _LONGEST)
 
     environment = Environment(
         loader=PackageLoader("whytree.report"),
@@ -176,11 +176,13 @@ def importance_bars(weights: Importance) -> list[Bar]:
     ]
 
 
-def _column_row(model: Model, place: int) -> tuple[str, str, int]:
+def _column_row(model: Model, place: int) -> tuple[str, str, str]:
     """Its name, what it held, and its blanks."""
     column, extent = model.schema[place], model.training.ranges[place]
     if extent["blanks"] == model.training.rows:
         held = "nothing"
+    elif model.is_imported:
+        held = "numbers"
     elif column.has_categories:
         held = counted(len(column.categories), "category", "categories")
     elif column.kind == Kind.BOOLEAN:
@@ -191,4 +193,4 @@ def _column_row(model: Model, place: int) -> tuple[str, str, int]:
             value_text(roughly(end, extent) if column.kind == Kind.NUMBER else end // DAY * DAY, column) for end in ends
         )
         held = f"{column.kind}s, from about {low} to {high}"
-    return column.name, held, int(extent["blanks"])
+    return column.name, held, "not known" if model.is_imported else f"{extent['blanks']:,}"

@@ -40,6 +40,15 @@ class Column:
     def has_categories(self) -> bool:
         return self.kind in (Kind.CATEGORY, Kind.ORDERED)
 
+    @property
+    def labels(self) -> tuple[Label, ...]:
+        """By code."""
+        return (False, True) if self.kind == Kind.BOOLEAN else self.categories
+
+    @cached_property
+    def has_numbered_categories(self) -> bool:
+        return bool(self.categories) and all(type(label) in (int, float) for label in self.categories)
+
     @cached_property
     def finder(self) -> "Finder":
         return Finder(self.categories)
@@ -100,6 +109,19 @@ def spelled(label: object) -> str:
     return str(label)
 
 
+def folded(text: str, spaces: str = " \t\r\n") -> str:
+    """Trimmed, and with ASCII letters in lower case: what every database can do too."""
+    return text.strip(spaces).translate(_LOWER)
+
+
+def unused_name(name: str, taken: set[str]) -> str:
+    number, free = 1, name
+    while free in taken:
+        number += 1
+        free = f"{name}_{number}"
+    return free
+
+
 def in_order(labels: Iterable[Label]) -> list[Label]:
     """Numbers by size, then text."""
     return sorted(labels, key=lambda label: (isinstance(label, str), label))
@@ -113,19 +135,20 @@ class Finder:
         self._numbers = {label: place for place, label in enumerate(labels) if type(label) in (int, float)}
 
     @cached_property
-    def _folded(self) -> dict[str, int]:
-        folded: dict[str, int] = {}
+    def folded(self) -> dict[str, int]:
+        """The place of each folded spelling, or -1 for one that several labels share."""
+        places: dict[str, int] = {}
         for text, place in self._exact.items():
-            key = text.strip().translate(_LOWER)
-            folded[key] = -1 if key in folded else place
-        return folded
+            key = folded(text)
+            places[key] = -1 if key in places else place
+        return places
 
     def find(self, value: object) -> int:
         """Its place, or -1."""
         text = spelled(value)
         if text in self._exact:
             return self._exact[text]
-        place = self._folded.get(text.strip().translate(_LOWER), -1)
+        place = self.folded.get(folded(text), -1)
         if place < 0 and self._numbers:  # a file may spell the category 3 as 3.0
             try:
                 return self._numbers.get(float(text), -1)

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from whytree.errors import WhytreeError, WhytreeWarning, listed, quoted
+from whytree.table.schema import unused_name
 
 BATCH_CELLS = 1 << 20
 
@@ -87,11 +88,3 @@ def distinct_names(headings: Sequence[str | None]) -> list[str]:
     if renamed:
         note(f"some columns have the same name, so the later ones are now {listed(renamed)}")
     return names
-
-
-def unused_name(name: str, taken: set[str]) -> str:
-    number, free = 1, name
-    while free in taken:
-        number += 1
-        free = f"{name}_{number}"
-    return free

@@ -30,6 +30,11 @@ class Outcome:
     def class_names(self) -> list[str]:
         return [] if self.classes is None else [spelled(label) for label in self.classes.tolist()]
 
+    @property
+    def added_names(self) -> list[str]:
+        """Of the columns that hold a prediction, in a file or a query."""
+        return ["prediction", *(f"probability_{name}" for name in self.class_names)]
+
 
 @dataclass(frozen=True, eq=False)
 class Target:

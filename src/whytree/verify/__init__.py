@@ -1,0 +1,1 @@
+"""Run an exported model on real rows, and compare it with `predict`."""

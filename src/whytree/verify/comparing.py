@@ -1,0 +1,44 @@
+"""Whether an export's results are the model's."""
+
+import numpy as np
+import polars as pl
+
+from whytree.errors import WhytreeError
+from whytree.export.onnx import to_onnx
+from whytree.export.python import to_python
+from whytree.export.sql import to_sql
+from whytree.kernels.layout import Array
+from whytree.model.model import Model
+from whytree.table.frames import frame_of
+from whytree.table.matching import matched_table
+from whytree.table.schema import spelled
+from whytree.verify.runners import TABLE, run_onnx, run_python, run_sql
+
+TOLERANCE = 1e-9
+
+
+def agreeing(model: Model, rows: pl.DataFrame, target: str, server: str | None = None) -> Array:
+    """By row. `target` is "python", "onnx" or a dialect of SQL, and the rows have the model's columns, in order."""
+    expected = model.values(matched_table(frame_of(rows), model.schema, 1, quiet=True), 1)
+    rows = pl.DataFrame([_portable(cells) for cells in rows])
+    if target == "python":
+        results = run_python(to_python(model), model, rows)
+    elif target == "onnx":
+        results = run_onnx(to_onnx(model).SerializeToString(), model, rows)
+    else:
+        results = run_sql(to_sql(model, TABLE, target), target, server, rows)
+    if len(results) != rows.height:
+        raise WhytreeError(f"the export gave {len(results):,} rows for {rows.height:,}")
+    found = np.array([result[-model.outcome.width :] for result in results], float).reshape(expected.shape)
+    close = np.isclose(found, expected, TOLERANCE, TOLERANCE * (model.outcome.classes is not None) * 1e-3).all(axis=1)
+    if model.outcome.classes is None:
+        return close
+    answers = zip(results, model.answers(expected).tolist(), strict=True)
+    return close & np.array([result[0] == own or spelled(result[0]) == spelled(own) for result, own in answers], bool)
+
+
+def _portable(cells: pl.Series) -> pl.Series:
+    """Durations and times of day are numbers of seconds."""
+    if cells.dtype in (pl.Duration, pl.Time, pl.Decimal, pl.Null):
+        return pl.Series(cells.name, frame_of(cells.to_frame()).cells(0).values, nan_to_null=True)
+    return cells
