@@ -29,7 +29,10 @@ def exports(model, server: str | None) -> dict:
     }
     return found | {
         "python": (model.to_python, lambda source, rows: runners.run_python(source, model.model_, rows)),
-        "onnx": (lambda: model.to_onnx().SerializeToString(), lambda graph, rows: runners.run_onnx(graph, model.model_, rows)),
+        "onnx": (
+            lambda: model.to_onnx().SerializeToString(),
+            lambda graph, rows: runners.run_onnx(graph, model.model_, rows),
+        ),
     }
 
 
@@ -37,13 +40,17 @@ def main() -> None:
     source = Path(sys.argv[1]) if len(sys.argv) > 1 else None
     for name in sys.argv[2:] or (("credit-g", "adult") if source else ("synthetic-small", "synthetic-classes")):
         data = tables.load(name, source)
-        model = (whytree.RandomForestClassifier if data.classify else whytree.RandomForestRegressor)().fit(data.X, data.y)
+        model = (whytree.RandomForestClassifier if data.classify else whytree.RandomForestRegressor)().fit(
+            data.X, data.y
+        )
         print(f"{name}: {sum(map(len, model.model_.trees)):,} nodes")
         for target, (make, run) in exports(model, os.environ.get("SERVER")).items():
             content, making = timed(make)
             _, starting = timed(lambda: run(content, data.X[:1]))  # noqa: B023
             results, running = timed(lambda: run(content, data.X[:ROWS]))  # noqa: B023
-            wrong = sum(abs(got[0] - own) > 1e-9 for got, own in zip(results, model.predict(data.X[:ROWS]), strict=True))
+            wrong = sum(
+                abs(got[0] - own) > 1e-9 for got, own in zip(results, model.predict(data.X[:ROWS]), strict=True)
+            )
             print(
                 f"  {target:11}{len(content) / 1e6:6.1f} MB in {making:5.2f} s; one row {starting:5.2f} s, "
                 f"{len(results):,} rows {running:5.2f} s; {wrong} differ",

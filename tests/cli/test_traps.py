@@ -103,3 +103,10 @@ def test_predict_says_when_many_values_are_new(whytree):
 def test_thousands_of_classes_are_probably_a_mistake():
     with pytest.warns(WhytreeWarning, match="2,000 classes; so many usually mean that the wrong column"):
         DecisionTreeClassifier(max_depth=1).fit(np.zeros((4000, 1)), np.arange(4000) % 2000)
+
+
+def test_copies_that_cross_groups_are_kept_together_too(whytree):
+    table = pl.concat([noisy()] * 2).with_columns(shop=pl.int_range(1200) // 3, order=pl.int_range(1200) + 5000)
+    table.write_csv("t.csv")
+    _, out, err = whytree("fit t.csv --target y --forest --group shop --json")
+    assert json.loads(out)["score"] < 0.72 and "many rows repeat" in err and "gives the target away" not in err

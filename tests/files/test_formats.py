@@ -176,7 +176,8 @@ def test_where_batches_end_makes_no_difference(whytree, monkeypatch, change, enc
     for name, value in {"_BATCH_BYTES": 200, "_FEWEST_ROWS": 1, "BATCH_CELLS": 100}.items():
         monkeypatch.setattr(delimited, name, value)
     monkeypatch.setattr(source, "_BLOCK", 256)
-    assert results() == whole
+    batched = results()
+    assert (*batched[0], *batched[1:]) == (*whole[0], *whole[1:])
 
 
 def test_parquet_streams_in_order(whytree, monkeypatch):
@@ -209,7 +210,7 @@ def far_corner(path):
 
 def packed_workbook(path):
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("xl/sharedStrings.xml", bytes(20_000_000))
+        archive.writestr("[Content_Types].xml", bytes(20_000_000))
 
 
 REFUSED = {
@@ -231,3 +232,42 @@ def test_a_file_that_is_broken_or_past_a_limit_is_refused(message, tmp_path, mon
     REFUSED[message](tmp_path / "t")
     with pytest.raises(WhytreeError, match=message):
         read_table(tmp_path / "t")
+
+
+@pytest.mark.parametrize("odd", ["3,5", "3.5", " $3.50"])
+@pytest.mark.parametrize("suffix", ["xlsx", "jsonl"])
+def test_true_numbers_among_text_keep_their_value_and_come_back_as_given(whytree, odd, suffix):
+    rows = [[1.234, "0,5", "123"], [7, "2,5", "x"], [odd, "1,5", "y"], [2.345, "0,5", "123"]]
+    workbook("t.xlsx", data=[["a", "b", "y"], *rows])
+    Path("t.jsonl").write_text("\n".join(json.dumps(dict(zip("aby", row, strict=True))) for row in rows))
+    assert read_table(f"t.{suffix}")["a"].to_list() == [1.234, 7, 3.5, 2.345]
+    whytree(f"fit t.{suffix} --target y -o m")
+    for name in ("o.xlsx", "o.jsonl"):
+        assert whytree(f"predict m t.{suffix} -o {name}").status == 0
+    assert [list(row[:3]) for row in openpyxl.load_workbook("o.xlsx").active.values][1:] == rows
+    assert [repr([*json.loads(line).values()][:3]) for line in Path("o.jsonl").read_text().splitlines()] == [
+        *map(repr, rows)
+    ]
+
+
+@pytest.mark.parametrize("name", ["o.csv", "o.xlsx", "o.jsonl", "o.parquet"])
+@pytest.mark.filterwarnings("ignore:.*")
+def test_cells_of_any_type_can_be_carried_along(whytree, name):
+    table = pl.DataFrame({"x": [1, 2], "y": ["a", "b"]})
+    table.write_csv("t.csv")
+    table.with_columns(raw=b"\0", wait=dt.timedelta(1), at=dt.time(9, 30), many=[1, 2]).write_parquet("t.parquet")
+    Path("t.jsonl").write_text('{"x": 1, "o": {}, "n": NaN}\n{"x": 2, "o": [1], "n": 123456789012345678901}')
+    whytree("fit t.csv --target y -o m")
+    for given in ("t.parquet", "t.jsonl"):
+        assert whytree(f"predict m {given} -o {name}").status == 0
+        assert read_table(name)["prediction"].to_list() == ["a", "b"]
+
+
+def test_a_model_knows_whether_its_files_have_a_header(whytree):
+    Path("named.csv").write_text("2010,2020,7\n1,2,0\n3,4,1\n")
+    Path("bare.csv").write_text("1,2,a\n3,4,b\n")
+    Path("one.csv").write_text("3,4\n")
+    whytree("fit named.csv --header --target 7 -o named")
+    whytree("fit bare.csv --target column_3 -o bare")
+    assert whytree("predict named named.csv").out.split()[1].startswith("1,2,0,0,")
+    assert whytree("predict bare one.csv").out.split()[1].startswith("3,4,b,")

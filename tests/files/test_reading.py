@@ -63,6 +63,13 @@ SAVED = {
     "title": "Staff list\n\n" + CLEAN,
     "title from a spreadsheet": "Staff list,,,\n,,,\n" + CLEAN,
     "totals": CLEAN + "Total,157,2084.25,\n",
+    "title with a comma": "Staff list, March 2024\n" + CLEAN,
+    "titles of two cells": "Staff list,,,Printed today\nDate:,2024-01-01,,\n" + CLEAN,
+    "comment": "# made by x, y, z, w\n" + CLEAN,
+    "UTF-16 with no mark": CLEAN.encode("utf-16-le"),
+    "joined files": CLEAN.replace("\nSam", "\nname,âge,pay,member\nSam"),
+    "spaces after quotes": CLEAN.replace('Jo",', 'Jo" ,'),
+    "backslashes": CLEAN.replace('""hi""', '\\"hi\\"'),
     "trailing commas in the body": CLEAN.replace("e\n", "e,\n"),
 }
 
@@ -90,8 +97,8 @@ def test_each_way_of_saving_gives_the_same_table(read, content):
         (["Low", "None", "High"], ["Low", "None", "High"]),
         (["AA", "Aa", "aa", "hid", "hId", "M", "m"], ["AA", "Aa", "aa", "hid", "hId", "M", "m"]),
         (["TRUE", "false", ""], [True, False, None]),
-        (["2024-03-01", "1 Mar 2024", "March 1, 2024", "01-Mar-24", "2024/3/1"], [dt.date(2024, 3, 1)] * 5),
-        (["01/03/2024", "13/03/24"], [dt.date(2024, 3, 1), dt.date(2024, 3, 13)]),
+        (["2024-03-01", "1 Mar 2024", "March 1, 2024", "01-Mar-2024", "2024/3/1"], [dt.date(2024, 3, 1)] * 5),
+        (["01/03/2024", "13/03/2024"], [dt.date(2024, 3, 1), dt.date(2024, 3, 13)]),
         (["01/03/2024", "03/13/2024"], [dt.date(2024, 1, 3), dt.date(2024, 3, 13)]),
         (
             ["2024-03-01 13:30", "1 Mar 2024 1:30 PM", "2024-03-01T15:30:00+02:00"],
@@ -102,6 +109,11 @@ def test_each_way_of_saving_gives_the_same_table(read, content):
 )
 def test_cells_are_typed_without_a_note(cells, values, expected):
     assert cells(values) == (expected, "")
+
+
+def test_the_century_of_a_short_year_is_noted(cells):
+    values, notes = cells(["01-Mar-24", "13/03/69"])
+    assert values == [dt.date(2024, 3, 1), dt.date(1969, 3, 13)] and "1969 to 2068" in notes
 
 
 def test_a_stray_word_among_numbers_is_a_blank_with_a_note(cells):
@@ -202,3 +214,61 @@ def test_numbers_and_dates_in_any_one_style_read_as_what_they_are(cells, seed):
         ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d %b %Y", "%B %d, %Y", "%m/%d/%y", "%d-%b-%y"]
     )
     assert cells([day.strftime(style) for day in days])[0] == days
+
+
+@pytest.mark.parametrize("late", [0, 200])
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ('"Big" deal', '"Big" deal'),
+        ('5" disk', '5" disk'),
+        ('"a "b" c"', '"a "b" c"'),
+        (r'"a \"b\" c"', 'a "b" c'),
+        ('"a, ""b"""', 'a, "b"'),
+        ('"a\rb"', "a\rb"),
+    ],
+)
+def test_odd_quotes_change_no_other_cell(read, typed, meant, late):
+    plain = [rf"C:\data\new,{n},x" for n in range(late + 3)]
+    columns, _ = read("\n".join(["path,n,text", *plain, f'"d,e",7,{typed}', *plain[:3]]))
+    assert (columns["text"][late + 3], set(columns["path"])) == (meant, {r"C:\data\new", "d,e"})
+
+
+@pytest.mark.parametrize("rows", ['2,",2\n3,",3', '2,"oops,2\n' + "5,red,5\n" * 300 + '3,tv 32",3'])
+def test_two_stray_quotes_cannot_swallow_rows(read, rows):
+    with pytest.raises(WhytreeError, match=r"line 3 .* opens a quote"):
+        read(f"n,c,x\n1,red,1\n{rows}\n4,blue,4\n")
+    assert read('n,c,x\n1,red,1\n2,"High St, 4\nLeeds, UK",2\n')[0]["c"] == ["red", "High St, 4\nLeeds, UK"]
+
+
+@pytest.mark.parametrize(
+    ("first", "rest", "names"),
+    [
+        ("0,1,yes", "1,1,no\n0,0,yes\n", None),
+        ("2024-01-05,Ann", "2024-01-06,Bo\n2024-01-07,Cy\n", None),
+        ("30,,,,,1", "1,2,3,4,5,6\n", None),
+        (",,,y", "1,2,3,a\n", ["column_1", "column_2", "column_3", "y"]),
+        ("name,2010,2020,y", "Ann,1,2,a\nBo,3,4,b\n", ["name", "2010", "2020", "y"]),
+        ("Report,\nx,y", "1,2\n3,4\n", ["x", "y"]),
+        ("last, first\tcity, state", "Lee, J\tA, B\nRoe, K\tC, D\n", ["last, first", "city, state"]),
+    ],
+)
+def test_the_first_row_is_taken_for_what_it_is(read, first, rest, names):
+    columns, _ = read(f"{first}\n{rest * 15}")
+    assert list(columns) == (names or [f"column_{n + 1}" for n in range(len(columns))])
+    assert len(columns.popitem()[1]) == 15 * rest.count("\n") + (names is None)
+
+
+@pytest.mark.parametrize("mark", [" ", "\t", ","])
+def test_what_r_writes(read, mark):
+    rows = ['"x" "y"', *(f'"{n}" {n * 2} "a"' for n in range(1, 6))]
+    assert read("\n".join(rows).replace(" ", mark))[0] == {
+        "column_1": [1, 2, 3, 4, 5],
+        "x": [2, 4, 6, 8, 10],
+        "y": ["a"] * 5,
+    }
+
+
+def test_dates_and_decimals_in_arff(read):
+    text = "@relation r\n@attribute 'the day' date \"yyyy-MM-dd\"\n@attribute n integer\n@data\n2024-03-01,1.7\n"
+    assert read(text)[0] == {"the day": [dt.date(2024, 3, 1)], "n": [1.7]}

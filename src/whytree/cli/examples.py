@@ -17,7 +17,7 @@ from whytree.table.sheet import Reading, Sheet, note
 from whytree.table.target import Target, read_target
 
 _MOST_NUMBERED_CLASSES = 10
-_FEWEST_IDS = 8
+_FEWEST_IDS, _MOST_YEARS = 8, 300
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|index|row|rowid|no|number)$|^id[\W_]|^unnamed|^column_1$)|[a-z](Id|ID)$")
 
 
@@ -60,7 +60,7 @@ def choices_from(given: dict[str, Any]) -> Choices:
 
 
 def examples_in(data: Path, choices: Choices, reading: Reading) -> Examples:
-    sheet = read_examples(data, reading, list(choices.kinds))
+    sheet = read_examples(data, reading, [*choices.kinds, choices.group or ""])
     if not sheet.cells.height:
         raise WhytreeError(f"{sheet.source} has no rows of data")
     target, weight = column_named(choices.target, sheet), choices.weight and column_named(choices.weight, sheet)
@@ -74,6 +74,7 @@ def examples_in(data: Path, choices: Choices, reading: Reading) -> Examples:
         for names in (choices.drop, choices.keep)
     )
     kinds = {column_named(name, sheet): kind for name, kind in choices.kinds.items()}
+    kinds |= {group: Kind.CATEGORY} if group else {}
     kinds |= {weight: Kind.NUMBER} if weight else {}
     kinds |= {target: Kind.NUMBER} if choices.classify is False else {}
     wanted = {name: Column(name, kinds[name]) if name in kinds else None for name in sheet.cells.columns}
@@ -82,6 +83,8 @@ def examples_in(data: Path, choices: Choices, reading: Reading) -> Examples:
     )
     summary = [_what_was_read(sheet, table)]
     table = with_known_target(table, target)
+    if group and (blanks := table[group].null_count()):
+        note(f"the group {quoted(group)} is blank in {counted(blanks, 'row')}; each is a group of its own")
     features = _without(table, {target, weight, group})
     if not features.width:
         raise WhytreeError(f"{sheet.source} has no column to learn from besides {quoted(target)}")
@@ -164,7 +167,11 @@ def _useless(column: pl.Series) -> str | None:
         return ("free text" if wordy else "an ID") if 2 * distinct > len(column) else None
     if distinct < 0.9 * len(column) or not (filled.cast(pl.Float64) % 1 == 0).all():
         return None
-    counts_rows = distinct == len(column) and filled.min() in (0, 1) and (filled.diff().drop_nulls() == 1).all()
+    counts_rows = (
+        distinct == len(column)
+        and (filled.min() in (0, 1) or distinct > _MOST_YEARS)
+        and (filled.diff().drop_nulls() == 1).all()
+    )
     return "a row number" if counts_rows else "an ID" if _ID_NAME.search(column.name) else None
 
 

@@ -78,11 +78,11 @@ def _content(model: "Model", kind: str, table: str, dialect: str, tree: int, max
 
 
 def _checked(model: "Model", data: Path, reading: "Reading", target: str, server: str | None) -> tuple[bool, str]:
-    from whytree.cli.new_rows import categorical, typed_for
+    from whytree.cli.new_rows import categorical, expecting, typed_for
     from whytree.files.reading import read_sheet
     from whytree.verify.comparing import agreeing
 
-    sheet = read_sheet(data, reading, categorical(model))
+    sheet = read_sheet(data, expecting(model, reading), categorical(model))
     if not sheet.cells.height:
         raise WhytreeError(f"{sheet.source} has no rows of data")
     agree = agreeing(model, typed_for(model, sheet, reading), target, server)

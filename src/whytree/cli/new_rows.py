@@ -1,6 +1,7 @@
 """From a file to the rows that a model is used on, read with the model's types."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain, islice, pairwise
 from pathlib import Path
 
@@ -18,6 +19,10 @@ from whytree.table.schema import Column, Finder, Kind
 from whytree.table.sheet import Reading, Sheet
 from whytree.table.table import Table
 from whytree.table.target import Target, read_target
+
+
+def expecting(model: Model, reading: Reading) -> Reading:
+    return replace(reading, expected=model.schema.names if model.schema.named else ())
 
 
 def categorical(model: Model) -> list[str]:
@@ -68,7 +73,9 @@ def rows_with_answers(
     target = target or model.outcome.name
     if target is None:
         raise WhytreeError("the model's target had no name; say which column it is with --target")
-    sheet = read_examples(data, reading, [target, *categorical(model)])
+    sheet = read_examples(
+        data, expecting(model, reading), [target, *categorical(model), *model.training.roles.values()]
+    )
     if not sheet.cells.height:
         raise WhytreeError(f"{sheet.source} has no rows of data")
     target = column_named(target, sheet)
@@ -76,7 +83,11 @@ def rows_with_answers(
     wanted.setdefault(target, _target_column(model, target))
     places = {role: Finder(sheet.cells.columns).find(name) for role, name in model.training.roles.items()}
     roles = {role: sheet.cells.columns[place] for role, place in places.items() if place >= 0}
-    wanted |= {name: Column(name) if role == "weight" else None for role, name in roles.items() if name not in wanted}
+    wanted |= {
+        name: Column(name, Kind.NUMBER if role == "weight" else Kind.CATEGORY)
+        for role, name in roles.items()
+        if name not in wanted
+    }
     table = with_known_target(typed_columns(sheet, wanted, reading, model.training.habits)[0], target)
     given = (table[roles[role]] if role in roles else None for role in ("weight", "group"))
     answers = read_target(table[target], model.outcome.classes is not None, table.height, *given)

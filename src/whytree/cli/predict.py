@@ -38,7 +38,7 @@ def predict(
     Example:
       whytree predict loans.whytree applicants.csv -o predictions.csv
     """
-    from whytree.cli.new_rows import rows_in_batches
+    from whytree.cli.new_rows import expecting, rows_in_batches
     from whytree.cli.results import added_columns, beside
     from whytree.files.output import SUFFIXES, write_rows
     from whytree.files.reading import batches_in
@@ -57,7 +57,7 @@ def predict(
     with progress("Predicting", shown=output is not None or not sys.stdout.isatty()):
         fitted = load_model(model)
         with (
-            batches_in(data, reading) as batches,
+            batches_in(data, expecting(fitted, reading)) as batches,
             whole_file(output) if output else nullcontext(sys.stdout.buffer) as stream,
         ):
             write_rows(results(), stream, output.name if output else "")

@@ -14,15 +14,16 @@ from whytree.table.table import Table
 from whytree.table.target import Target
 
 _MOST_ROWS = 4000
-_GIVEN_AWAY, _FEWEST_CHANCES = 0.02, 10  # of the loss from guessing; and how much of that loss it takes to tell
+_GIVEN_AWAY, _FEWEST_CHANCES = 0.05, 10  # of the loss from guessing; and how much of that loss it takes to tell
 
 
 def checked(table: Table, target: Target) -> Target:
     """The target, with its copies marked if the score must keep them together."""
-    if target.groups is None and (copies := copies_in(table, target.values)) is not None:
-        repeats = counted(table.rows - int(copies.max()) - 1, "row")
+    if (copies := copies_in(table, target.values, target.groups)) is not None:
+        repeats = counted(table.rows - int(copies.max()) - 1, "row") if target.groups is None else "many rows"
         note(
-            f"{repeats} repeat earlier ones, far more than chance explains, so the score keeps each row with its copies"
+            f"{repeats} repeat earlier ones in the columns that are used, far more than chance explains, "
+            "so the score keeps each row with its copies"
         )
         target = replace(target, copies=copies)
     _note_rare_classes(target)
@@ -59,7 +60,7 @@ def gives_away(values: Array, target: Target) -> bool:
     if target.outcome.classes is None:
         ranks = np.searchsorted(np.sort(truth), truth) / len(truth)
         loss, guess = (np.diff(ranks)[counts] ** 2).sum(), 2 * ranks.var() * counts.sum()
-        return bool(guess > 1 and loss <= _GIVEN_AWAY / 2 * guess)
+        return bool(guess > 1 and loss <= _GIVEN_AWAY / 5 * guess)
     shares = np.bincount(truth) / len(truth)
     changes, guess = np.diff(truth) != 0, (1 - shares @ shares) * counts.sum()
     loss = min(changes[counts].sum(), changes.sum() - (np.count_nonzero(shares) - 1))  # each class must end somewhere

@@ -120,7 +120,7 @@ def _loosely(graph: _Graph, name: str, column: Column) -> str | int:
 
 
 def _mean_votes(graph: _Graph, flat: Flat, matrix: str) -> str:
-    """The ensemble finds each tree's leaf. Their votes are added in float64, and in order, so that ties fall the same way."""
+    """The ensemble finds each tree's leaf. Votes are added in float64 and in order, so that ties fall alike."""
     leaves = graph("TreeEnsembleRegressor", matrix, domain=_ML, n_targets=len(flat.roots), **_ensemble(graph, flat))
     leaves, votes = (
         graph("Cast", graph("Transpose", leaves), to=graph.onnx.TensorProto.INT64),

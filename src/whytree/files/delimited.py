@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -16,6 +17,7 @@ import polars as pl
 from whytree.errors import WhytreeError, counted
 from whytree.files.heading import HEAD_ROWS, NUMBER, check_width, heading_of
 from whytree.files.numeric import are_short, may_have_codes, parsed, plain_type
+from whytree.files.quoting import check_for_swallowed_rows, has_inner_quotes, is_spaced, keeping_backslashes, loosely
 from whytree.files.source import Source, encoding_of
 from whytree.table.sheet import BATCH_CELLS, Reading, Sheet, empty_rows, note
 from whytree.threads import ahead
@@ -23,7 +25,7 @@ from whytree.threads import ahead
 MOST_CELL_LENGTH, MOST_LINE_BYTES = 1 << 24, 1 << 26
 _SEPARATORS = [",", ";", "\t", "|"]
 _HEAD_CHARACTERS, _BATCH_BYTES, _FEWEST_ROWS = 1 << 18, 1 << 23, 8000
-_LONE_RETURN = re.compile(b"\r(?!\n)")
+_LONE_RETURN = re.compile(rb'((?<![^,;|\t\r\n])"[^"]{0,1000}"(?![^,;|\t\r\n]))|\r(?!\n)')  # but not in a quoted cell
 
 
 class Delimited:
@@ -32,11 +34,11 @@ class Delimited:
     def __init__(self, source: Source, reading: Reading) -> None:
         self._source, (self._encoding, self._marked) = source, encoding_of(source, reading.encoding)
         text = _head(self._pieces(_HEAD_CHARACTERS))
-        declared = re.match(r'"?sep=(.)"?\r?\n', text)  # Excel's way to name the separator
+        declared = re.match(r'"?sep=([\t -~])"?\r?\n', text)  # Excel's way to name the separator
         text, line = (text[declared.end() :], 2) if declared else (text, 1)
-        self._dialect = _dialect(text, reading.separator or (declared[1] if declared else None), source.name)
+        self._dialect = _dialect(text, reading.separator or (declared[1] if declared else None), source)
         head = list(islice(self._records([text], line, whole=False), HEAD_ROWS))
-        self._heading = heading_of(head, source.name, reading.header)
+        self._heading = heading_of(head, source.name, reading)
         self._body = self._heading.place + bool(self._heading.typed) + "".join(self._heading.typed).count("\n")
         self._head = [row for line, row in head if line >= self._body]
         self._text_schema = {str(place): pl.String() for place in range(len(self._heading.names))}
@@ -62,11 +64,13 @@ class Delimited:
         results = ahead(lambda job: (job[0], self._by_polars(job[0]) if job[1] and strict else None), pieces, 2)
         for piece, cells in results:
             if cells is None:
-                self._dialect["skipinitialspace"] |= _spaced(piece, self._dialect)
+                self._dialect["skipinitialspace"] |= self._is_spaced(piece)
                 strict = False
                 yield from self._by_csv(chain([piece], (later for later, _ in results)), line)
                 return
             lines = _lines_of(cells, piece, quote)
+            if lines[-1] > cells.height:
+                self._check_quotes(cells, line + lines)
             yield self._sheet(cells, line + lines.head(-1), _has_separators(piece, cells, lines, self._dialect))
             line, rows = line + lines[-1], rows + cells.height
         if not rows:
@@ -87,12 +91,9 @@ class Delimited:
 
     def _by_polars(self, piece: bytes) -> pl.DataFrame | None:
         separator, quote = self._dialect["delimiter"], self._dialect["quotechar"]
-        if (
-            not piece
-            or self._dialect["escapechar"]
-            or self._dialect["skipinitialspace"]
-            or _spaced(piece, self._dialect)
-        ):
+        if not piece or self._dialect["escapechar"] or self._dialect["skipinitialspace"] or self._is_spaced(piece):
+            return None
+        if has_inner_quotes(piece, separator, quote):
             return None
         read = partial(pl.read_csv, piece, has_header=False, separator=separator, quote_char=quote)
         cells, types = None, list(self._types)
@@ -119,6 +120,7 @@ class Delimited:
                     short, first_short = short + 1, first_short or line
             rows = [[cell or None for cell in row[:width]] + [None] * (width - len(row)) for _, row in batch]
             cells = pl.DataFrame(rows, self._text_schema, orient="row")
+            self._check_quotes(cells, pl.Series([line for line, _ in batch]))
             yield self._sheet(
                 cells, pl.Series([line for line, _ in batch]), pl.Series([len(row) > 1 for _, row in batch])
             )
@@ -138,28 +140,48 @@ class Delimited:
         return Sheet(self._source.name, cells, True, separator, self._heading.typed, lines, "line", self._marked)
 
     def _records(self, texts: Iterable[str], first: int, whole: bool) -> Iterator[tuple[int, list[str]]]:
-        """Each row with the line that it starts on."""
+        """Each row with the line that it starts on. Unless the text is `whole`, its last row may be cut short."""
         csv.field_size_limit(max(csv.field_size_limit(), MOST_CELL_LENGTH))
-        lines = chain.from_iterable(io.StringIO(text, newline="") for text in texts)
-        # An unclosed quote would swallow the rest of the file; then it swallows this last line too.
-        reader, start, last = csv.reader(chain(lines, ["\0"]), **self._dialect), first, None
-        try:
-            for row in reader:
-                if last is not None:
-                    yield last
-                last, start = (start, row), first + reader.line_num
-        except csv.Error as error:
-            raise WhytreeError(f"line {start:,} of {self._source.name} cannot be read: {error}") from None
-        if last is not None and last[1] != ["\0"]:
-            if whole:
-                raise WhytreeError(f"line {last[0]:,} of {self._source.name} opens a quote that is never closed")
-            yield last
+        taken: list[str] = []
+
+        def lines() -> Iterator[str]:
+            for line in chain.from_iterable(map(io.StringIO, texts)):
+                taken.append(line)
+                yield keeping_backslashes(line, self._dialect) if self._dialect["escapechar"] else line
+
+        reader = csv.reader(lines(), strict=True, **self._dialect)
+        while True:
+            try:
+                yield first, next(reader)
+            except StopIteration:
+                return
+            except csv.Error as error:
+                if len(taken) == 1 and "expected after" in str(error):
+                    yield first, loosely(taken[0], self._dialect)
+                elif "end of data" in str(error) and not whole:
+                    yield first, next(csv.reader(taken, **self._dialect))
+                else:
+                    unclosed = "end of data" in str(error) or "expected after" in str(error)
+                    problem = "opens a quote that is never closed" if unclosed else f"cannot be read: {error}"
+                    raise WhytreeError(f"line {first:,} of {self._source.name} {problem}") from None
+            first += len(taken)
+            taken.clear()
+
+    def _check_quotes(self, cells: pl.DataFrame, lines: pl.Series) -> None:
+        rows = [row for row in self._head if len(row) == cells.width and "\n" not in "".join(row)]
+        numeric = [place for place, own in enumerate(zip(*rows, strict=True)) if all(map(NUMBER.fullmatch, own))]
+        check_for_swallowed_rows(cells, lines, self._dialect["delimiter"], numeric, self._source.name)
+
+    def _is_spaced(self, piece: bytes) -> bool:
+        return is_spaced(piece, self._dialect["delimiter"], self._dialect["quotechar"])
 
 
 def _plain_ends(piece: bytes) -> bytes:
     letters = np.frombuffer(piece, np.uint8)
     lone = b"\r" in piece and (piece.endswith(b"\r") or ((letters[:-1] == 13) & (letters[1:] != 10)).any())
-    return _LONE_RETURN.sub(b"\n", piece) if lone else piece
+    if lone and b"\n" not in piece:
+        return piece.replace(b"\r", b"\n")
+    return _LONE_RETURN.sub(lambda found: found[1] or b"\n", piece) if lone else piece
 
 
 def _head(pieces: Iterator[bytes]) -> str:
@@ -230,12 +252,6 @@ def _has_separators(piece: bytes, cells: pl.DataFrame, lines: pl.Series, dialect
     return pl.Series(piece.split(b"\n")).gather(lines.head(-1)).bin.contains(dialect["delimiter"].encode())
 
 
-def _spaced(piece: bytes, dialect: dict[str, Any]) -> bool:
-    """Whether a space comes between a separator and a quote, which Polars would then not take for one."""
-    quote = dialect["quotechar"].encode()
-    return quote in piece and dialect["delimiter"].encode() + b" " + quote in piece
-
-
 def _may_be_short(cells: pl.DataFrame, piece: bytes, separator: str, quote: str) -> bool:
     """Polars fills short rows without a word. They show as too few separators."""
     if not cells.to_series(-1).has_nulls():
@@ -248,12 +264,15 @@ def _may_be_short(cells: pl.DataFrame, piece: bytes, separator: str, quote: str)
     return _count(piece, separator.encode()) - within < (cells.height - empty_rows(cells).sum()) * (cells.width - 1)
 
 
-def _dialect(head: str, separator: str | None, source: str) -> dict[str, Any]:
+def _dialect(head: str, separator: str | None, source: Source) -> dict[str, Any]:
     """Arguments for the csv module."""
     lines = [line for line in head.replace("\r\n", "\n").replace("\0", "").split("\n") if line.strip()]
     sample = "\n".join(lines)
+    tabs = Counter(line.count("\t") for line in lines).most_common(1)
+    if tabs and tabs[0][0] and (source.suffix in (".tsv", ".tab") or tabs[0][1] == len(lines) > 2):  # rare in text
+        separator = separator or "\t"
     choices = [separator] if separator else [mark for mark in _SEPARATORS if mark in sample] or [_by_spaces(sample)]
-    check_width(1 + max(min((line.count(mark) for line in lines), default=0) for mark in choices), source)
+    check_width(1 + max(min((line.count(mark) for line in lines), default=0) for mark in choices), source.name)
     short = len(sample) <= 4 * _HEAD_CHARACTERS
     doubt = len(choices) > 1 or "'" in sample or "\\" in sample
     found = import_module("clevercsv").Detector().detect(sample, delimiters=choices) if short and doubt else None
@@ -267,12 +286,13 @@ def _dialect(head: str, separator: str | None, source: str) -> dict[str, Any]:
         )
     quote = "'" if found is not None and found.quotechar == "'" else '"'
     escape = "\\" if found is not None and found.escapechar == "\\" else None
-    spaced = separator == " " or f"{separator} {quote}" in sample
+    spaced = separator == " " or is_spaced(sample.encode(), separator, quote)
     return {"delimiter": separator, "quotechar": quote, "escapechar": escape, "skipinitialspace": spaced}
 
 
 def _by_spaces(sample: str) -> str:
     """A space is the separator only if there is no other, it parts all lines alike, and most rows have a number."""
     rows = [re.findall(r'"[^"]*"|\S+', line) for line in sample.split("\n")]
+    rows[0] += [""] * (len(rows) > 3 and len(rows[0]) + 1 == len(rows[1]))  # R gives its row names no heading
     numeric = sum(any(map(NUMBER.fullmatch, row)) for row in rows)
     return " " if len(set(map(len, rows))) == 1 and len(rows[0]) > 1 and 2 * numeric >= len(rows) else ","

@@ -1,20 +1,19 @@
 """Read a sheet of an Excel workbook."""
 
-import datetime as dt
 import re
 import zipfile
 import zlib
-from collections.abc import Sequence
 from functools import partial, reduce
 from typing import Any
 
 import polars as pl
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from whytree.errors import WhytreeError, listed, quoted
 from whytree.files.heading import HEAD_ROWS, heading_of
 from whytree.files.source import Source, check_unpacked
-from whytree.table.schema import Finder, spelled
+from whytree.files.values import frames_of, text_of
+from whytree.table.schema import Finder
 from whytree.table.sheet import Reading, Sheet, note
 
 MOST_CELLS = 200_000_000
@@ -27,23 +26,28 @@ def read_excel(source: Source, reading: Reading) -> Sheet:
             _check_size(source)
         source.stream.seek(0)
         sheet = _chosen(CalamineWorkbook.from_filelike(source.stream), source.name, reading.sheet)
-        rows, top = sheet.to_python(), 1 + (sheet.start or (0, 0))[0]
+        rows, top = sheet.to_python(preserve_errors=True), 1 + (sheet.start or (0, 0))[0]
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, pl.exceptions.PanicException):
         raise WhytreeError(
             f"{source.name} is damaged, has a password, or is not an Excel workbook or a table"
         ) from None
-    head = [(place, list(map(_text, row))) for place, row in enumerate(rows[:HEAD_ROWS])]
-    heading = heading_of(head, source.name, reading.header)
+    rows = [[*map(_value, row)] for row in rows]
+    head = [
+        (place, ["" if cell is None else text_of(cell) for cell in row]) for place, row in enumerate(rows[:HEAD_ROWS])
+    ]
+    heading = heading_of(head, source.name, reading)
     first = heading.place + bool(heading.typed)
     body = list(zip(*rows[first:], strict=True)) or [()] * len(heading.names)
-    cells = pl.DataFrame({name: _column(own) for name, own in zip(heading.names, body, strict=True)})
+    cells, given = frames_of(dict(zip(heading.names, body, strict=True)))
     places = pl.int_range(top + first, top + len(rows), eager=True)
-    return Sheet(source.name, cells, True, headings=heading.typed, places=places, marked=True)
+    return Sheet(source.name, cells, True, headings=heading.typed, places=places, marked=True, given=given)
 
 
 def _check_size(source: Source) -> None:
     """A sheet is held as a full grid, so one stray cell in a far corner could take all the memory there is."""
     with zipfile.ZipFile(source.stream) as archive:
+        if not {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):
+            raise WhytreeError(f"{source.name} is a zip archive, and not an Excel workbook or a table; unpack it first")
         check_unpacked(source.name, sum(part.file_size for part in archive.infolist()), source.size)
         for part in filter(re.compile(r"worksheets/[^/]+\.xml$").search, archive.namelist()):
             with archive.open(part) as stream:
@@ -79,19 +83,8 @@ def _chosen(book: CalamineWorkbook, source: str, wanted: str | int | None) -> An
     return chosen
 
 
-def _text(cell: Any) -> str:
-    return spelled(cell.total_seconds() if isinstance(cell, dt.timedelta) else cell)
-
-
-def _column(cells: Sequence[Any]) -> pl.Series:
-    """Of the cells' own type if they share one, or else as text."""
-    values = [None if cell == "" else cell for cell in cells]
-    kinds = set(map(type, values)) - {type(None)}
-    if kinds and kinds <= {int, float}:
-        numbers = pl.Series(values, dtype=pl.Float64, strict=False)
-        return numbers.cast(pl.Int64) if ((numbers % 1 == 0) & (numbers.abs() < 2**53)).all() else numbers
-    if kinds == {dt.date, dt.datetime}:  # midnight comes as a date
-        return pl.Series([dt.datetime.combine(v, dt.time()) if type(v) is dt.date else v for v in values])
-    if len(kinds) == 1:
-        return pl.Series(values)
-    return pl.Series([None if value is None else _text(value) for value in values], dtype=pl.String)
+def _value(cell: Any) -> Any:
+    """Excel has only one kind of number."""
+    if type(cell) is float:
+        return int(cell) if cell.is_integer() and abs(cell) < 1e15 else cell
+    return cell.value if isinstance(cell, CellError) else None if cell == "" else cell

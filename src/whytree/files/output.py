@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import json
 import re
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -13,6 +14,7 @@ from typing import IO, Any, TypeAlias
 import polars as pl
 
 from whytree.errors import WhytreeError, for_terminal, quoted
+from whytree.files.values import text_of
 from whytree.table.sheet import Sheet
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet", ".jsonl", ".ndjson", ".gz")
@@ -26,6 +28,8 @@ Batches: TypeAlias = Iterable[tuple[Sheet, pl.DataFrame]]  # the user's rows, an
 def write_rows(batches: Batches, stream: IO[bytes], name: str) -> None:
     """With no `name`, it is CSV for standard output."""
     suffix = Path(name).suffix.lower()
+    if name.lower().endswith(".xlsx.gz"):
+        raise WhytreeError("an Excel file is packed already; end the name with .xlsx")
     if suffix == ".gz":
         with gzip.GzipFile("", "wb", 4, stream, mtime=0) as packed:
             write_rows(batches, packed, Path(name).stem)  # type: ignore[arg-type]
@@ -34,7 +38,7 @@ def write_rows(batches: Batches, stream: IO[bytes], name: str) -> None:
     elif suffix == ".xlsx":
         _write_excel(batches, stream)
     elif suffix in (".jsonl", ".ndjson"):
-        stream.writelines(sheet.cells.hstack(added).write_ndjson().encode() for sheet, added in batches)
+        stream.writelines(_as_json(_as_given(sheet).hstack(added)).encode() for sheet, added in batches)
     else:
         stream.writelines(_as_csv(batches, suffix, stream.isatty()))
 
@@ -59,17 +63,30 @@ def _as_csv(batches: Batches, suffix: str, terminal: bool) -> Iterator[bytes]:
             parts.append(pl.DataFrame([names], {str(place): pl.String for place in range(len(names))}, orient="row"))
         if commas:
             added = added.with_columns(pl.col(pl.Float64).cast(pl.String).str.replace(".", ",", literal=True))
-        for part in (*parts, _flat(sheet.cells).hstack(added)):
+        for part in (*parts, _flat(_as_given(sheet), (pl.Object, pl.Time)).hstack(added)):
             text = part.write_csv(include_header=False, separator=separator)
             yield (for_terminal(text) if terminal else text).encode()
 
 
-def _flat(cells: pl.DataFrame) -> pl.DataFrame:
+def _as_given(sheet: Sheet) -> pl.DataFrame:
+    return (
+        pl.DataFrame([sheet.given.get_column(own.name, default=own) for own in sheet.cells])
+        if sheet.given.width
+        else sheet.cells
+    )
+
+
+def _as_json(table: pl.DataFrame) -> str:
+    if pl.Object not in table.dtypes and pl.Binary not in table.dtypes:
+        return table.write_ndjson()
+    rows = ({k: None if v != v else v for k, v in row.items()} for row in table.iter_rows(named=True))
+    return "".join(json.dumps(row, ensure_ascii=False, separators=(",", ":"), default=text_of) + "\n" for row in rows)
+
+
+def _flat(cells: pl.DataFrame, also: tuple[type, ...] = ()) -> pl.DataFrame:
     """With text in place of what CSV and Excel cannot hold."""
-    odd = [
-        column for column in cells if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration, pl.Object)
-    ]
-    texts = [pl.Series(c.name, [None if v is None else str(v) for v in c.to_list()], pl.String) for c in odd]
+    odd = [own for own in cells if own.dtype.is_nested() or own.dtype in (pl.Binary, pl.Duration, *also)]
+    texts = [pl.Series(c.name, [None if v is None else text_of(v) for v in c.to_list()], pl.String) for c in odd]
     return cells.with_columns(texts) if odd else cells
 
 
@@ -100,14 +117,14 @@ def _write_excel(batches: Batches, stream: IO[bytes]) -> None:
         page.freeze_panes(1, 0)
         try:
             for sheet, added in batches:
-                table = _flat(sheet.cells).hstack(added)
+                table = _flat(_as_given(sheet)).hstack(added)
                 if max(row, 1) + table.height > _EXCEL_ROWS or table.width > _EXCEL_COLUMNS:
                     limit = f"{_EXCEL_ROWS:,} rows and {_EXCEL_COLUMNS:,} columns"
                     raise WhytreeError(f"an Excel sheet holds at most {limit}; write CSV or Parquet")
                 for column, heading in enumerate(_headings(sheet, added) if not row else ()):
                     page.set_column(column, column, min(40, max(12, len(heading or "") + 2)))
                     page.write_string(0, column, heading or "")
-                row, typed = max(row, 1), sheet.cells.width if sheet.is_text else 0
+                row, typed = max(row, 1), sheet.cells.width if sheet.unit == "line" else 0
                 for cells in table.iter_rows():
                     for column, cell in enumerate(cells):
                         if cell is not None:
@@ -129,7 +146,7 @@ def _write_cell(page: Any, row: int, column: int, cell: Any, typed: bool, style:
     elif hasattr(cell, "isoformat") and getattr(cell, "year", 1900) >= 1900:
         parts = ["yyyy-mm-dd"] * hasattr(cell, "year") + ["hh:mm:ss"] * hasattr(cell, "hour")
         page.write_datetime(row, column, cell, style(" ".join(parts)))
-    elif len(text := str(cell)) > _EXCEL_LETTERS:
+    elif len(text := cell if isinstance(cell, str) else text_of(cell)) > _EXCEL_LETTERS:
         raise WhytreeError(
             f"an Excel cell holds at most {_EXCEL_LETTERS:,} letters, but one has {quoted(text)}; write CSV"
         )

@@ -1,22 +1,25 @@
 """Read a file of any supported format as a table."""
 
 import codecs
+import operator
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import reduce
 
 import polars as pl
 
-from whytree.errors import WhytreeError, counted, printable, quoted
+from whytree.errors import WhytreeError, counted, quoted
 from whytree.files.arff import read_arff
 from whytree.files.delimited import Delimited
 from whytree.files.heading import check_width
+from whytree.files.json_lines import read_json
 from whytree.files.source import Source, encoding_of, opened
 from whytree.memory import need_memory
 from whytree.table.inference import typed_columns
-from whytree.table.sheet import BATCH_CELLS, Reading, Sheet, distinct_names, empty_rows, note
+from whytree.table.sheet import BATCH_CELLS, Reading, Sheet, empty_rows, note
 
 _WORKBOOKS = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
 _NOT_TABLES = {
@@ -61,7 +64,18 @@ def read_examples(path: str | os.PathLike[str], reading: Reading, as_text: Seque
         rows, first = counted(int(empty.sum()), "empty row"), sheet.place(empty.arg_true()[0])
         note(f"left out {rows} of {sheet.source}, from {first}")
         sheet = sheet.keeping(~empty)
-    return _without_totals(sheet)
+    return _without_totals(_without_headers(sheet))
+
+
+def _without_headers(sheet: Sheet) -> Sheet:
+    """Files that were joined end to end repeat theirs."""
+    if len(sheet.headings) < 2 or set(sheet.cells.dtypes) != {pl.String}:
+        return sheet
+    pairs = zip(sheet.cells, sheet.headings, strict=True)
+    again = reduce(operator.and_, (cells.alias("").fill_null("") == heading for cells, heading in pairs))
+    if again.any():
+        note(f"left out {counted(int(again.sum()), 'repeat')} of the header, from {sheet.place(again.arg_true()[0])}")
+    return sheet.keeping(~again) if again.any() else sheet
 
 
 def read_sheet(path: str | os.PathLike[str], reading: Reading, as_text: Sequence[str] = ()) -> Sheet:
@@ -104,25 +118,15 @@ def _batches(source: Source, reading: Reading, whole: bool) -> Iterable[Sheet]:
     for mark, what in _NOT_TABLES.items():
         if start.startswith(mark):
             raise WhytreeError(f"{source.name} is {what}; give the table as CSV, Excel, Parquet, ARFF or JSON lines")
+    if re.match(rb"(?i)\s*<(!doctype html|html|table|\?xml)\b", start):
+        raise WhytreeError(f"{source.name} is a web page or XML, whatever its name; save the table as CSV or .xlsx")
     is_json = source.suffix in (".jsonl", ".ndjson", ".json") or _JSON.match(start)
     is_arff = source.suffix == ".arff" or _ARFF.match(start)
     need_memory(source.size * bool(whole or is_json or is_arff), f"reading {source.name}", _CURE)
     if not (is_json or is_arff):
         return Delimited(source, reading)
-    content = source.as_utf8(encoding_of(source, reading.encoding)[0]).read()
-    return [read_arff(content.decode(), source.name) if is_arff else _read_json(content, source.name)]
-
-
-def _read_json(content: bytes, source: str) -> Sheet:
-    """An object on each line, or one list of them. JSON has no dates, so its text is typed like a CSV file's."""
-    try:
-        read = pl.read_json if content.lstrip().startswith(b"[") else pl.read_ndjson
-        cells = read(content, infer_schema_length=None)
-    except _FAULTS as error:
-        raise WhytreeError(f"{source} cannot be read as JSON lines: {printable(str(error)[:200])}") from None
-    check_width(cells.width, source)
-    headings, cells.columns = cells.columns, distinct_names(cells.columns)
-    return Sheet(source, cells, is_text=True, headings=headings)
+    text = source.as_utf8(encoding_of(source, reading.encoding)[0]).read().decode()
+    return [(read_arff if is_arff else read_json)(text, source.name)]
 
 
 @dataclass(frozen=True)
@@ -163,7 +167,7 @@ class _Trimmed:
                 held, given = [], True
             held += [sheet.keeping(empty)] if empty.all() or empty.any() else []
         if not given:
-            yield replace(held[0], cells=held[0].cells.clear(), places=held[0].places.clear())
+            yield held[0].keeping(pl.repeat(False, held[0].cells.height, eager=True))
 
 
 def _without_totals(sheet: Sheet) -> Sheet:
@@ -178,4 +182,4 @@ def _without_totals(sheet: Sheet) -> Sheet:
     ):
         return sheet
     note(f"left out the last row of {sheet.source}, which starts with {quoted(label)}")
-    return replace(sheet, cells=sheet.cells.head(-1), places=sheet.places.head(-1))
+    return sheet.keeping(pl.int_range(1, sheet.cells.height + 1, eager=True) < sheet.cells.height)

@@ -113,16 +113,18 @@ def encoding_of(source: Source, given: str | None) -> tuple[str, bool]:
             evidence += b"" if block.isascii() else block
         if len(evidence) > _BLOCK:
             evidence = evidence.rstrip(bytes(range(128, 256)))  # a very long line may be cut in mid-letter
+    zeros = [evidence[start:1000:2].count(0) > min(len(evidence), 1000) // 4 for start in (0, 1)]  # half of each letter
+    marked = evidence.startswith((codecs.BOM_LE, codecs.BOM_BE))
+    encodings = _ENCODINGS if marked or zeros[0] == zeros[1] else ["utf_16_be" if zeros[0] else "utf_16_le"]
     # Of the encodings that fit, the first listed is the likeliest: by the look of the text, a few symbols can mislead.
     matches = charset_normalizer.from_bytes(
-        evidence, threshold=math.inf, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+        evidence, threshold=math.inf, cp_isolation=encodings, preemptive_behaviour=False
     )
-    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
+    match = min(matches, key=lambda match: encodings.index(match.encoding), default=None)
     if match is None or str(match).count("\0", 0, 1000) > min(len(evidence), 1000) // 4:
         raise WhytreeError(
             f"{source.name} is not text in UTF-8, UTF-16 or Windows-1252; if it is text, name its --encoding"
         )
     if match.encoding == "cp1252":
         note(f"read {source.name} as Windows-1252 text (if letters look wrong, name its --encoding)")
-    ordered = "-le" if match.encoding in ("utf_16", "utf_32") and not match.bom else ""
-    return codecs.lookup(match.encoding + ordered).name, match.bom or match.encoding != "utf_8"
+    return codecs.lookup(match.encoding).name, match.bom or match.encoding != "utf_8"

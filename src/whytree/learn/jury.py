@@ -57,8 +57,7 @@ def jury_for(model: Model, table: Table, target: Target, threads: int) -> Jury:
             raise WhytreeError(
                 f"the model learned from these rows with {role}s, so give {where} (in Python, {argument})"
             )
-    if target.groups is None:
-        target = replace(target, copies=copies_in(table, target.values))
+    target = replace(target, copies=copies_in(table, target.values, target.groups))
     if same and target.copies is None and (drawn := draws_again(model, table, target.groups)) is not None:
         return Jury(model, table, target, drawn, "out-of-bag", "training", used)
     if table.rows < 2:

@@ -131,6 +131,8 @@ def _numbers(text: Text, style: _Style) -> pl.Series:
     """A number or null for each distinct cell."""
     if not text.filled.str.contains(r"\d|(?i)inf").any():
         return pl.Series([None] * len(text.filled), dtype=pl.Float64)
+    if (whole := text.filled.cast(pl.Int64, strict=False)).null_count() == text.filled.null_count():
+        return whole
     mark = style.reading.decimal or style.own.mark
     values = numbers_in(text.filled, mark or style.usual.decimal or ".")
     if mark is None and text.mostly(values):
@@ -181,6 +183,8 @@ def _moments(text: Text, style: _Style) -> pl.Series:
     if day_first is None and len(orders) == 2:
         both = " and ".join(map(quoted, orders.values()))
         raise WhytreeError(f"column {quoted(text.name)} has both {both}; write its dates in one order")
+    if text.filled.str.contains(r"^\d\d?(/\d\d?/|[- ]?[A-Za-z]{3}[- ]?)\d\d($|[T ])").any():
+        note(f"column {quoted(text.name)} has dates that end in two digits, taken for the years 1969 to 2068")
     return moments_in(
         text.filled, text.name, next(iter(orders), style.usual.day_first) if day_first is None else day_first
     )
@@ -211,7 +215,8 @@ def _categories(text: Text, known: Column | None) -> pl.Series:
         real = [value for value in blanked if known.finder.find(value) >= 0]
     else:  # Na is sodium, and among other codes in capitals NA is Namibia or North America
         codes = (
-            values.str.contains("^[A-Z]{2,5}$").all() and values.count() and not values.is_in(_WORDS_IN_CAPITALS).any()
+            2 * values.str.contains("^[A-Z]{2,5}$").sum() > values.count()
+            and not values.is_in(_WORDS_IN_CAPITALS).any()
         )
         real = ["Na", "NA"] if codes else ["Na"]
     values = values.zip_with(~text.distinct.is_in(real), text.distinct)

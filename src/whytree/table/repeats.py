@@ -57,8 +57,21 @@ def includes(table: Table, witnesses: Array) -> bool:
     return bool(len(np.intersect1d(hashes, witnesses)) > chances.sum() + 3 * np.sqrt(chances @ (1 - chances)) + 0.5)
 
 
-def copies_in(table: Table, answers: Array) -> Array | None:
-    """By row, a number that its copies share, if far more rows repeat than would with each column shuffled."""
+def copies_in(table: Table, answers: Array, groups: Array | None) -> Array | None:
+    """By row, a number that its copies share, and so their groups, if far more rows repeat than would with each
+    column shuffled and the groups do not already keep them together."""
+    copies = _copies(table, answers)
+    if copies is None or groups is None:
+        return copies
+    from scipy.sparse import coo_array, csgraph
+
+    groups = np.unique(groups, return_inverse=True)[1]
+    links = coo_array((np.ones(table.rows), (groups, table.rows + copies)), (2 * table.rows,) * 2)
+    joined = np.unique(csgraph.connected_components(links, directed=False)[1][groups], return_inverse=True)[1]
+    return joined if _FEWEST_DISTINCT <= joined.max() < groups.max() else None
+
+
+def _copies(table: Table, answers: Array) -> Array | None:
     hashes, shuffled = np.zeros((2, table.rows), np.uint64)
     random, multipliers = np.random.default_rng(0), _multipliers(len(table.schema) + 1)
     for column in range(len(table.schema)):

@@ -23,6 +23,7 @@ class Reading:
     decimal: str | None = None
     day_first: bool | None = None
     sheet: str | int | None = None
+    expected: Sequence[str] = ()  # the columns that a model needs, which show where the header is
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -43,6 +44,9 @@ class Sheet:
     places: pl.Series = field(default_factory=pl.Series)  # each row's in the file, if they are not 1, 2, 3 ...
     unit: str = "row"  # what the places count
     marked: bool = False  # whether the program that wrote it would need a byte-order mark to read UTF-8
+    given: pl.DataFrame = field(
+        default_factory=pl.DataFrame
+    )  # as objects, the columns that `cells` cannot hold exactly
 
     def place(self, row: int) -> str:
         """Where a row is, for a message."""
@@ -50,7 +54,8 @@ class Sheet:
 
     def keeping(self, rows: pl.Series) -> "Sheet":
         places = self.places if len(self.places) else pl.int_range(1, self.cells.height + 1, eager=True)
-        return replace(self, cells=self.cells.filter(rows), places=places.filter(rows))
+        given = self.given.filter(rows) if self.given.width else self.given
+        return replace(self, cells=self.cells.filter(rows), places=places.filter(rows), given=given)
 
     @staticmethod
     def joined(batches: Sequence["Sheet"]) -> "Sheet":

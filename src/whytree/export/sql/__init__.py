@@ -1,4 +1,4 @@
-"""A model as one SELECT. A tree that people could read is nested CASEs, and anything larger a walk over a table of steps."""
+"""A model as one SELECT. A tree that people could read is nested CASEs; anything larger walks a table of steps."""
 
 from collections.abc import Sequence
 
@@ -19,7 +19,7 @@ def to_sql(model: Model, table: str | Sequence[str] = "t", dialect: str = "sqlit
     if own is None:
         raise WhytreeError(f"dialect={dialect!r} is not supported; use {listed([*map(repr, DIALECTS)], 'or')}")
     used = [name for name, is_used in zip(model.schema.names, model.used_columns, strict=True) if is_used]
-    if max(len(used), len(model.schema) + 1 + len(model.outcome.class_names)) > own.most_columns:
+    if max(len(model.schema) + model.outcome.width, 3 * model.outcome.width) + 3 > own.most_columns:
         raise WhytreeError(f"{own.name} gives at most {counted(own.most_columns, 'column')}; {_SMALLER}")
     seen: dict[object, str] = {}
     for name in used:

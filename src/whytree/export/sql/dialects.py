@@ -51,7 +51,7 @@ class Dialect:
         return f"CAST(extract(epoch FROM {moment}) * 1000000 AS {self.real})"
 
     def read(self, column: Column, coded: bool) -> str:
-        """NULL for every kind of blank. `coded` gives a number for any column; otherwise categories are their labels."""
+        """NULL for every kind of blank. `coded` gives a number for any column, and not labels or dates."""
         cell = f"t.{identifier(column.name)}"
         if column.kind == Kind.NUMBER:
             return self._number_in(cell)
@@ -117,7 +117,7 @@ class _SQLite(Dialect):
     real, spaces = "REAL", "char(32, 9, 13, 10)"
 
     def number(self, value: float) -> str:
-        """Its parser can be a bit out for a decimal that is nearly midway between doubles, or is very large or small."""
+        """Its parser can be a bit out for a decimal nearly midway between doubles, or one very large or small."""
         if math.isinf(value):
             return f"{math.copysign(9, value):g}e999"
         words = spelled(float(value))
@@ -136,7 +136,8 @@ class _SQLite(Dialect):
         return f"'{words}{'' if column.kind == Kind.DATE else '0000-00-00 00:00:00.000000'[len(words) :]}'"
 
     def microseconds(self, moment: str) -> str:
-        return f"(SELECT CAST(strftime('%s', substr(m, 1, 19)) * 1000000 + substr(m, 21) AS REAL) FROM (SELECT {moment} AS m))"
+        since = "strftime('%s', substr(m, 1, 19)) * 1000000 + substr(m, 21)"
+        return f"(SELECT CAST({since} AS REAL) FROM (SELECT {moment} AS m))"
 
     def _number_in(self, cell: str) -> str:
         return f"CASE WHEN {cell} = CAST({cell} AS NUMERIC) THEN CAST({cell} AS REAL) END"

@@ -50,20 +50,19 @@ def _sqlite(model: Model, flat: Flat, reads: list[str], source: str, dialect: Di
     def number(place: int) -> str:
         return f"{part(place)} * pow(2, {part(place + 1)})"
 
-    value = f"CASE s.c{''.join(f' WHEN {place} THEN x{place}' for place in range(len(reads)))} END"
-    walk = f"""WITH RECURSIVE walk(tree, link, {_listed(f"s{k}" for k in classes)}, {_listed(f"x{c}" for c in range(len(reads)))}) AS (
-    SELECT 0, {flat.roots[0]}, {_listed("0.0" for _ in classes)},
-      {_lines(reads)}
+    value = f"CASE s.c{''.join(f' WHEN {place} THEN given.x{place}' for place in range(len(reads)))} END"
+    sums = _listed(f"s{k}" for k in classes)
+    walk = f"""WITH RECURSIVE walk(tree, link, {sums}) AS (
+    SELECT 0, {flat.roots[0]}, {_listed("0.0" for _ in classes)}
     UNION ALL
     SELECT tree, CASE WHEN coalesce(CASE WHEN s.members IS NULL THEN {value} <= s.threshold
-        ELSE instr(s.members, ' ' || CAST({value} AS INTEGER) || ' ') END, s.blank) THEN s.yes ELSE s.no END,
-      {_listed(f"s{k}" for k in classes)}, {_listed(f"x{c}" for c in range(len(reads)))}
+        ELSE instr(s.members, ' ' || CAST({value} AS INTEGER) || ' ') END, s.blank) THEN s.yes ELSE s.no END, {sums}
     FROM walk CROSS JOIN whytree_steps AS s ON s.id = link WHERE link >= 0
     UNION ALL
     SELECT tree + 1, json_extract('{flat.roots}', '$[' || (tree + 1) || ']'),
-      {_listed(f"s{k} + v{k}" for k in classes)}, {_listed(f"x{c}" for c in range(len(reads)))}
+      {_listed(f"s{k} + v{k}" for k in classes)}
     FROM walk CROSS JOIN whytree_votes AS v ON v.id = link WHERE link < 0
-  ) SELECT {_listed(f"s{k}" for k in classes)} FROM walk WHERE link IS NULL"""
+  ) SELECT {sums} FROM walk WHERE link IS NULL"""
     # JSON would keep 15 digits of a number, and quote() keeps them all.
     results = [f"quote(r{k})" if k or model.outcome.classes is None else "r0" for k in range(len(names))]
     groups = _listed(f"json_array({_listed(results[k : k + 100])})" for k in range(0, len(results), 100))
@@ -80,13 +79,15 @@ def _sqlite(model: Model, flat: Flat, reads: list[str], source: str, dialect: Di
   FROM json_each('{votes_text}')
 )
 SELECT t.*, {", ".join(f"{own} AS {name}" for own, name in zip(fetched, names, strict=True))}
-FROM {source} AS t CROSS JOIN json_each((SELECT json_array(json_array({groups})) FROM (
+FROM {source} AS t CROSS JOIN json_each((SELECT (SELECT json_array(json_array({groups})) FROM (
 {finished(model, dialect, walk)}
-))) AS result"""
+)) FROM (SELECT
+      {_lines([f"{read} AS x{place}" for place, read in enumerate(reads)])}
+) AS given)) AS result"""
 
 
 def _postgresql(model: Model, flat: Flat, reads: list[str], source: str, dialect: Dialect) -> str:
-    """Each row walks the trees in turn. Arrays of numbers can be indexed at once, where a join would be planned badly."""
+    """Each row walks the trees in turn. An array of numbers is indexed at once; a join would be planned badly."""
     classes, members = range(model.outcome.width), _members(flat)
     arrays = {
         "roots": ("int", flat.roots),
@@ -101,6 +102,7 @@ def _postgresql(model: Model, flat: Flat, reads: list[str], source: str, dialect
     def at(name: str, place: str) -> str:
         return f"(SELECT {name} FROM whytree_model)[{place} + 1]"
 
+    votes = [at("votes", f"(-1 - link) * {len(classes)} + {k}") for k in classes]
     start, stop = at("starts", "test"), at("starts", "test + 1")
     walk = f"""WITH RECURSIVE walk(tree, link, {_listed(f"s{k}" for k in classes)}) AS (
     SELECT 0, {flat.roots[0]}, {_listed("0::float8" for _ in classes)}
@@ -111,7 +113,7 @@ def _postgresql(model: Model, flat: Flat, reads: list[str], source: str, dialect
           ELSE position(textsend(' ' || x[{at("columns", "test")}] || ' ')
             IN substr((SELECT members FROM whytree_model), {start}, {stop} - {start})) > 0 END, {at("blanks", "test")})
         THEN {at("yes", "link")} ELSE {at("no", "link")} END,
-      {_listed(f"CASE WHEN link < 0 THEN s{k} + {at('votes', f'(-1 - link) * {len(classes)} + {k}')} ELSE s{k} END" for k in classes)}
+      {_lines([f"CASE WHEN link < 0 THEN s{k} + {vote} ELSE s{k} END" for k, vote in enumerate(votes)])}
     FROM (SELECT *, {at("tests", "link")} AS test FROM walk WHERE link IS NOT NULL OFFSET 0) AS walk
   ) SELECT * FROM walk WHERE link IS NULL"""
     held = [f"'{{{_listed(values)}}}'::{kind}[] AS {name}" for name, (kind, values) in arrays.items()]
@@ -143,7 +145,14 @@ def _duckdb(model: Model, flat: Flat, reads: list[str], source: str, dialect: Di
     added = "list_reduce(list(v{0} ORDER BY tree), lambda total, vote: total + vote) AS s{0}"
     sums = f"""SELECT number, {", ".join(map(added.format, classes))}
   FROM whytree_walk JOIN whytree_votes AS v ON v.id = link GROUP BY number"""
-    return f"""WITH RECURSIVE whytree_tests AS {table("range({})", c=("INT", [t.column + 1 for t in own]), threshold=("DOUBLE", [t.threshold or 0 for t in own]), members=("TEXT", [*_members(flat)] or [""]), blank=("BOOL", [int(t.blank) for t in own]))},
+    described = table(
+        "range({})",
+        c=("INT", [test.column + 1 for test in own]),
+        threshold=("DOUBLE", [test.threshold or 0 for test in own]),
+        members=("TEXT", [*_members(flat)] or [""]),
+        blank=("BOOL", [int(test.blank) for test in own]),
+    )
+    return f"""WITH RECURSIVE whytree_tests AS {described},
 whytree_links AS {table("range({})", test=("INT", tests), yes=("INT", yes), no=("INT", no))},
 whytree_steps AS MATERIALIZED (
   SELECT l.id, c, threshold, members, blank, yes, "no" FROM whytree_links AS l JOIN whytree_tests AS t ON t.id = test

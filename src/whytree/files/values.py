@@ -1,0 +1,53 @@
+"""A sheet from cells that have types of their own, as Excel's and JSON's do. One column may mix them."""
+
+import datetime as dt
+import json
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import polars as pl
+
+from whytree.table.schema import spelled
+
+_ONLY_A_COMMA = re.compile(r"[^.]*\d,(\d{1,2}|\d{4,})\D*|.*\d\.\d{3},\d.*")
+
+
+def text_of(cell: Any) -> str:
+    if isinstance(cell, dict | list):
+        return json.dumps(cell, ensure_ascii=False, default=str)
+    return spelled(cell.total_seconds() if isinstance(cell, dt.timedelta) else cell)
+
+
+def frames_of(columns: Mapping[str, Sequence[Any]]) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The cells to learn from; and, as objects, those columns that are not then exactly as they were given."""
+    cells, given = {}, {}
+    for name, values in columns.items():
+        kinds = set(map(type, values)) - {type(None)}
+        exact = (
+            len(kinds) < 2
+            and not kinds & {dict, list}
+            and (int not in kinds or all(abs(v or 0) < 1 << 63 for v in values))
+        )
+        cells[name] = pl.Series(values) if exact and kinds else _mixed(values, kinds)
+        if not exact:
+            given[name] = pl.Series(values, dtype=pl.Object)
+    return pl.DataFrame(cells), pl.DataFrame(given)
+
+
+def _mixed(values: Sequence[Any], kinds: set[type]) -> pl.Series:
+    if kinds == {int, float}:
+        return pl.Series(values, dtype=pl.Float64, strict=False)
+    if kinds == {dt.date, dt.datetime}:  # midnight comes as a date
+        return pl.Series([dt.datetime.combine(v, dt.time()) if type(v) is dt.date else v for v in values])
+    mark = "," if float in kinds and any(isinstance(v, str) and _ONLY_A_COMMA.fullmatch(v) for v in values) else "."
+
+    def text(value: Any) -> str:
+        """A true number is spelled like the text around it, and so that its decimals cannot be taken for thousands."""
+        return (
+            re.sub(r"(\.\d{3})$", r"\g<1>0", spelled(value)).replace(".", mark)
+            if type(value) is float
+            else text_of(value)
+        )
+
+    return pl.Series([None if value is None else text(value) for value in values], dtype=pl.String)

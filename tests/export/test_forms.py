@@ -1,0 +1,115 @@
+"""What the exports look like, and the command that writes and checks them."""
+
+import json
+import sqlite3
+import subprocess
+import sys
+from pathlib import Path
+
+import duckdb
+import onnx
+import polars as pl
+import pytest
+from samples import HOSTILE, PLAY, WEATHER, fitted, full_tree, hostile
+
+from whytree import DecisionTreeClassifier, RandomForestClassifier, WhytreeError
+from whytree.verify import comparing
+
+PENGUINS = Path(__file__).parents[2] / "examples" / "penguins.csv"
+
+
+def test_a_trees_sql_reads_like_the_tree():
+    query = " ".join(full_tree(WEATHER, PLAY, multiway=True).to_sql().split())
+    assert """WHEN x."outlook" IN ('overcast') THEN 'yes'""" in query
+    assert """CASE WHEN x."windy" IN ('FALSE') OR x."windy" IS NULL THEN 'yes' ELSE 'no' END""" in query
+
+
+@pytest.mark.parametrize("kind", [DecisionTreeClassifier, RandomForestClassifier])
+@pytest.mark.parametrize("engine", [sqlite3, duckdb])
+def test_a_query_reads_a_view_of_text_and_gives_its_columns_first(kind, engine):
+    X = {"x": [1, 5, 9, 12, 100, None] * 10, "t": ["a", "b"] * 30}
+    model, connection = kind().fit(X, [0, 0, 1, 1, 0, 1] * 10), engine.connect(":memory:")
+    empty = "''" if engine is sqlite3 else "NULL"
+    connection.execute(
+        f"""CREATE VIEW "my ""view" AS SELECT '12' AS x, 'b' AS t, 7 AS value UNION ALL SELECT {empty}, 'b', 8"""
+    )
+    cursor = connection.execute(model.to_sql('main.my "view', engine.__name__.rstrip("3")))
+    assert [own[0] for own in cursor.description] == ["x", "t", "value", "prediction", "probability_0", "probability_1"]
+    assert [row[2:4] for row in cursor.fetchall()] == [(7, 1), (8, 1)]
+    connection.execute("CREATE TABLE other (t TEXT)")
+    with pytest.raises(engine.Error, match="x"):  # SQLite would take an unknown "x" for a string
+        connection.execute(model.to_sql("other", engine.__name__.rstrip("3")))
+
+
+def test_what_an_engine_cannot_hold_is_refused():
+    with pytest.raises(WhytreeError, match='cannot tell the columns "a" and "A" apart'):
+        full_tree({"a": [0, 0, 1, 1], "A": [0, 1, 0, 1]}, [0, 1, 1, 0]).to_sql()
+    with pytest.raises(WhytreeError, match="at most 1,600 columns; learn it with fewer"):
+        full_tree([[0] * 1700, [1] * 1700], [0, 1]).to_sql(dialect="postgresql")
+    with pytest.raises(WhytreeError, match="'oracle' is not supported"):
+        full_tree([[0], [1]], [0, 1]).to_sql(dialect="oracle")
+
+
+def test_the_python_file_needs_only_the_standard_library(tmp_path):
+    model, X, _ = fitted(RandomForestClassifier)
+    (tmp_path / "model.py").write_text(model.to_python(), "utf-8")
+    program = "import json, model, sys; print(*[model.predict(row) for row in json.load(sys.stdin)])"
+    ran = subprocess.run(
+        [sys.executable, "-S", "-c", program], cwd=tmp_path, input=X.write_json(), text=True, capture_output=True
+    )
+    assert ran.stdout.split() == model.predict(X).tolist()
+
+
+def test_the_onnx_graph_is_valid_and_names_its_inputs():
+    model, X, _ = fitted(RandomForestClassifier)
+    graph = model.to_onnx()
+    onnx.checker.check_model(graph, full_check=True)
+    assert [own.name for own in graph.graph.input] == X.columns
+    assert {node.domain for node in graph.graph.node} == {"", "ai.onnx.ml"}
+
+
+@pytest.mark.parametrize("kind", [DecisionTreeClassifier, RandomForestClassifier])
+def test_graphviz_draws_every_node_with_its_text_intact(program, kind):
+    model = kind(max_depth=6).fit(*hostile())
+    drawn = json.loads(
+        subprocess.run(
+            [program("dot"), "-Tjson"], input=model.to_dot().encode(), capture_output=True, check=True
+        ).stdout
+    )
+    tree, places = (
+        model.model_.trees[0],
+        {int(own["name"]): float(own["pos"].split(",")[0]) for own in drawn["objects"]},
+    )
+    assert len(places) == len(tree) and places[1] < places[2]
+    texts = " ".join(step.get("text", "") for own in (*drawn["objects"], *drawn["edges"]) for step in own["_ldraw_"])
+    assert all(name in " ".join(texts.split()) for name in [*HOSTILE, "=1+1", "<b>&amp;"])
+
+
+@pytest.mark.parametrize(
+    "options", ["--to sql", "--to sql --dialect duckdb", "--to sql --dialect postgresql", "--to python", "--to onnx"]
+)
+def test_the_command_checks_an_export_on_the_users_rows(whytree, options, server):
+    whytree("fit --target species --forest --trees 20 -o m", PENGUINS)
+    status, out, _ = whytree(f"export m {options} -o exported --check", PENGUINS, "--server", server)
+    assert status == 0 and "344 of 344 rows agree" in out and Path("exported").stat().st_size > 1000
+
+
+def test_any_difference_fails_the_check(whytree, monkeypatch):
+    pl.DataFrame({"x": [12, 13, 12], "y": ["a", "b", "a"]}).write_csv("t.csv")
+    whytree("fit t.csv --target y -o m")
+    right = comparing.to_sql
+    monkeypatch.setattr(comparing, "to_sql", lambda *given: right(*given).replace("<=", "<"))
+    status, out, err = whytree("export m --to sql --check t.csv")
+    assert (
+        status == 1
+        and out.startswith("-- A tree")
+        and "1 of 3 rows agree with predict. It differs at line 2 and line 4" in err
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "start"), [("t.svg", "<svg"), ("t.dot", "digraph"), ("t.py", "# A"), ("t.sql", "-- A")]
+)
+def test_the_outputs_name_gives_the_format(whytree, name, start):
+    whytree("fit --target species -o m", PENGUINS)
+    assert whytree(f"export m -o {name}").status == 0 and Path(name).read_text("utf-8").startswith(start)
