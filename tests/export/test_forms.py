@@ -81,7 +81,7 @@ def test_graphviz_draws_every_node_with_its_text_intact(program, kind):
         {int(own["name"]): float(own["pos"].split(",")[0]) for own in drawn["objects"]},
     )
     assert len(places) == len(tree) and places[1] < places[2]
-    texts = " ".join(step.get("text", "") for own in (*drawn["objects"], *drawn["edges"]) for step in own["_ldraw_"])
+    texts = " ".join(step.get("text", "") for own in drawn["objects"] for step in own["_ldraw_"])
     assert all(name in " ".join(texts.split()) for name in [*HOSTILE, "=1+1", "<b>&amp;"])
 
 

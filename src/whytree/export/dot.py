@@ -20,20 +20,17 @@ def tree_dot(model: Model, number: int = 0, max_depth: int | None = None) -> str
     lines = [
         f'graph [ordering=out, fontname="Helvetica", fontsize=10, label={_label(*notes, width=120)}]',
         'node [shape=box, style="rounded,filled", fillcolor=white, color="#9AA3AD", fontname="Helvetica", fontsize=11]',
-        'edge [arrowhead=none, color="#C9D0D8", fontname="Helvetica", fontsize=11]',
+        'edge [arrowhead=none, color="#C9D0D8"]',
     ]
     for node, _, words in printed_walk(model, tree, lambda node: tree.depths[node] < deepest, _MOST_CATEGORIES):
-        counts = counts_text(tree, node, names).split(": ", 1)
+        parts, fill = [words, *counts_text(tree, node, names).split(": ", 1)], ""
         if tree.is_leaf[node] or tree.depths[node] == deepest:
-            answer = answer_text(tree, node, names) + " …" * (not tree.is_leaf[node])
-            lines.append(
-                f'{node} [label={_label(answer, *counts)}, fillcolor="{colours[tree.values[node].argmax()]}30"]'
-            )
-        else:
-            lines.append(f"{node} [label={_label(*counts)}]")
+            parts.insert(1, f"→ {answer_text(tree, node, names)}{' …' * (not tree.is_leaf[node])}")
+            fill = f', fillcolor="{colours[tree.values[node].argmax()]}30"'
+        lines.append(f"{node} [label={_label(*parts)}{fill}]")
         if node:
             width = max(1, 14 * tree.sizes[node] / tree.sizes[0])
-            lines.append(f"{tree.parents[node]} -> {node} [label={_label(words)}, penwidth={width:.1f}]")
+            lines.append(f"{tree.parents[node]} -> {node} [penwidth={width:.1f}]")
     return "digraph tree {\n" + "".join(f"  {line};\n" for line in lines) + "}\n"
 
 
