@@ -99,3 +99,5 @@ byId("unfold").addEventListener("click", () => draw(nodes.forEach((node) => unfo
 byId("fold").addEventListener("click", () => draw(unfolded.clear()));
 document.querySelector(".explorer").hidden = false;
 follow();
+const picture = document.querySelector(".picture"); // on a narrow screen, start at its root
+picture.scrollLeft = picture.querySelector("g").getBoundingClientRect().left - picture.getBoundingClientRect().left - picture.clientWidth / 2 + 74;
