@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bounds installed bench bench-rest bench-explaining bench-files bench-exports accuracy criteria
+.PHONY: demo test lint bounds installed bench bench-rest bench-explaining bench-files bench-exports bench-shapes accuracy criteria
 
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -59,3 +59,6 @@ bench-files: .venv/ready
 
 bench-exports: .venv/ready
 	$(BIN)/python bench/exports.py $(TABLES)
+
+bench-shapes: .venv/ready
+	$(BIN)/python bench/shapes.py

@@ -109,3 +109,8 @@ def test_what_cannot_be_carried_over_is_refused_by_name(source, message):
         whytree.from_sklearn(source.fit([[0], [1]], np.eye(2) if message == "multi-output" else [0, 1]))
     with pytest.raises(NotFittedError):
         whytree.from_sklearn(ensemble.RandomForestClassifier())
+
+
+def test_durations_count_as_scikit_learn_counts_them():
+    X, y = pd.DataFrame({"wait": pd.to_timedelta(np.arange(100), "D").as_unit("us")}), np.arange(100) > 49
+    assert (whytree.from_sklearn(tree.DecisionTreeClassifier().fit(X, y)).predict(X) == y).all()

@@ -1,14 +1,17 @@
 """What the exports look like, and the command that writes and checks them."""
 
+import datetime as dt
 import json
 import sqlite3
 import subprocess
 import sys
+from contextlib import closing, nullcontext
 from pathlib import Path
 
 import duckdb
 import onnx
 import polars as pl
+import psycopg
 import pytest
 from samples import HOSTILE, PLAY, WEATHER, fitted, full_tree, hostile
 
@@ -39,6 +42,36 @@ def test_a_query_reads_a_view_of_text_and_gives_its_columns_first(kind, engine):
     connection.execute("CREATE TABLE other (t TEXT)")
     with pytest.raises(engine.Error, match="x"):  # SQLite would take an unknown "x" for a string
         connection.execute(model.to_sql("other", engine.__name__.rstrip("3")))
+
+
+@pytest.mark.parametrize("kind", [DecisionTreeClassifier, RandomForestClassifier])
+@pytest.mark.parametrize(
+    ("engine", "trained", "cell", "meant"),
+    [
+        *((engine, [1, 2], "' NA'", None) for engine in ("sqlite", "duckdb", "postgresql")),
+        *((engine, [1, 2], "'$2'", "fails") for engine in ("sqlite", "duckdb", "postgresql")),
+        *((engine, [0, 1], "TRUE", 1) for engine in ("sqlite", "duckdb", "postgresql")),
+        *((engine, ["x", "2"], "2.0", "2") for engine in ("sqlite", "duckdb", "postgresql")),
+        ("postgresql", [0.7, 0.5], "0.6::real", 0.6),
+        *(
+            (
+                "sqlite",
+                [dt.datetime(2024, 1, 1, 12), dt.datetime(2024, 1, 1, 10)],
+                f"'2024-01-01 12:00:00{zone}'",
+                dt.datetime(2024, 1, 1, 10),
+            )
+            for zone in ("+02", "+0200", ".5+02:00")
+        ),
+    ],
+)
+def test_cells_as_databases_really_hold_them(kind, engine, trained, cell, meant, server):
+    model = kind().fit({"x": [trained[0]] * 20 + [trained[1]] * 10}, ["first"] * 20 + ["second"] * 10)
+    driver = {"sqlite": sqlite3, "duckdb": duckdb, "postgresql": psycopg}[engine]
+    with closing(driver.connect(server if driver is psycopg else ":memory:")) as connection:
+        connection.execute(f"CREATE TEMPORARY TABLE t AS SELECT {cell} AS x")
+        with pytest.raises(driver.Error, match=r"\$2") if meant == "fails" else nullcontext():
+            found = connection.execute(model.to_sql(dialect=engine)).fetchall()[0][1]
+    assert meant == "fails" or found == model.predict({"x": [meant]})[0] == ("first" if meant is None else "second")
 
 
 def test_what_an_engine_cannot_hold_is_refused():

@@ -8,7 +8,7 @@ from whytree.explain.reasons import reason_lines
 from whytree.explain.shap import shap_values
 from whytree.kernels.layout import Array
 from whytree.model.model import Model
-from whytree.table.schema import unused_name
+from whytree.table.schema import names_beside
 from whytree.table.sheet import note
 from whytree.table.table import Table
 
@@ -35,13 +35,7 @@ def _prediction_columns(model: Model, values: Array) -> pl.DataFrame:
 
 
 def beside(added: pl.DataFrame, taken: list[str]) -> pl.DataFrame:
-    """Renamed where need be. Spreadsheets and databases take names that differ only in case for the same."""
-    folded, renamed = {name.lower() for name in taken}, list(added.columns)
-    for place, name in enumerate(added.columns):
-        if name.lower() in folded:
-            renamed[place] = (
-                name + unused_name(name.lower(), folded | {own.lower() for own in renamed})[len(name.lower()) :]
-            )
+    renamed = names_beside(added.columns, taken)
     for old, new in [pair for pair in zip(added.columns, renamed, strict=True) if pair[0] != pair[1]][:1]:
         note(f"the table already has a column {quoted(old)}, so the new one is {quoted(new)}")
     return added.rename(dict(zip(added.columns, renamed, strict=True)))

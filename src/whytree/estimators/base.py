@@ -108,6 +108,10 @@ class Estimator(BaseEstimator):
 
     def _table(self, X: Any) -> Table:
         schema = self._model().schema
+        if self.model_.is_imported and any(
+            getattr(own, "kind", "") in ("m", "M") for own in getattr(X, "dtypes", [getattr(X, "dtype", None)])
+        ):
+            X = X.astype(np.int64)  # scikit-learn counts dates and durations in their own ticks
         return matched_table(frame_of(X), schema, self._threads(), type(self).__name__)
 
     def _table_with_answers(

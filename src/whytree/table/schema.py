@@ -1,5 +1,6 @@
 """The names and types of a table's columns."""
 
+import re
 import string
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -47,7 +48,9 @@ class Column:
 
     @cached_property
     def has_numbered_categories(self) -> bool:
-        return bool(self.categories) and all(type(label) in (int, float) for label in self.categories)
+        return bool(self.categories) and all(
+            type(label) in (int, float) and abs(label) <= 2**53 for label in self.categories
+        )
 
     @cached_property
     def finder(self) -> "Finder":
@@ -122,6 +125,15 @@ def unused_name(name: str, taken: set[str]) -> str:
     return free
 
 
+def names_beside(added: Sequence[str], taken: Sequence[str]) -> list[str]:
+    """Renamed where need be. Spreadsheets and databases take names that differ only in case for the same."""
+    theirs, names = {name.lower() for name in taken}, list(added)
+    for place, name in enumerate(added):
+        if name.lower() in theirs:
+            names[place] += unused_name(name.lower(), theirs | {own.lower() for own in names})[len(name.lower()) :]
+    return names
+
+
 def in_order(labels: Iterable[Label]) -> list[Label]:
     """Numbers by size, then text."""
     return sorted(labels, key=lambda label: (isinstance(label, str), label))
@@ -141,7 +153,8 @@ class Finder:
         for text, place in self._exact.items():
             key = folded(text)
             places[key] = -1 if key in places else place
-        return places
+        # A column of whole numbers becomes one of decimals once it has a blank.
+        return {f"{key}.0": place for key, place in places.items() if re.fullmatch("-?[1-9][0-9]*|0", key)} | places
 
     def find(self, value: object) -> int:
         """Its place, or -1."""

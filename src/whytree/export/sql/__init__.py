@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from whytree.errors import WhytreeError, counted, listed, quoted
 from whytree.export.sql.cases import as_cases, fits_as_cases
-from whytree.export.sql.dialects import DIALECTS, identifier
+from whytree.export.sql.dialects import DIALECTS, Dialect, identifier
 from whytree.export.sql.walks import as_walk
 from whytree.export.summary import headline
 from whytree.model.model import Model
@@ -21,14 +21,8 @@ def to_sql(model: Model, table: str | Sequence[str] = "t", dialect: str = "sqlit
     used = [name for name, is_used in zip(model.schema.names, model.used_columns, strict=True) if is_used]
     if max(len(model.schema) + model.outcome.width, 3 * model.outcome.width) + 3 > own.most_columns:
         raise WhytreeError(f"{own.name} gives at most {counted(own.most_columns, 'column')}; {_SMALLER}")
-    seen: dict[object, str] = {}
-    for name in used:
-        if (
-            other := seen.setdefault(name.encode()[:63] if own.name == "PostgreSQL" else folded(name, ""), name)
-        ) != name:
-            raise WhytreeError(
-                f"{own.name} cannot tell the columns {quoted(other)} and {quoted(name)} apart; rename one"
-            )
+    _check_names([*used, *(["whytree_x", "whytree_number"] * (own.name == "DuckDB"))], own)
+    _check_names(model.outcome.added_names * (own.name == "PostgreSQL"), own)
     source = ".".join(map(identifier, table.split(".") if isinstance(table, str) else table))
     query = (as_cases if fits_as_cases(model) else as_walk)(model, source, own)
     if len(query) > own.most_letters:
@@ -36,3 +30,14 @@ def to_sql(model: Model, table: str | Sequence[str] = "t", dialect: str = "sqlit
             f"the query would be longer than the {own.most_letters:,} letters that {own.name} takes; {_SMALLER}"
         )
     return f"-- {headline(model)}\n{query}"
+
+
+def _check_names(names: Sequence[str], dialect: Dialect) -> None:
+    """PostgreSQL keeps 63 bytes of a name, and the others ignore its case."""
+    seen: dict[object, str] = {}
+    for name in names:
+        key = name.encode()[:63] if dialect.name == "PostgreSQL" else folded(name, "")
+        if key in seen:
+            both = f"{quoted(seen[key], 100)} and {quoted(name, 100)}"
+            raise WhytreeError(f"{dialect.name} cannot tell the columns {both} apart; rename one, or its class")
+        seen[key] = name

@@ -9,7 +9,7 @@ from whytree.errors import WhytreeError, quoted
 from whytree.table.cells import moment_text
 from whytree.table.schema import Column, Kind, Label, spelled
 
-_TRUTHS = {"false": 0, "no": 0, "0": 0, "0.0": 0, "true": 1, "yes": 1, "1": 1, "1.0": 1}
+_TRUTHS = {"false": 0, "no": 0, "0": 0, "0.0": 0, "0.00": 0, "true": 1, "yes": 1, "1": 1, "1.0": 1, "1.00": 1}
 
 
 def identifier(name: str) -> str:
@@ -74,7 +74,10 @@ class Dialect:
         return f"coalesce({exactly}, {loosely})" if places else exactly
 
     def _number_in(self, cell: str) -> str:
-        return f"nullif(CAST({cell} AS {self.real}), 'NaN')"
+        """Words are blanks, but other text with digits must fail. Through text, a `real` 0.6 stays 0.6."""
+        text = f"CAST({cell} AS TEXT)"
+        truth = f"WHEN {text} IN ('true', 'false') THEN CAST({text} = 'true' AS INT)"
+        return f"CASE WHEN {text} ~ '[0-9]|^-?Infinity$' THEN CAST({text} AS {self.real}) {truth} END"
 
     def _moment_in(self, cell: str, day: bool) -> str:
         """In UTC, whatever the session's zone."""
@@ -93,10 +96,13 @@ class Dialect:
 
 class _DuckDB(Dialect):
     name, most_columns, real, spaces = "DuckDB", 1_000_000, "DOUBLE", "e' \\t\\r\\n'"
-    row = "whytree"  # here it is a column, so it must not be one of the user's
+    row = "whytree_x"  # here it is a column, so it must not be one of the user's
 
     def microseconds(self, moment: str) -> str:
         return f"CAST(epoch_us({moment}) AS DOUBLE)"
+
+    def _number_in(self, cell: str) -> str:
+        return f"CASE WHEN CAST({cell} AS TEXT) ~ '.*[0-9].*|-?inf|true|false' THEN CAST({cell} AS DOUBLE) END"
 
     def _moment_in(self, cell: str, day: bool) -> str:
         return f"CAST(make_timestamp(epoch_us({cell})) AS DATE)" if day else f"make_timestamp(epoch_us({cell}))"
@@ -140,11 +146,16 @@ class _SQLite(Dialect):
         return f"(SELECT CAST({since} AS REAL) FROM (SELECT {moment} AS m))"
 
     def _number_in(self, cell: str) -> str:
-        return f"CASE WHEN {cell} = CAST({cell} AS NUMERIC) THEN CAST({cell} AS REAL) END"
+        """A query has no way to raise an error here, but a bad JSON path does, and shows its text."""
+        failure = f"WHEN {cell} GLOB '*[0-9]*' THEN json_extract('0', 'not a number: ' || {cell})"
+        return f"CASE WHEN {cell} = CAST({cell} AS NUMERIC) THEN CAST({cell} AS REAL) {failure} END"
 
     def _moment_in(self, cell: str, day: bool) -> str:
         """Its own functions round to the millisecond, so the fraction of a second is kept from them."""
         whole = f"substr({cell}, 1, 19) || ltrim(substr({cell}, 20), '.0123456789')"
+        zone = f"{cell} GLOB '*:*[+-][0-9][0-9]"  # they take only +02:00, and not +02 or +0200
+        parted = f"substr({whole}, 1, 22) || ':' || substr({cell}, -2)"
+        whole = f"CASE WHEN {zone}' THEN {whole} || ':00' WHEN {zone}[0-9][0-9]' THEN {parted} ELSE {whole} END"
         return f"date({whole})" if day else f"datetime({whole}) || substr(printf('%.6f', '0' || substr({cell}, 20)), 2)"
 
     def _lower(self, text: str, ascii_only: bool) -> str:

@@ -4,11 +4,12 @@ from collections.abc import Callable
 
 from whytree.export.sql.dialects import Dialect, identifier
 from whytree.model.model import Model
+from whytree.table.schema import names_beside
 from whytree.threads import spans
 
 
 def output_names(model: Model) -> list[str]:
-    return [identifier(name) for name in model.outcome.added_names]
+    return [identifier(name) for name in names_beside(model.outcome.added_names, model.schema.names)]
 
 
 def answers(model: Model, dialect: Dialect) -> list[str]:

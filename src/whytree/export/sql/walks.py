@@ -109,8 +109,8 @@ def _postgresql(model: Model, flat: Flat, reads: list[str], source: str, dialect
     UNION ALL
     SELECT tree + (link < 0)::int,
       CASE WHEN link < 0 THEN {at("roots", "tree + 1")}
-        WHEN coalesce(CASE WHEN {start} = {stop} THEN x[{at("columns", "test")}] <= {at("thresholds", "test")}
-          ELSE position(textsend(' ' || x[{at("columns", "test")}] || ' ')
+        WHEN coalesce(CASE WHEN {start} = {stop} THEN given.x[{at("columns", "test")}] <= {at("thresholds", "test")}
+          ELSE position(textsend(' ' || given.x[{at("columns", "test")}] || ' ')
             IN substr((SELECT members FROM whytree_model), {start}, {stop} - {start})) > 0 END, {at("blanks", "test")})
         THEN {at("yes", "link")} ELSE {at("no", "link")} END,
       {_lines([f"CASE WHEN link < 0 THEN s{k} + {vote} ELSE s{k} END" for k, vote in enumerate(votes)])}
