@@ -9,6 +9,7 @@ from samples import ESTIMATORS, arrays, column, fitted, full_tree, mixed, output
 
 import whytree
 from whytree import DecisionTreeClassifier, DecisionTreeRegressor, WhytreeError
+from whytree.learn import staging
 
 
 @pytest.mark.parametrize("prune", ["auto", False])
@@ -122,3 +123,24 @@ def test_a_trees_score_is_close_to_its_score_on_new_rows():
 def test_the_smallest_tables_work(kind, X):
     assert kind().fit(X, [1] * len(X)).predict(X).tolist() == [1] * len(X)
     assert kind().fit(pl.DataFrame({"x": [1, 2]}), [0, 1]).predict(pl.DataFrame({"x": []})).shape == (0,)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"multiway": True},
+        {"criterion": "squared_error", "min_samples_leaf": 3},
+        {"max_depth": 4, "sample_weight": np.random.default_rng(0).uniform(0.1, 3, 6000)},
+        {"min_weight_fraction_leaf": 0.01, "min_impurity_decrease": 0.001, "ccp_alpha": 0.002},
+    ],
+)
+def test_a_tree_grown_in_stages_is_the_same_tree(monkeypatch, settings):
+    X, classes, numbers = mixed(6000)
+    y = numbers if "criterion" in settings else classes
+    whole = full_tree(X, y, **settings)
+    monkeypatch.setattr(staging, "STAGED_FROM", 0)
+    monkeypatch.setattr(staging, "_SMALL", 100)
+    one, many = (full_tree(X, y, **settings, n_jobs=threads) for threads in (1, 5))
+    assert arrays(one) == arrays(many) and splits(one) == splits(whole) and one.to_text() == whole.to_text()
+    assert outputs(one, X).tobytes() == outputs(whole, X).tobytes()

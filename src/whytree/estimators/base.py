@@ -108,9 +108,8 @@ class Estimator(BaseEstimator):
 
     def _table(self, X: Any) -> Table:
         schema = self._model().schema
-        if self.model_.is_imported and any(
-            getattr(own, "kind", "") in ("m", "M") for own in getattr(X, "dtypes", [getattr(X, "dtype", None)])
-        ):
+        dtypes = getattr(X, "dtypes", [getattr(X, "dtype", None)]) if self.model_.is_imported else ()
+        if any(getattr(own, "kind", "") in ("m", "M") for own in dtypes):
             X = X.astype(np.int64)  # scikit-learn counts dates and durations in their own ticks
         return matched_table(frame_of(X), schema, self._threads(), type(self).__name__)
 

@@ -47,7 +47,7 @@ def grow_trees(task: Task, seeds: Array, bench: Bench, out: Output) -> bool:
         rows, weight = _fill_items(task, seeds[tree], bench.work, out.drawn, tree)
         a, b, c = at(starts[tree, 0]), at(starts[tree, 1]), at(starts[tree, 2])
         room = Grove(all_nodes[a:], tallies[b:], moments[b:], members[c:], starts)
-        sizes = _grow(task, seeds[tree], rows, weight, bench, room, out.gains[a:])
+        sizes = _grow(task, seeds[tree], rows, task.rules.tree_weight or weight, bench, room, out.gains[a:])
         if sizes[0] == 0:
             return False
         for part in range(3):

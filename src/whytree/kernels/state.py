@@ -41,6 +41,7 @@ class Rules(NamedTuple):
     min_leaf_share: float  # of the tree's weight
     min_gain: float  # per unit of the tree's weight
     min_impurity: float
+    tree_weight: int  # if these rows are only a subtree's, the whole tree's weight; otherwise 0
     row_bits: int
     shift: int
     weight_unit: float  # what a whole weight of 1 stands for

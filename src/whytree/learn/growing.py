@@ -119,6 +119,7 @@ def task_for(
         min_leaf_share=float(settings.min_weight_fraction_leaf),
         min_gain=settings.min_impurity_decrease / squared,
         min_impurity=settings.min_impurity / squared,
+        tree_weight=0,
         row_bits=row_bits,
         shift=shift,
         weight_unit=unit,

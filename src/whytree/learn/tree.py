@@ -1,13 +1,15 @@
 """Learn one tree, and let cross-validation choose how far to prune it and to shrink its values."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from whytree.kernels.layout import Array, Grove
 from whytree.learn.folds import Fold, held_out_rows, leaves_of, strengths_for, tried_out
-from whytree.learn.growing import TEXTBOOK_ROWS, Grown, Lesson, bench_for, grow, seeds_for, task_for
+from whytree.learn.growing import TEXTBOOK_ROWS, Grown, Lesson, seeds_for, task_for
 from whytree.learn.pruning import Prunable, best_splits, prunable_of, pruned_at, shrunk_values
+from whytree.learn.staging import grow_in_stages
 from whytree.model.scores import Score, score_of
 from whytree.model.tree import grove_of, trees_of
 from whytree.threads import in_threads
@@ -35,12 +37,18 @@ def learn_tree(lesson: Lesson, scored: bool) -> LearnedTree:
     if (auto or settings.prune is True) and (folds := held_out_rows(lesson, lesson.target.groups)):
         return _pruned_tree(lesson, folds, scored)
     folds = held_out_rows(lesson, lesson.target.together) if scored else []
-    grove, *others = in_threads(lambda held: _unpruned_tree(lesson, held), [None, *folds], lesson.threads, "Growing")
+    each = _shared(lesson, 1 + len(folds))
+    grove, *others = in_threads(lambda held: _unpruned_tree(each, held), [None, *folds], lesson.threads, "Growing")
     held_out = np.empty((lesson.rows * bool(folds), width))
     for held, other in zip(folds, others, strict=True):
         tree = trees_of(other, width)[0]
         held_out[held] = tree.values[leaves_of(tree, lesson.coded.table, held)]
     return LearnedTree(grove, {}, held_out if folds else None, {}, list(zip(others, folds, strict=True)))
+
+
+def _shared(lesson: Lesson, trees: int) -> Lesson:
+    """With each tree's share of the threads, when so many are grown at once."""
+    return replace(lesson, threads=-(-lesson.threads // trees))
 
 
 def prunable_tree(lesson: Lesson, held: Array | None, until_pure: bool) -> Prunable:
@@ -51,7 +59,7 @@ def prunable_tree(lesson: Lesson, held: Array | None, until_pure: bool) -> Pruna
 def _grown(lesson: Lesson, held: Array | None, until_pure: bool) -> tuple[Grown, float]:
     """A tree from all rows but these, and the unit of the target in its gains."""
     task = task_for(lesson, None if held is None else np.delete(np.arange(lesson.rows), held), until_pure=until_pure)
-    grown = grow(task, seeds_for(lesson.settings, 1), bench_for(task), gains=True)
+    grown = grow_in_stages(task, seeds_for(lesson.settings, 1), lesson.threads)
     lesson.coded.place_thresholds([grown.grove], 1)
     return grown, task.rules.target_unit
 
@@ -68,7 +76,7 @@ def _unpruned_tree(lesson: Lesson, held: Array | None) -> Grove:
 
 def _pruned_tree(lesson: Lesson, held_rows: list[Array], scored: bool) -> LearnedTree:
     def work(held: Array | None) -> Prunable | Fold:
-        prunable = prunable_tree(lesson, held, until_pure=False)
+        prunable = prunable_tree(_shared(lesson, 1 + len(held_rows)), held, until_pure=False)
         return prunable if held is None else tried_out(prunable, held, lesson)
 
     whole, *rest = in_threads(work, [None, *held_rows], lesson.threads, "Growing and pruning")

@@ -1,0 +1,113 @@
+"""Grow one large tree in stages: its top, and then the subtrees under it, each as a task of its own.
+
+Threads can then share the tree, and a subtree whose rows lie far apart gets a copy of them that fits in the cache. The
+stages depend only on the number of rows, so the tree is the same on any number of threads.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from whytree.kernels import layout
+from whytree.kernels.grower import Task
+from whytree.kernels.layout import LOW_HALF, Array, Grove
+from whytree.learn.growing import Grown, bench_for, grow
+from whytree.model.tree import span_sizes, spanned, trees_of, with_leaves
+from whytree.threads import in_threads
+
+STAGED_FROM = 20_000  # rows
+_FIRST_SHARE, _SHRINK = (
+    0.7,
+    6,
+)  # a stage splits the nodes with this share of the rows, and the next ones this much smaller
+_SMALL, _FEWEST_STAGES = 16_000, 2
+_SPARSE = 4  # rows are copied if they are under one in so many
+
+
+class _Bud(NamedTuple):
+    """A leaf that a later stage will grow from."""
+
+    node: int
+    depth: int
+    items: Array
+
+
+def grow_in_stages(task: Task, seed: Array, threads: int) -> Grown:
+    """With its gains. Under a limit on leaves, nodes compete across the whole tree, so that is grown at once."""
+    if task.bag.size < STAGED_FROM or task.rules.max_leaves:
+        return grow(task, seed, bench_for(task), gains=True)
+    weight = int(task.bag.weights.sum()) if len(task.bag.weights) else task.bag.size
+    task, least = task._replace(rules=task.rules._replace(tree_weight=weight)), int(_FIRST_SHARE * task.bag.size)
+    parts, places = [_stage(task, seed, 0, least)], list[tuple[int, int]]()  # by later part: the part and node above it
+    waiting, stages = [(0, bud) for bud in parts[0][1]], 1
+    while waiting:
+        least = least // _SHRINK if least > _SMALL or stages < _FEWEST_STAGES else 0
+        now = sorted((own for own in waiting if len(own[1].items) >= least), key=lambda own: -len(own[1].items))
+        waiting, stages = [own for own in waiting if len(own[1].items) < least], stages + 1
+
+        def work(number: int, now: list[tuple[int, _Bud]] = now, least: int = least) -> tuple[Grown, list[_Bud]]:
+            bud = now[number][1]
+            return _stage(_task_at(task, bud), seed + len(parts) + number, bud.depth, least, bud.items)
+
+        for (above, bud), part in zip(now, in_threads(work, range(len(now)), threads), strict=True):
+            waiting += [(len(parts), own) for own in part[1]]
+            parts.append((part[0], []))
+            places.append((above, bud.node))
+    return _grafted([grown for grown, _ in parts], places)
+
+
+def _stage(task: Task, seed: Array, depth: int, least: int, items: Array | None = None) -> tuple[Grown, list[_Bud]]:
+    """Split the nodes of at least so many rows. A bud's items are numbered as in the whole table, like these `items`."""
+    rules, bench = task.rules, bench_for(task)
+    limits = rules._replace(max_depth=rules.max_depth - depth, min_split_rows=max(rules.min_split_rows, least))
+    grown = grow(task._replace(rules=limits), seed, bench, gains=True)
+    if least <= rules.min_split_rows:
+        return grown, []
+    tree, own = trees_of(grown.grove, max(1, rules.classes))[0], bench.work.items[: task.bag.size]
+    if items is not None and not len(task.bag.rows):
+        own = items[own & ((1 << rules.row_bits) - 1)]
+    leaves = np.flatnonzero(tree.is_leaf)
+    leaves = leaves[np.argsort(tree.nodes["test"][leaves] & LOW_HALF)]  # as their items lie
+    buds = map(
+        _Bud, leaves.tolist(), (depth + tree.depths[leaves]).tolist(), np.split(own, np.cumsum(tree.sizes[leaves]))
+    )
+    return grown, [bud for bud in buds if 1 < len(bud.items) < least and bud.depth < rules.max_depth]
+
+
+def _task_at(task: Task, bud: _Bud) -> Task:
+    rows, (planes, columns) = bud.items & ((1 << task.rules.row_bits) - 1), task.codes
+    bag = task.bag._replace(rows=rows, weights=bud.items >> task.rules.shift, size=len(rows), units=len(rows))
+    if _SPARSE * len(rows) > planes.shape[1] or len(rows) < 256:
+        return task._replace(bag=bag)
+    copy = np.empty((len(planes), len(rows)), np.uint8)
+    for digit in range(int(columns["digits"].max()) + 1):
+        for plane in (columns["plane"] + digit * columns["stride"])[columns["digits"] >= digit].tolist():
+            planes[plane].take(rows, out=copy[plane], mode="clip")
+    labels, numbers = (own[rows] if len(own) else own for own in task.targets[:2])
+    targets = task.targets._replace(labels=labels, numbers=numbers)
+    return task._replace(codes=task.codes._replace(planes=copy), targets=targets, bag=bag._replace(rows=rows[:0]))
+
+
+def _grafted(parts: list[Grown], places: list[tuple[int, int]]) -> Grown:
+    """One tree, in which each later part's root takes the place of a leaf above it."""
+    nodes, tallies, moments, members = (np.concatenate([part.grove[field] for part in parts]) for field in range(4))
+    gains, sizes = np.concatenate([part.gains for part in parts]), np.array([part.grove.starts[1] for part in parts])
+    starts = np.cumsum(sizes, axis=0) - sizes
+    node_starts, tally_starts, member_starts = np.repeat(starts, sizes[:, 0], axis=0).T
+    nodes["child"] += node_starts.astype(np.uint32)
+    nodes["test"] += tally_starts * (nodes["rule"] & layout.LEAF != 0)
+    nodes["test"] += member_starts * (nodes["rule"] & (layout.LIST | layout.MULTIWAY) != 0)
+    for root, (above, node) in reversed(list(zip(starts[1:, 0].tolist(), places, strict=True))):
+        nodes[starts[above, 0] + node], gains[starts[above, 0] + node] = nodes[root], gains[root]
+    kept = np.ones(len(nodes), bool)
+    kept[starts[1:, 0]] = False
+    nodes, gains = nodes[kept], gains[kept]
+    nodes["child"] = (np.cumsum(kept) - 1)[nodes["child"]]
+    leaves = np.flatnonzero(nodes["rule"] & layout.LEAF)
+    counts = span_sizes(nodes["test"][leaves], True)
+    own = spanned(nodes["test"][leaves] & LOW_HALF, counts)
+    ends = np.array([[0, 0, 0], [len(nodes), len(own), len(members)]])
+    grove = Grove(
+        with_leaves(nodes, leaves, counts), tallies[own], moments[own] if len(moments) else moments, members, ends
+    )
+    return Grown(grove, gains, parts[0].drawn)
