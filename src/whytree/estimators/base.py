@@ -106,12 +106,12 @@ class Estimator(BaseEstimator):
             raise NotFittedError(f"this {type(self).__name__} is not fitted yet; call fit first")
         return self.model_
 
-    def _table(self, X: Any) -> Table:
+    def _table(self, X: Any, threads: int = 0) -> Table:
         schema = self._model().schema
         dtypes = getattr(X, "dtypes", [getattr(X, "dtype", None)]) if self.model_.is_imported else ()
         if any(getattr(own, "kind", "") in ("m", "M") for own in dtypes):
             X = X.astype(np.int64)  # scikit-learn counts dates and durations in their own ticks
-        return matched_table(frame_of(X), schema, self._threads(), type(self).__name__)
+        return matched_table(frame_of(X), schema, threads or self._threads(), type(self).__name__)
 
     def _table_with_answers(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
@@ -122,7 +122,8 @@ class Estimator(BaseEstimator):
         )
 
     def _values(self, X: Any) -> Array:
-        return self._model().values(self._table(X), self._threads())
+        threads = self._threads()
+        return self._model().values(self._table(X, threads), threads)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -150,6 +151,8 @@ class Regressor(RegressorMixin, Estimator):
 
 def _plain(value: Any) -> Any:
     """NumPy's scalars, which a grid of parameters often holds, as Python's."""
+    if value is None or type(value) in (int, float, str, bool):
+        return value
     if isinstance(value, Mapping):
         return {_plain(key): _plain(item) for key, item in value.items()}
     return value.item() if isinstance(value, np.generic) else value

@@ -1,6 +1,8 @@
-"""Walk rows of values down trees to their leaves. A walk is one int64: its row << 32 | the node that it is at."""
+"""Walk rows of values down trees to their leaves. A block of rows goes down together, so that their loads overlap."""
 
 from typing import Any
+
+import numpy as np
 
 from whytree.kernels.intrinsics import as_float, at, pick, prefetch
 from whytree.kernels.jit import called, inlined, kernel, vectorised
@@ -19,6 +21,7 @@ from whytree.kernels.layout import (
 )
 from whytree.kernels.sorting import place_in
 
+WALK = np.dtype([("node", "u4"), ("start", "u4")], align=True)  # where it is, and where its row's values start
 _FIRST_STEPS, _LATER_STEPS = 5, 3
 
 
@@ -47,49 +50,59 @@ def branch_of(node: Any, value: float, members: Array) -> int:
 
 
 @vectorised
-def _step_by_thresholds(nodes: Array, values: Array, width: int, walks: Array) -> None:
+def _step_by_thresholds(nodes: Array, values: Array, walks: Array) -> None:
     """For trees that have only thresholds, and rows that have no blanks."""
     for i in range(len(walks)):
-        node, row = nodes[at(walks[i] & LOW_HALF)], walks[i] >> 32
-        walks[i] = (row << 32 | node.child) + (
-            values[at(row * width + (node.rule >> COLUMN_SHIFT))] > as_float(node.test)
-        )
+        walk = walks[i]
+        node = nodes[walk.node]
+        walk.node = node.child + (values[at(walk.start + (node.rule >> COLUMN_SHIFT))] > as_float(node.test))
 
 
-@called
-def _step(nodes: Array, members: Array, values: Array, width: int, walks: Array) -> None:
+@vectorised
+def _step(nodes: Array, members: Array, values: Array, walks: Array) -> None:
     for i in range(len(walks)):
-        node, row = nodes[at(walks[i] & LOW_HALF)], walks[i] >> 32
-        value = values[at(row * width + (node.rule >> COLUMN_SHIFT))]
-        walks[i] = (row << 32 | node.child) + branch_of(node, value, members)
+        walk = walks[i]
+        node = nodes[walk.node]
+        walk.node = node.child + branch_of(node, values[at(walk.start + (node.rule >> COLUMN_SHIFT))], members)
 
 
-@called
-def _walk(nodes: Array, members: Array, values: Array, width: int, plain: bool, walks: Array, ended: Array) -> None:
-    """Take all rows down a level at a time, so that their loads overlap. Every few levels, move those that have reached
-    a leaf to `ended`."""
-    live, done, steps = len(walks), 0, _FIRST_STEPS
+@vectorised
+def _set_aside(nodes: Array, walks: Array, ended: Array) -> int:
+    """Move the walks that have reached a leaf to `ended`. Gives how many are left."""
+    kept = 0
+    for i in range(len(walks)):
+        number, start = walks[i].node, walks[i].start
+        going, done = walks[at(kept)], ended[at(i - kept)]
+        going.node, going.start, done.node, done.start = number, start, number, start
+        kept += nodes[number].rule & LEAF == 0
+    return kept
+
+
+@inlined
+def _walk(nodes: Array, members: Array, values: Array, plain: bool, walks: Array, ended: Array) -> None:
+    """A level at a time. Every few levels, those that have arrived are set aside."""
+    live, steps = len(walks), _FIRST_STEPS
     while live:
         for _ in range(steps):
             if plain:
-                _step_by_thresholds(nodes, values, width, walks[: at(live)])
+                _step_by_thresholds(nodes, values, walks[: at(live)])
             else:
-                _step(nodes, members, values, width, walks[: at(live)])
-        kept, steps = 0, _LATER_STEPS
-        for i in range(live):
-            walk = walks[i]
-            at_leaf = nodes[at(walk & LOW_HALF)].rule & LEAF != 0
-            walks[at(kept)] = ended[at(done)] = walk
-            kept, done = kept + 1 - at_leaf, done + at_leaf
-        live = kept
+                _step(nodes, members, values, walks[: at(live)])
+        live, steps = _set_aside(nodes, walks[: at(live)], ended[at(len(walks) - live) :]), _LATER_STEPS
+
+
+@inlined
+def _row_of(walk: Any, share: float) -> int:
+    """`share` is 1 / width, since dividing is slow."""
+    return at(int((walk.start + 0.5) * share))
 
 
 @called
-def _add_leaves(nodes: Array, tallies: Array, hard: bool, walks: Array, sums: Array) -> None:
+def _add_leaves(nodes: Array, tallies: Array, hard: bool, walks: Array, share: float, sums: Array) -> None:
     for i in range(len(walks)):  # leaves are scattered, so ask for them all before waiting for any
-        prefetch(tallies, nodes[at(walks[i] & LOW_HALF)].test & LOW_HALF)
+        prefetch(tallies, nodes[walks[i].node].test & LOW_HALF)
     for i in range(len(walks)):
-        span, total = nodes[at(walks[i] & LOW_HALF)].test, sums[at(walks[i] >> 32)]
+        span, total = nodes[walks[i].node].test, sums[_row_of(walks[i], share)]
         top = tallies[at(span & LOW_HALF)]
         if not hard:
             total[top.label] += top.value
@@ -123,13 +136,17 @@ def walk_trees(
     count, walks, ended = len(values) // width, scratch[0], scratch[1]
     for tree in range(len(grove.starts) - 1):
         nodes, tallies = grove.nodes[grove.starts[tree, 0] :], grove.tallies[grove.starts[tree, 1] :]
+        size = grove.starts[tree + 1, 0] - grove.starts[tree, 0]
+        for node in range(0, size if size < 16 * count else 0, 4):  # most of it will be needed, and in order is fastest
+            prefetch(nodes, node)
         for start in range(0, count, len(walks)):
             live = 0
             for row in range(start, min(start + len(walks), count)):
-                walks[at(live)] = row << 32
+                walk = walks[at(live)]
+                walk.node, walk.start = 0, row * width
                 live += not (len(skip) and skip[tree, at(row >> 3)] >> (row & 7) & 1)
-            _walk(nodes, grove.members[grove.starts[tree, 2] :], values, width, plain, walks[:live], ended)
+            _walk(nodes, grove.members[grove.starts[tree, 2] :], values, plain, walks[:live], ended)
             for i in range(live if len(leaves) else 0):
-                leaves[ended[i] >> 32, tree] = ended[i] & LOW_HALF
+                leaves[_row_of(ended[i], 1 / width), tree] = ended[i].node
             if len(sums):
-                _add_leaves(nodes, tallies, hard, ended[:live], sums)
+                _add_leaves(nodes, tallies, hard, ended[:live], 1 / width, sums)

@@ -18,6 +18,7 @@ from whytree.table.target import Target
 from whytree.threads import in_threads
 
 GROWING = "Growing trees"
+_LONG_FROM = 2_000_000  # rows times columns tried; less takes no time to speak of
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +35,7 @@ def grow_batches(
     lesson: Lesson, batches: Sequence[tuple[Task, Array]], doing: str, drawn: bool = False, gains: bool = False
 ) -> list[Grown]:
     """For each task, a tree from each of its seeds. The tasks must be on the same rows."""
-    benches, penalty = {}, lesson.settings.ccp_alpha
+    benches, penalty, place = {}, lesson.settings.ccp_alpha, lesson.coded.placer
 
     def work(batch: tuple[Task, Array]) -> Grown:
         task, seeds = batch
@@ -47,11 +48,15 @@ def grow_batches(
         )
         size = sum(array.nbytes for array in (*grove, grown.drawn)) / len(seeds) * trees * (doing == GROWING)
         need_memory(size, counted(trees, "tree") + " of this size", "ask for fewer, or raise min_samples_leaf")
+        if place:  # while its nodes are still in the cache
+            place(grove)
         return grown._replace(grove=grove)
 
-    grown = in_threads(work, batches, lesson.threads, doing)
+    long = sum(task.bag.size * task.rules.tries * len(seeds) for task, seeds in batches) > _LONG_FROM
+    grown = in_threads(work, batches, lesson.threads, doing if long else None)
     benches.clear()
-    lesson.coded.place_thresholds([part.grove for part in grown], lesson.threads)
+    if not place:
+        lesson.coded.place_thresholds([part.grove for part in grown], lesson.threads)
     return grown
 
 

@@ -8,7 +8,7 @@ from itertools import accumulate
 import numpy as np
 
 from whytree.kernels.layout import KIND, LEAF, Array, Grove
-from whytree.kernels.walker import walk_trees
+from whytree.kernels.walker import WALK, walk_trees
 from whytree.table.table import Table
 from whytree.threads import in_threads, spans
 
@@ -43,21 +43,12 @@ class Walker:
         """By row, the sum of the trees' predictions or votes. `skip` has a bit for each tree and row to leave out."""
         sums, width = np.zeros((table.rows, self.width)), len(table.schema)
 
-        def add(number: int, rows: range, values: Array, plain: bool, scratch: Array) -> None:
-            skips = _NO_SKIPS
-            if skip is not None:
-                skips = skip[self.firsts[number] : self.firsts[number + 1], rows.start // 8 : -(-rows.stop // 8)].copy()
-            walk_trees(
-                self.groves[number],
-                values,
-                width,
-                plain,
-                skips,
-                hard,
-                sums[rows.start : rows.stop],
-                _NO_LEAVES,
-                scratch,
-            )
+        def add(rows: range, values: Array, plain: bool, scratch: Array) -> None:
+            own, skips = sums[rows.start : rows.stop], _NO_SKIPS
+            for grove, first, stop in self._placed:
+                if skip is not None:
+                    skips = skip[first:stop, rows.start // 8 : -(-rows.stop // 8)].copy()
+                walk_trees(grove, values, width, plain, skips, hard, own, _NO_LEAVES, scratch)
 
         self._each_block(table, threads, add)
         return sums
@@ -66,23 +57,29 @@ class Walker:
         """By row and tree, the leaf that it reaches."""
         leaves, width = np.empty((table.rows, self.firsts[-1]), np.int64), len(table.schema)
 
-        def find(number: int, rows: range, values: Array, plain: bool, scratch: Array) -> None:
-            first, stop = self.firsts[number : number + 2]
-            found = np.empty((len(rows), stop - first), np.int64)
-            walk_trees(self.groves[number], values, width, plain, _NO_SKIPS, False, _NO_SUMS, found, scratch)
-            leaves[rows.start : rows.stop, first:stop] = found
+        def find(rows: range, values: Array, plain: bool, scratch: Array) -> None:
+            for grove, first, stop in self._placed:
+                found = np.empty((len(rows), stop - first), np.int64)
+                walk_trees(grove, values, width, plain, _NO_SKIPS, False, _NO_SUMS, found, scratch)
+                leaves[rows.start : rows.stop, first:stop] = found
 
         self._each_block(table, threads, find)
         return leaves
 
-    def _each_block(self, table: Table, threads: int, visit: Callable[[int, range, Array, bool, Array], None]) -> None:
+    @cached_property
+    def _placed(self) -> list[tuple[Grove, int, int]]:
+        return list(zip(self.groves, self.firsts, self.firsts[1:], strict=False))
+
+    def _each_block(self, table: Table, threads: int, visit: Callable[[range, Array, bool, Array], None]) -> None:
         def work(octets: range) -> None:
             rows = range(8 * octets.start, min(8 * octets.stop, table.rows))
-            values, scratch = table.by_row(rows).reshape(-1), np.empty((2, _WALKS), np.int64)
-            plain = self.only_thresholds and not np.isnan(values.min())
-            for number in range(len(self.groves)):
-                visit(number, rows, values, plain, scratch)
+            values = table.by_row(rows).ravel()
+            plain = len(rows) > 1 and self.only_thresholds and not np.isnan(values.min())
+            visit(rows, values, plain, np.empty((2, _WALKS), WALK))
 
+        if table.rows == 1:  # a caller who asks row by row should not wait for the rest of this
+            work(range(1))
+            return
         size = table.rows * self.firsts[-1]
         threads = threads if size >= _THREADED_FROM else 1
         blocks = threads * max(1, -(-table.rows * len(table.schema) // (_BLOCK_CELLS * threads)))

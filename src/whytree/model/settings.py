@@ -76,6 +76,8 @@ class Settings:
         also: str | None = None,
     ) -> None:
         value = getattr(self, name)
+        if value is getattr(Settings, name) and name != "criterion":  # each other default suits every model
+            return
         whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)
         real = isinstance(value, float)
         if (

@@ -1,7 +1,7 @@
 """Code a table for the grower, and turn the grower's cuts back into values."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -15,7 +15,7 @@ from whytree.table.schema import Kind
 from whytree.table.table import Table
 from whytree.threads import in_threads, spans
 
-_BLOCK_CELLS = 1 << 17
+_BLOCK_CELLS, _LONG_FROM = 1 << 17, 1 << 20
 _FEWEST_HELD = 1 << 19  # distinct values that may be held at once, however small the table
 
 
@@ -30,6 +30,14 @@ class Coded:
     def fingerprint(self) -> str:
         """A hash of each column's values, which the order of the rows does not change."""
         return hashlib.sha256(self.surveys["digest"].astype("<i8").tobytes()).hexdigest()[:32]
+
+    @cached_property
+    def placer(self) -> Callable[[Grove], None] | None:
+        """Does what `place_thresholds` does, for one grove; if there is room to hold every distinct value at once."""
+        if any(distinct is None for _, distinct in self.blocks):
+            return None
+        values, levels = np.concatenate([self._distinct(block) for block in self.blocks]), self.surveys["levels"]
+        return partial(_place, values=values, firsts=np.cumsum(levels) - levels, styles=self._styles)
 
     def place_thresholds(self, groves: Sequence[Grove], threads: int) -> None:
         """Replace the levels around each cut with a threshold, a few columns at a time if memory is short."""
@@ -107,7 +115,12 @@ def encode(table: Table, threads: int) -> Coded:
             write_planes(piece, distinct, own, planes, rows.start, np.empty(BLOCK, np.int64))
         return columns, distinct.copy() if len(distinct) <= _room(table) * len(columns) / width else None
 
-    blocks = in_threads(code, spans(width, _BLOCK_CELLS // table.rows), threads, "Reading the columns")
+    blocks = in_threads(
+        code,
+        spans(width, _BLOCK_CELLS // table.rows),
+        threads,
+        "Reading the columns" if table.rows * width > _LONG_FROM else None,
+    )
     return Coded(table, Codes(planes, codings), surveys, blocks)
 
 

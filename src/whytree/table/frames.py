@@ -42,6 +42,8 @@ class Frame:
 def frame_of(data: Any) -> Frame:
     if isinstance(data, Frame):
         return data
+    if type(data) is np.ndarray and not data.dtype.names:
+        return _array_frame(data)
     if is_from("pandas", "DataFrame", data):
         return _pandas_frame(data)
     if is_from("polars", "LazyFrame", data):

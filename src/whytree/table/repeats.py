@@ -32,15 +32,16 @@ def _short_hashes(table: Table, rows: Array | range) -> Array:
     hashes, width = np.empty(len(rows), np.uint64), len(table.schema)
     with np.errstate(over="ignore"):
         for part in spans(len(rows), _BLOCK_CELLS // width):
-            values = table.by_row(rows[part.start : part.stop]).astype(np.float32)
-            hashes[part.start : part.stop] = _mixed(values) @ _multipliers(width)
+            values = table.by_row(rows[part.start : part.stop]).astype(np.float32) + 0  # -0 is 0
+            bits = np.where(values == values, values.view(np.uint32), 1)
+            hashes[part.start : part.stop] = bits @ _multipliers(width)
     return hashes.view(np.int64) >> 32 & LOW_HALF
 
 
 def witnesses_of(table: Table) -> Array:
     """The hashes of a few evenly spaced rows, by which the table can be known again inside another."""
     count = min(table.rows, MOST_WITNESSES, max(32, _BLOCK_CELLS // 4 // len(table.schema)))
-    return np.sort(_short_hashes(table, np.arange(count) * table.rows // count))
+    return np.sort(_short_hashes(table, np.arange(count) * table.rows // count if count < table.rows else range(count)))
 
 
 def includes(table: Table, witnesses: Array) -> bool:

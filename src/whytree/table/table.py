@@ -63,7 +63,7 @@ class Table:
             block = block.T
         else:
             block = _dense(self.values[wanted])
-        block = np.require(block, np.float64, ["C", "A", "E"]).view()
+        block = np.ascontiguousarray(block if block.flags.aligned else block.copy(), np.float64).view()
         block.flags.writeable = False  # a kernel is compiled anew for each mix of flags
         return block
 
