@@ -18,10 +18,11 @@ def shap_values(name: str, data: tables.Data) -> None:
     X, kind = data.as_numbers(), "RandomForestClassifier" if data.classify else "RandomForestRegressor"
     settings = {key: value for key, value in PLAIN.items() if data.classify or key != "voting"}
     ours, theirs = getattr(whytree, kind)(**settings).fit(X, data.y), getattr(ensemble, kind)(max_features="sqrt")
-    explainer, rows = shap.TreeExplainer(theirs.fit(X, data.y)), X[: 16 if len(X) > 5000 else 200]
+    explainer = shap.TreeExplainer(theirs.fit(X, data.y))
     nodes = sum(map(len, ours.model_.trees)) / sum(tree.tree_.node_count for tree in theirs.estimators_)
-    what = f"SHAP, {name}, {len(rows)} rows, {nodes:.2f} of the nodes"
-    compare(what, lambda: ours.shap_values(rows), "the shap package", lambda: explainer.shap_values(rows))
+    for rows in (X[:1], X[:32]):
+        what = f"SHAP, {name}, {len(rows)} rows, {nodes:.2f} of the nodes"
+        compare(what, lambda r=rows: ours.shap_values(r), "the shap package", lambda r=rows: explainer.shap_values(r))
 
 
 def methods(name: str, data: tables.Data, folder: Path) -> None:

@@ -75,11 +75,35 @@ def inputs() -> None:
         compare(
             f"forest, {name}", lambda a=given, w=weights: forest.fit(a, y, w), "plain NumPy", lambda: forest.fit(X, y)
         )
-    theirs = pickle.dumps(ensemble.RandomForestClassifier(n_jobs=2).fit(X, y))
+    gini = whytree.RandomForestClassifier(criterion="gini", **PLAIN)
+    compare("forest, Gini", lambda: gini.fit(X, y), "entropy", lambda: forest.fit(X, y))
     with tempfile.TemporaryDirectory() as folder:
+        (theirs := Path(folder) / "p").write_bytes(pickle.dumps(ensemble.RandomForestClassifier(n_jobs=2).fit(X, y)))
         forest.fit(X, y).save(path := Path(folder) / "m")
-        compare("loading a forest", lambda: whytree.load(path), "scikit-learn's pickle", lambda: pickle.loads(theirs))
-        print(f"a saved forest is {path.stat().st_size / 1e6:.1f} MB; scikit-learn's, {len(theirs) / 1e6:.1f} MB")
+        compare(
+            "loading a forest",
+            lambda: whytree.load(path),
+            "scikit-learn's pickle",
+            lambda: pickle.loads(theirs.read_bytes()),
+        )
+        print(f"a saved forest is {path.stat().st_size / 1e6:.1f} MB; theirs, {theirs.stat().st_size / 1e6:.1f} MB")
+
+
+def threads() -> None:
+    data = tables.synthetic(300_000, 20, 2)
+    X, y = data.as_numbers(), data.y
+    makers = {
+        "default forest": lambda jobs: whytree.RandomForestClassifier(n_jobs=jobs),
+        "full tree": lambda jobs: whytree.DecisionTreeClassifier(prune=False, n_jobs=jobs),
+        "default tree": lambda jobs: whytree.DecisionTreeClassifier(n_jobs=jobs),
+    }
+    for name, make in makers.items():
+        two, one = make(2), make(1)
+        compare(f"{name}, 300,000 rows, two threads", lambda m=two: m.fit(X, y), "one", lambda m=one: m.fit(X, y))
+        start = time.process_time()
+        wall = seconds(lambda m=two: m.fit(X, y), repeats=1)
+        busy = time.process_time() - start
+        print(f"  of its work, {(2 * wall - busy) / busy:.1%} ran while the other thread was idle")
 
 
 def extra_memory(kind: str, dtype: str) -> float:
@@ -111,6 +135,7 @@ def main() -> None:
     for rows in (5_000, 100_000):
         trees(rows)
     inputs()
+    threads()
     memory()
 
 

@@ -88,6 +88,7 @@ def measure(library: str, name: str, folder: Path | None, equal: bool) -> dict |
     predicts = [predict()]
     result["fit"] = _best([first], lambda: (fit(), predicts.append(predict()))[0])
     result["predict"], guess = min(predicts), predictions[0]
+    result["row"] = min(_seconds(lambda: [model.predict(test[i : i + 1]) for i in range(10)]) for _ in range(3)) / 10
     right = np.mean(known[guess] == truth) if data.classify else 1 - np.mean((guess - truth) ** 2) / np.var(truth)
     return result | {"score": float(right)}
 
@@ -109,10 +110,24 @@ def _summarise(everything: dict[str, dict]) -> None:
         pairs = [(r["whytree"], r[library]) for r in everything.values() if library in r and library != "whytree"]
         if pairs:
             fit, predict = (statistics.geometric_mean(b[m] / a[m] for a, b in pairs) for m in ("fit", "predict"))
+            row = statistics.geometric_mean(b["row"] / a["row"] for a, b in pairs)
             memory = statistics.geometric_mean((a["megabytes"] + 1) / (b["megabytes"] + 1) for a, b in pairs)
             score = statistics.mean(a["score"] - b["score"] for a, b in pairs)
             print(f"against {library} on {len(pairs)} tables: fit {fit:.1f}x, predict {predict:.1f}x, ", end="")
-            print(f"{memory:.2f} of its memory, score {score:+.4f}")
+            print(f"one row {row:.2f}x, {memory:.2f} of its memory, score {score:+.4f}")
+
+
+def _draw(everything: dict[str, dict], path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    names = sorted(everything, key=lambda name: _ratio(everything[name], "fit"))
+    figure = Figure((7, 1 + 0.17 * len(names)), dpi=100, layout="constrained")
+    for axes, measure in zip(figure.subplots(1, 2, sharex=True, sharey=True), ("fit", "predict"), strict=True):
+        axes.barh(names, [_ratio(everything[name], measure) for name in names], color="#0072B2")
+        axes.axvline(1, color="black", linewidth=0.8)
+        axes.set(title=measure, xlabel="times as fast as the fastest peer", ylim=(-0.7, len(names) - 0.3))
+        axes.tick_params(labelsize=8)
+    figure.savefig(path)
 
 
 def main() -> None:
@@ -122,6 +137,7 @@ def main() -> None:
     parser.add_argument("--peers", nargs="+", choices=list(MAKERS)[1:], default=list(MAKERS)[1:])
     parser.add_argument("--defaults", action="store_true", help="each library at its defaults, not at equal settings")
     parser.add_argument("--json", type=Path, help="also write every figure here")
+    parser.add_argument("--chart", type=Path, help="also draw each table's speed-up here")
     options = parser.parse_args()
     os.environ |= dict.fromkeys(("OMP_NUM_THREADS", "RAYON_NUM_THREADS", "POLARS_MAX_THREADS"), str(THREADS))
     if hasattr(os, "sched_setaffinity"):
@@ -148,6 +164,8 @@ def main() -> None:
         if options.json:
             options.json.write_text(json.dumps(everything, indent=1))
     _summarise(everything)
+    if options.chart:
+        _draw(everything, options.chart)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ from typing import Any
 
 from whytree.kernels.entries import read_levels
 from whytree.kernels.intrinsics import at, plain
-from whytree.kernels.jit import called, inlined
+from whytree.kernels.jit import called, inlined, vectorised
 from whytree.kernels.layout import BLANK_SECOND, IS_BLANK, LIST, LOW_HALF, MASK, MASK_WIDTH, MULTIWAY, THRESHOLD, Array
 from whytree.kernels.nodes import row_of
 from whytree.kernels.sorting import place_in, sort_keys
@@ -37,7 +37,7 @@ def carry_out(
     return test, kind, node.start + stay, 2
 
 
-@called
+@vectorised
 def _partition(items: Array, sides: Array, low: int, width: int, rules: Rules, spare: Array) -> int:
     """Move items whose byte in `sides` is one of the `width` from `low` to the end. Gives how many stay.
 
@@ -50,8 +50,9 @@ def _partition(items: Array, sides: Array, low: int, width: int, rules: Rules, s
         items[at(stay)] = spare[at(moved)] = item
         stay += 1 - moves
         moved += moves
+    rest = items[at(stay) :]
     for i in range(moved):
-        items[at(stay + i)] = spare[i]
+        rest[i] = spare[i]
     return stay
 
 
