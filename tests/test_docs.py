@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+import whytree as library
+
 ROOT = Path(__file__).parent.parent
 PAGES = [
     page
@@ -36,3 +38,18 @@ def test_links_lead_somewhere():
     for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
         for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8")):
             assert (page.parent / link).exists(), f"{page.name}: {link}"
+
+
+def test_the_reference_has_every_public_name():
+    text, kinds = (
+        (ROOT / "docs" / "reference.md").read_text("utf-8"),
+        [getattr(library, name) for name in library.__all__],
+    )
+    ours = [
+        base for kind in kinds if hasattr(kind, "fit") for base in kind.__mro__ if base.__module__.startswith("whytree")
+    ]
+    names = {
+        *library.__all__,
+        *(name for base in ours for name in vars(base) if not re.match("_|set_.*_request|tree_", name)),
+    }
+    assert [name for name in sorted(names) if not re.search(f"`{name}[`(]", text)] == []

@@ -7,11 +7,13 @@ import numpy as np
 import pytest
 import sklearn.ensemble
 import sklearn.tree
-from samples import ESTIMATORS, arrays, fitted, mixed, outputs
+from samples import ESTIMATORS, arrays, fitted, mixed, outputs, rows_by_node
 from sklearn.base import clone
+from sklearn.compose import make_column_transformer
+from sklearn.inspection import partial_dependence
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.model_selection import GridSearchCV
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -106,3 +108,34 @@ def test_predictions_are_the_labels_given(y):
     assert [(type(p), p) for p in predicted] == [(type(label), label) for label in np.asarray(y).tolist()]
     assert model.score([[0], [1]], y) == 1
     assert model.score([[0], [1]], y[::-1]) == 0
+
+
+def test_a_forests_trees_and_paths_are_at_hand():
+    forest, X, _ = fitted(RandomForestClassifier)
+    trees, (paths, starts) = forest.estimators_, forest.decision_path(X)
+    np.testing.assert_allclose(np.mean([tree.predict_proba(X) for tree in trees], axis=0), forest.uncalibrated_proba(X))
+    reached = rows_by_node(forest, X, 3)
+    expected = np.column_stack([reached[node] for node in sorted(reached)])
+    assert (paths[:, starts[3] : starts[4]].toarray() == expected).all()
+    assert (trees[3].decision_path(X).toarray() == expected).all()
+    assert len(forest.set_params(n_estimators=2).fit(X, X["member"].is_null()).estimators_) == 2
+    with pytest.raises(AttributeError, match=r"use to_text\(\), rules"):
+        _ = trees[0].tree_
+
+
+def test_a_scikit_learn_users_pipeline_needs_only_another_import():
+    X, y, _ = mixed(400)
+    X = X.select("size", "count", "colour", "town").drop_nulls().to_pandas().astype({"count": float})
+    y = (X["size"] + (X["colour"] == "red") > 0.5).to_numpy()
+    encode = make_column_transformer(
+        (OneHotEncoder(handle_unknown="ignore"), ["colour", "town"]), remainder="passthrough"
+    )
+    steps = Pipeline([("encode", encode), ("forest", RandomForestClassifier(20, class_weight="balanced"))])
+    search = GridSearchCV(steps, {"forest__max_depth": [1, None]}, cv=3).fit(X, y)
+    curve = partial_dependence(search, X, ["size"], grid_resolution=5)["average"][0]
+    assert search.best_score_ > 0.85 and curve[0] < 0.3 < 0.7 < curve[-1]
+    sparse, forest = search.best_estimator_[0].transform(X), search.best_estimator_[-1]
+    assert (
+        hasattr(sparse, "tocsr")
+        and np.abs(forest.shap_values(sparse)[:, :, 1]).mean(axis=0).argmax() == sparse.shape[1] - 2
+    )

@@ -59,7 +59,8 @@ def choices_from(given: dict[str, Any]) -> Choices:
     )
 
 
-def examples_in(data: Path, choices: Choices, reading: Reading) -> Examples:
+def examples_in(data: Path, choices: Choices, reading: Reading, whole: bool = True) -> Examples:
+    """A file that is not the `whole` table may lack some classes."""
     sheet = read_examples(data, reading, [*choices.kinds, choices.group or ""])
     if not sheet.cells.height:
         raise WhytreeError(f"{sheet.source} has no rows of data")
@@ -99,7 +100,7 @@ def examples_in(data: Path, choices: Choices, reading: Reading) -> Examples:
     settled = [column.dtype == pl.String and (sheet.is_text or column.name in kinds) for column in features]
     features = pl.DataFrame([c.cast(pl.Categorical) if own else c for c, own in zip(features, settled, strict=True)])
     answers, sentence = _target(
-        table[target], choices.classify, *(table[name] if name else None for name in (weight, group))
+        table[target], choices.classify, whole, *(table[name] if name else None for name in (weight, group))
     )
     return Examples(features, answers, sheet.cells.width, left_out, [*summary, sentence], habits)
 
@@ -176,12 +177,12 @@ def _useless(column: pl.Series) -> str | None:
 
 
 def _target(
-    values: pl.Series, classify: bool | None, weights: pl.Series | None, groups: pl.Series | None
+    values: pl.Series, classify: bool | None, complete: bool, weights: pl.Series | None, groups: pl.Series | None
 ) -> tuple[Target, str]:
     heading, values = values.name, values.alias("")
     name, distinct = quoted(heading), values.n_unique()
     whole = values.dtype.is_numeric() and (values.cast(pl.Float64) % 1 == 0).all()
-    if distinct == 1:
+    if distinct == 1 and complete:
         raise WhytreeError(f"the target {name} is {quoted(values[0])} in every row, so there is nothing to learn")
     guessed = classify is None and values.dtype.is_numeric()
     if classify is None:
@@ -196,6 +197,6 @@ def _target(
         values = values.cast(pl.Int64 if whole else pl.String)
     target = read_target(values.alias(heading), classify, len(values), weights, groups)
     classes = listed([quoted(label) for label in target.outcome.class_names])
-    task = f"classification of {name} into {classes}" if classify else f"regression of {name}"
+    task = f"classification of {name}" + f" into {classes}" * complete if classify else f"regression of {name}"
     other = " (--task regression predicts a number)" if classify else " (--task classification predicts classes)"
     return target, f"Task: {task}{other * guessed}."

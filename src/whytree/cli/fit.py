@@ -9,12 +9,13 @@ from typer import Option
 
 from whytree.cli import options
 from whytree.cli.terminal import progress, say
-from whytree.errors import WhytreeError, printable
+from whytree.errors import WhytreeError, counted, printable
 from whytree.model.settings import FOREST_DEFAULTS, Settings
 from whytree.threads import thread_count
 
 if TYPE_CHECKING:
     from whytree.cli.examples import Examples
+    from whytree.learn.fitting import Fit
     from whytree.model.model import Model
     from whytree.model.scores import Score
     from whytree.table.sheet import Reading
@@ -55,6 +56,7 @@ def fit(
         int | None, Option("--random-state", "--seed", min=0, metavar="N", help="[default: 0]")
     ] = None,
     n_jobs: options.Threads = None,
+    cluster: options.Cluster = None,
     as_json: options.Json = False,
 ) -> None:
     """Learn a tree or a forest from a table, print it, and score it.
@@ -67,32 +69,48 @@ def fit(
     given = options.settings_among(locals())
     from whytree.cli.describing import described, forest_overview, tree_overview
     from whytree.cli.examples import choices_from, examples_in
-    from whytree.cli.traps import checked
-    from whytree.learn import fitting
+    from whytree.cli.on_cluster import files_in, fit_files
     from whytree.model.file import save_model
-    from whytree.table.frames import frame_of, training_table
 
     options.check_output(output, data)
     if output is not None and output.suffix.lower() in _TABLES:
         raise WhytreeError(f"-o saves a model and not a table; name it {printable(output.with_suffix('.whytree'))}")
     with progress("Reading"):
-        examples = examples_in(data, choices_from(locals()), reading)
+        if cluster and group:
+            raise WhytreeError("--group is not supported on a cluster")
+        files = files_in(data) if cluster else [data]
+        examples = examples_in(files[0], choices_from(locals()), reading, whole=len(files) == 1)
         settings = _settings(given, balanced, examples.target.outcome.classes is not None)
         say("\n".join(examples.summary))
-        frame, threads = frame_of(examples.features), thread_count(n_jobs)
-        table = training_table(frame, None, threads)
-        answers = checked(table, examples.target)
-        weighted = answers.weights is not None  # then rows of no weight must not add to the categories
-        model, _, sizes = fitting.fit(frame if weighted else table, answers, settings, threads, scored=True)
+        if cluster:
+            say(f"Reading {counted(len(files), 'file')} in that way on the cluster.")
+            model, _, sizes = fit_files(cluster, files, examples, settings, reading)
+        else:
+            model, _, sizes = _fit_here(examples, settings, thread_count(n_jobs))
+        rows = model.training.rows if cluster else examples.features.height
         if output is not None:
             save_model(replace(model, training=replace(model.training, habits=examples.habits)), output)
         overview = forest_overview if forest else tree_overview
         result = (
-            json.dumps(_data(model, examples, sizes), indent=2) if as_json else described(model, overview(model), sizes)
+            json.dumps(_data(model, examples, sizes, rows), indent=2)
+            if as_json
+            else described(model, overview(model), sizes)
         )
     if output is not None:
         say(f"Saved {printable(output)}.")
     print(result)
+
+
+def _fit_here(examples: "Examples", settings: Settings, threads: int) -> "Fit":
+    from whytree.cli.traps import checked
+    from whytree.learn import fitting
+    from whytree.table.frames import frame_of, training_table
+
+    frame = frame_of(examples.features)
+    table = training_table(frame, None, threads)
+    target = checked(table, examples.target)
+    weighted = target.weights is not None  # then rows of no weight must not add to the categories
+    return fitting.fit(frame if weighted else table, target, settings, threads, scored=True)
 
 
 def _settings(given: dict[str, Any], balanced: bool, classify: bool) -> Settings:
@@ -112,12 +130,12 @@ def _settings(given: dict[str, Any], balanced: bool, classify: bool) -> Settings
     return settings
 
 
-def _data(model: "Model", examples: "Examples", sizes: dict[int, "Score"]) -> dict[str, Any]:
+def _data(model: "Model", examples: "Examples", sizes: dict[int, "Score"], rows: int) -> dict[str, Any]:
     from whytree.cli.describing import score_data
 
     classify, score = model.outcome.classes is not None, model.score
     return {
-        "rows": examples.features.height,
+        "rows": rows,
         "columns": examples.columns,
         "task": "classification" if classify else "regression",
         "target": model.outcome.name,

@@ -16,6 +16,9 @@ TargetName = Annotated[str, Option("--target", "-t", metavar="COLUMN", help="The
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Threads = Annotated[int | None, Option("--n-jobs", min=1, metavar="N", help="Threads to use.  [default: all]")]
 
+Cluster = Annotated[
+    str | None, Option(metavar="ADDRESS", help="A Dask scheduler, or local. DATA may then be a folder or a glob.")
+]
 TreeNumber = Annotated[int | None, Option(metavar="N", help="Tree N of a forest, counting from 0.")]
 Answers = Annotated[str | None, Option(metavar="COLUMN", help="The true answers.  [default: as in training]")]
 

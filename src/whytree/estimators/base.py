@@ -2,11 +2,12 @@
 
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import fields
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
+from scipy.sparse import csr_matrix
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 
@@ -17,7 +18,7 @@ from whytree.model.file import save_model
 from whytree.model.model import Model
 from whytree.model.scores import score_of
 from whytree.model.settings import Settings
-from whytree.table.frames import frame_of
+from whytree.table.frames import frame_of, is_dask
 from whytree.table.matching import matched_table, matched_target
 from whytree.table.table import Table
 from whytree.table.target import Target, read_target
@@ -42,6 +43,8 @@ class Estimator(BaseEstimator):
 
         Rows with the same value in `groups`, such as one customer's, are held out or drawn together.
         """
+        if is_dask(X):
+            return self._fit_on_cluster(X, y, sample_weight, groups)
         settings, frame = self._settings(), frame_of(X)
         target = read_target(y, self._classify, frame.rows, sample_weight, groups)
         if len(getattr(y, "shape", ())) == 2:
@@ -54,22 +57,57 @@ class Estimator(BaseEstimator):
 
     def predict(self, X: Any) -> Array:
         """Each row's class or number. Columns are matched by name, and categories by value."""
-        values = self._values(X)
-        return self.model_.answers(values)
+        return self._predicted(X, Model.answers)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy for classes, or R² for numbers."""
-        table, target = self._table_with_answers(X, y, sample_weight)
-        return score_of(self.model_.values(table, self._threads()), target, "given").value
+        given: tuple[Any, ...] = (self._predicted(X, _as_they_are), y, sample_weight)
+        values, y, sample_weight = (own.compute() if is_dask(own) else own for own in given)
+        target = matched_target(read_target(y, self._classify, len(values), sample_weight), self.model_.outcome)
+        return score_of(values, target, "given").value
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to a file, which `whytree.load` and the command both open."""
         save_model(self._model(), path)
 
     @property
+    def tree_(self) -> NoReturn:
+        raise AttributeError(
+            "whytree has no tree_, since a split may be on categories or blanks; use to_text(), rules(), explain(X) or "
+            "to_svg(), and shap_values(X) in place of shap.TreeExplainer"
+        )
+
+    def _paths(self, X: Any) -> list[Any]:
+        """For each tree, a sparse matrix of the nodes that each row passes."""
+        found = []
+        for tree, nodes in zip(
+            self._model().trees, self.model_.walker.leaves(self._table(X), self._threads()).T, strict=True
+        ):
+            ends = np.cumsum(tree.depths[nodes] + 1)
+            passed, places = np.zeros(ends[-1] if len(ends) else 0, np.int64), ends - 1
+            while len(nodes):
+                passed[places] = nodes
+                nodes, places = tree.parents[nodes[nodes > 0]], places[nodes > 0] - 1
+            found.append(
+                csr_matrix((np.ones(len(passed), np.int64), passed, np.append(0, ends)), (len(ends), len(tree)))
+            )
+        return found
+
+    @property
     def feature_importances_(self) -> Array:
         """Each column's share of the fall in impurity."""
         return self._model().impurity_importances
+
+    def _fit_on_cluster(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Self:
+        from whytree.cluster.fitting import fit_on_cluster
+        from whytree.cluster.partitions import aligned
+
+        if groups is not None or callable(getattr(self, "oob_score", None)):
+            raise WhytreeError(
+                f"{'a function for oob_score' if groups is None else 'groups'} is not supported on a cluster"
+            )
+        self._adopt(fit_on_cluster(aligned(X, y, sample_weight), self._classify, self._settings()).model)
+        return self
 
     def _settings(self) -> Settings:
         given = {name: _plain(value) for name, value in vars(self).items()}
@@ -86,6 +124,12 @@ class Estimator(BaseEstimator):
         if self.n_jobs is not None and (not isinstance(self.n_jobs, int | np.integer) or self.n_jobs == 0):
             raise WhytreeError(f"n_jobs={self.n_jobs!r} is not supported; use a number of threads, or None for all")
         return thread_count(self.n_jobs)
+
+    def _holding(self, model: Model) -> Self:
+        """As if it had learned this model."""
+        self.set_params(**{name: value for name, value in vars(model.settings).items() if name in vars(self)})
+        self._adopt(model)
+        return self
 
     def _adopt(self, model: Model) -> None:
         for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
@@ -121,9 +165,14 @@ class Estimator(BaseEstimator):
             read_target(y, self._classify, table.rows, sample_weight, groups), self.model_.outcome
         )
 
-    def _values(self, X: Any) -> Array:
-        threads = self._threads()
-        return self._model().values(self._table(X, threads), threads)
+    def _predicted(self, X: Any, result: Callable[[Model, Array], Array]) -> Array:
+        """Lazy, for a Dask table."""
+        model, threads = self._model(), self._threads()
+        if is_dask(X):
+            from whytree.cluster.fitting import lazily
+
+            return lazily(model, X, result)
+        return result(model, model.values(self._table(X, threads), threads))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -137,16 +186,20 @@ class Classifier(ClassifierMixin, Estimator):
 
     def predict_proba(self, X: Any) -> Array:
         """By row, the probability of each of `classes_`."""
-        return self._values(X)
+        return self._predicted(X, _as_they_are)
 
     def predict_log_proba(self, X: Any) -> Array:
         with np.errstate(divide="ignore"):
-            return np.asarray(np.log(self.predict_proba(X)))
+            return np.log(self.predict_proba(X))
 
 
 class Regressor(RegressorMixin, Estimator):
     _classify = False
     score = Estimator.score
+
+
+def _as_they_are(model: Model, values: Array) -> Array:
+    return values
 
 
 def _plain(value: Any) -> Any:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
+from scipy.sparse import hstack
 
 from whytree.estimators.base import Classifier, Regressor
 from whytree.estimators.explaining import Explaining
@@ -32,18 +33,33 @@ class _Forest(Explaining, Exporting):
         """By row and tree, the number of the leaf that it reaches."""
         return self._model().walker.leaves(self._table(X), self._threads())
 
+    def decision_path(self, X: Any) -> tuple[Any, Array]:
+        """A sparse matrix of the nodes that each row passes, and the column at which each tree's nodes start."""
+        paths = self._paths(X)
+        return hstack(paths, format="csr"), np.cumsum([0, *(path.shape[1] for path in paths)])
+
+    @property
+    def estimators_(self) -> list[DecisionTreeClassifier | DecisionTreeRegressor]:
+        """Each tree as a fitted estimator. It predicts the forest's own classes."""
+        if "_trees_" not in vars(self):
+            self._trees_ = [self._as_tree(model) for model in self._model().single_trees()]
+        return self._trees_
+
+    def _as_tree(self, model: Model) -> DecisionTreeClassifier | DecisionTreeRegressor:
+        return (DecisionTreeClassifier if self._classify else DecisionTreeRegressor)()._holding(model)
+
     def mimic(self, X: Any, max_leaf_nodes: int = MIMIC_LEAVES) -> DecisionTreeClassifier | DecisionTreeRegressor:
         """A small tree that learns the forest's answers for these rows.
 
         Its `agreement_` is cross-validated: the share of rows that get the forest's class, or R² against its numbers.
         """
-        tree = (DecisionTreeClassifier if self._classify else DecisionTreeRegressor)(max_leaf_nodes=max_leaf_nodes)
-        tree._adopt(mimic_of(self._model(), self._table(X), max_leaf_nodes, self._threads()))
+        tree = self._as_tree(mimic_of(self._model(), self._table(X), max_leaf_nodes, self._threads()))
         tree.agreement_ = tree.model_.score.value if tree.model_.score else np.nan
         return tree
 
     def _adopt(self, model: Model) -> None:
         super()._adopt(model)
+        self.__dict__.pop("_trees_", None)
         if model.settings.oob_score:
             self.oob_score_ = model.score.value if model.score else np.nan
 

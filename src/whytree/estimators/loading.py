@@ -19,6 +19,4 @@ def estimator_of(model: Model) -> Any:
         estimator: Any = RandomForestRegressor() if model.outcome.classes is None else RandomForestClassifier()
     else:
         estimator = DecisionTreeRegressor() if model.outcome.classes is None else DecisionTreeClassifier()
-    estimator.set_params(**{name: value for name, value in vars(model.settings).items() if name in vars(estimator)})
-    estimator._adopt(model)
-    return estimator
+    return estimator._holding(model)

@@ -27,6 +27,10 @@ class _Tree(Explaining, Exporting):
         """The number of the leaf that each row reaches."""
         return self._model().walker.leaves(self._table(X), self._threads())[:, 0]
 
+    def decision_path(self, X: Any) -> Any:
+        """A sparse matrix, by row and node, of the nodes that each row passes."""
+        return self._paths(X)[0]
+
     def get_n_leaves(self) -> int:
         return self._model().trees[0].leaf_count
 

@@ -39,9 +39,12 @@ def grow_batches(
 
     def work(batch: tuple[Task, Array]) -> Grown:
         task, seeds = batch
-        if threading.get_ident() not in benches:
-            benches[threading.get_ident()] = bench_for(task)
-        grown = grow(task, seeds, benches[threading.get_ident()], gains or penalty > 0, drawn)
+        if lesson.elsewhere:
+            grown = lesson.elsewhere.grow(task, seeds, gains or penalty > 0, drawn)
+        else:
+            if threading.get_ident() not in benches:
+                benches[threading.get_ident()] = bench_for(task)
+            grown = grow(task, seeds, benches[threading.get_ident()], gains or penalty > 0, drawn)
         grove, trees = (
             pruned_at(penalty, grown, lesson.target.outcome.width, task.rules.target_unit),
             lesson.settings.n_estimators,

@@ -9,7 +9,7 @@ import numpy as np
 
 from whytree.kernels.layout import Array
 from whytree.learn.bagging import out_of_bag
-from whytree.learn.forest import learn_forest, scoring_twin
+from whytree.learn.forest import Forest, learn_forest, scoring_twin
 from whytree.learn.growing import Lesson, cancellation
 from whytree.learn.tree import learn_tree, prunable_tree
 from whytree.learn.weights import learning_weights
@@ -56,38 +56,43 @@ def lesson_of(
 def fit(frame: Frame | Table, target: Target, settings: Settings, threads: int, scored: bool = False) -> Fit:
     """A tree is scored if it was pruned or if `scored` asks; a forest, if its settings ask."""
     with lesson_of(frame, target, settings, threads) as (lesson, rows):
-        table, training = lesson.coded.table, _training(lesson)
-        sizes: dict[int, Score] = {}
-        if settings.forest:
-            forest = learn_forest(lesson)
-            model = Model(
-                table.schema, target.outcome, forest.groves, settings, forest.chosen, training, None, forest.calibration
-            )
-            judge = forest if target.copies is None else scoring_twin(lesson, forest.chosen)
-            held_out = (
-                _out_of_bag(replace(model, groves=judge.groves), table, judge.drawn, threads)
-                if settings.oob_score
-                else None
-            )
-        else:
-            grove, chosen, held_out, sizes, _ = learn_tree(lesson, scored)
-            model = Model(table.schema, target.outcome, (grove,), settings, chosen, training)
-    if held_out is None:
-        return Fit(model, None, sizes)
-    if rows is not None:  # no tree learned from the rows that were left out
-        whole = frame if isinstance(frame, Table) else matched_table(frame, table.schema, threads, quiet=True)
-        learned, held_out = held_out, model.values(whole, threads)
-        held_out[rows] = learned
-    counted = scored_rows(held_out, target)
-    if counted.any():
-        source = "out-of-bag" if settings.forest else "cross-validation"
-        model = replace(model, score=score_of(held_out[counted], target.take(counted), source))
-    return Fit(model, held_out, sizes)
+        model, learned, sizes = fit_lesson(lesson, scored)
+    if rows is None or learned is None:
+        return Fit(model, learned, sizes)
+    whole = frame if isinstance(frame, Table) else matched_table(frame, model.schema, threads, quiet=True)
+    held_out = model.values(whole, threads)  # no tree learned from the rows that were left out
+    held_out[rows] = learned
+    return Fit(_with_score(model, held_out, target), held_out, sizes)
 
 
-def _out_of_bag(model: Model, table: Table, drawn: Array, threads: int) -> Array:
-    sums, voters = out_of_bag(model.groves, model.outcome.width, table, drawn, threads, model.settings.voting == "hard")
-    return model.calibrated(sums / np.where(voters, voters, np.nan)[:, None])
+def fit_lesson(lesson: Lesson, scored: bool) -> Fit:
+    schema, outcome, settings = lesson.coded.table.schema, lesson.target.outcome, lesson.settings
+    if not settings.forest:
+        grove, chosen, held_out, sizes, _ = learn_tree(lesson, scored)
+        model = Model(schema, outcome, (grove,), settings, chosen, _training(lesson))
+    else:
+        forest, held_out, sizes = learn_forest(lesson), None, {}
+        model = Model(
+            schema, outcome, forest.groves, settings, forest.chosen, _training(lesson), None, forest.calibration
+        )
+        if settings.oob_score:
+            judge = forest if lesson.target.copies is None else scoring_twin(lesson, forest.chosen)
+            held_out = model.calibrated(_out_of_bag(lesson, judge))
+    return Fit(model if held_out is None else _with_score(model, held_out, lesson.target), held_out, sizes)
+
+
+def _with_score(model: Model, held_out: Array, target: Target) -> Model:
+    counted, source = scored_rows(held_out, target), "out-of-bag" if model.settings.forest else "cross-validation"
+    return replace(model, score=score_of(held_out[counted], target.take(counted), source)) if counted.any() else model
+
+
+def _out_of_bag(lesson: Lesson, forest: Forest) -> Array:
+    width, hard = lesson.target.outcome.width, lesson.settings.voting == "hard"
+    if lesson.elsewhere:
+        sums, voters = lesson.elsewhere.out_of_bag(forest.groves, width, forest.drawn, hard)
+    else:
+        sums, voters = out_of_bag(forest.groves, width, lesson.coded.table, forest.drawn, lesson.threads, hard)
+    return sums / np.where(voters, voters, np.nan)[:, None]
 
 
 def pruning_path(frame: Frame, target: Target, settings: Settings, threads: int) -> tuple[Array, Array]:

@@ -1,11 +1,11 @@
 """Prepare the grower's inputs and memory, and call it."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -40,6 +40,7 @@ class Lesson:
     settings: Settings
     threads: int
     cancelled: Array
+    elsewhere: "Elsewhere | None" = None
 
     @property
     def rows(self) -> int:
@@ -61,6 +62,14 @@ class Grown(NamedTuple):
     grove: Grove
     gains: Array  # by node, if asked for: per unit of weight, and in units of target_unit squared for a number
     drawn: Array  # by tree, if asked for: a bit for each row that it drew
+
+
+class Elsewhere(Protocol):
+    """Other machines that hold the table, and so must do whatever needs all of its rows."""
+
+    def grow(self, task: Task, seeds: Array, gains: bool, drawn: bool) -> Grown: ...
+
+    def out_of_bag(self, groves: Sequence[Grove], width: int, drawn: Array, hard: bool) -> tuple[Array, Array]: ...
 
 
 @contextmanager
@@ -95,7 +104,7 @@ def task_for(
     row_bits = lesson.rows.bit_length()
     shift = row_bits + max(classes - 1, 0).bit_length()
     bag, unit, rounded = _bag(lesson, rows, stands_for, min(62 - shift, 52))
-    targets, target_unit = _targets(target)
+    targets, target_unit = targets_of(target)
     squared = target_unit * target_unit if not classes else 1.0
 
     def in_rows(limit: int | float | str) -> int:
@@ -160,7 +169,7 @@ def _bag(lesson: Lesson, rows: Array | None, stands_for: Array | None, weight_bi
     return bag._replace(rows=_NONE if rows is None else rows, weights=counts), unit, rounded
 
 
-def _targets(target: Target) -> tuple[Targets, float]:
+def targets_of(target: Target) -> tuple[Targets, float]:
     if target.outcome.classes is not None:
         return Targets(target.values, np.empty(0), _n_log_n()), 1.0
     exponent = math.frexp(float(max(target.values.max(), -target.values.min())))[1]

@@ -57,7 +57,7 @@ def grow_in_stages(task: Task, seed: Array, threads: int) -> Grown:
 
 
 def _stage(task: Task, seed: Array, depth: int, least: int, items: Array | None = None) -> tuple[Grown, list[_Bud]]:
-    """Split the nodes of at least so many rows. A bud's items are numbered as in the whole table, like these `items`."""
+    """Split the nodes of at least so many rows. A bud's items are numbered as in the whole table, as `items` are."""
     rules, bench = task.rules, bench_for(task)
     limits = rules._replace(max_depth=rules.max_depth - depth, min_split_rows=max(rules.min_split_rows, least))
     grown = grow(task._replace(rules=limits), seed, bench, gains=True)

@@ -1,6 +1,6 @@
 """A fitted tree or forest, with all that is needed to use it on new data."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -61,6 +61,13 @@ class Model:
             has = counted(len(self.trees), "tree")
             raise WhytreeError(f"there is no tree {number}; the model has {has}, counted from 0")
         return self.trees[number]
+
+    def single_trees(self) -> list["Model"]:
+        """Each of a forest's trees, as a model of its own."""
+        settings = replace(self.settings, **self.chosen, forest=False, prune=False, voting="soft")  # type: ignore[arg-type]
+        return [
+            Model(self.schema, self.outcome, (grove_of([tree]),), settings, {}, self.training) for tree in self.trees
+        ]
 
     @cached_property
     def spread(self) -> float:

@@ -39,11 +39,19 @@ class Frame:
         return allowed if self.rows >= _THREADED_FROM else 1
 
 
+def is_dask(data: Any) -> bool:
+    return hasattr(type(data), "__dask_graph__")
+
+
 def frame_of(data: Any) -> Frame:
     if isinstance(data, Frame):
         return data
     if type(data) is np.ndarray and not data.dtype.names:
         return _array_frame(data)
+    if is_dask(data):
+        raise WhytreeError(
+            "only fit, score and the predictions take a Dask table; give this a part, such as X.head(1000)"
+        )
     if is_from("pandas", "DataFrame", data):
         return _pandas_frame(data)
     if is_from("polars", "LazyFrame", data):

@@ -48,9 +48,8 @@ class Column:
 
     @cached_property
     def has_numbered_categories(self) -> bool:
-        return bool(self.categories) and all(
-            type(label) in (int, float) and abs(label) <= 2**53 for label in self.categories
-        )
+        exact = (not isinstance(label, str | bool) and abs(label) <= 2**53 for label in self.categories)
+        return bool(self.categories) and all(exact)
 
     @cached_property
     def finder(self) -> "Finder":

@@ -1,0 +1,1 @@
+"""Learn and predict on a Dask cluster. Dask does all of the scheduling and transport."""

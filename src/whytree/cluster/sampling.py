@@ -1,0 +1,110 @@
+"""Learn from a table that fits on no worker: each batch of trees has its own sample, drawn from every partition."""
+
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import dask
+import numpy as np
+
+from whytree.cluster.connecting import Workers
+from whytree.cluster.partitions import Part, Partitions, joined_target
+from whytree.errors import WhytreeWarning
+from whytree.kernels.layout import Array
+from whytree.learn.calibrating import calibration_for
+from whytree.learn.fitting import Fit, fit
+from whytree.learn.weights import learning_weights
+from whytree.model.model import RANGE, Model
+from whytree.model.scores import score_of
+from whytree.model.settings import Settings
+from whytree.table.table import Table
+from whytree.threads import spans
+
+BATCH = 20  # trees at most, and so at least 12 in the first, which is enough to choose settings
+_HELD_OUT, _MOST_HELD_OUT = 0.05, 20_000  # a share of the rows that no sample takes, for calibration and the score
+
+
+def sampled_model(client: Any, workers: Workers, table: Partitions, settings: Settings, rows: int) -> Fit:
+    """Each sample has about so many `rows`."""
+    if rows >= table.rows:
+        whole = dask.delayed(_joined)(table.parts)
+        return client.compute(dask.delayed(_fit)(whole, settings)).result()
+    who = "each batch of trees" if settings.forest else "the tree"
+    message = f"the table is too large for a worker, so {who} learns from about {rows:,} of its {table.rows:,} rows"
+    warnings.warn(message, WhytreeWarning, stacklevel=4)
+    aside, seed = min(_HELD_OUT, _MOST_HELD_OUT / table.rows, rows / table.rows), settings.random_state
+
+    def sample(batch: int) -> Any:
+        """Batch 0 is the rows that are set aside."""
+        share = rows / table.rows / (1 - aside)
+        return dask.delayed(_joined)(
+            [dask.delayed(_draw)(part, (seed, place), batch, aside, share) for place, part in enumerate(table.parts)]
+        )
+
+    def learned(batch: int, **chosen: Any) -> Any:
+        voting = settings.voting.replace("calibrated", "soft")
+        own = replace(
+            settings,
+            **chosen,
+            n_estimators=sizes[batch - 1],
+            random_state=seed * 1000 + batch,
+            voting=voting,
+            oob_score=False,
+        )
+        return dask.delayed(_fit)(sample(batch), own).model
+
+    sizes = [len(own) for own in spans(settings.n_estimators, BATCH)] if settings.forest else [1]
+    first, held, *ranges = client.gather(
+        client.compute([learned(1), sample(0), *map(dask.delayed(_ranges), table.parts)])
+    )
+    groves = list(first.groves)
+    for wave in spans(len(sizes) - 1, workers.size):  # more at once would hold more samples than there is room for
+        groves += [
+            grove
+            for own in client.gather(client.compute([learned(2 + n, **first.chosen) for n in wave]))
+            for grove in own.groves
+        ]
+    training = replace(first.training, rows=table.rows, ranges=_merged(np.array(ranges)), fingerprint="sampled")
+    return Fit(_judged(replace(first, groves=tuple(groves), settings=settings, training=training), held), None, {})
+
+
+def _judged(model: Model, held: Part) -> Model:
+    votes, weights = model.mean_votes(held.table, 1), learning_weights(held.target, model.settings.class_weight)
+    if model.settings.forest and model.settings.voting == "calibrated" and model.outcome.width > 1:
+        weights = np.ones(len(votes)) if weights is None else weights
+        model = replace(model, calibration=calibration_for(votes, held.target.values, weights))
+    return replace(model, score=score_of(model.calibrated(votes), held.target, "held-out"))
+
+
+def _draw(part: Part, seed: tuple[int, int], batch: int, aside: float, share: float) -> Part:
+    held, drawn = (np.random.default_rng([*seed, stream]).random(part.table.rows, np.float32) for stream in (0, batch))
+    rows = np.flatnonzero((held >= aside) & (drawn < share) if batch else held < aside)
+    return Part(part.table.take(rows), part.target.take(rows))
+
+
+def _joined(parts: list[Part]) -> Part:
+    schema, rows = parts[0].table.schema, sum(part.table.rows for part in parts)
+    columns = [np.concatenate([part.table.column(place) for part in parts]) for place in range(len(schema))]
+    return Part(Table(schema, rows, columns), joined_target([part.target for part in parts]))
+
+
+def _fit(part: Part, settings: Settings) -> Fit:
+    from distributed import get_worker
+
+    return fit(part.table, part.target, settings, get_worker().state.nthreads)._replace(held_out=None)
+
+
+def _ranges(part: Part) -> Array:
+    columns = map(part.table.column, range(len(part.table.schema)))
+    found = [
+        (np.fmin.reduce(own), np.fmax.reduce(own), np.isnan(own).sum(), not (own > np.floor(own)).any())
+        for own in columns
+    ]
+    return np.array(found, RANGE)
+
+
+def _merged(ranges: Array) -> Array:
+    merged = np.empty(ranges.shape[1], RANGE)
+    for name, merge in {"low": np.fmin, "high": np.fmax, "blanks": np.add, "whole": np.logical_and}.items():
+        merged[name] = merge.reduce(ranges[name], axis=0)
+    return merged

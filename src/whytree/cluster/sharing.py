@@ -1,0 +1,163 @@
+"""Share out a forest's trees, when the coded table fits on a worker. The forest is the local one, bit for bit.
+
+A value's code is its rank, so each column is coded by one worker, which then keeps it to turn cuts into thresholds.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+
+from whytree.cluster.connecting import Workers
+from whytree.cluster.partitions import Part, Partitions, joined_target
+from whytree.errors import WhytreeError
+from whytree.kernels import layout
+from whytree.kernels.grower import Task
+from whytree.kernels.layout import Array, Codes, Grove
+from whytree.kernels.state import Targets
+from whytree.learn.bagging import out_of_bag
+from whytree.learn.fitting import Fit, fit_lesson
+from whytree.learn.growing import Grown, Lesson, bench_for, cancellation, grow, targets_of
+from whytree.learn.weights import learning_weights
+from whytree.model.settings import Settings
+from whytree.table.coding import Coded, encode
+from whytree.table.schema import Schema
+from whytree.table.table import Table
+from whytree.threads import spans
+
+_BLOCKS_A_THREAD = 4
+
+
+@dataclass(frozen=True)
+class _SpreadTable(Table):
+    """Its `values` are the client, the futures of the parts, and the row at which each starts."""
+
+    def by_row(self, rows: range | Array) -> Array:
+        """For a few ascending rows."""
+        client, parts, starts = self.values
+        shares = np.split(np.asarray(rows), np.searchsorted(rows, starts[1:-1]))
+        asked = [
+            client.submit(_rows, part, own - start) for part, own, start in zip(parts, shares, starts, strict=False)
+        ]
+        return np.concatenate(client.gather(asked))
+
+
+def _rows(part: Part, rows: Array) -> Array:
+    return np.array(part.table.by_row(rows))
+
+
+@dataclass(frozen=True, eq=False)
+class _SpreadCoded(Coded):
+    owners: Sequence[tuple[range, Any]] = ()  # a few columns, and the future of their Coded
+
+    @property
+    def placer(self) -> None:
+        return None
+
+    def place_thresholds(self, groves: Sequence[Grove], threads: int) -> None:
+        if not groves:
+            return
+        places = [np.flatnonzero(grove.nodes["rule"] & layout.KIND == layout.THRESHOLD) for grove in groves]
+        nodes, client = (
+            np.concatenate([g.nodes[own] for g, own in zip(groves, places, strict=True)]),
+            self.table.values[0],
+        )
+        columns = nodes["rule"] >> layout.COLUMN_SHIFT
+        shares = [np.flatnonzero((own.start <= columns) & (columns < own.stop)) for own, _ in self.owners]
+        asked = [
+            client.submit(partial(_placed, nodes[own], span.start), owner, pure=False)
+            for own, (span, owner) in zip(shares, self.owners, strict=True)
+        ]
+        for own, tests in zip(shares, client.gather(asked), strict=True):
+            nodes["test"][own] = tests
+        for grove, own, tests in zip(
+            groves, places, np.split(nodes["test"], np.cumsum([*map(len, places)])), strict=False
+        ):
+            grove.nodes["test"][own] = tests
+
+
+def _placed(nodes: Array, first: int, coded: Coded) -> Array:
+    nodes = nodes.astype(layout.NODE)
+    nodes["rule"] -= first << layout.COLUMN_SHIFT
+    coded.place_thresholds([Grove(nodes, *[np.empty(0)] * 4)], 1)
+    return nodes["test"].copy()
+
+
+@dataclass(frozen=True, eq=False)
+class _Elsewhere:
+    table: _SpreadTable
+    planes: Any
+    targets: Any
+
+    def grow(self, task: Task, seeds: Array, gains: bool, drawn: bool) -> Grown:
+        light = task._replace(targets=Targets(*[np.empty(0)] * 3))
+        return (
+            self.table.values[0]
+            .submit(partial(_grow, light, seeds, gains, drawn), self.planes, self.targets, pure=False)
+            .result()
+        )
+
+    def out_of_bag(self, groves: Sequence[Grove], width: int, drawn: Array, hard: bool) -> tuple[Array, Array]:
+        client, parts, starts = self.table.values
+        trees, asked = client.submit(partial(tuple, groves), pure=False), []
+        for part, start, stop in zip(parts, starts, starts[1:], strict=False):
+            bits = np.unpackbits(drawn[:, start // 8 : stop // 8 + 1], axis=1, bitorder="little")[:, start % 8 :]
+            own = np.packbits(bits[:, : stop - start], axis=1, bitorder="little")
+            asked.append(client.submit(partial(_out_of_bag, width, own, hard), trees, part, pure=False))
+        sums, voters = zip(*client.gather(asked), strict=True)
+        return np.concatenate(sums), np.concatenate(voters)
+
+
+def _grow(task: Task, seeds: Array, gains: bool, drawn: bool, planes: Array, targets: Targets) -> Grown:
+    task = task._replace(codes=task.codes._replace(planes=planes), targets=targets)
+    return grow(task, seeds, bench_for(task), gains, drawn)
+
+
+def _out_of_bag(width: int, drawn: Array, hard: bool, groves: Sequence[Grove], part: Part) -> tuple[Array, Array]:
+    return out_of_bag(groves, width, part.table, drawn, 1, hard)
+
+
+def shared_forest(client: Any, workers: Workers, table: Partitions, settings: Settings) -> Fit:
+    parts, width = client.compute(table.parts), len(table.schema)
+    spread = _SpreadTable(table.schema, table.rows, (client, parts, np.cumsum([0, *table.sizes]).tolist()))
+    target = client.submit(joined_target, client.map(attrgetter("target"), parts))
+    owners = []
+    for columns in spans(width, -(-width // (_BLOCKS_A_THREAD * workers.threads))):
+        schema = Schema(table.schema.columns[columns.start : columns.stop])
+        owners.append(
+            (columns, client.submit(partial(_coded, schema), client.map(partial(_columns, columns), parts), pure=False))
+        )
+    futures = [owner for _, owner in owners]
+    planes = client.submit(_assembled, client.map(attrgetter("codes"), futures))
+    codings, surveys = (
+        np.concatenate(client.gather(client.map(attrgetter(name), futures))) for name in ("codes.columns", "surveys")
+    )
+    codings = codings.astype(layout.CODING)
+    codings["plane"], codings["stride"] = np.arange(width), width
+    coded = _SpreadCoded(spread, Codes(np.empty((0, 0), np.uint8), codings), surveys, (), owners)
+    answers, targets = target.result(), client.submit(lambda own: targets_of(own)[0], target)
+    weights = learning_weights(answers, settings.class_weight)
+    if weights is not None and not weights.all():
+        raise WhytreeError("on a cluster, class_weight cannot be 0; leave those rows out")
+    with cancellation() as cancelled:  # with twice the threads, each worker's next trees wait while its last are sent
+        lesson = Lesson(coded, answers, weights, settings, 2 * workers.threads, cancelled)
+        return fit_lesson(replace(lesson, elsewhere=_Elsewhere(spread, planes, targets)), scored=False)
+
+
+def _columns(columns: range, part: Part) -> Array:
+    return part.table.by_column(columns)
+
+
+def _coded(schema: Schema, blocks: list[Array]) -> Coded:
+    values = np.concatenate(blocks, axis=1)
+    return encode(Table(schema, values.shape[1], list(values)), 1)
+
+
+def _assembled(blocks: list[Codes]) -> Array:
+    """Each block has its columns' first planes, then their second, and so on."""
+    depth = 1 + max(int(own.columns["digits"].max()) for own in blocks)
+    layers = [own.planes.reshape(-1, len(own.columns), own.planes.shape[1])[:depth] for own in blocks]
+    return np.concatenate(layers, axis=1).reshape(-1, layers[0].shape[2])
