@@ -3,29 +3,26 @@
 import csv
 import io
 import re
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
-from importlib import import_module
 from itertools import chain, islice
-from typing import IO, Any
+from typing import Any
 
-import numpy as np
 import polars as pl
 
 from whytree.errors import WhytreeError, counted
-from whytree.files.heading import HEAD_ROWS, NUMBER, check_width, heading_of
+from whytree.files.dialect import dialect_of
+from whytree.files.heading import HEAD_ROWS, NUMBER, heading_of
 from whytree.files.numeric import are_short, may_have_codes, parsed, plain_type
+from whytree.files.pieces import count_of, from_line, plain_ends, to_line_end, whole_records
 from whytree.files.quoting import check_for_swallowed_rows, has_inner_quotes, is_spaced, keeping_backslashes, loosely
 from whytree.files.source import Source, encoding_of
 from whytree.table.sheet import BATCH_CELLS, Reading, Sheet, empty_rows, note
 from whytree.threads import ahead
 
 MOST_CELL_LENGTH, MOST_LINE_BYTES = 1 << 24, 1 << 26
-_SEPARATORS = [",", ";", "\t", "|"]
 _HEAD_CHARACTERS, _BATCH_BYTES, _FEWEST_ROWS = 1 << 18, 1 << 23, 8000
-_LONE_RETURN = re.compile(rb'((?<![^,;|\t\r\n])"[^"]{0,1000}"(?![^,;|\t\r\n]))|\r(?!\n)')  # but not in a quoted cell
 
 
 class Delimited:
@@ -36,7 +33,7 @@ class Delimited:
         text = _head(self._pieces(_HEAD_CHARACTERS))
         declared = re.match(r'"?sep=([\t -~])"?\r?\n', text)  # Excel's way to name the separator
         text, line = (text[declared.end() :], 2) if declared else (text, 1)
-        self._dialect = _dialect(text, reading.separator or (declared[1] if declared else None), source)
+        self._dialect = dialect_of(text, reading.separator or (declared[1] if declared else None), source)
         head = list(islice(self._records([text], line, whole=False), HEAD_ROWS))
         self._heading = heading_of(head, source.name, reading)
         self._body = self._heading.place + bool(self._heading.typed) + "".join(self._heading.typed).count("\n")
@@ -60,7 +57,7 @@ class Delimited:
     def __iter__(self) -> Iterator[Sheet]:
         """Polars is fast and strict. The csv module takes escapes and stray quotes, and can say where a fault is."""
         line, quote, rows, strict = self._body, self._dialect["quotechar"].encode(), 0, True
-        pieces = _whole_records(_from_line(self._pieces(self._size), line), quote)
+        pieces = whole_records(from_line(self._pieces(self._size), line), quote)
         results = ahead(lambda job: (job[0], self._by_polars(job[0]) if job[1] and strict else None), pieces, 2)
         for piece, cells in results:
             if cells is None:
@@ -79,15 +76,15 @@ class Delimited:
     def _pieces(self, size: int) -> Iterator[bytes]:
         """Whole lines, in UTF-8."""
         stream, held = self._source.as_utf8(self._encoding), b""
-        while block := stream.read(size + _to_line_end(stream, size)):
+        while block := stream.read(size + to_line_end(stream, size)):
             end = block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1
             if end:
-                yield _plain_ends(held + block[:end])
+                yield plain_ends(held + block[:end])
             elif len(held) > MOST_LINE_BYTES:
                 limit = f"{MOST_LINE_BYTES:,} bytes, which is the limit"
                 raise WhytreeError(f"{self._source.name} has a line of over {limit}")
             held, size = (block[end:], size) if end else (held + block, min(2 * size, _BATCH_BYTES))
-        yield from [_plain_ends(held) + b"\n"] * bool(held)
+        yield from [plain_ends(held) + b"\n"] * bool(held)
 
     def _by_polars(self, piece: bytes) -> pl.DataFrame | None:
         separator, quote = self._dialect["delimiter"], self._dialect["quotechar"]
@@ -176,14 +173,6 @@ class Delimited:
         return is_spaced(piece, self._dialect["delimiter"], self._dialect["quotechar"])
 
 
-def _plain_ends(piece: bytes) -> bytes:
-    letters = np.frombuffer(piece, np.uint8)
-    lone = b"\r" in piece and (piece.endswith(b"\r") or ((letters[:-1] == 13) & (letters[1:] != 10)).any())
-    if lone and b"\n" not in piece:
-        return piece.replace(b"\r", b"\n")
-    return _LONE_RETURN.sub(lambda found: found[1] or b"\n", piece) if lone else piece
-
-
 def _head(pieces: Iterator[bytes]) -> str:
     """A few whole lines, and at least three."""
     lines: list[bytes] = []
@@ -196,50 +185,10 @@ def _head(pieces: Iterator[bytes]) -> str:
     return b"".join(lines).decode()
 
 
-def _from_line(pieces: Iterator[bytes], line: int) -> Iterator[bytes]:
-    for piece in pieces:
-        *skipped, rest = piece.split(b"\n", line - 1) if line > 1 else [piece]
-        line -= len(skipped)
-        yield from [rest] * bool(rest)
-
-
-def _whole_records(pieces: Iterator[bytes], quote: bytes) -> Iterator[tuple[bytes, bool]]:
-    """The same bytes, parted where they are outside quotes; and whether that could be done."""
-    held = b""
-    for piece in pieces:
-        lines = held + piece
-        end, inside = len(lines), _count(lines, quote) % 2
-        for _ in range(10_000 if inside else 0):
-            start = lines.rfind(b"\n", 0, lines.rfind(quote, 0, end)) + 1
-            end, inside = start, inside ^ lines.count(quote, start, end) % 2
-            if not inside:
-                break
-        parted = bool(end and not inside)
-        held = lines[end:] if parted else b""
-        yield lines[:end] if parted else lines, parted
-    yield from [(held, False)] * bool(held)
-
-
-def _count(piece: bytes, letter: bytes) -> int:
-    """Several times as fast as the method of bytes."""
-    return int(np.count_nonzero(np.frombuffer(piece, np.uint8) == letter[0])) if letter in piece else 0
-
-
-def _to_line_end(stream: IO[bytes], offset: int) -> int:
-    """How far a line goes on from there. A block that ends with a line needs no copying to part it."""
-    if not stream.seekable():
-        return 0
-    here = stream.tell()
-    stream.seek(here + offset)
-    rest = len(stream.readline(_HEAD_CHARACTERS))
-    stream.seek(here)
-    return rest
-
-
 def _lines_of(cells: pl.DataFrame, piece: bytes, quote: bytes) -> pl.Series:
     """The line that each row starts on, counting from 0, and then the number of lines."""
     lines = pl.int_range(cells.height + 1, eager=True)
-    if quote in piece and _count(piece, b"\n") > cells.height:
+    if quote in piece and count_of(piece, b"\n") > cells.height:
         breaks = cells.select(pl.sum_horizontal(pl.col(pl.String).str.count_matches("\n", literal=True))).to_series()
         lines += pl.concat([pl.Series([0]), breaks.cast(pl.Int64).cum_sum().alias("")])
     return lines
@@ -261,38 +210,4 @@ def _may_be_short(cells: pl.DataFrame, piece: bytes, separator: str, quote: str)
         within = cells.select(
             pl.sum_horizontal(0, pl.col(pl.String).str.count_matches(separator, literal=True).sum())
         ).item()
-    return _count(piece, separator.encode()) - within < (cells.height - empty_rows(cells).sum()) * (cells.width - 1)
-
-
-def _dialect(head: str, separator: str | None, source: Source) -> dict[str, Any]:
-    """Arguments for the csv module."""
-    lines = [line for line in head.replace("\r\n", "\n").replace("\0", "").split("\n") if line.strip()]
-    sample = "\n".join(lines)
-    tabs = Counter(line.count("\t") for line in lines).most_common(1)
-    if tabs and tabs[0][0] and (source.suffix in (".tsv", ".tab") or tabs[0][1] == len(lines) > 2):  # rare in text
-        separator = separator or "\t"
-    choices = [separator] if separator else [mark for mark in _SEPARATORS if mark in sample] or [_by_spaces(sample)]
-    check_width(1 + max(min((line.count(mark) for line in lines), default=0) for mark in choices), source.name)
-    short = len(sample) <= 4 * _HEAD_CHARACTERS
-    doubt = len(choices) > 1 or "'" in sample or "\\" in sample
-    found = import_module("clevercsv").Detector().detect(sample, delimiters=choices) if short and doubt else None
-    if separator is None:
-        separator = (
-            found.delimiter
-            if found is not None and found.delimiter
-            else choices[0]
-            if short
-            else max(choices, key=sample[:_HEAD_CHARACTERS].count)
-        )
-    quote = "'" if found is not None and found.quotechar == "'" else '"'
-    escape = "\\" if found is not None and found.escapechar == "\\" else None
-    spaced = separator == " " or is_spaced(sample.encode(), separator, quote)
-    return {"delimiter": separator, "quotechar": quote, "escapechar": escape, "skipinitialspace": spaced}
-
-
-def _by_spaces(sample: str) -> str:
-    """A space is the separator only if there is no other, it parts all lines alike, and most rows have a number."""
-    rows = [re.findall(r'"[^"]*"|\S+', line) for line in sample.split("\n")]
-    rows[0] += [""] * (len(rows) > 3 and len(rows[0]) + 1 == len(rows[1]))  # R gives its row names no heading
-    numeric = sum(any(map(NUMBER.fullmatch, row)) for row in rows)
-    return " " if len(set(map(len, rows))) == 1 and len(rows[0]) > 1 and 2 * numeric >= len(rows) else ","
+    return count_of(piece, separator.encode()) - within < (cells.height - empty_rows(cells).sum()) * (cells.width - 1)
