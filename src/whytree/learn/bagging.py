@@ -1,6 +1,5 @@
 """Grow trees on samples of the rows, and predict rows from the trees that did not draw them."""
 
-import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,7 +8,7 @@ import numpy as np
 from whytree.errors import counted
 from whytree.kernels.grower import Task
 from whytree.kernels.layout import Array, Grove
-from whytree.learn.growing import Grown, Lesson, bench_for, grow
+from whytree.learn.growing import Grown, Lesson, benches_for, grow
 from whytree.learn.pruning import pruned_at
 from whytree.memory import need_memory
 from whytree.model.prediction import Walker
@@ -35,16 +34,15 @@ def grow_batches(
     lesson: Lesson, batches: Sequence[tuple[Task, Array]], doing: str, drawn: bool = False, gains: bool = False
 ) -> list[Grown]:
     """For each task, a tree from each of its seeds. The tasks must be on the same rows."""
-    benches, penalty, place = {}, lesson.settings.ccp_alpha, lesson.coded.placer
+    penalty, place = lesson.settings.ccp_alpha, lesson.coded.placer
+    benches = [benches_for(task) for task, _ in batches[:1]]
 
     def work(batch: tuple[Task, Array]) -> Grown:
         task, seeds = batch
         if lesson.elsewhere:
             grown = lesson.elsewhere.grow(task, seeds, gains or penalty > 0, drawn)
         else:
-            if threading.get_ident() not in benches:
-                benches[threading.get_ident()] = bench_for(task)
-            grown = grow(task, seeds, benches[threading.get_ident()], gains or penalty > 0, drawn)
+            grown = grow(task, seeds, benches[0](), gains or penalty > 0, drawn)
         grove, trees = (
             pruned_at(penalty, grown, lesson.target.outcome.width, task.rules.target_unit),
             lesson.settings.n_estimators,

@@ -1,7 +1,8 @@
 """Prepare the grower's inputs and memory, and call it."""
 
 import math
-from collections.abc import Iterator, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
@@ -186,7 +187,7 @@ def _n_log_n() -> Array:
 
 
 def bench_for(task: Task) -> Bench:
-    """Scratch memory for one thread. It can be used again for any task of the same size."""
+    """Scratch memory for one thread. It can be used again for any task on these rows or fewer."""
     rules, codings, rows = task.rules, task.codes.columns, task.bag.size + 1
     unordered = codings[codings["unordered"] != 0]
     levels = int(((unordered["bins"] + 1) * unordered["per_bin"]).max(initial=0)) + 2
@@ -218,6 +219,12 @@ def bench_for(task: Task) -> Bench:
     columns = Columns(words(len(task.offered)), np.empty((len(task.offered), 3)), np.zeros(SLOTS, np.int64))
     heap = words(min(rules.max_leaves, rows) + 1, len(Job._fields))
     return Bench(work, ordering, columns, words(rows + 1, len(Job._fields)), heap)
+
+
+def benches_for(task: Task) -> Callable[[], Bench]:
+    """Gives each thread that calls it the same bench every time. New ones would leave the heap full of holes."""
+    own = cache(lambda thread: bench_for(task))
+    return lambda: own(threading.get_ident())
 
 
 def grow(task: Task, seeds: Array, bench: Bench, gains: bool = False, drawn: bool = False) -> Grown:

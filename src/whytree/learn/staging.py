@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from whytree.kernels import layout
-from whytree.kernels.grower import Task
+from whytree.kernels.grower import Bench, Task
 from whytree.kernels.layout import LOW_HALF, Array, Grove
-from whytree.learn.growing import Grown, bench_for, grow
+from whytree.learn.growing import Grown, bench_for, benches_for, grow
 from whytree.model.tree import span_sizes, spanned, trees_of, with_leaves
 from whytree.threads import in_threads
 
@@ -38,7 +38,11 @@ def grow_in_stages(task: Task, seed: Array, threads: int) -> Grown:
         return grow(task, seed, bench_for(task), gains=True)
     weight = int(task.bag.weights.sum()) if len(task.bag.weights) else task.bag.size
     task, least = task._replace(rules=task.rules._replace(tree_weight=weight)), int(_FIRST_SHARE * task.bag.size)
-    parts, places = [_stage(task, seed, 0, least)], list[tuple[int, int]]()  # by later part: the part and node above it
+    bench = benches_for(task)
+    parts, places = (
+        [_stage(task, bench(), seed, 0, least)],
+        list[tuple[int, int]](),
+    )  # by later part: the part and node above it
     waiting, stages = [(0, bud) for bud in parts[0][1]], 1
     while waiting:
         least = least // _SHRINK if least > _SMALL or stages < _FEWEST_STAGES else 0
@@ -47,7 +51,7 @@ def grow_in_stages(task: Task, seed: Array, threads: int) -> Grown:
 
         def work(number: int, now: list[tuple[int, _Bud]] = now, least: int = least) -> tuple[Grown, list[_Bud]]:
             bud = now[number][1]
-            return _stage(_task_at(task, bud), seed + len(parts) + number, bud.depth, least, bud.items)
+            return _stage(_task_at(task, bud), bench(), seed + len(parts) + number, bud.depth, least, bud.items)
 
         for (above, bud), part in zip(now, in_threads(work, range(len(now)), threads), strict=True):
             waiting += [(len(parts), own) for own in part[1]]
@@ -56,16 +60,17 @@ def grow_in_stages(task: Task, seed: Array, threads: int) -> Grown:
     return _grafted([grown for grown, _ in parts], places)
 
 
-def _stage(task: Task, seed: Array, depth: int, least: int, items: Array | None = None) -> tuple[Grown, list[_Bud]]:
+def _stage(
+    task: Task, bench: Bench, seed: Array, depth: int, least: int, items: Array | None = None
+) -> tuple[Grown, list[_Bud]]:
     """Split the nodes of at least so many rows. A bud's items are numbered as in the whole table, as `items` are."""
-    rules, bench = task.rules, bench_for(task)
+    rules = task.rules
     limits = rules._replace(max_depth=rules.max_depth - depth, min_split_rows=max(rules.min_split_rows, least))
     grown = grow(task._replace(rules=limits), seed, bench, gains=True)
     if least <= rules.min_split_rows:
         return grown, []
     tree, own = trees_of(grown.grove, max(1, rules.classes))[0], bench.work.items[: task.bag.size]
-    if items is not None and not len(task.bag.rows):
-        own = items[own & ((1 << rules.row_bits) - 1)]
+    own = own.copy() if items is None or len(task.bag.rows) else items[own & ((1 << rules.row_bits) - 1)]
     leaves = np.flatnonzero(tree.is_leaf)
     leaves = leaves[np.argsort(tree.nodes["test"][leaves] & LOW_HALF)]  # as their items lie
     buds = map(
