@@ -25,8 +25,8 @@ class Novelty:
     def add(self, table: Table) -> None:
         self._rows += table.rows
         for column in np.flatnonzero(self._model.used_columns).tolist():
-            values, extent = table.column(column), self._model.training.ranges[column]
-            self._outside[column] += np.count_nonzero((values < extent["low"]) | (values > extent["high"]))
+            values = table.column(column)
+            self._outside[column] += np.count_nonzero(self._model.training.outside(values, column))
             self._blanks[column] += np.count_nonzero(np.isnan(values))
         for column, cells in table.unseen.items():
             counts = label_counts(cells)

@@ -42,7 +42,6 @@ def predict(
     Example:
       whytree predict loans.whytree applicants.csv -o predictions.csv
     """
-    from whytree.cli.on_cluster import files_in, for_each_file
     from whytree.files.output import SUFFIXES
     from whytree.model.file import load_model
 
@@ -52,6 +51,8 @@ def predict(
             options.check_output(output, model, data, suffixes=SUFFIXES)
             rows = _write(load_model(model), reading, reasons, shap, thread_count(n_jobs), output, data)
         else:
+            from whytree.cli.on_cluster import files_in, for_each_file
+
             files, write = files_in(data), partial(_write, load_model(model), reading, reasons, shap, 1)
             if output is None or output.suffix or output.resolve() in {path.parent for path in files}:
                 raise WhytreeError(

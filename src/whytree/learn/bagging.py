@@ -97,6 +97,11 @@ def out_of_bag(
     return Walker(groves, width).sums(table, threads, hard, drawn), voters
 
 
+def mean_of(sums: Array, voters: Array) -> Array:
+    """The mean of the votes that `out_of_bag` gives; NaN for a row that had none."""
+    return sums / np.where(voters, voters, np.nan)[:, None]
+
+
 def on_panel(
     groves: Sequence[Grove], width: int, panel: Panel, drawn: Array, places: Array, threads: int
 ) -> tuple[Array, Array]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from whytree.kernels.layout import Array
-from whytree.learn.bagging import out_of_bag
+from whytree.learn.bagging import mean_of, out_of_bag
 from whytree.learn.forest import Forest, learn_forest, scoring_twin
 from whytree.learn.growing import Lesson, cancellation
 from whytree.learn.tree import learn_tree, prunable_tree
@@ -92,7 +92,7 @@ def _out_of_bag(lesson: Lesson, forest: Forest) -> Array:
         sums, voters = lesson.elsewhere.out_of_bag(forest.groves, width, forest.drawn, hard)
     else:
         sums, voters = out_of_bag(forest.groves, width, lesson.coded.table, forest.drawn, lesson.threads, hard)
-    return sums / np.where(voters, voters, np.nan)[:, None]
+    return mean_of(sums, voters)
 
 
 def pruning_path(frame: Frame, target: Target, settings: Settings, threads: int) -> tuple[Array, Array]:

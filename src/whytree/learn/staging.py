@@ -39,11 +39,9 @@ def grow_in_stages(task: Task, seed: Array, threads: int) -> Grown:
     weight = int(task.bag.weights.sum()) if len(task.bag.weights) else task.bag.size
     task, least = task._replace(rules=task.rules._replace(tree_weight=weight)), int(_FIRST_SHARE * task.bag.size)
     bench = benches_for(task)
-    parts, places = (
-        [_stage(task, bench(), seed, 0, least)],
-        list[tuple[int, int]](),
-    )  # by later part: the part and node above it
-    waiting, stages = [(0, bud) for bud in parts[0][1]], 1
+    top, buds = _stage(task, bench(), seed, 0, least)
+    parts, places = [top], list[tuple[int, int]]()  # by later part: the part and node above it
+    waiting, stages = [(0, bud) for bud in buds], 1
     while waiting:
         least = least // _SHRINK if least > _SMALL or stages < _FEWEST_STAGES else 0
         now = sorted((own for own in waiting if len(own[1].items) >= least), key=lambda own: -len(own[1].items))
@@ -53,11 +51,11 @@ def grow_in_stages(task: Task, seed: Array, threads: int) -> Grown:
             bud = now[number][1]
             return _stage(_task_at(task, bud), bench(), seed + len(parts) + number, bud.depth, least, bud.items)
 
-        for (above, bud), part in zip(now, in_threads(work, range(len(now)), threads), strict=True):
-            waiting += [(len(parts), own) for own in part[1]]
-            parts.append((part[0], []))
+        for (above, bud), (grown, buds) in zip(now, in_threads(work, range(len(now)), threads), strict=True):
+            waiting += [(len(parts), own) for own in buds]
+            parts.append(grown)
             places.append((above, bud.node))
-    return _grafted([grown for grown, _ in parts], places)
+    return _grafted(parts, places)
 
 
 def _stage(

@@ -32,9 +32,9 @@ class Training:
     roles: dict[str, str]  # the names of its "weight" and "group" columns, if it had them; "" for no name
     habits: Habits = field(default_factory=Habits)
 
-    def outside(self, values: Array) -> Array:
-        """By row and column, whether a value is beyond its column's range."""
-        return (values < self.ranges["low"]) | (values > self.ranges["high"])
+    def outside(self, values: Array, columns: int | slice = slice(None)) -> Array:
+        """Whether each value, of one column or by row and column, is beyond its column's range."""
+        return (values < self.ranges["low"][columns]) | (values > self.ranges["high"][columns])
 
 
 @dataclass(frozen=True, eq=False)
