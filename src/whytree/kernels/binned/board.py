@@ -23,6 +23,7 @@ SLOT = np.dtype(
         ("stop", "i8"),  # where its cuts end
         ("runs", "i8"),  # how many categories the node has; 0 for an ordered column
         ("blanks", "i8"),  # which side they are on
+        ("at_random", "i8"),  # whether one cut is drawn, in place of trying them all
         ("rekeyed", "i8"),  # whether its keys are anything but the column's bins, with the blanks' beside them
     ],
     align=True,

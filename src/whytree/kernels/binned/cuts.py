@@ -4,13 +4,13 @@ from typing import Any
 
 from whytree.kernels.binned.board import KEY_SHIFT, SLOT_SHIFT, Board
 from whytree.kernels.binned.categories import runs_up_to
-from whytree.kernels.binned.keys import read_levels
+from whytree.kernels.binned.keys import keys_around, levels_around
 from whytree.kernels.binned.scores import Scale
 from whytree.kernels.draws import below, random_bits
 from whytree.kernels.intrinsics import at, pick, plain
 from whytree.kernels.jit import called, inlined
-from whytree.kernels.lanes import LANES, as_int32, as_uint8, lane_numbers, max_of, min_of
-from whytree.kernels.layout import BINS, Array
+from whytree.kernels.lanes import LANES, as_int32, lane_numbers
+from whytree.kernels.layout import Array
 from whytree.kernels.moves import append, load, store, strides
 from whytree.kernels.state import BLANKS_LEFT, NO_BLANKS, Rules, Split, Workspace
 
@@ -21,13 +21,13 @@ def _random_cut(luck: int, slot: Any) -> int:
 
 
 @inlined
-def list_cuts(slots: int, count: int, probing: bool, luck: int, rules: Rules, work: Workspace, board: Board) -> int:
+def list_cuts(slots: int, count: int, probing: bool, luck: int, work: Workspace, board: Board) -> int:
     """A slot's cuts are every key in its range or, if they are fewer, its rows' keys. Gives the number of probes."""
     first, probes = plain(0), plain(0)
     for number in range(slots):
         slot = board.slots[number]
         low, cuts = slot.low, slot.high - slot.low
-        if rules.random_cuts and not slot.runs:
+        if slot.at_random and not slot.runs:
             low, cuts = _random_cut(luck, slot), 1
         by_rows = probing & (cuts > count)
         if by_rows & (count > LANES):  # a key at either end is often most rows', and is needed at most once
@@ -53,19 +53,6 @@ def list_cuts(slots: int, count: int, probing: bool, luck: int, rules: Rules, wo
     return probes
 
 
-@called
-def _levels_around(planes: Array, coding: Any, keys: Array, cut: int, count: int, board: Board) -> tuple[int, int]:
-    """The highest level on the left of a cut and the lowest on its right. The second is blank if blanks are alone."""
-    read_levels(planes, coding, count, board)
-    blank = coding.blank
-    lows, highs = as_int32(-1), as_int32(blank)
-    for i in strides(0, count):
-        own, levels = load(keys, i), load(board.levels, i)
-        lows = pick((own <= cut) & (levels < blank), max(lows, levels), lows)
-        highs = pick(own > cut, min(highs, levels), highs)
-    return max_of(lows), min_of(highs) if max_of(lows) >= 0 else blank
-
-
 @inlined
 def split_at(
     planes: Array, coding: Any, slot: Any, keys: Array, cut: int, count: int, gain: float, left: int, board: Board
@@ -73,13 +60,10 @@ def split_at(
     if slot.runs:
         return Split(gain, left, runs_up_to(cut, slot), slot.runs, NO_BLANKS, 0.0)
     if slot.rekeyed:
-        low, high = _levels_around(planes, coding, keys, cut, count, board)
+        low, high = levels_around(planes, coding, keys, cut, count, board)
         return Split(gain, left, low, high, slot.blanks, 0.0)
-    lows, highs = as_uint8(0), as_uint8(BINS - 1)
-    for i in strides(0, count):
-        own = load(keys, i)
-        lows, highs = pick(own <= cut, max(lows, own), lows), pick(own > cut, min(highs, own), highs)
-    low, high, shift = max_of(lows), min_of(highs), int(slot.blanks == BLANKS_LEFT)
+    low, high = keys_around(keys, cut, count)
+    shift = int(slot.blanks == BLANKS_LEFT)
     if slot.blanks and (low == slot.low if shift else high == slot.high):  # they are alone
         high = coding.bins + shift
     return Split(gain, left, (low + 1 - shift) * coding.per_bin - 1, (high - shift) * coding.per_bin, slot.blanks, 0.0)

@@ -58,6 +58,31 @@ def read_levels(planes: Array, coding: Any, count: int, board: Board) -> None:
 
 
 @inlined
+def keys_around(keys: Array, cut: int, count: int) -> tuple[int, int]:
+    """The highest key in use on the left of a cut, and the lowest on its right."""
+    below = as_uint8(0)
+    above = as_uint8(BINS - 1)
+    for i in strides(0, count):
+        key = load(keys, i)
+        below = pick(key <= cut, max(below, key), below)
+        above = pick(key > cut, min(above, key), above)
+    return max_of(below), min_of(above)
+
+
+@called
+def levels_around(planes: Array, coding: Any, keys: Array, cut: int, count: int, board: Board) -> tuple[int, int]:
+    """The highest level on the left of a cut and the lowest on its right. The second is blank if blanks are alone."""
+    read_levels(planes, coding, count, board)
+    blank = coding.blank
+    lows, highs = as_int32(-1), as_int32(blank)
+    for i in strides(0, count):
+        own, levels = load(keys, i), load(board.levels, i)
+        lows = pick((own <= cut) & (levels < blank), max(lows, levels), lows)
+        highs = pick(own > cut, min(highs, levels), highs)
+    return max_of(lows), min_of(highs) if max_of(lows) >= 0 else blank
+
+
+@inlined
 def _highest_below(values: Array, count: int, limit: int) -> int:
     high = as_int32(0)
     for i in strides(0, count):

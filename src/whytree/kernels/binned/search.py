@@ -6,11 +6,13 @@ from whytree.kernels.binned.board import KEY_SHIFT, SLOT_SHIFT, SLOTS, Board
 from whytree.kernels.binned.categories import draw_axis, key_by_bins, key_by_levels, runs_up_to
 from whytree.kernels.binned.cuts import left_of, list_cuts, split_at
 from whytree.kernels.binned.keys import ZOOM_UNDER, put_blanks_first, read_bins, read_tiles, rekey, squeeze
+from whytree.kernels.binned.rare_rows import FEWEST_ROWS, column_of_rare_rows
 from whytree.kernels.binned.scores import Scale, best_cut, line_up, parts_of, score_cuts
+from whytree.kernels.binned.sharpening import ROWS_A_BIN, SHARPER_BITS, hides_sharper_cut, sharpen
 from whytree.kernels.binned.sums import PROBED_UP_TO, probes_pay
 from whytree.kernels.charge import charge_for
 from whytree.kernels.draws import draw_column
-from whytree.kernels.intrinsics import at, pick, plain
+from whytree.kernels.intrinsics import at, bit_length, pick, plain
 from whytree.kernels.jit import called, inlined
 from whytree.kernels.lanes import LANES, as_float32, lane_numbers
 from whytree.kernels.layout import BINS, Array, Codes
@@ -122,15 +124,29 @@ def binned_split(
         order, known, offered = board.varied, 0, read_tiles(codes, count, board)
     # Any split of two rows is as good as another.
     place, tries, slots = known, 1 if count == 2 else rules.tries, plain(0)
+    urgent = plain(-1)  # a column that is tried first, at every cut, without being drawn
+    if (sampling | rules.random_cuts) & (count >= FEWEST_ROWS):
+        urgent = column_of_rare_rows(codes, node, rules, work, board)
+    sharpened = plain(0)  # bits by which the winning column's keys have become narrower than its bins
     while True:
         charged = slots > 0 and board.slots[0].runs > 0
         while (place < offered) & (slots < SLOTS - 1) & ((tries > 0) | (slots == 0)):
-            column = draw_column(order, offered, place, luck) if sampling else order[at(place)] if tiled else place
+            drawn = urgent < 0
+            if not drawn:
+                column = urgent
+                urgent = -1
+            elif sampling:
+                column = draw_column(order, offered, place, luck)
+            else:
+                column = order[at(place)] if tiled else place
             taken = _fill_slot(codes, column, tiled, slots, luck, node, scale, rules, work, ordering, board)
-            if not taken and sampling:
+            board.slots[at(slots)].at_random = board.slots[at(slots + 1)].at_random = rules.random_cuts & drawn
+            if not taken and sampling and drawn:
                 order[at(place)], order[at(known)], known = order[at(known)], column, known + 1
             charged |= board.slots[at(slots)].runs > 0
-            place, slots, tries = place + 1, slots + taken, tries - (taken > 0)
+            place += drawn
+            slots += taken
+            tries -= (taken > 0) & (drawn | sampling)
         constants = known if sampling and not tiled else constants
         if not slots:
             return Choice(-1, NO_SPLIT, 0.0, constants, 0, 0)
@@ -139,19 +155,33 @@ def binned_split(
             left = work.items[at(node.start + (work.sides[0, 0] > cut))]
             break
         probing = count <= PROBED_UP_TO or probes_pay(slots, count, parts_of(node, scale, rules), board)
-        score_cuts(slots, list_cuts(slots, count, probing, luck, rules, work, board), node, scale, rules, work, board)
+        score_cuts(slots, list_cuts(slots, count, probing, luck, work, board), node, scale, rules, work, board)
         if charged:
             tries += _charge(codes, slots, node, scale, rules, table, work, board)
         score, name = best_cut(plain(0), board.slots[at(slots - 1)].stop, board)
         number, cut, gain = name >> SLOT_SHIFT, name >> KEY_SHIFT & (BINS - 1), scale.base + scale.rate * score
         if score == -math.inf:
             slots = 0
-        elif (tries <= 0) | (place == offered) | (gain >= node.cost * (1 - _CLOSE)):  # nothing beats pure branches
+            continue
+        pure = gain >= node.cost * (1 - _CLOSE)  # nothing beats pure branches
+        settled = (tries <= 0) | (place == offered) | pure
+        slot = board.slots[at(number)]
+        coding = codes.columns[at(slot.column)]
+        key_bits = bit_length(coding.per_bin - 1) - sharpened
+        coarse = (key_bits > 0) & (count >= ROWS_A_BIN * (slot.high - slot.low)) & (count > PROBED_UP_TO)
+        may_sharpen = coarse & (slot.runs == 0) & (not pure) & (slot.at_random == 0)
+        if settled and not (
+            may_sharpen and hides_sharper_cut(work.sides[at(number)], cut, node, scale, rules, work, board)
+        ):
             left = left_of(name, scale, rules, board)
             break
-        else:
-            _keep_only(number, count, work, board)
-            slots = 1
+        _keep_only(number, count, work, board)
+        slots = 1
+        if settled:
+            sharpen(
+                codes.planes, coding, cut, max(0, key_bits - SHARPER_BITS), count, work.sides[0], board.slots[0], board
+            )
+            sharpened += SHARPER_BITS
     slot, keys = board.slots[at(number)], work.sides[at(number)]
     column, coding = slot.column, codes.columns[at(slot.column)]
     split = split_at(codes.planes, coding, slot, keys, cut, count, max(gain, 0.0) + _CLOSE * node.cost, left, board)
