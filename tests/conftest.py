@@ -1,6 +1,9 @@
 import math
 import os
 import shutil
+import subprocess
+import tempfile
+from pathlib import Path
 from typing import NamedTuple
 
 import pytest
@@ -38,3 +41,24 @@ def program():
         return path
 
     return find
+
+
+@pytest.fixture(scope="session")
+def server(program):
+    """A PostgreSQL server of its own, which listens only on a socket in a private folder."""
+    debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/pg_ctl"))
+    control, folder = str(debian[-1]) if debian else program("pg_ctl"), tempfile.mkdtemp()
+    user = "nobody" if os.geteuid() == 0 else None  # it will not run as root
+    if user:
+        shutil.chown(folder, user)
+
+    def run(*arguments):
+        subprocess.run(
+            [control, "-D", f"{folder}/data", *arguments], user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL
+        )
+
+    run("init", "-o", "-U test -A trust -E UTF8 --locale C.UTF-8 --no-sync")
+    run("start", "-l", f"{folder}/log", "-o", f"-F -k {folder} -c listen_addresses= -c timezone=Asia/Tokyo")
+    yield f"host={folder} user=test dbname=postgres"
+    run("stop", "-m", "immediate")
+    shutil.rmtree(folder)

@@ -59,6 +59,7 @@ def test_a_full_disk_leaves_the_old_file_whole_and_no_other(whytree, name):
         ("RandomForestClassifier(10**9).fit([[0], [1]], [0, 1])", "1,000,000,000 trees would need"),
         ("RandomForestRegressor(10**5).fit(*[np.arange(1e5)[:, None]] * 2)", "100,000 trees of this size would need"),
         ("DecisionTreeClassifier().fit(sparse.eye(500_000), np.arange(500_000) % 2)", "500,000 columns would need"),
+        ("DecisionTreeClassifier().fit(sparse.eye(20_000, 100_000), np.arange(20_000) % 2)", "a sparse table takes"),
     ],
 )
 def test_a_fit_that_cannot_fit_in_memory_is_refused(fit, message):
@@ -134,3 +135,29 @@ def test_control_characters_never_reach_a_terminal(whytree):
     subprocess.run([sys.executable, "-m", "whytree", "predict", "m", "t.csv", "--reasons"], stdout=terminal, check=True)
     shown = os.read(screen, 10_000)
     assert b"\\x1b[31m" in shown and b"\x1b" not in shown
+
+
+def test_after_a_fork_plain_text_is_read_and_the_rest_is_refused_at_once(tmp_path):
+    (tmp_path / "program.py").write_text(f"""
+import datetime as dt, multiprocessing, whytree
+X = {{"age": [20, 40], "member": [False, True], "day": [dt.date(2024, 1, 1), dt.date(2024, 6, 1)]}}
+model = whytree.DecisionTreeClassifier().fit(X, ["young", "old"])
+row = {{"age": "33", "member": "yes", "day": "2024-05-01"}}
+jobs = [
+    lambda: model.predict(row)[0],
+    lambda: model.predict(row | {{"age": "$33"}})[0],
+    lambda: whytree.read_table({str(PENGUINS)!r}).width,
+]
+
+def attempt(number):
+    try:
+        return jobs[number]()
+    except whytree.WhytreeError as error:
+        return "refused" if "forked" in str(error) else error
+
+for _ in range(2):  # before the parent has used Polars, and after
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        print(*pool.map_async(attempt, range(3)).get(40))
+    [job() for job in jobs]
+""")
+    assert python(tmp_path / "program.py").stdout == "old old 8\nold refused refused\n"

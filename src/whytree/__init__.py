@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from whytree import forks as _forks  # noqa: F401 - it must see which process first imports whytree
 from whytree.errors import ModelFileError, WhytreeError, WhytreeWarning
 
 if TYPE_CHECKING:

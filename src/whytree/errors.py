@@ -2,6 +2,8 @@
 
 import difflib
 import re
+import sys
+import warnings
 from collections.abc import Iterable, Sequence
 from importlib import import_module
 from typing import Any
@@ -19,6 +21,16 @@ class ModelFileError(WhytreeError):
 
 class WhytreeWarning(UserWarning):
     """Something that was guessed, changed or left out on the way to a result."""
+
+
+def warn(text: str) -> None:
+    """Give a WhytreeWarning, as from the line outside whytree that led to it."""
+    level = 1
+    frame = sys._getframe()
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "whytree":
+        frame = frame.f_back
+        level += 1
+    warnings.warn(text, WhytreeWarning, stacklevel=level)
 
 
 def printable(text: object) -> str:

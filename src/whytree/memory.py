@@ -1,8 +1,11 @@
 """Refuse work that clearly cannot fit in memory, before the system has to kill it."""
 
+import errno
 import math
+import mmap
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from whytree.errors import WhytreeError
@@ -11,22 +14,57 @@ _SURELY_FITS = 1 << 26
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
+class OutOfMemoryError(WhytreeError, MemoryError):
+    """Memory that ran out in the middle of the work."""
+
+
 def memory_limit() -> float:
     """In bytes: the least of the machine's memory and any cap on this process. Infinite where it cannot be known."""
-    limits = [math.inf]
-    with suppress(ImportError):  # Windows has none of these
-        import resource
-
+    limits = [_address_space_limit()]
+    with suppress(AttributeError):  # Windows has no sysconf
         limits.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
-        limits += [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
     for path in _CONTAINER_LIMITS:
         with suppress(OSError, ValueError):
             limits.append(int(Path(path).read_text()))
     return min(limit for limit in limits if limit > 0)
 
 
-def need_memory(size: float, what: str, cure: str) -> None:
+def _address_space_limit() -> float:
+    """A cap from `ulimit`, which counts memory that is reserved whether or not it is ever used."""
+    with suppress(ImportError):  # Windows has no such caps
+        import resource
+
+        caps = [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
+        return min((cap for cap in caps if cap > 0), default=math.inf)
+    return math.inf
+
+
+def _address_space_in_use() -> int:
+    with suppress(OSError):  # only Linux says
+        return int(Path("/proc/self/statm").read_text().split()[0]) * mmap.PAGESIZE
+    return 0
+
+
+def need_memory(size: float, what: str, cure: str, reserved: float = 0) -> None:
+    """Refuse work that will use `size` bytes, or reserve `reserved` more than the process has already."""
     if size > _SURELY_FITS and size > (limit := memory_limit()):
-        raise WhytreeError(
-            f"{what} would need about {size / 1e9:,.1f} GB of memory, but there is {limit / 1e9:,.1f} GB; {cure}"
-        )
+        raise _refusal(what, size, limit, cure)
+    if reserved > _SURELY_FITS and (total := reserved + _address_space_in_use()) > (limit := _address_space_limit()):
+        raise _refusal(what, total, limit, cure)
+
+
+def _refusal(what: str, size: float, limit: float, cure: str) -> WhytreeError:
+    return WhytreeError(
+        f"{what} would need about {size / 1e9:,.1f} GB of memory, but there is {limit / 1e9:,.1f} GB; {cure}"
+    )
+
+
+@contextmanager
+def explaining_shortage(doing: str, cure: str) -> Iterator[None]:
+    """Where no estimate foresaw it, say what ran out of memory and what to do."""
+    try:
+        yield
+    except (MemoryError, OSError) as error:
+        if isinstance(error, OSError) and error.errno != errno.ENOMEM:
+            raise
+        raise OutOfMemoryError(f"there is not enough memory for {doing}; {cure}") from None

@@ -232,3 +232,62 @@ def test_the_reference_has_each_commands_options():
         reads = "those that read a table" if "--sheet" in ours else "-"
         listed = " ".join(flags for flags, users in rows if f"`{name}`" in users or reads in users)
         assert set(re.findall(r"`(-[\w-]+)", listed)) == ours, name
+
+
+def predicted(whytree, text):
+    Path("new.csv").write_text(text)
+    status, out, err = whytree("predict m new.csv")
+    return [line.split(",")[1] for line in out.splitlines()[1:]] if status == 0 else err
+
+
+@pytest.mark.parametrize(
+    ("trained", "given"),
+    [
+        (["Jan-2019", "Feb-2019", "Mar-2019", "Apr-2019"], ["Dec-2018", "2020-01"]),
+        (["1000 CC", "1200 CC", "1500 CC", "1975 CC"], ["900 CC", "2000"]),
+        (["0.6", "0.7", "5", "6"], ["<0.5", ">9"]),
+        (["08:00", "09:00", "15:00", "16:00"], ["7:15", "5:00 PM"]),
+    ],
+)
+def test_new_values_in_a_columns_own_notation(whytree, trained, given):
+    Path("t.csv").write_text("x,y\n" + "".join(f"{x},{y}\n" for x, y in zip(trained, "aabb", strict=True)))
+    whytree("fit t.csv --target y -o m")
+    assert predicted(whytree, "\n".join(["x", *given])) == ["a", "b"]
+
+
+def test_another_unit_than_trainings_is_refused(whytree):
+    Path("t.csv").write_text("x,y\n10 kg,a\n90 kg,b\n")
+    whytree("fit t.csv --target y -o m")
+    assert 'should hold numbers, but has "60 lb"' in predicted(whytree, "x\n60 lb\n")
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["1.1", "1.10"],
+        ["01", "1"],
+        ["1e3", "1000"],
+        ["36 months", "60 months"],
+        ["Jan-2019", "Feb-2019"],
+        ["<5", "5", "6"],
+        ["$5", "€5"],
+        ["09:00", "17:30"],
+    ],
+)
+def test_labels_survive_the_trip(whytree, labels):
+    Path("t.csv").write_text("x,y\n" + "".join(f"{x},{y}\n" for x, y in enumerate(labels)) * 4)
+    assert whytree("fit t.csv --target y -o m").status == 0
+    assert predicted(whytree, "x\n" + "".join(f"{x}\n" for x in range(len(labels)))) == labels
+    assert json.loads(whytree("evaluate m t.csv --json").out)["accuracy"] == 1
+
+
+def test_a_label_that_the_model_never_saw_is_named(whytree):
+    Path("t.csv").write_text("x,y\n1,cat\n2,dog\n")
+    Path("new.csv").write_text("x,y\n1,cat\n2,dgo\n")
+    whytree("fit t.csv --target y -o m")
+    assert 'never saw the class "dgo" (1 row)' in whytree("evaluate m new.csv").err
+
+
+def test_an_index_that_repeats_is_still_no_data(whytree):
+    Path("t.csv").write_text(",x,y\n" + "".join(f"{n % 10},{n % 3},{'ab'[n % 10 > 4]}\n" for n in range(30)))
+    assert json.loads(whytree("fit t.csv --target y --json").out)["left_out"] == {"column_1": "an index with no name"}

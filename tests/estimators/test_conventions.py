@@ -12,7 +12,7 @@ from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.inspection import partial_dependence
 from sklearn.metrics import balanced_accuracy_score
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -175,3 +175,30 @@ def test_numbers_can_be_declared_categories(chosen):
     assert "├─ x1 is 1 → true" in model.to_text() and model.predict(X[1:2]) == [True]
     with pytest.raises(WhytreeError, match=r"categorical_features=\[2\] must be"):
         DecisionTreeClassifier(categorical_features=[2]).fit(X, X[:, 1] == 1)
+
+
+def test_a_balanced_tree_with_row_weights_is_scikit_learns():
+    random = np.random.default_rng(0)
+    X, y = random.random((200, 3)).round(3), random.random(200) < 0.3
+    weights = random.integers(1, 4, 200) * (1 + 2 * y)
+    settings = {"class_weight": "balanced", "max_depth": 2, "criterion": "gini"}
+    ours, theirs = (
+        kind(**settings).fit(X, y, weights) for kind in (DecisionTreeClassifier, sklearn.tree.DecisionTreeClassifier)
+    )
+    np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X))
+
+
+def test_groups_for_a_splitter_pass_by_under_metadata_routing():
+    X, y, groups = np.arange(60.0)[:, None], np.arange(60) % 2, np.arange(60) // 5
+    expected = cross_val_score(DecisionTreeClassifier(), X, y, groups=groups, cv=GroupKFold(3))
+    with sklearn.config_context(enable_metadata_routing=True):
+        found = cross_val_score(DecisionTreeClassifier(), X, y, params={"groups": groups}, cv=GroupKFold(3))
+        asking = GridSearchCV(DecisionTreeClassifier().set_fit_request(groups=True), {}, cv=GroupKFold(3))
+        assert "group" in asking.fit(X, y, groups=groups).best_estimator_.model_.training.roles
+    assert (found == expected).all()
+
+
+def test_a_tree_may_draw_more_rows_than_there_are(tmp_path):
+    forest = RandomForestClassifier(20, max_samples=1.5).fit(np.arange(200.0)[:, None], np.arange(200) % 2)
+    forest.save(tmp_path / "m")
+    assert {tree.total_weights[0] for tree in whytree.load(tmp_path / "m").model_.trees} == {300}

@@ -128,3 +128,12 @@ def test_scikit_learns_own_splits_on_categories_are_refused(kind):
     fitted = kind(categorical_features=[0]).fit(np.arange(12)[:, None] % 4, np.arange(12) % 2)
     with pytest.raises(whytree.WhytreeError, match="cannot carry over categorical_features"):
         whytree.from_sklearn(fitted)
+
+
+def test_extra_columns_change_nothing():
+    X = pd.DataFrame(np.random.default_rng(0).random((100, 2)), columns=["a", "b"])
+    fitted = tree.DecisionTreeClassifier().fit(X, X["a"] > X["b"])
+    extra = X.assign(day=pd.date_range("2024-01-01", periods=100), wait=pd.Timedelta(1), name="text")
+    model = whytree.from_sklearn(fitted)
+    assert (model.predict(extra) == fitted.predict(X)).all()
+    assert model.what_if(extra[:1])[0].changes == model.what_if(X[:1])[0].changes

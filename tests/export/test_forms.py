@@ -9,6 +9,7 @@ from contextlib import closing, nullcontext
 from pathlib import Path
 
 import duckdb
+import numpy as np
 import onnx
 import polars as pl
 import psycopg
@@ -146,3 +147,45 @@ def test_any_difference_fails_the_check(whytree, monkeypatch):
 def test_the_outputs_name_gives_the_format(whytree, name, start):
     whytree("fit --target species -o m", PENGUINS)
     assert whytree(f"export m -o {name}").status == 0 and Path(name).read_text("utf-8").startswith(start)
+
+
+def run_in(engine, server, model, declared, cells):
+    """The predictions for a column x of this type."""
+    driver = {"sqlite": sqlite3, "duckdb": duckdb, "postgresql": psycopg}[engine]
+    with closing(driver.connect(server if driver is psycopg else ":memory:")) as connection:
+        connection.execute(f"CREATE TEMPORARY TABLE t (x {declared})")
+        connection.execute("INSERT INTO t VALUES " + ", ".join(f"('{cell!s}')" for cell in cells))
+        query = f"SELECT prediction FROM ({model.to_sql(dialect=engine)}) AS answers"
+        return [row[0] for row in connection.execute(query).fetchall()]
+
+
+@pytest.mark.parametrize("engine", ["duckdb", "postgresql"])
+def test_a_real_column_agrees_with_a_model_that_learned_from_float32(engine, server):
+    random = np.random.default_rng(0)
+    latitudes = random.uniform(37.7, 37.71, 3000).astype(np.float32)
+    model = DecisionTreeClassifier(prune=False).fit({"x": latitudes[:1000]}, random.integers(0, 2, 1000))
+    assert run_in(engine, server, model, "REAL", latitudes) == model.predict({"x": latitudes}).tolist()
+    as_written = [float(str(latitude)) for latitude in latitudes[:1000]]
+    assert (model.predict({"x": as_written}) == model.predict({"x": latitudes[:1000]})).all()
+
+
+@pytest.mark.parametrize("kind", [DecisionTreeClassifier, RandomForestClassifier])
+@pytest.mark.parametrize(
+    ("engines", "declared", "trained", "cells"),
+    [
+        ("postgresql", "money", [-2000.5, 1200.25], ["-2000.50", "1200.25"]),
+        ("sqlite duckdb postgresql", "date", [dt.date(2020, 1, 1), dt.date(2024, 1, 1)], ["-infinity", "infinity"]),
+        (
+            "sqlite duckdb postgresql",
+            "timestamptz",
+            [dt.datetime(2020, 1, 1, 5), dt.datetime(2024, 1, 1)],
+            ["-infinity", "infinity"],
+        ),
+        ("sqlite duckdb postgresql", "time", [dt.time(9), dt.time(9, 2)], ["9:00:59.5", "09:01:30"]),
+    ],
+)
+def test_money_endless_dates_and_times_of_day(kind, engines, declared, trained, cells, server):
+    model = kind().fit({"x": trained * 15}, ["low", "high"] * 15)
+    assert model.predict({"x": cells}).tolist() == ["low", "high"]
+    for engine in engines.split():
+        assert run_in(engine, server, model, declared, cells) == ["low", "high"], engine

@@ -16,7 +16,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from whytree import WhytreeError, WhytreeWarning, read_table
-from whytree.files import delimited, reading, source
+from whytree.files import delimited, parquet, source
 
 TABLE = pl.DataFrame(
     {
@@ -163,7 +163,7 @@ def awkward_rows():
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
 def test_where_batches_end_makes_no_difference(whytree, monkeypatch, change, encoding):
     Path("in.csv").write_bytes(change("\n".join(awkward_rows())).encode(encoding))
-    Path("train.csv").write_text("day,pay,kind,y\n2024-01-02,1000,a,no\n2024-02-01,1000,a,yes\n2024-01-02,1200,b,yes\n")
+    Path("train.csv").write_text("day,pay,kind,y\n2024-01-02,1000,a,no\n2024-02-01,1000,a,yes\n2024-01-02,1000,b,yes\n")
     whytree("fit train.csv --target y -o m")
 
     def results():
@@ -183,7 +183,7 @@ def test_where_batches_end_makes_no_difference(whytree, monkeypatch, change, enc
 def test_parquet_streams_in_order(whytree, monkeypatch):
     table = pl.DataFrame({"x": np.arange(9000), "y": np.arange(9000) // 10 % 2})
     table.write_parquet("t.parquet", row_group_size=700)
-    monkeypatch.setattr(reading, "BATCH_CELLS", 10)
+    monkeypatch.setattr(parquet, "BATCH_CELLS", 10)
     whytree("fit t.parquet --target y --no-prune -o m")
     assert whytree("predict m t.parquet -o out.parquet").status == 0
     assert_frame_equal(pl.read_parquet("out.parquet").select("x", y="prediction"), table)

@@ -272,3 +272,46 @@ def test_what_r_writes(read, mark):
 def test_dates_and_decimals_in_arff(read):
     text = "@relation r\n@attribute 'the day' date \"yyyy-MM-dd\"\n@attribute n integer\n@data\n2024-03-01,1.7\n"
     assert read(text)[0] == {"the day": [dt.date(2024, 3, 1)], "n": [1.7]}
+
+
+@pytest.mark.parametrize("times", [1, 400])  # a long column takes other ways
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        (
+            ["Jan-2019", "February 2019", "?", "2019-03", "04/2019"],
+            [dt.date(2019, m, 1) if m else None for m in (1, 2, 0, 3, 4)],
+        ),
+        (["2019Q1", "Q4 2019"], [dt.date(2019, 1, 1), dt.date(2019, 10, 1)]),
+        (["2010-11", "2011-12"], ["2010-11", "2011-12"]),
+        (["2019-01", "2019-13"], ["2019-01", "2019-13"]),
+        (["1000 CC", "1975 CC", "", "1,200 CC"], [1000, 1975, None, 1200]),
+        (["1,5kg", "20kg"], [1.5, 20]),
+        (["1 year", "2 years"], [1, 2]),
+        (["5 kg", "700 g"], ["5 kg", "700 g"]),
+        (["4G", "5G"], ["4G", "5G"]),
+        (["<=50K", ">50K"], ["<=50K", ">50K"]),
+        (["<25 years", ">65 years"], ["<25 years", ">65 years"]),
+        (["<25", "25-34", ">34"], ["<25", "25-34", ">34"]),
+        (["9:30", "13:05:10", "1:00 pm"], [dt.time(9, 30), dt.time(13, 5, 10), dt.time(13)]),
+        (["0 days 01:00:00", "2 days 00:00:30"], [dt.timedelta(hours=1), dt.timedelta(2, 30)]),
+        (["1 days", "3 days"], [dt.timedelta(1), dt.timedelta(3)]),
+        (["2.5", "2.50", "3.00"], [2.5, 2.5, 3]),
+        (["10²", "10³"], ["10²", "10³"]),
+        (["2024-03-01T12:00:00Z"], [dt.datetime(2024, 3, 1, 12, tzinfo=dt.UTC)]),
+        (["2024-03-01 12:00-08:00"], [dt.datetime(2024, 3, 1, 20, tzinfo=dt.UTC)]),
+    ],
+)
+def test_months_units_and_times(cells, values, expected, times):
+    assert cells(values * times) == (expected * times, "")
+
+
+def test_a_limit_is_just_past_its_number_with_a_note(cells):
+    values, notes = cells(["0.6", "<0.5", "7", "> 100", "≤2", "<0.5"])
+    assert values == [0.6, 0.4999, 7, 100.001, 2, 0.4999] and '4 cells, read as just past it: "<0.5" as 0.4999' in notes
+    assert cells(["0.6 mg/L", "<0.5 mg/L", "7 mg/L"])[0] == [0.6, 0.4999, 7]
+
+
+def test_versions_that_would_be_one_number_stay_apart(read):
+    columns, notes = read("n,version\n" + "1,1.1\n2,1.9\n" * 200 + "3,1.10\n")
+    assert set(columns["version"]) == {"1.1", "1.9", "1.10"} and '"1.1" and "1.10"' in notes

@@ -2,6 +2,7 @@
 
 import datetime as dt
 from decimal import Decimal
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -58,7 +59,7 @@ def test_each_form_of_a_matrix_and_that_it_is_not_changed(form):
         [Decimal("1.5"), Decimal("2.5")],
         [dt.timedelta(hours=1), dt.timedelta(hours=2)],
         [dt.time(9), dt.time(17)],
-        [dt.datetime(2024, 1, 1, hour, tzinfo=dt.timezone(dt.timedelta(hours=5))) for hour in (9, 17)],
+        [dt.datetime(2024, 1, 1, hour, tzinfo=ZoneInfo("Asia/Karachi")) for hour in (9, 17)],
     ],
 )
 def test_rarer_types_mean_the_same_in_pandas_and_polars(values):
@@ -109,3 +110,56 @@ def test_text_is_read_with_the_models_types():
 def test_a_bad_table_gets_a_clear_error(X, message):
     with pytest.raises(WhytreeError, match=message):
         full_tree(X, [0, 1])
+
+
+ACCOUNTS = [123_456_789_012_345_670 + n for n in range(8)] * 3
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda values: np.array(values)[:, None],
+        lambda values: [[value, 0.5] for value in values],
+        lambda values: {"a": [*values[:-1], None]},
+        lambda values: pd.DataFrame({"a": values}, dtype="uint64"),
+        lambda values: pd.DataFrame({"a": [*values[:-1], None]}, dtype="Int64"),
+        lambda values: pl.DataFrame({"a": [*values[:-1], None]}),
+        lambda values: pl.DataFrame({"a": values}).cast(pl.Decimal(38, 0)),
+        lambda values: pl.DataFrame({"a": [value + 2**100 for value in values]}, {"a": pl.UInt128}),
+    ],
+)
+def test_whole_numbers_too_long_for_a_float_are_told_apart(form):
+    y = np.arange(24) % 2
+    with pytest.warns(WhytreeWarning, match="too long to tell apart as numbers"):
+        model = full_tree(form(ACCOUNTS), y)
+    assert (model.predict(form(ACCOUNTS)) == y).all()
+    with pytest.warns(WhytreeWarning, match="never saw"):
+        model.predict(form([account + 8 for account in ACCOUNTS]))
+
+
+def test_times_in_nanoseconds_stay_numbers():
+    ticks = 1_700_000_000 * 10**9 + np.append(np.arange(500) * 10**9, 1)
+    assert full_tree({"at": ticks}, np.arange(501) > 250).model_.schema[0].kind == "number"
+
+
+def test_columns_numbered_afresh_are_not_silently_matched_by_label():
+    values = np.random.default_rng(0).normal(size=(400, 3))
+    model = full_tree(pd.DataFrame(values[:200], columns=[2, 0, 1]), values[:200, 0] > 0)
+    for rows in (values[:200], values[200:]):
+        with pytest.raises(WhytreeError, match="same numbers as in training but in another order"):
+            model.predict(pd.DataFrame(rows))
+    unlike = pd.DataFrame(values + np.array([0, 100, 200]))
+    model = full_tree(unlike[:200], values[:200, 0] > 0)
+    assert (model.predict(unlike[[2, 0, 1]][200:]) == model.predict(unlike[200:])).all()
+
+
+@pytest.mark.parametrize(
+    ("labels", "values"),
+    [
+        (["Jan-2019", "Feb-2019"], [dt.date(2019, 1, 1), dt.date(2019, 2, 1)]),
+        (["1000 CC", "1200 CC"], [1000, 1200]),
+        (["09:00", "17:30"], [dt.time(9), dt.time(17, 30)]),
+    ],
+)
+def test_values_match_the_text_that_training_had_for_them(labels, values):
+    assert full_tree({"x": labels}, [0, 1]).predict({"x": values}).tolist() == [0, 1]

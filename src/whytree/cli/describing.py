@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from whytree.errors import printable
-from whytree.explain.columns import leading_columns
+from whytree.explain.gains import leading_columns
 from whytree.export.columns import aligned
 from whytree.export.summary import headline, score_sentence
 from whytree.export.text import percent, tree_text
@@ -43,7 +43,9 @@ def forest_overview(model: Model) -> str:
     table = aligned([[f"  {printable(name)}", percent(share)] for name, share in leading_columns(model)])
     chosen = ", ".join(f"{name}={value}" for name, value in model.chosen.items())
     votes = "" if model.calibration is None else " Its votes are calibrated."
-    return f"Grown with {printable(chosen)}.{votes}\nThe columns that its splits gain most from:\n{table}"
+    heading = "The columns that its splits gain most from, beyond chance:\n"
+    columns = heading + table if table else "No column's splits gain more than they could by chance."
+    return f"Grown with {printable(chosen)}.{votes}\n{columns}"
 
 
 def score_data(score: Score, classify: bool) -> dict[str, Any]:

@@ -113,7 +113,7 @@ def _fit_here(examples: "Examples", settings: Settings, threads: int) -> "Fit":
 
     frame = frame_of(examples.features)
     table = training_table(frame, None, threads)
-    target = checked(table, examples.target)
+    target = checked(table, examples.target, settings)
     weighted = target.weights is not None  # then rows of no weight must not add to the categories
     return fitting.fit(frame if weighted else table, target, settings, threads, scored=True)
 

@@ -8,14 +8,19 @@ import polars as pl
 from whytree.errors import WhytreeError, listed, quoted
 from whytree.table.target import Target, read_target
 
-_MOST_NUMBERED_CLASSES = 10
+MOST_NUMBERED_CLASSES = 10
 _FEWEST_IDS, _MOST_YEARS = 8, 300
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|index|row|rowid|no|number)$|^id[\W_]|^unnamed|^column_1$)|[a-z](Id|ID)$")
 
 
-def useless_columns(features: pl.DataFrame, kept: Collection[str]) -> dict[str, str]:
-    """By name, why. One column is always spared, and if possible not an empty one."""
+def useless_columns(features: pl.DataFrame, kept: Collection[str], unnamed: str | None) -> dict[str, str]:
+    """By name, why. One column is always spared, and if possible not an empty one.
+
+    A first column that is `unnamed` and holds whole numbers is an index, even if joining tables has made them repeat.
+    """
     useless = {column.name: why for column in features if column.name not in kept and (why := _useless(column))}
+    if unnamed in features.columns and unnamed not in kept and features[unnamed].dtype.is_integer():
+        useless.setdefault(unnamed, "an index with no name")
     if len(useless) == features.width:
         useless.pop(max(useless, key=lambda name: useless[name] != "empty"))
     return useless
@@ -46,6 +51,15 @@ def _useless(column: pl.Series) -> str | None:
     return "a row number" if counts_rows else "an ID" if _ID_NAME.search(column.name) else None
 
 
+def are_classes(values: pl.Series) -> bool:
+    """Whether a target's values, which have no blanks, are taken for classes when the user has not said."""
+    if not (values.dtype.is_numeric() or values.dtype.is_temporal()):
+        return True
+    distinct = values.n_unique()
+    are_few = values.dtype.is_numeric() and distinct <= min(MOST_NUMBERED_CLASSES, len(values) // 2)
+    return distinct == 2 or (are_few and (values.cast(pl.Float64) % 1 == 0).all())
+
+
 def target_from(
     values: pl.Series, classify: bool | None, whole_table: bool, weights: pl.Series | None, groups: pl.Series | None
 ) -> tuple[Target, str]:
@@ -57,8 +71,7 @@ def target_from(
         raise WhytreeError(f"the target {name} is {quoted(values[0])} in every row, so there is nothing to learn")
     guessed = classify is None and values.dtype.is_numeric()
     if classify is None:
-        few = distinct == 2 or (whole and distinct <= min(_MOST_NUMBERED_CLASSES, len(values) // 2))
-        classify = few or not (values.dtype.is_numeric() or values.dtype.is_temporal())
+        classify = are_classes(values)
         if classify and distinct > 20 and 2 * distinct > len(values):
             raise WhytreeError(
                 f"the target {name} has {distinct:,} different values in {len(values):,} rows, which looks like "

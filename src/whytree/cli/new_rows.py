@@ -12,9 +12,8 @@ from whytree.cli.novelty import Novelty
 from whytree.errors import WhytreeError, counted
 from whytree.files.reading import read_examples, read_sheet
 from whytree.model.model import Model
-from whytree.table.frames import frame_of
 from whytree.table.inference import Typist, typed_columns
-from whytree.table.matching import matched_table, matched_target, places_of
+from whytree.table.matching import matched_target, places_of
 from whytree.table.schema import Column, Finder, Kind
 from whytree.table.sheet import Reading, Sheet
 from whytree.table.table import Table
@@ -94,7 +93,7 @@ def rows_with_answers(
     table = with_known_target(typed_columns(sheet, wanted, reading, model.training.habits)[0], target)
     given = (table[roles[role]] if role in roles else None for role in ("weight", "group"))
     answers = read_target(table[target], model.outcome.classes is not None, table.height, *given)
-    return _matched(model, table, threads), matched_target(answers, model.outcome)
+    return _matched(model, table, threads, every_column=True), matched_target(answers, model.outcome)
 
 
 def _wanted(model: Model, sheet: Sheet, target: str | None) -> dict[str, Column | None]:
@@ -118,10 +117,10 @@ def _lacks_a_column(model: Model, names: list[str]) -> bool:
     return last in model.schema.names and set(model.schema.names) <= {*names, last}
 
 
-def _matched(model: Model, table: pl.DataFrame, threads: int, quiet: bool = False) -> Table:
+def _matched(model: Model, table: pl.DataFrame, threads: int, quiet: bool = False, every_column: bool = False) -> Table:
     """The model's columns come first in the table, and any after them are ignored."""
     own = pl.DataFrame(dict(zip(model.schema.names, table, strict=False)))
-    return matched_table(frame_of(own), model.schema, threads, quiet=quiet)
+    return model.table_for(own, threads, quiet=quiet, every_column=every_column)
 
 
 def _target_column(model: Model, name: str) -> Column:

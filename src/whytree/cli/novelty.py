@@ -4,11 +4,10 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
-from whytree.errors import counted, listed, quoted
+from whytree.errors import counted, listed, quoted, warn
 from whytree.explain.columns import range_text
 from whytree.model.model import Model
 from whytree.table.matching import label_counts, unseen_note
-from whytree.table.sheet import note
 from whytree.table.table import Table
 
 _MANY = 0.1  # of the rows, beyond what chance explains
@@ -36,7 +35,7 @@ class Novelty:
     def tell(self) -> None:
         schema, training = self._model.schema, self._model.training
         for column, counts in sorted(self._unseen.items()):
-            note(unseen_note(schema[column], counts, self._unseen_rows[column]))
+            warn(unseen_note(schema[column], counts, self._unseen_rows[column]))
             self._blanks[column] -= self._unseen_rows[column]
         strayed = np.flatnonzero(self._outside > (_MANY + 2 / training.rows) * self._rows).tolist()
         parts = [
@@ -44,8 +43,8 @@ class Novelty:
         ]
         if parts:
             rows = counted(self._rows, "row")
-            note(f"of {rows}, many have values outside the training range, where a model only guesses: {listed(parts)}")
+            warn(f"of {rows}, many have values outside the training range, where a model only guesses: {listed(parts)}")
         emptier = np.flatnonzero(self._blanks > (5 * _MANY + training.ranges["blanks"] / training.rows) * self._rows)
         if len(emptier) and self._rows > 1:
             names = listed([quoted(schema[column].name) for column in emptier.tolist()])
-            note(f"far more cells are blank than in training, in {names}")
+            warn(f"far more cells are blank than in training, in {names}")

@@ -12,13 +12,13 @@ import polars as pl
 
 from whytree.cli.examples import Examples, column_named, with_known_target
 from whytree.cluster.connecting import connected, sending_large_objects
-from whytree.errors import WhytreeError, printable
+from whytree.errors import WhytreeError, printable, warn
 from whytree.files.reading import read_examples
 from whytree.learn.fitting import Fit
 from whytree.model.settings import Settings
 from whytree.table.inference import typed_columns
 from whytree.table.schema import Column, Habits, Kind
-from whytree.table.sheet import Reading, note
+from whytree.table.sheet import Reading
 
 Result = TypeVar("Result")
 
@@ -54,7 +54,7 @@ def fit_files(address: str, files: Sequence[Path], first: Examples, settings: Se
         fitted = fit_on_cluster(parts, outcome.classes is not None, settings)
         for name, text in sorted({tuple(event) for _, event in client.get_events(topic)}):  # a file may be read twice
             if name != files[0].name:
-                note(f"in {printable(name)}, {text}")
+                warn(f"in {printable(name)}, {text}")
         return fitted
 
 
@@ -70,7 +70,9 @@ def _logging_notes(topic: str, work: Callable[[Path], Result], path: Path) -> Re
 def _column(name: str, dtype: pl.DataType) -> Column:
     if dtype.is_numeric() or dtype == pl.Boolean:
         return Column(name, Kind.BOOLEAN if dtype == pl.Boolean else Kind.NUMBER)
-    return Column(name, Kind.DATETIME if dtype.is_temporal() else Kind.CATEGORY)
+    if dtype in (pl.Date, pl.Datetime):
+        return Column(name, Kind.DATETIME, zone=getattr(dtype, "time_zone", None))
+    return Column(name, Kind.NUMBER if dtype.is_temporal() else Kind.CATEGORY)
 
 
 def _examples(
@@ -104,7 +106,7 @@ def for_each_file(address: str, work: Callable[[Path], Result], files: Sequence[
         results = client.gather([client.submit(_noting, shared, path, pure=False) for path in files])
     for path, (_, notes) in zip(files, results, strict=True):
         for text in notes:
-            note(f"in {printable(path.name)}, {text}")
+            warn(f"in {printable(path.name)}, {text}")
     return [result for result, _ in results]
 
 

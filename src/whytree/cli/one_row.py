@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 
 from whytree.cli.new_rows import rows_for, sheet_for
-from whytree.errors import WhytreeError, counted, listed, quoted
+from whytree.errors import WhytreeError, counted, listed, quoted, warn
 from whytree.model.model import Model
 from whytree.table.schema import Finder
-from whytree.table.sheet import Reading, Sheet, note
+from whytree.table.sheet import Reading, Sheet
 from whytree.table.table import Table
 
 
@@ -28,7 +28,7 @@ def one_row(model: Model, data: Path | None, number: int | None, settings: Seque
         unseen = {place: cells for place, cells in own.unseen.items() if place not in typed} | dict(table.unseen)
         table = replace(table, values=values, unseen=unseen)
     elif unset := [quoted(name) for place, name in enumerate(model.schema.names) if place not in typed]:
-        note(f"took {listed(unset)} as blank; --set gives a value")
+        warn(f"took {listed(unset)} as blank; --set gives a value")
     return table
 
 

@@ -3,13 +3,12 @@
 import numpy as np
 import polars as pl
 
-from whytree.errors import quoted
+from whytree.errors import quoted, warn
 from whytree.explain.reasons import reason_lines
 from whytree.explain.shap import shap_values
 from whytree.kernels.layout import Array
 from whytree.model.model import Model
 from whytree.table.schema import names_beside
-from whytree.table.sheet import note
 from whytree.table.table import Table
 
 
@@ -37,5 +36,5 @@ def _prediction_columns(model: Model, values: Array) -> pl.DataFrame:
 def beside(added: pl.DataFrame, taken: list[str]) -> pl.DataFrame:
     names = dict(zip(added.columns, names_beside(added.columns, taken), strict=True))
     if first := next((old for old, new in names.items() if old != new), None):
-        note(f"the table already has a column {quoted(first)}, so the new one is {quoted(names[first])}")
+        warn(f"the table already has a column {quoted(first)}, so the new one is {quoted(names[first])}")
     return added.rename(names)

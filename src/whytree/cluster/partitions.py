@@ -10,11 +10,12 @@ import numpy as np
 from whytree.errors import WhytreeError, quoted
 from whytree.kernels.layout import Array
 from whytree.table.cells import Cells
-from whytree.table.frames import distinct_labels, frame_of, training_table
+from whytree.table.frames import are_long_codes, distinct_labels, frame_of, training_table
 from whytree.table.matching import matched_table, matched_target
 from whytree.table.schema import Column, Kind, Schema
 from whytree.table.table import Table
 from whytree.table.target import Outcome, Target, read_target
+from whytree.table.zones import UTC
 
 
 class Part(NamedTuple):
@@ -90,25 +91,31 @@ def _look(examples: tuple[Any, Any, Any], classify: bool) -> _Seen | None:
     weightless = weights is not None and not np.any(np.asarray(weights))
     target = read_target(y, classify, frame.rows, None if weightless else weights)
     kept = _kept(_unscaled(weights, frame.rows))
-    columns = [_summary(frame.cells(place), kept) for place in range(frame.width)]
+    columns = [_summary(frame.name(place), frame.cells(place), kept) for place in range(frame.width)]
     return _Seen(frame.rows if kept is None else len(kept), headings, columns, target.outcome)
 
 
-def _summary(cells: Cells, kept: Array | None) -> _Summary:
+def _summary(name: str, cells: Cells, kept: Array | None) -> _Summary:
     cells = cells if kept is None else cells.take(kept)
+    if are_long_codes(cells):
+        problem = f"column {quoted(name)} has whole numbers that are too long to tell apart as numbers"
+        raise WhytreeError(f"{problem}; on a cluster, give it as text")
     labels = distinct_labels(cells) if cells.kind in (Kind.CATEGORY, Kind.ORDERED) else []
     blank = not labels and (cells.kind == Kind.CATEGORY or bool(np.isnan(cells.values).all()))
-    return _Summary(replace(cells, values=np.arange(len(labels)), labels=labels), blank)
+    return _Summary(replace(cells, values=np.arange(len(labels)), labels=labels, zoneless=None, exact=None), blank)
 
 
 def _column(name: str, summaries: list[_Summary]) -> Column:
     """A partition in which it is blank may have any type for it, so that counts only if there is no other."""
     filled = [own.cells for own in summaries if not own.blank] or [summaries[0].cells]
     kinds = {own.kind for own in filled}
-    if kinds == {Kind.DATE, Kind.DATETIME}:
-        return Column(name, Kind.DATETIME)
+    if Kind.DATETIME in kinds and kinds <= {Kind.DATE, Kind.DATETIME}:
+        zones = {cells.zone for cells in filled} - {None}
+        return Column(name, Kind.DATETIME, zone=UTC if len(zones) > 1 else next(iter(zones), None))
     if len(kinds) > 1:
         raise WhytreeError(f"column {quoted(name)} is {' in some partitions and '.join(sorted(kinds))} in others")
+    if all(cells.is_clock for cells in filled):
+        return Column(name, is_clock=True)
     labels = list(dict.fromkeys(label for own in filled for label in own.labels))
     cells = Cells(kinds.pop(), np.arange(len(labels)), labels, any(own.declared for own in filled))
     return Column(name) if cells.as_numbers() else Column(name, cells.kind, tuple(distinct_labels(cells)))
@@ -128,7 +135,9 @@ def _convert(examples: tuple[Any, Any, Any], rows: int, schema: Schema, outcome:
 
 def joined_target(targets: Sequence[Target]) -> Target:
     values = np.concatenate([own.values for own in targets])
-    if targets[0].weights is None:
-        return replace(targets[0], values=values)
+    places = None if targets[0].places is None else np.concatenate([target.places for target in targets])
+    joined = replace(targets[0], values=values, places=places)
+    if joined.weights is None:
+        return joined
     weights = np.concatenate([own.weights for own in targets])
-    return replace(targets[0], values=values, weights=read_target(values, False, len(values), weights).weights)
+    return replace(joined, weights=read_target(values, False, len(values), weights).weights)

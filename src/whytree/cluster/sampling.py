@@ -9,14 +9,16 @@ import numpy as np
 
 from whytree.cluster.connecting import Workers
 from whytree.cluster.partitions import Part, Partitions, joined_target
-from whytree.errors import WhytreeWarning
+from whytree.errors import WhytreeWarning, warn
 from whytree.kernels.layout import Array
 from whytree.learn.calibrating import calibration_for
-from whytree.learn.fitting import Fit, fit
+from whytree.learn.fitting import Fit, fit, wild_rows
+from whytree.learn.outliers import capped
 from whytree.learn.weights import learning_weights
 from whytree.model.model import RANGE, Model
 from whytree.model.scores import score_of
 from whytree.model.settings import Settings
+from whytree.table.repeats import witness_rows
 from whytree.table.table import Table
 from whytree.threads import spans
 
@@ -28,22 +30,27 @@ def sampled_model(client: Any, workers: Workers, table: Partitions, settings: Se
     """Each sample has about so many `rows`."""
     if rows >= table.rows:
         whole = dask.delayed(_joined)(table.parts)
-        return client.compute(dask.delayed(_fit)(whole, settings)).result()
+        return _told(*client.compute(dask.delayed(_fit)(whole, settings)).result())
     who = "each batch of trees" if settings.forest else "the tree"
     message = f"the table is too large for a worker, so {who} learns from about {rows:,} of its {table.rows:,} rows"
-    warnings.warn(message, WhytreeWarning, stacklevel=4)
+    warn(message)
     aside, seed = min(_HELD_OUT, _MOST_HELD_OUT / table.rows, rows / table.rows), settings.random_state
     trees = settings.n_estimators if settings.forest else 1
     sizes = [min(BATCH, trees - start) for start in range(0, trees, BATCH)]
+
+    starts = np.cumsum([0, *table.sizes]).tolist()
 
     def sample(batch: int) -> Any:
         """Batch 0 is the rows that are set aside."""
         share = rows / table.rows / (1 - aside)
         return dask.delayed(_joined)(
-            [dask.delayed(_draw)(part, (seed, place), batch, aside, share) for place, part in enumerate(table.parts)]
+            [
+                dask.delayed(_draw)(part, (seed, place), starts[place], batch, aside, share)
+                for place, part in enumerate(table.parts)
+            ]
         )
 
-    def learned(batch: int, **chosen: Any) -> Any:
+    def learned(batch: int, part: Any, **chosen: Any) -> Any:
         """Calibration and the score wait for the whole forest."""
         voting = "soft" if settings.voting == "calibrated" else settings.voting
         own = replace(
@@ -54,32 +61,39 @@ def sampled_model(client: Any, workers: Workers, table: Partitions, settings: Se
             voting=voting,
             oob_score=False,
         )
-        return dask.delayed(_fit)(sample(batch), own).model
+        return dask.delayed(_fit)(part, own)
 
-    first, held, *ranges = client.gather(
-        client.compute([learned(1), sample(0), *map(dask.delayed(_ranges), table.parts)])
-    )
+    first_sample = sample(1)
+    wanted = [learned(1, first_sample), dask.delayed(_witnesses)(first_sample), sample(0)]
+    first, witnesses, held, *ranges = client.gather(client.compute([*wanted, *map(dask.delayed(_ranges), table.parts)]))
+    first = _told(*first).model
     groves = list(first.groves)
     for wave in spans(len(sizes) - 1, workers.size):  # more at once would hold more samples than there is room for
-        models = client.gather(client.compute([learned(2 + later, **first.chosen) for later in wave]))
-        groves += [grove for model in models for grove in model.groves]
+        fits = client.gather(client.compute([learned(2 + later, sample(2 + later), **first.chosen) for later in wave]))
+        groves += [grove for later in fits for grove in _told(*later).model.groves]
     training = replace(first.training, rows=table.rows, ranges=_merged(np.array(ranges)), fingerprint="sampled")
-    return Fit(_judged(replace(first, groves=tuple(groves), settings=settings, training=training), held), None, {})
+    model = replace(first, groves=tuple(groves), settings=settings, training=training).remembering(witnesses)
+    return Fit(_judged(model, held), None, {})
+
+
+def _witnesses(part: Part) -> Table:
+    return part.table.take(witness_rows(part.table))
 
 
 def _judged(model: Model, held: Part) -> Model:
-    votes, weights = model.mean_votes(held.table, 1), learning_weights(held.target, model.settings.class_weight)
+    votes, weights = model.mean_votes(held.table, 1), learning_weights(held.target, model.settings)
     if model.settings.forest and model.settings.voting == "calibrated" and model.outcome.width > 1:
         weights = np.ones(len(votes)) if weights is None else weights
         model = replace(model, calibration=calibration_for(votes, held.target.values, weights))
-    return replace(model, score=score_of(model.calibrated(votes), held.target, "held-out"))
+    answers = capped(held.target, wild_rows(held.table, held.target, model.settings))
+    return replace(model, score=score_of(model.calibrated(votes), answers, "held-out"))
 
 
-def _draw(part: Part, seed: tuple[int, int], batch: int, aside: float, share: float) -> Part:
-    """Every batch repeats the draws of batch 0, to keep clear of its rows."""
+def _draw(part: Part, seed: tuple[int, int], start: int, batch: int, aside: float, share: float) -> Part:
+    """Every batch repeats the draws of batch 0, to keep clear of its rows. The part has `start` rows before it."""
     held, drawn = (np.random.default_rng([*seed, stream]).random(part.table.rows, np.float32) for stream in (0, batch))
     rows = np.flatnonzero((held >= aside) & (drawn < share) if batch else held < aside)
-    return Part(part.table.take(rows), part.target.take(rows))
+    return Part(part.table.take(rows), replace(part.target.take(rows), places=start + rows + 1))
 
 
 def _joined(parts: list[Part]) -> Part:
@@ -88,24 +102,37 @@ def _joined(parts: list[Part]) -> Part:
     return Part(Table(schema, rows, columns), joined_target([part.target for part in parts]))
 
 
-def _fit(part: Part, settings: Settings) -> Fit:
+def _fit(part: Part, settings: Settings) -> tuple[Fit, list[str]]:
+    """On a worker, whose warnings would not reach the user, so they are sent back."""
     from distributed import get_worker
 
-    return fit(part.table, part.target, settings, get_worker().state.nthreads)._replace(held_out=None)
+    with warnings.catch_warnings(record=True, action="always", category=WhytreeWarning) as caught:
+        fitted = fit(part.table, part.target, settings, get_worker().state.nthreads)
+    return fitted._replace(held_out=None), [str(note.message) for note in caught if note.category is WhytreeWarning]
+
+
+def _told(fitted: Fit, notes: list[str]) -> Fit:
+    for note in notes:
+        warn(note)
+    return fitted
 
 
 def _ranges(part: Part) -> Array:
     """Of all the rows, which no one sample shows."""
-    columns = map(part.table.column, range(len(part.table.schema)))
-    found = [
-        (np.fmin.reduce(own), np.fmax.reduce(own), np.isnan(own).sum(), not (own > np.floor(own)).any())
-        for own in columns
-    ]
-    return np.array(found, RANGE)
+    return np.array([_range(part.table.column(place)) for place in range(len(part.table.schema))], RANGE)
+
+
+def _range(values: Array) -> tuple[float, float, int, bool, bool]:
+    present = values[~np.isnan(values)]
+    with np.errstate(over="ignore"):
+        single = bool((present == present.astype(np.float32)).all())
+    whole = bool((present == np.floor(present)).all())
+    return np.fmin.reduce(values), np.fmax.reduce(values), len(values) - len(present), whole, single
 
 
 def _merged(ranges: Array) -> Array:
     merged = np.empty(ranges.shape[1], RANGE)
-    for name, merge in {"low": np.fmin, "high": np.fmax, "blanks": np.add, "whole": np.logical_and}.items():
+    merges = {"low": np.fmin, "high": np.fmax, "blanks": np.add, "whole": np.logical_and, "single": np.logical_and}
+    for name, merge in merges.items():
         merged[name] = merge.reduce(ranges[name], axis=0)
     return merged

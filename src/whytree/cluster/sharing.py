@@ -129,7 +129,7 @@ def shared_forest(client: Any, workers: Workers, table: Partitions, settings: Se
     spread = _SpreadTable(table.schema, table.rows, _Spread(client, parts, np.cumsum([0, *table.sizes]).tolist()))
     target = client.submit(joined_target, client.map(attrgetter("target"), parts))
     answers, owners = target.result(), []
-    weights = learning_weights(answers, settings.class_weight)
+    weights = learning_weights(answers, settings)
     if weights is not None and not weights.all():
         raise WhytreeError("on a cluster, class_weight cannot be 0; leave those rows out")
     for columns in spans(width, -(-width // (_BLOCKS_A_THREAD * workers.threads))):

@@ -38,6 +38,8 @@ class Estimator(BaseEstimator):
     random_state: Any
     categorical_features: Any
     model_: Model
+    # Under scikit-learn's metadata routing, groups that are meant for a splitter are not an error here.
+    __metadata_request__fit: ClassVar = {"groups": False}
 
     def _keep(self, parameters: dict[str, Any]) -> None:
         self.__dict__.update({name: value for name, value in parameters.items() if name != "self"})
@@ -68,6 +70,7 @@ class Estimator(BaseEstimator):
             and X.shape == (1, self.n_features_in_)
             and X.dtype == _FLOAT
             and model.schema.all_numbers
+            and not model.may_meet_rereadings
         ):
             return model.answer_for(X)  # a caller who asks row by row should not wait for the rest
         return self._predicted(X, Model.answers)
@@ -173,13 +176,13 @@ class Estimator(BaseEstimator):
             raise NotFittedError(f"this {type(self).__name__} is not fitted yet; call fit first")
         return self.model_
 
-    def _table(self, X: Any, threads: int = 0) -> Table:
-        return self._model().table_for(X, threads or self._threads(), type(self).__name__)
+    def _table(self, X: Any, threads: int = 0, every_column: bool = False) -> Table:
+        return self._model().table_for(X, threads or self._threads(), type(self).__name__, every_column=every_column)
 
     def _table_with_answers(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
     ) -> tuple[Table, Target]:
-        table = self._table(X)
+        table = self._table(X, every_column=True)
         return table, matched_target(
             read_target(y, self._classify, table.rows, sample_weight, groups), self.model_.outcome
         )

@@ -112,8 +112,7 @@ class Explaining(Estimator):
         if model.schema.named and frame.names is not None:
             theirs = [frame.names[place] for place in places_of(model.schema.names, [*map(str, frame.names)])]
         names = dict(zip(model.schema.names, theirs, strict=True))
-        # An imported model must see X's own types, to count dates as scikit-learn did.
-        return X if model.is_imported else frame, lambda values: {names[name]: value for name, value in values.items()}
+        return frame, lambda values: {names[name]: value for name, value in values.items()}
 
     def _one_row(self, row: Any) -> Table:
         table = self._table(as_rows(row))

@@ -53,7 +53,9 @@ class _Forest(Explaining, Exporting):
 
         Its `agreement_` is cross-validated: the share of rows that get the forest's class, or R² against its numbers.
         """
-        tree = self._as_tree(mimic_of(self._model(), self._table(X), max_leaf_nodes, self._threads()))
+        tree = self._as_tree(
+            mimic_of(self._model(), self._table(X, every_column=True), max_leaf_nodes, self._threads())
+        )
         tree.agreement_ = tree.model_.score.value if tree.model_.score else np.nan
         return tree
 

@@ -132,7 +132,7 @@ def _tree(source: Any, classify: bool) -> Tree:
 
 def _ranges(sources: list[Any], width: int) -> Array:
     """The true ranges were not recorded. Splits show which columns were whole numbers, and which had blanks."""
-    ranges = np.array([(-np.inf, np.inf, 0, True)] * width, RANGE)
+    ranges = np.array([(-np.inf, np.inf, 0, True, True)] * width, RANGE)
     for source in sources:
         splits = np.flatnonzero(source.children_left >= 0)
         columns, thresholds = source.feature[splits], source.threshold[splits]

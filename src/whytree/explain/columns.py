@@ -1,18 +1,7 @@
 """What a model remembers of its columns, ready to show."""
 
-import numpy as np
-
 from whytree.model.conditions import value_text
 from whytree.model.model import Model
-
-_MOST_COLUMNS = 10
-
-
-def leading_columns(model: Model) -> list[tuple[str, float]]:
-    """Those that its splits gain most from, each with its share of the gain."""
-    shares = model.impurity_importances
-    order = np.argsort(-shares, kind="stable")[:_MOST_COLUMNS]
-    return [(model.schema.names[column], shares.item(column)) for column in order if shares[column] > 0]
 
 
 def range_text(model: Model, column: int) -> str:

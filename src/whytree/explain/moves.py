@@ -75,7 +75,7 @@ class Axis:
 
 
 def axis_of(model: Model, column: int) -> Axis:
-    low, high, _, whole = model.training.ranges[column].item()
+    low, high, _, whole, _ = model.training.ranges[column].item()
     return Axis(model.schema[column], low, high, whole)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from whytree import __version__
 from whytree.errors import WhytreeError, optional
-from whytree.export.flat import Flat, flattened
+from whytree.export.flat import Flat, Test, flattened
 from whytree.export.summary import headline
 from whytree.kernels.layout import Array
 from whytree.model.model import Model
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from onnx import ModelProto
 
 _ML = "ai.onnx.ml"
+_MODES = (b"BRANCH_LEQ", b"BRANCH_EQ", b"BRANCH_LT", b"LEAF")
 _MOST_NODES = 1 << 24  # a leaf's number passes through float32, and a file holds at most 2 GB
 _PATTERN_LETTERS = 4000  # RE2 refuses a very long pattern
 
@@ -89,6 +90,8 @@ def _codes(graph: _Graph, name: str, column: Column) -> str:
         return graph("Mul", days, DAY)
     if not column.has_categories:
         return name
+    if column.forgotten:  # a model that never splits still needs a column, to tell the number of rows
+        return graph("Cast", graph("Equal", name, name), to=graph.onnx.TensorProto.DOUBLE)
     if takes_text(column):
         keys: dict[str, Any] = {"keys_strings": [spelled(label) for label in column.categories] or [""]}
     else:
@@ -131,13 +134,20 @@ def _mean_votes(graph: _Graph, flat: Flat, matrix: str) -> str:
     return graph("Div", total, float(len(flat.roots)))
 
 
+def _mode(test: Test) -> int:
+    if test.threshold is not None:
+        return _MODES.index(b"BRANCH_LEQ")
+    return _MODES.index(b"BRANCH_EQ" if test.members else b"BRANCH_LT")
+
+
 def _ensemble(graph: _Graph, flat: Flat) -> dict[str, Any]:
-    """A set of categories is a run of tests for equality that share their true branch. None equals -1."""
-    limits = [[test.threshold] if test.threshold is not None else list(test.members) or [-1] for test in flat.tests]
+    """A set of categories is a run of tests for equality that share their true branch.
+
+    A test that only a blank passes asks for a value under minus infinity.
+    """
+    limits = [[t.threshold] if t.threshold is not None else list(t.members) or [-np.inf] for t in flat.tests]
     sizes = np.array([len(own) for own in limits], np.int64)
-    columns, equal, blank = (
-        np.array([(t.column, t.threshold is None, t.blank) for t in flat.tests], np.int64).reshape(-1, 3).T
-    )
+    columns, modes, blank = np.array([(t.column, _mode(t), t.blank) for t in flat.tests], np.int64).reshape(-1, 3).T
     if (count := sizes[flat.steps[:, 0]].sum() + len(flat.steps) + len(flat.roots)) > _MOST_NODES:
         raise WhytreeError(
             f"ONNX would need {count:,} nodes, and holds {_MOST_NODES:,}; use fewer trees or larger leaves"
@@ -154,8 +164,8 @@ def _ensemble(graph: _Graph, flat: Flat) -> dict[str, Any]:
         true, false = np.repeat(places[0], sizes[tests]), np.arange(1, len(own) + 1)
         false[ends - 1] = places[1]
         limit = values[firsts[own] + np.arange(len(own)) - np.repeat(starts, sizes[tests])]
-        splits = np.column_stack([equal[own], columns[own], true, false, blank[own], limit])
-        nodes = np.concatenate([splits, np.tile([2, 0, 0, 0, 0, 0], (len(leaves), 1))])
+        splits = np.column_stack([modes[own], columns[own], true, false, blank[own], limit])
+        nodes = np.concatenate([splits, np.tile([_MODES.index(b"LEAF"), 0, 0, 0, 0, 0], (len(leaves), 1))])
         parts.append(np.column_stack([np.full(len(nodes), tree), np.arange(len(nodes)), nodes]))
         targets.append(np.column_stack([np.full(len(leaves), tree), len(own) + np.arange(len(leaves)), -1 - leaves]))
     return _attributes(graph, np.concatenate(parts), np.concatenate(targets))
@@ -166,7 +176,7 @@ def _attributes(graph: _Graph, nodes: Array, targets: Array) -> dict[str, Any]:
     found = {f"nodes_{name}": own.astype(np.int64).tolist() for name, own in zip(names, nodes.T, strict=False)}
     trees, places, rows = targets.T
     return found | {
-        "nodes_modes": [(b"BRANCH_LEQ", b"BRANCH_EQ", b"LEAF")[mode] for mode in found["nodes_modes"]],
+        "nodes_modes": [_MODES[mode] for mode in found["nodes_modes"]],
         "nodes_values_as_tensor": graph.onnx.numpy_helper.from_array(nodes[:, -1]),
         "target_treeids": trees.tolist(),
         "target_ids": trees.tolist(),

@@ -7,13 +7,15 @@ from typing import Any
 
 from whytree.errors import printable
 from whytree.export.flat import flattened
+from whytree.export.inputs import inputs_of
 from whytree.export.outline import choices
 from whytree.export.summary import headline
 from whytree.export.text import answer_text, counts_text
 from whytree.model.conditions import Blank, Categories, Condition, plain_value, value_text
 from whytree.model.model import Model
 from whytree.model.tree import Tree, trees_of
-from whytree.table.schema import TRUTHS, YES_AND_NO, Column, Kind
+from whytree.table.schema import BOOLEAN_WORDS, EXACT_UP_TO, TRUTHS, YES_AND_NO, Column, Kind
+from whytree.table.zones import UTC
 
 MOST_NODES_AS_CODE = 40_000  # Python would take long to compile more
 
@@ -22,7 +24,8 @@ def to_python(model: Model) -> str:
     from jinja2 import Environment, StrictUndefined
 
     trees = [tree for grove in model.voting_groves for tree in trees_of(grove, model.outcome.width)]
-    used = [column for column, own in zip(model.schema.columns, model.used_columns, strict=True) if own]
+    inputs = inputs_of(model)
+    used = [given.column for given in inputs]
     as_code = sum(map(len, trees)) <= MOST_NODES_AS_CODE
     environment = Environment(
         undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True
@@ -32,6 +35,8 @@ def to_python(model: Model) -> str:
         headline=headline(model),
         names=model.schema.names,
         columns=used,
+        offsets={given.column.name: given.offsets for given in inputs if given.offsets is not None},
+        boolean_words=BOOLEAN_WORDS,
         kinds={"category" if column.has_categories else column.kind for column in used},
         classes=None if model.outcome.classes is None else model.outcome.classes.tolist(),
         calibration=model.calibration,
@@ -69,10 +74,13 @@ def _condition(condition: Condition, column: Column) -> str:
     if isinstance(condition, Categories):  # a blank is listed if it goes with the listed categories
         labels = [column.labels[code] for code in condition.codes] + [None] * (condition.blank != condition.negated)
         return f"{value} {'not ' * condition.negated}in {{{', '.join(map(_literal, labels))}}}"
-    limit = _literal(plain_value(condition.value, column))
-    if column.kind != Kind.NUMBER:
+    if column.zone not in (None, UTC):
+        limit = f"moment({str(plain_value(condition.value, column))!r})"
+    elif column.kind != Kind.NUMBER:
         limit = f"moment({value_text(condition.value, column)!r})"
-    elif abs(condition.value) >= 2**53:
-        limit = _literal(condition.value)
+    else:
+        limit = _literal(
+            condition.value if abs(condition.value) >= EXACT_UP_TO else plain_value(condition.value, column)
+        )
     known = f"{value} is None or" if condition.blank else f"{value} is not None and"
     return f"{known} {value} {'>' if condition.above else '<='} {limit}"

@@ -11,6 +11,7 @@ from whytree.model.conditions import Condition, Region, along, in_words
 from whytree.model.model import Model
 from whytree.model.tree import Tree
 from whytree.table.target import Outcome
+from whytree.table.zones import UTC
 
 _MOST_CLASSES = 6  # named in one line's counts
 
@@ -58,7 +59,13 @@ def tree_text(model: Model, number: int = 0, max_depth: int | None = None, most_
         lines.append(
             f"Where neither branch mentions blanks, a blank goes with the {size} (the first, if they are equal)."
         )
-    return "\n".join(lines)
+    return "\n".join([*lines, *zone_notes(model, tree.columns[~tree.is_leaf])])
+
+
+def zone_notes(model: Model, columns: Sequence[int] | Array) -> list[str]:
+    """A sentence for each of these columns whose times are shown in a zone."""
+    used = (model.schema[column] for column in np.unique(columns).tolist())
+    return [f"Times of {printable(c.name)} are in {printable(c.zone)}." for c in used if c.zone not in (None, UTC)]
 
 
 def footnotes(model: Model, columns: Sequence[int] | Array) -> list[str]:
@@ -69,7 +76,7 @@ def footnotes(model: Model, columns: Sequence[int] | Array) -> list[str]:
         "Counts are of rows; answers use weights.": model.is_weighted,
         "A small leaf's answer leans on the rows nearby.": model.chosen.get("shrinkage"),
     }
-    return [note for note, needed in notes.items() if needed]
+    return [note for note, needed in notes.items() if needed] + zone_notes(model, columns)
 
 
 def answer_text(tree: Tree, node: int, class_names: list[str]) -> str:

@@ -11,14 +11,14 @@ from typing import Any
 
 import polars as pl
 
-from whytree.errors import WhytreeError, counted
+from whytree.errors import WhytreeError, counted, warn
 from whytree.files.dialect import dialect_of
 from whytree.files.heading import HEAD_ROWS, NUMBER, heading_of
 from whytree.files.numeric import are_short, may_have_codes, parsed, plain_type
 from whytree.files.pieces import count_of, from_line, plain_ends, to_line_end, whole_records
 from whytree.files.quoting import check_for_swallowed_rows, has_inner_quotes, is_spaced, keeping_backslashes, loosely
 from whytree.files.source import Source, encoding_of
-from whytree.table.sheet import BATCH_CELLS, Reading, Sheet, empty_rows, note
+from whytree.table.sheet import BATCH_CELLS, Reading, Sheet, empty_rows
 from whytree.threads import ahead
 
 MOST_CELL_LENGTH, MOST_LINE_BYTES = 1 << 24, 1 << 26
@@ -122,7 +122,7 @@ class Delimited:
                 cells, pl.Series([line for line, _ in batch]), pl.Series([len(row) > 1 for _, row in batch])
             )
         if short:
-            note(
+            warn(
                 f"{name} has {counted(short, 'row')} with too few fields, from line {first_short:,}; the rest are blank"
             )
 

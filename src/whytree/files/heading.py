@@ -5,14 +5,14 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from whytree.errors import WhytreeError, counted, quoted
+from whytree.errors import WhytreeError, counted, quoted, warn
 from whytree.table.schema import BLANKS, folded
-from whytree.table.sheet import Reading, distinct_names, note
+from whytree.table.sheet import Reading, distinct_names
 
-HEAD_ROWS, _MOST_TITLES = 100, 20
+HEAD_ROWS, MOST_TITLES = 100, 20
 MOST_COLUMNS = 100_000
 NUMBER = re.compile(r"[-+($€£]*\d*[.,]?\d[\d.,]*([eE][-+]?\d+)?[%)]?")
-_FIGURES = re.compile(rf"{NUMBER.pattern}|\d{{1,4}}[-/]\d\d?[-/]\d{{2,4}}([T ][\d:.+Z-]+)?")
+FIGURES = re.compile(rf"{NUMBER.pattern}|\d{{1,4}}[-/]\d\d?[-/]\d{{2,4}}([T ][\d:.+Z-]+)?")
 _MADE_UP = re.compile(r"column_\d+")  # the name of a column in a file with no header
 
 
@@ -28,7 +28,7 @@ def heading_of(head: Sequence[tuple[int, list[str]]], source: str, reading: Read
     if not filled:
         raise WhytreeError(f"{source} is empty")
     rows, header, wanted = [row for _, row in filled], reading.header, {folded(name) for name in reading.expected}
-    named = [count for count, row in enumerate(rows[:_MOST_TITLES]) if wanted and wanted <= set(map(folded, row))]
+    named = [count for count, row in enumerate(rows[:MOST_TITLES]) if wanted and wanted <= set(map(folded, row))]
     if header is None and named:  # a model knows what its own file was like
         header = True
     elif header is None and wanted and all(map(_MADE_UP.fullmatch, wanted)) and not _tops_numbers(rows[0], rows[1:]):
@@ -36,13 +36,13 @@ def heading_of(head: Sequence[tuple[int, list[str]]], source: str, reading: Read
     title = named[0] if named and header else _title_rows(rows, header)
     if title:
         words = next(cell for cell in rows[0] if cell.strip())
-        note(f"skipped {counted(title, 'line')} above the table in {source}, from {quoted(words)}")
+        warn(f"skipped {counted(title, 'line')} above the table in {source}, from {quoted(words)}")
     (place, first), rest = filled[title], rows[title + 1 :]
     check_width(len(first), source)
     if header is None and not (header := _has_header(first, rest)):
-        note(f"{source} seems to have no header, so its columns are column_1, column_2 ... (if it has, use --header)")
+        warn(f"{source} seems to have no header, so its columns are column_1, column_2 ... (if it has, use --header)")
     if header and _lacks_row_names(first, rest):
-        note(f"the header of {source} is one name short, so its first column is taken for row names, as R writes them")
+        warn(f"the header of {source} is one name short, so its first column is taken for row names, as R writes them")
         first = ["", *first]
     return Heading(place, first if header else (), distinct_names(first if header else [None] * len(first)))
 
@@ -64,7 +64,7 @@ def _title_rows(rows: list[list[str]], header: bool | None) -> int:
     width, usual = Counter(map(len, rows)).most_common(1)[0][0], sorted(sizes)[len(sizes) // 2]
 
     def leading(odd: Callable[[list[str], int], bool]) -> int:
-        return next((count for count in range(min(len(rows), _MOST_TITLES)) if not odd(rows[count], sizes[count])), 0)
+        return next((count for count in range(min(len(rows), MOST_TITLES)) if not odd(rows[count], sizes[count])), 0)
 
     for count in range(leading(lambda row, size: size < usual or len(row) != width or row[0][:1] == "#"), 0, -1):
         if header is not False and 2 * sizes[count] > usual and _tops_numbers(rows[count], rows[count + 1 :]):
@@ -86,7 +86,7 @@ def _columns(rows: list[list[str]], width: int) -> list[list[str]]:
 
 def _numeric(rows: list[list[str]], width: int) -> list[int]:
     """The columns that hold numbers or dates, but for a stray word or two."""
-    counts = ((len(own), sum(map(bool, map(_FIGURES.fullmatch, own)))) for own in _columns(rows, width))
+    counts = ((len(own), sum(map(bool, map(FIGURES.fullmatch, own)))) for own in _columns(rows, width))
     return [place for place, (size, figures) in enumerate(counts) if size and figures >= 0.9 * size]
 
 
@@ -99,7 +99,7 @@ def _tops(first: list[str], rest: list[list[str]]) -> list[str]:
 def _tops_numbers(first: list[str], rest: list[list[str]]) -> bool:
     """Whether it mostly has words above the numbers."""
     tops = _tops(first, rest)
-    return 2 * sum(not _FIGURES.fullmatch(top) for top in tops) > len(tops)
+    return 2 * sum(not FIGURES.fullmatch(top) for top in tops) > len(tops)
 
 
 def _has_header(first: list[str], rest: list[list[str]]) -> bool:
@@ -108,13 +108,13 @@ def _has_header(first: list[str], rest: list[list[str]]) -> bool:
     again = [top.strip() in column for top, column in zip(first, columns, strict=True)]
     if not tops:
         return 2 * sum(again) <= len(first)
-    if not all(map(_FIGURES.fullmatch, tops)):
+    if not all(map(FIGURES.fullmatch, tops)):
         return True
     # Numbers can be names too: the 0, 1, 2 that pandas writes, or years, or any beside a word unlike those below it.
     few = [
         own
         for own, column in zip(again, columns, strict=True)
-        if len(column) >= 10 * len(set(column)) > 0 and not _FIGURES.fullmatch(column[0])
+        if len(column) >= 10 * len(set(column)) > 0 and not FIGURES.fullmatch(column[0])
     ]
     if not all(map(str.isdecimal, tops)) or any(few) or all(again):
         return False

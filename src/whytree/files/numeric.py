@@ -10,6 +10,7 @@ from typing import cast
 import numpy as np
 import polars as pl
 
+from whytree.table.notations import MOST_VERSIONS, VERSION
 from whytree.table.parsing import booleans_in
 from whytree.table.text import ONLY_A_POINT, has_codes
 
@@ -24,6 +25,8 @@ def plain_type(cells: Sequence[str]) -> pl.DataType:
         return pl.Int64()
     if filled and {cell.lower() for cell in filled} <= {"true", "false"}:
         return pl.Boolean()
+    if len(set(filled)) <= MOST_VERSIONS and all(map(VERSION.fullmatch, filled)):  # 1.1 and 1.10 may have to stay apart
+        return pl.String()
     sure = all(map(_DECIMAL.fullmatch, filled)) and any(re.search(ONLY_A_POINT, cell) for cell in filled)
     return pl.Float64() if sure else pl.String()
 

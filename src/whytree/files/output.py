@@ -54,7 +54,7 @@ def _as_csv(batches: Batches, suffix: str, terminal: bool) -> Iterator[bytes]:
             parts.append(pl.DataFrame([names], {str(place): pl.String for place in range(len(names))}, orient="row"))
         if commas:
             added = added.with_columns(pl.col(pl.Float64).cast(pl.String).str.replace(".", ",", literal=True))
-        for part in (*parts, with_text(as_given(sheet), (pl.Object, pl.Time)).hstack(added)):
+        for part in (*parts, with_text(as_given(sheet), (pl.Object, pl.Time, pl.Duration)).hstack(added)):
             text = part.write_csv(include_header=False, separator=separator)
             yield (for_terminal(text) if terminal else text).encode()
 

@@ -1,25 +1,25 @@
 """Read a file of any supported format as a table."""
 
 import codecs
-import operator
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import reduce
+from dataclasses import dataclass, replace
 
 import polars as pl
 
-from whytree.errors import WhytreeError, counted, quoted
+from whytree.errors import WhytreeError, quoted, warn
 from whytree.files.arff import read_arff
 from whytree.files.delimited import Delimited
-from whytree.files.heading import check_width
+from whytree.files.ending import examples_of
 from whytree.files.json_lines import read_json
 from whytree.files.source import Source, encoding_of, opened
+from whytree.forks import need_polars
 from whytree.memory import need_memory
 from whytree.table.inference import typed_columns
-from whytree.table.sheet import BATCH_CELLS, Reading, Sheet, empty_rows, note
+from whytree.table.schema import is_unnamed_index
+from whytree.table.sheet import Reading, Sheet, empty_rows
 
 _WORKBOOKS = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
 _NOT_TABLES = {
@@ -32,8 +32,6 @@ _NOT_TABLES = {
 }
 _JSON = re.compile(rb'\s*(\[\s*)?\{\s*"(?:[^"\\]|\\.)*"\s*:')
 _ARFF = re.compile(rb"(?i)(?:\s|%[^\n]*\n)*+@relation\s")
-_FAULTS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
-_TOTALS = ("total", "totals", "grand total", "sum")
 _CURE = "use a sample of its rows"
 
 
@@ -55,29 +53,22 @@ def read_table(
     """
     reading = Reading(header, separator, encoding, decimal, day_first, sheet)
     whole = read_examples(path, reading)
+    if whole.weight is not None:
+        warn(
+            f"{whole.source} weights its rows, so the column {quoted(whole.weight)} is added; give it as sample_weight"
+        )
     return typed_columns(whole, dict.fromkeys(whole.cells.columns), reading)[0]
 
 
 def read_examples(path: str | os.PathLike[str], reading: Reading, as_text: Sequence[str] = ()) -> Sheet:
-    """The whole table, without the rows that are no example: empty ones, and totals."""
+    """The whole table, without what is no example: empty rows, totals, remarks, and an index that pandas saved."""
     sheet = read_sheet(path, reading, as_text)
-    if sheet.is_text and sheet.cells.width > 1 and (empty := empty_rows(sheet.cells)).any():
-        rows, first = counted(int(empty.sum()), "empty row"), sheet.place(empty.arg_true()[0])
-        note(f"left out {rows} of {sheet.source}, from {first}")
-        sheet = sheet.keeping(~empty)
-    return _without_totals(_without_headers(sheet))
-
-
-def _without_headers(sheet: Sheet) -> Sheet:
-    """Files that were joined end to end repeat theirs."""
-    if len(sheet.headings) < 2 or set(sheet.cells.dtypes) != {pl.String}:
-        return sheet
-    pairs = zip(sheet.cells, sheet.headings, strict=True)
-    again = reduce(operator.and_, (cells.alias("").fill_null("") == heading for cells, heading in pairs))
-    if not again.any():
-        return sheet
-    note(f"left out {counted(int(again.sum()), 'repeat')} of the header, from {sheet.place(again.arg_true()[0])}")
-    return sheet.keeping(~again)
+    if any(map(is_unnamed_index, sheet.cells.columns)):
+        kept = [cells for cells in sheet.cells if cells.name in reading.expected or not is_unnamed_index(cells.name)]
+        sheet = replace(
+            sheet, cells=pl.DataFrame(kept), headings=[cells.name for cells in kept] if sheet.headings else ()
+        )
+    return examples_of(sheet, reading)
 
 
 def read_sheet(path: str | os.PathLike[str], reading: Reading, as_text: Sequence[str] = ()) -> Sheet:
@@ -99,6 +90,7 @@ def batches_in(path: str | os.PathLike[str], reading: Reading) -> Iterator[Itera
 
 @contextmanager
 def _source(path: str | os.PathLike[str], reading: Reading) -> Iterator[Source]:
+    need_polars("reading a file")
     with opened(os.fspath(path)) as source:
         try:
             yield source
@@ -116,7 +108,9 @@ def _batches(source: Source, reading: Reading, whole: bool) -> Iterable[Sheet]:
     if reading.sheet is not None:
         raise WhytreeError(f"{source.name} is not an Excel workbook, so it has no sheet {quoted(reading.sheet)}")
     if (start.startswith(b"PAR1") and b"\0" in start) or source.suffix == ".parquet":
-        return _Parquet(source, whole)
+        from whytree.files.parquet import Parquet
+
+        return Parquet(source, whole)
     for mark, what in _NOT_TABLES.items():
         if start.startswith(mark):
             raise WhytreeError(f"{source.name} is {what}; give the table as CSV, Excel, Parquet, ARFF or JSON lines")
@@ -129,27 +123,6 @@ def _batches(source: Source, reading: Reading, whole: bool) -> Iterable[Sheet]:
         return Delimited(source, reading)
     text = source.as_utf8(encoding_of(source, reading.encoding)[0]).read().decode()
     return [(read_arff if is_arff else read_json)(text, source.name)]
-
-
-@dataclass(frozen=True)
-class _Parquet:
-    source: Source
-    whole: bool
-
-    def __iter__(self) -> Iterator[Sheet]:
-        name, first = self.source.name, 1
-        try:
-            self.source.stream.seek(0)
-            scan = pl.scan_parquet(self.source.stream)
-            rows, width = scan.select(pl.len()).collect().item(), len(scan.collect_schema())
-            check_width(width, name)
-            need_memory(4 * rows * width * self.whole, f"reading {name}", _CURE)
-            size = max(2000, BATCH_CELLS // max(1, width))
-            for cells in [scan.collect()] if self.whole or rows <= size else scan.collect_batches(chunk_size=size):
-                yield Sheet(name, cells, places=pl.int_range(first, first + cells.height, eager=True))
-                first += cells.height
-        except (*_FAULTS, OSError):
-            raise WhytreeError(f"{name} is damaged or is not a Parquet file") from None
 
 
 @dataclass(frozen=True)
@@ -170,16 +143,3 @@ class _Trimmed:
             held += [sheet.keeping(empty)] if empty.all() or empty.any() else []
         if not given:
             yield held[0].keeping(pl.repeat(False, held[0].cells.height, eager=True))
-
-
-def _without_totals(sheet: Sheet) -> Sheet:
-    """A last row that starts with "Total", where no other row does, is a sum and not an example."""
-    if not sheet.is_text or sheet.cells.height < 2:
-        return sheet
-    last = sheet.cells.row(-1, named=True)
-    filled = ((name, str(cell)) for name, cell in last.items() if cell is not None and str(cell).strip())
-    name, label = next(filled, ("", ""))
-    if label.strip(" :").lower() not in _TOTALS or (sheet.cells[name].alias("") == label).sum() > 1:
-        return sheet
-    note(f"left out the last row of {sheet.source}, which starts with {quoted(label)}")
-    return sheet.keeping(pl.int_range(1, sheet.cells.height + 1, eager=True) < sheet.cells.height)

@@ -16,8 +16,7 @@ from typing import IO, Any
 
 import charset_normalizer
 
-from whytree.errors import WhytreeError, printable, quoted
-from whytree.table.sheet import note
+from whytree.errors import WhytreeError, printable, quoted, warn
 
 FREELY_UNPACKED, MOST_RATIO = 1 << 28, 500  # past so many bytes, a file may unpack to so many times its size
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
@@ -126,5 +125,5 @@ def encoding_of(source: Source, given: str | None) -> tuple[str, bool]:
             f"{source.name} is not text in UTF-8, UTF-16 or Windows-1252; if it is text, name its --encoding"
         )
     if match.encoding == "cp1252":
-        note(f"read {source.name} as Windows-1252 text (if letters look wrong, name its --encoding)")
+        warn(f"read {source.name} as Windows-1252 text (if letters look wrong, name its --encoding)")
     return codecs.lookup(match.encoding).name, match.bom or match.encoding != "utf_8"

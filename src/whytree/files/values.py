@@ -13,15 +13,35 @@ from whytree.table.schema import spelled
 _ONLY_A_COMMA = re.compile(r"[^.]*\d,(\d{1,2}|\d{4,})\D*|.*\d\.\d{3},\d.*")
 
 
+class Percentage(float):
+    """A workbook's number as it is shown: 70 for a cell that holds 0.7 and shows 70%."""
+
+    stored: float
+    number_format: str
+
+    def __new__(cls, stored: float, number_format: str) -> "Percentage":
+        shown = super().__new__(cls, f"{100 * stored:.15g}")  # Excel keeps 15 digits, and 100 * 0.07 is not quite 7
+        shown.stored = stored
+        shown.number_format = number_format
+        return shown
+
+
 def text_of(cell: Any) -> str:
+    if isinstance(cell, Percentage):
+        return f"{spelled(float(cell))}%"
     if isinstance(cell, dict | list):
         return json.dumps(cell, ensure_ascii=False, default=str)
     return spelled(cell.total_seconds() if isinstance(cell, dt.timedelta) else cell)
 
 
+def plain_number(number: float) -> int | float:
+    """Excel has only one kind of number, so one that is whole is taken for an integer."""
+    return int(number) if number.is_integer() and abs(number) < 1e15 else number
+
+
 def with_text(cells: pl.DataFrame, also: tuple[type, ...] = ()) -> pl.DataFrame:
-    """With text in place of what CSV and Excel cannot hold."""
-    odd = [own for own in cells if own.dtype.is_nested() or own.dtype in (pl.Binary, pl.Duration, *also)]
+    """With text in place of what neither CSV nor Excel can hold, and of the types `also`."""
+    odd = [own for own in cells if own.dtype.is_nested() or own.dtype in (pl.Binary, *also)]
     texts = [pl.Series(c.name, [None if v is None else text_of(v) for v in c.to_list()], pl.String) for c in odd]
     return cells.with_columns(texts) if odd else cells
 
@@ -31,6 +51,10 @@ def frames_of(columns: Mapping[str, Sequence[Any]]) -> tuple[pl.DataFrame, pl.Da
     cells, given = {}, {}
     for name, values in columns.items():
         kinds = set(map(type, values)) - {type(None)}
+        if Percentage in kinds:
+            given[name] = pl.Series(values, dtype=pl.Object)
+            values = [plain_number(float(value)) if isinstance(value, Percentage) else value for value in values]
+            kinds = set(map(type, values)) - {type(None)}
         exact = (
             len(kinds) < 2
             and not kinds & {dict, list}
@@ -38,7 +62,7 @@ def frames_of(columns: Mapping[str, Sequence[Any]]) -> tuple[pl.DataFrame, pl.Da
         )
         cells[name] = pl.Series(values) if exact and kinds else _mixed(values, kinds)
         if not exact:
-            given[name] = pl.Series(values, dtype=pl.Object)
+            given.setdefault(name, pl.Series(values, dtype=pl.Object))
     return pl.DataFrame(cells), pl.DataFrame(given)
 
 

@@ -1,15 +1,20 @@
 """Write a user's rows, with columns added, as an Excel workbook."""
 
+import datetime as dt
 import re
 import tempfile
+from decimal import Decimal
 from functools import cache
 from typing import IO, Any
 
+import polars as pl
+
 from whytree.errors import WhytreeError, quoted
 from whytree.files.added import Batches, as_given, headings_with
-from whytree.files.values import text_of, with_text
+from whytree.files.values import Percentage, text_of, with_text
 
 _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_LETTERS = 1_048_576, 16_384, 32_767
+_EXCEL_DIGITS = 15
 _PLAIN_NUMBER = re.compile(r"(?!-0(\.0*)?$)-?(?:0|[1-9][0-9]*)(?:\.([0-9]+))?")
 
 
@@ -27,13 +32,15 @@ def write_excel(batches: Batches, stream: IO[bytes]) -> None:
         try:
             for sheet, added in batches:
                 table = with_text(as_given(sheet)).hstack(added)
+                if not sheet.is_text:  # a duration is a number of seconds, as it is to the model
+                    table = table.with_columns(pl.col(pl.Duration).dt.total_seconds(fractional=True))
                 if max(row, 1) + table.height > _EXCEL_ROWS or table.width > _EXCEL_COLUMNS:
                     limit = f"{_EXCEL_ROWS:,} rows and {_EXCEL_COLUMNS:,} columns"
                     raise WhytreeError(f"an Excel sheet holds at most {limit}; write CSV or Parquet")
                 for column, heading in enumerate(headings_with(sheet, added) if not row else ()):
                     page.set_column(column, column, min(40, max(12, len(heading or "") + 2)))
                     page.write_string(0, column, heading or "")
-                row, typed = max(row, 1), sheet.cells.width if sheet.unit == "line" else 0
+                row, typed = max(row, 1), sheet.cells.width if sheet.is_text and sheet.unit == "line" else 0
                 for cells in table.iter_rows():
                     for column, cell in enumerate(cells):
                         if cell is not None:
@@ -50,6 +57,12 @@ def _write_cell(page: Any, row: int, column: int, cell: Any, typed: bool, style:
         page.write_boolean(row, column, cell)
     elif isinstance(cell, str) and typed and len(cell) <= 15 and (number := _PLAIN_NUMBER.fullmatch(cell)):
         page.write_number(row, column, float(cell), style("0." + "0" * len(number[2]) if number[2] else "0"))
+    elif isinstance(cell, Percentage):
+        page.write_number(row, column, cell.stored, style(cell.number_format))
+    elif isinstance(cell, Decimal) and len(cell.normalize().as_tuple().digits) <= _EXCEL_DIGITS and abs(cell) < 10**15:
+        page.write_number(row, column, float(cell))
+    elif isinstance(cell, dt.timedelta):  # only a workbook's own are left
+        page.write_number(row, column, cell / dt.timedelta(days=1), style("[h]:mm:ss"))
     elif (isinstance(cell, float) and cell - cell == 0) or (isinstance(cell, int) and abs(cell) < 10**15):
         page.write_number(row, column, cell)
     elif hasattr(cell, "isoformat") and getattr(cell, "year", 1900) >= 1900:

@@ -15,7 +15,16 @@ INDEX_SPARE = 10 * LANES
 _BLOCK, _LEVELS = 256, np.empty(0, np.int64)
 
 SURVEY = np.dtype(
-    [("levels", "i8"), ("blanks", "i8"), ("low", "f8"), ("high", "f8"), ("whole", "i8"), ("digest", "i8")], align=True
+    [
+        ("levels", "i8"),
+        ("blanks", "i8"),
+        ("low", "f8"),
+        ("high", "f8"),
+        ("whole", "i8"),  # whether every value is a whole number
+        ("single", "i8"),  # whether every value is a float32
+        ("digest", "i8"),
+    ],
+    align=True,
 )
 
 
@@ -38,8 +47,12 @@ def keep_distinct(ordered: Array, distinct: Array, surveys: Array) -> int:
             distinct[at(count)] = value
             count += value != previous
             previous = value
+        single = True
         for i in range(first, count):
-            whole &= distinct[at(i)] == np.floor(distinct[at(i)])
+            value = distinct[at(i)]
+            whole &= value == np.floor(value)
+            single &= value == np.float32(value)
+        survey.single = single
         survey.levels, survey.blanks, survey.whole, survey.digest = count - first, len(values) - present, whole, digest
         survey.low, survey.high = (distinct[first], distinct[count - 1]) if present else (math.nan, math.nan)
     return count

@@ -1,6 +1,7 @@
 """The decorators that compile kernels, and the disk cache behind them."""
 
 import gc
+import pickle
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from llvmlite import binding
+from numba import __version__ as numba_version
 from numba import njit
 from numba.core import caching, codegen, compiler, event
 
@@ -18,6 +20,29 @@ _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _SOURCES = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))))
 
 
+# The private parts of Numba that the classes here call or override. An override of one that had gone would be ignored.
+_HOOKS = (
+    (caching.FunctionCache, "_index_key"),
+    (caching.FunctionCache, "_load_overload"),
+    (caching.FunctionCache, "load_overload"),
+    (caching.FunctionCache, "save_overload"),
+    (codegen.JITCodeLibrary, "_optimize_final_module"),
+    (compiler.Compiler, "compile_extra"),
+)
+
+
+def _need_hook(owner: Any, name: str) -> None:
+    if not hasattr(owner, name):
+        raise ImportError(
+            f"whytree cannot work with Numba {numba_version}, which has no {name}; "
+            "install a version that whytree's requirements allow"
+        )
+
+
+for _owner, _name in _HOOKS:
+    _need_hook(_owner, _name)
+
+
 class _PackageCache(caching.FunctionCache):
     """Numba notices edits to a kernel's own file only. This also notices edits to what it calls."""
 
@@ -26,11 +51,16 @@ class _PackageCache(caching.FunctionCache):
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         """Numba would first import all that it can compile and start its runtime, which no finished kernel needs."""
-        with self._guard_against_spurious_io_errors():
+        try:
             return self._load_overload(sig, target_context)
+        except Exception:  # unpickling a damaged file can raise nearly anything
+            with suppress(OSError):
+                self.flush()
+            return None
 
     def save_overload(self, sig: Any, data: Any) -> None:
-        with suppress(OSError):  # a full disk should cost the cache, not the fit
+        # A full disk, or a damaged index that cannot be replaced, should cost the cache and not the fit.
+        with suppress(OSError, EOFError, pickle.UnpicklingError):
             super().save_overload(sig, data)
 
 
@@ -92,6 +122,7 @@ def _compiled(function: Function, library: type, **options: bool) -> Any:
 def kernel(function: Function, library: type = _Whole) -> Function:
     """A loop that Python calls."""
     compiled = _compiled(function, library, nogil=True)
+    _need_hook(compiled, "_cache")
     with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
         compiled._cache = _PackageCache(function)
     return cast(Function, compiled)

@@ -8,10 +8,9 @@ import numpy as np
 from whytree.kernels.intrinsics import as_bits, at, lowest_bit, pick
 from whytree.kernels.jit import inlined, kernel
 from whytree.kernels.layout import COLUMN_SHIFT, KIND, LOW_HALF, THRESHOLD, Array
-from whytree.kernels.views import after
 
-# What counts as round in a column. Days and moments are both in microseconds.
-DECIMAL, WHOLE, DAYS, MOMENTS = 0, 1, 2, 3
+# What counts as round in a column. Days and moments are in microseconds, and times of day in seconds.
+DECIMAL, WHOLE, DAYS, MOMENTS, TIMES_OF_DAY = range(5)
 
 _LARGEST = sys.float_info.max
 _DAY = 86_400e6
@@ -38,6 +37,13 @@ def _roundest(low: float, high: float) -> float:
 
 
 @inlined
+def _are_adjacent_singles(low: float, middle: float, high: float) -> bool:
+    """A float32 is often written as a short decimal, which may lie anywhere up to the middle of the gap beside it."""
+    rounded = np.float32(middle)
+    return (low == np.float32(low)) & (high == np.float32(high)) & ((rounded == low) | (rounded == high))
+
+
+@inlined
 def between(low: float, high: float, style: int) -> float:
     """A threshold that `low` is at most and `high` is above."""
     if style == DAYS:
@@ -49,20 +55,26 @@ def between(low: float, high: float, style: int) -> float:
     if high == math.inf:
         high = min(low + 2 * max(abs(low), 1.0), _LARGEST)
     middle, number = 0.5 * low + 0.5 * high, math.nan
-    if style == MOMENTS:
+    if style >= MOMENTS:
+        unit = 1e6 if style == TIMES_OF_DAY else 1.0
         for step in _CLOCK[::-1]:
-            if abs(np.rint(middle / step) * step - middle) <= 0.25 * (high - low):
-                number = np.rint(middle / step) * step
+            nearest = np.rint(middle * unit / step) * step / unit
+            if abs(nearest - middle) <= 0.25 * (high - low):
+                number = nearest
     else:
-        number = pick((style == WHOLE) & (high - low == 1), low, _roundest(low, high))
+        number = pick(_are_adjacent_singles(low, middle, high), middle, _roundest(low, high))
+        number = pick((style == WHOLE) & (high - low == 1), low, number)
     if low <= number < high:
         return number + 0.0  # never -0
     return middle if low <= middle < high and style != MOMENTS else low
 
 
 @kernel
-def place_thresholds(nodes: Array, values: Array, firsts: Array, styles: Array) -> None:
-    """For each column whose entry in `firsts` is not negative, its distinct values start at that place in `values`."""
+def place_thresholds(nodes: Array, values: Array, offsets: Array, firsts: Array, styles: Array) -> None:
+    """For each column whose entry in `firsts` is not negative, its distinct values start at that place in `values`.
+
+    Unless it is empty, `offsets` has each value's offset from UTC, so that a time is round on its own zone's clocks.
+    """
     for start in range(0, len(nodes), 64):
         wanted = 0  # listed first, since the processor could not guess which nodes are leaves
         for i in range(min(64, len(nodes) - start)):
@@ -71,5 +83,7 @@ def place_thresholds(nodes: Array, values: Array, firsts: Array, styles: Array) 
         while wanted:
             node, wanted = nodes[at(start + lowest_bit(wanted))], wanted & (wanted - 1)
             column = at(node.rule >> COLUMN_SHIFT)
-            own = after(values, firsts[column])
-            node.test = as_bits(between(own[at(node.test >> 32)], own[at(node.test & LOW_HALF)], styles[column]))
+            below = at(firsts[column] + (node.test >> 32))
+            above = at(firsts[column] + (node.test & LOW_HALF))
+            offset = offsets[below] if len(offsets) else 0.0
+            node.test = as_bits(between(values[below] + offset, values[above] + offset, styles[column]) - offset)

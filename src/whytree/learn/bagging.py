@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from whytree.errors import counted
+from whytree.kernels.binned.rare_rows import RARE
 from whytree.kernels.grower import Task
 from whytree.kernels.layout import Array, Grove
 from whytree.learn.growing import Grown, Lesson, growers_for
@@ -66,16 +67,26 @@ def grow_batches(
 
 
 def sampled_rows(target: Target, size: int, seed: tuple[int, int]) -> tuple[Array, Array]:
-    """About `size` rows in ascending order, and how many each stands for. A rare class keeps more than its share."""
-    total, classify = len(target.values), target.outcome.classes is not None
+    """About `size` rows in ascending order, and how many each stands for.
+
+    A rare class keeps more than its share, and so do numbers that lie far out.
+    """
+    total = len(target.values)
     if total <= size:
         return np.arange(total), np.ones(total)
-    counts = np.bincount(target.values) if classify else np.array([total])
-    odds = np.clip(4 * len(counts) * counts / size, 1, total / size)  # by class: one row in so many is taken
+    strata = target.values if target.outcome.classes is not None else _are_far_out(target.values).view(np.uint8)
+    counts = np.bincount(strata)
+    odds = np.clip(4 * len(counts) * counts / size, 1, total / size)  # by stratum: one row in so many is taken
     odds = np.floor(odds) if odds.min() < odds.max() else odds  # whole weights grow faster
     chances, draws = (1 / odds).astype(np.float32), np.random.default_rng(seed).random(total, np.float32)
-    rows = np.flatnonzero(draws < (chances[target.values] if classify else chances))
-    return rows, odds[target.values[rows]] if classify else np.repeat(odds, len(rows))
+    rows = np.flatnonzero(draws < chances[strata])
+    return rows, odds[strata[rows]]
+
+
+def _are_far_out(numbers: Array) -> Array:
+    scaled = numbers / (np.abs(numbers).max() or 1.0)  # keeps the squares in range
+    squares = (scaled - scaled.mean()) ** 2
+    return squares > RARE * squares.mean()
 
 
 def panel_of(lesson: Lesson, size: int) -> Panel:

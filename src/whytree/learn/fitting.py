@@ -7,12 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from whytree.errors import listed, warn
 from whytree.kernels.layout import Array
 from whytree.learn.bagging import mean_of
 from whytree.learn.forest import Forest, learn_forest, scoring_twin
 from whytree.learn.growing import Lesson, cancellation
-from whytree.learn.tree import learn_tree, prunable_tree
+from whytree.learn.outliers import capped, far_out_note, far_out_rows
+from whytree.learn.tree import is_pruned, learn_tree, prunable_tree
 from whytree.learn.weights import learning_weights
+from whytree.memory import explaining_shortage
 from whytree.model.model import RANGE, Model, Training
 from whytree.model.prediction import Walker
 from whytree.model.scores import Score, score_of
@@ -20,9 +23,14 @@ from whytree.model.settings import Settings
 from whytree.table.coding import encode, with_bins_by_row
 from whytree.table.frames import Frame, training_table
 from whytree.table.matching import matched_table
-from whytree.table.repeats import witnesses_of
 from whytree.table.table import Table
-from whytree.table.target import Target
+from whytree.table.target import Outcome, Target
+
+# To see whether far-out rows can be predicted, so many trees tell them from a sample of at least so many others.
+_TRIAL_TREES = 20
+_ORDINARY_ROWS = 4000
+_ORDINARY_FOR_EACH = 20
+_PICKED_OUT = 1 / 3  # their mean held-out probability of being far out. By chance it would be a twentieth at most.
 
 
 class Fit(NamedTuple):
@@ -42,17 +50,19 @@ def lesson_of(
 ) -> Iterator[tuple[Lesson, Array | None]]:
     """The lesson, and its rows' places in the frame if it lacks some: rows of no weight are left out from the start."""
     settings.check(classify=target.outcome.classes is not None)
-    weights, rows = learning_weights(target, settings.class_weight), None
+    weights, rows = learning_weights(target, settings), None
     if weights is not None and not weights.all():
         rows = np.flatnonzero(weights)
         target, weights = target.take(rows), weights[rows]
-    if isinstance(given, Table):
-        coded = encode(given if rows is None else given.take(rows), threads)
-    else:
-        coded = encode(training_table(given, rows, threads), threads)
-    if settings.forest and settings.criterion != "gain_ratio":  # only the binned search reads them
-        coded = replace(coded, codes=with_bins_by_row(coded.codes, threads))
-    with cancellation() as cancelled:
+        target = target if target.places is not None else replace(target, places=rows + 1)
+    cure = "use fewer rows, columns or trees, or a limit such as min_samples_leaf"
+    with explaining_shortage("learning from this table", cure), cancellation() as cancelled:
+        if isinstance(given, Table):
+            coded = encode(given if rows is None else given.take(rows), threads)
+        else:
+            coded = encode(training_table(given, rows, threads), threads)
+        if settings.forest and settings.criterion != "gain_ratio":  # only the binned search reads them
+            coded = replace(coded, codes=with_bins_by_row(coded.codes, threads))
         yield Lesson(coded, target, weights, settings, threads, cancelled), rows
 
 
@@ -61,18 +71,67 @@ def fit(frame: Frame | Table, target: Target, settings: Settings, threads: int, 
     with lesson_of(frame, target, settings, threads) as (lesson, rows):
         if rows is None:
             return fit_lesson(lesson, scored)
+        lesson = _with_wild_numbers_capped(lesson)
         model, learned, sizes = _learned(lesson, scored)
     if learned is None:
         return Fit(model, learned, sizes)
     whole = frame if isinstance(frame, Table) else matched_table(frame, model.schema, threads, quiet=True)
     held_out = model.values(whole, threads)  # no tree learned from the rows that were left out
     held_out[rows] = learned
-    return Fit(_with_score(model, held_out, target), held_out, sizes)
+    answers = target.values.copy()
+    answers[rows] = lesson.target.values
+    return Fit(_with_score(model, held_out, replace(target, values=answers)), held_out, sizes)
 
 
 def fit_lesson(lesson: Lesson, scored: bool) -> Fit:
+    lesson = _with_wild_numbers_capped(lesson)
     model, held_out, sizes = _learned(lesson, scored)
     return Fit(model if held_out is None else _with_score(model, held_out, lesson.target), held_out, sizes)
+
+
+def _with_wild_numbers_capped(lesson: Lesson) -> Lesson:
+    wild = wild_rows(lesson.coded.table, lesson.target, lesson.settings)
+    if not len(wild):
+        return lesson
+    tamed = capped(lesson.target, wild)
+    values = listed([f"{value:.10g}" for value in np.unique(tamed.values[wild]).tolist()])
+    warn(
+        f"{far_out_note(lesson.target, wild)}; it would outweigh all the other rows, so it is learned and scored as "
+        f"{values}, the nearest of theirs"
+    )
+    return replace(lesson, target=tamed)
+
+
+def caps_wild_numbers(settings: Settings, rows: int) -> bool:
+    """A model that judges its own settings by squared error would be misled. Any other learns just what it is given."""
+    return settings.leaves_a_choice if settings.forest else is_pruned(settings, rows)
+
+
+def wild_rows(table: Table, target: Target, settings: Settings) -> Array:
+    """The rows whose numbers this model caps: they lie far beyond all the others, and their columns do not say why."""
+    if caps_wild_numbers(settings, table.rows):
+        for rows in far_out_rows(target):
+            if not _can_be_predicted(rows, table, settings):
+                return rows
+    return np.empty(0, np.int64)
+
+
+def _can_be_predicted(rows: Array, table: Table, settings: Settings) -> bool:
+    """Whether a model that has seen only some of these rows can pick out the rest from among ordinary ones."""
+    group = np.unique(table.by_row(rows), axis=0) if len(rows) > 1 else rows
+    if len(group) < 2:
+        return False
+    count = min(table.rows, max(_ORDINARY_ROWS, _ORDINARY_FOR_EACH * len(group)))
+    ordinary = np.setdiff1d(np.arange(count) * table.rows // count, rows)
+    values = np.concatenate([group, table.by_row(ordinary)])
+    is_member = (np.arange(len(values)) < len(group)).astype(np.int16)
+    # The same kind of model is used, so that no other kernel has to be compiled.
+    trial = Settings(
+        forest=settings.forest, prune=False, n_estimators=_TRIAL_TREES, voting="soft", oob_score=settings.forest
+    )
+    membership = Target(Outcome(None, np.array([False, True])), is_member)
+    held_out = fit(Table(table.schema, len(values), values), membership, trial, 1, scored=True).held_out
+    return held_out is not None and bool(np.nanmean(held_out[: len(group), 1]) >= _PICKED_OUT)
 
 
 def _learned(lesson: Lesson, scored: bool) -> Fit:
@@ -88,7 +147,7 @@ def _learned(lesson: Lesson, scored: bool) -> Fit:
         if settings.oob_score:
             judge = forest if lesson.target.copies is None else scoring_twin(lesson, forest.chosen)
             held_out = model.calibrated(_out_of_bag(lesson, judge))
-    return Fit(model, held_out, sizes)
+    return Fit(model.remembering(lesson.coded.table), held_out, sizes)
 
 
 def _with_score(model: Model, held_out: Array, target: Target) -> Model:
@@ -120,6 +179,4 @@ def _training(lesson: Lesson) -> Training:
     surveys, ranges = lesson.coded.surveys, np.empty(len(lesson.coded.surveys), RANGE)
     for name in RANGE.names or ():
         ranges[name] = surveys[name]
-    return Training(
-        lesson.rows, ranges, lesson.coded.fingerprint, witnesses_of(lesson.coded.table), dict(lesson.target.names)
-    )
+    return Training(lesson.rows, ranges, lesson.coded.fingerprint, np.empty(0, np.int64), dict(lesson.target.names))

@@ -10,9 +10,10 @@ from whytree.kernels.draws import draw_again
 from whytree.kernels.lanes import LANES
 from whytree.kernels.layout import Array
 from whytree.learn.bagging import mean_of
-from whytree.learn.fitting import lesson_of
+from whytree.learn.fitting import lesson_of, wild_rows
 from whytree.learn.forest import scoring_twin
 from whytree.learn.growing import bag_for, seeds_for
+from whytree.learn.outliers import capped
 from whytree.learn.tree import learn_tree
 from whytree.model.model import Model
 from whytree.model.prediction import Walker
@@ -57,6 +58,7 @@ def jury_for(model: Model, table: Table, target: Target, threads: int) -> Jury:
             raise WhytreeError(
                 f"the model learned from these rows with {role}s, so give {where} (in Python, {argument})"
             )
+    target = capped(target, wild_rows(table, target, model.settings))
     target = replace(target, copies=copies_in(table, target.values, target.groups))
     if same and target.copies is None and (drawn := draws_again(model, table, target.groups)) is not None:
         return Jury(model, table, target, drawn, "out-of-bag", "training", used)

@@ -11,6 +11,7 @@ from whytree.learn.growing import TEXTBOOK_ROWS, Grown, Lesson, seeds_for, task_
 from whytree.learn.pruning import Prunable, best_splits, prunable_of, pruned_at, shrunk_values
 from whytree.learn.staging import grow_in_stages
 from whytree.model.scores import Score, score_of
+from whytree.model.settings import Settings
 from whytree.model.tree import grove_of, trees_of
 from whytree.threads import in_threads
 
@@ -30,11 +31,15 @@ class LearnedTree(NamedTuple):
     folds: list[tuple[Grove, Array]]  # if it was to be scored: each fold's tree, and the rows that it held out
 
 
+def is_pruned(settings: Settings, rows: int) -> bool:
+    """Whether cross-validation is to choose the tree's size."""
+    return settings.prune is True or (settings.prune == "auto" and not settings.limits_size and rows >= TEXTBOOK_ROWS)
+
+
 def learn_tree(lesson: Lesson, scored: bool) -> LearnedTree:
     """If it is not to be `scored`, it is spared the cross-validation that pruning does not need."""
     settings, width = lesson.settings, lesson.target.outcome.width
-    auto = settings.prune == "auto" and not settings.limits_size and lesson.rows >= TEXTBOOK_ROWS
-    if (auto or settings.prune is True) and (folds := held_out_rows(lesson, lesson.target.groups)):
+    if is_pruned(settings, lesson.rows) and (folds := held_out_rows(lesson, lesson.target.groups)):
         return _pruned_tree(lesson, folds, scored)
     folds = held_out_rows(lesson, lesson.target.together) if scored else []
     each = _shared(lesson, 1 + len(folds))

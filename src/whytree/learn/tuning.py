@@ -49,8 +49,12 @@ def textbook(lesson: Lesson) -> Candidate:
 
 def can_tune(lesson: Lesson) -> bool:
     settings = lesson.settings
-    left = "auto" in (settings.max_features, settings.min_samples_leaf, settings.splitter)
-    return left and settings.bootstrap and lesson.rows >= FEWEST_ROWS and settings.n_estimators >= 2 * _HALF
+    return (
+        settings.leaves_a_choice
+        and settings.bootstrap
+        and lesson.rows >= FEWEST_ROWS
+        and settings.n_estimators >= 2 * _HALF
+    )
 
 
 def tuned(lesson: Lesson, panel: Panel) -> tuple[Candidate, list[Grown]]:

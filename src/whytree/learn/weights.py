@@ -8,6 +8,7 @@ import numpy as np
 
 from whytree.errors import WhytreeError, listed, quoted
 from whytree.kernels.layout import Array
+from whytree.model.settings import Settings
 from whytree.table.schema import Finder
 from whytree.table.target import Target
 
@@ -20,15 +21,19 @@ class WholeWeights(NamedTuple):
     rounded: bool
 
 
-def learning_weights(target: Target, class_weight: Mapping[Any, float] | str | None) -> Array | None:
-    """Each row's own weight times its class's."""
+def learning_weights(target: Target, settings: Settings) -> Array | None:
+    """Each row's own weight times its class's.
+
+    As in scikit-learn, "balanced" evens out the classes' rows in a tree, and their rows' weights in a forest.
+    """
+    class_weight = settings.class_weight
     classes = target.outcome.classes
     if class_weight is None or classes is None:
         return target.weights
     if isinstance(class_weight, Mapping):
         by_class = _given_weights(class_weight, classes)
     else:
-        totals = np.bincount(target.values, target.weights, len(classes))
+        totals = np.bincount(target.values, target.weights if settings.forest else None, len(classes))
         by_class = totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, 1)
     weights = by_class[target.values] * (1 if target.weights is None else target.weights)
     if not weights.any():

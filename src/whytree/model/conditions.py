@@ -10,7 +10,8 @@ import numpy as np
 
 from whytree.errors import listed, printable, quoted
 from whytree.table.cells import moment_text
-from whytree.table.schema import Column, Kind, spelled
+from whytree.table.schema import DAY, Column, Kind, spelled
+from whytree.table.zones import UTC, local_time
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Blank:
 
 Condition: TypeAlias = Threshold | Categories | Blank
 
+RARE_VALUE = "a rare value"  # in place of one that must not be named
 _AMBIGUOUS = re.compile(r'^\s|\s$|[,"]|^(blank$|not )| or ')
 
 
@@ -147,6 +149,8 @@ def plain_value(value: float, column: Column) -> Any:
         return None
     if column.has_categories:
         return column.categories[int(value)]
+    if column.zone not in (None, UTC):
+        return local_time(value, column.zone)
     if column.kind in (Kind.DATE, Kind.DATETIME):
         return np.datetime64(int(value), "us").astype("M8[D]" if column.kind == Kind.DATE else "M8[us]").item()
     if column.kind == Kind.BOOLEAN:
@@ -155,12 +159,33 @@ def plain_value(value: float, column: Column) -> Any:
 
 
 def value_text(value: float, column: Column) -> str:
+    if column.withheld and value in column.withheld:
+        return RARE_VALUE
     if column.has_categories:
         text = spelled(column.categories[int(value)])
         return quoted(text, most=len(text) * 6) if _AMBIGUOUS.search(text) else printable(text)
     if column.kind == Kind.BOOLEAN:
         return spelled(bool(value))
+    if column.is_clock and 0 <= value < DAY / 1e6:
+        return moment_text(DAY + round(value * 1e6))[len("1970-01-02 ") :] or "00:00"
+    if column.zone not in (None, UTC):
+        return _clock_text(value, column)
     return moment_text(value) if column.kind in (Kind.DATE, Kind.DATETIME) else number_text(value)
+
+
+def clock_time(moment: float, column: Column) -> float:
+    """What the clocks of a column's zone show at a moment, in microseconds since 1970."""
+    offset = local_time(moment, column.zone).utcoffset() if column.zone else None
+    return moment + offset.total_seconds() * 1e6 if offset else moment
+
+
+def _clock_text(moment: float, column: Column) -> str:
+    """Where the clocks go back and show a time twice, the second has its offset beside it."""
+    text = moment_text(clock_time(moment, column))
+    time = local_time(moment, column.zone or UTC)
+    if not time.fold:
+        return text
+    return time.isoformat(" ", "auto" if time.second or time.microsecond else "minutes")
 
 
 def _categories_in_words(condition: Categories, column: Column, blank: bool, most: int | None) -> str:
@@ -170,7 +195,9 @@ def _categories_in_words(condition: Categories, column: Column, blank: bool, mos
         return f"{value_text(condition.own, column)}, or any other{' or blank' * blank}"
     if others <= max(len(codes), 3) if negated else len(codes) > max(others, 3) and others:  # name the fewer
         codes, negated = sorted(set(range(len(column.categories))) - set(codes)), not negated
-    names = [value_text(code, column) for code in codes]
+    names = [value_text(code, column) for code in codes if code not in column.withheld]
+    if unnamed := len(codes) - len(names):
+        names.insert(0, RARE_VALUE if unnamed == 1 else f"one of {unnamed:,} rare values")
     if negated:
         return f"{'blank, or ' * blank}not {listed(names, 'or', most)}"
     if blank and most is not None and len(names) > most:

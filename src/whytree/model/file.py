@@ -13,22 +13,24 @@ from typing import Any, SupportsIndex
 
 import numpy as np
 
-from whytree.errors import ModelFileError, printable
+from whytree.errors import ModelFileError, WhytreeError, printable
 from whytree.kernels.layout import Array
 from whytree.model.calibration import Calibration
 from whytree.model.model import RANGE, Model, Training
-from whytree.model.plain import ARRAYS, from_plain, require, to_plain
+from whytree.model.plain import ARRAYS, Read, from_plain, require, to_plain
 from whytree.model.scores import Score
 from whytree.model.settings import Settings
 from whytree.table.repeats import MOST_WITNESSES
-from whytree.table.schema import Column, Habits, Kind, Schema
+from whytree.table.schema import Column, Forgotten, Habits, Kind, Schema
 from whytree.table.target import Outcome
+from whytree.table.zones import UTC, zone_named
 from whytree.writing import whole_file
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _DOCUMENT, _CHECKSUMS = "model.json", "checksums.json"
 _TYPES = ("<u1", "<u2", "<u4", "<i8", "<f8")  # from the narrowest
 _CHOSEN = ("max_features", "min_samples_leaf", "splitter", "ccp_alpha", "shrinkage")
+_SHORT_FRACTIONS = 256  # a number such as 2.75 is a float32 whether or not its column was
 _FREELY_UNPACKED, _MOST_RATIO = 1 << 23, 40  # bytes, and beyond those, times the size of the file
 
 
@@ -127,7 +129,7 @@ def _document(model: Model) -> dict[str, Any]:
     return {
         "format": "whytree",
         "version": FORMAT_VERSION,
-        "columns": [{"name": c.name, "kind": c.kind, "categories": c.categories} for c in model.schema.columns],
+        "columns": [_described(column) for column in model.schema.columns],
         "named": model.schema.named,
         "target": model.outcome.name,
         "classes": None
@@ -142,16 +144,66 @@ def _document(model: Model) -> dict[str, Any]:
             "roles": model.training.roles,
             "witnesses": len(model.training.witnesses),
             **asdict(model.training.habits),
+            "first_reader": model.training.first_reader,
         },
         "score": model.score and asdict(model.score),
         "calibration": model.calibration and asdict(model.calibration),
     }
 
 
-def _model(document: dict[str, Any], read: _Arrays) -> Model:
-    columns = tuple(
-        Column(_typed(c["name"], str), Kind(c["kind"]), _labels(c["categories"])) for c in document["columns"]
-    )
+def _described(column: Column) -> dict[str, Any]:
+    described: dict[str, Any] = {"name": column.name, "kind": column.kind, "categories": column.categories}
+    if column.zone is not None:
+        described["zone"] = column.zone
+    if column.is_clock:
+        described["clock"] = True
+    if column.forgotten is not None:
+        described["forgotten"] = asdict(column.forgotten)
+    return described
+
+
+def _column(described: dict[str, Any]) -> Column:
+    column = Column(_typed(described["name"], str), Kind(described["kind"]), _labels(described["categories"]))
+    if "zone" in described:
+        require(column.kind == Kind.DATETIME, "a column that is not of times has a zone")
+        try:
+            zone_named(_typed(described["zone"], str))
+        except WhytreeError as error:
+            raise ModelFileError(str(error)) from None
+        column = replace(column, zone=described["zone"])
+    if described.get("clock"):
+        require(column.kind == Kind.NUMBER, "a column that is not of numbers holds times of day")
+        column = replace(column, is_clock=True)
+    if "forgotten" in described:
+        require(column.has_categories and not column.categories, "a column's categories are not valid")
+        forgotten = described["forgotten"]
+        column = replace(
+            column, forgotten=Forgotten(_typed(forgotten["count"], int), _typed(forgotten["numbered"], bool))
+        )
+    return column
+
+
+def _from_version_1(document: dict[str, Any], read: Read) -> tuple[dict[str, Any], Read]:
+    """The document and the arrays that version 2 would have for the same model."""
+    # Version 1 took every time to be in UTC.
+    columns = [c | {"zone": UTC} if c["kind"] == Kind.DATETIME else c for c in document["columns"]]
+    training = document["training"] | {"units": {}, "first_reader": True}
+
+    def read_or_infer(name: str, length: SupportsIndex) -> Array:
+        if name != "column_single":
+            return read(name, length)
+        ends = np.array([read("column_low", length), read("column_high", length)])
+        with np.errstate(over="ignore", invalid="ignore"):
+            is_short = ends * _SHORT_FRACTIONS % 1 == 0
+            return (ends == ends.astype(np.float32)).all(axis=0) & ~is_short.all(axis=0)
+
+    return document | {"columns": columns, "training": training}, read_or_infer
+
+
+def _model(document: dict[str, Any], read: Read) -> Model:
+    if document["version"] == 1:
+        document, read = _from_version_1(document, read)
+    columns = tuple(map(_column, document["columns"]))
     schema = Schema(columns, _typed(document["named"], bool))
     require(0 < len(schema) == len(set(schema.names)), "its columns are not distinct")
     outcome = Outcome(_typed(document["target"], str, type(None)), _classes(document["classes"]))
@@ -163,11 +215,13 @@ def _model(document: dict[str, Any], read: _Arrays) -> Model:
     ranges, seen = _ranges(read, schema), document["training"]
     require(0 < seen["rows"] < 1 << 62, "its number of rows is not valid")
     require(seen["decimal"] in (None, ".", ","), "its decimal mark is not valid")
-    habits = Habits(seen["decimal"], _typed(seen["day_first"], bool, type(None)))
+    units = {name: _typed(unit, str) for name, unit in seen["units"].items()}
+    habits = Habits(seen["decimal"], _typed(seen["day_first"], bool, type(None)), units)
     require(0 <= _typed(seen["witnesses"], int) <= MOST_WITNESSES, "it has too many witnesses")
     roles = {role: _typed(seen["roles"][role], str) for role in ("weight", "group") if role in seen["roles"]}
     witnesses = read("witnesses", seen["witnesses"])
     training = Training(_typed(seen["rows"], int), ranges, _typed(seen["fingerprint"], str), witnesses, roles, habits)
+    training = replace(training, first_reader=_typed(seen["first_reader"], bool))
     trees = _typed(document["trees"], int)
     require(trees == 1 or (trees > 1 and settings.forest), "it has the wrong number of trees")
     chosen = {name: _typed(document["chosen"][name], int, float, str) for name in _CHOSEN if name in document["chosen"]}
@@ -181,12 +235,12 @@ def _model(document: dict[str, Any], read: _Arrays) -> Model:
     return Model(schema, outcome, groves, settings, chosen, training, score or None, calibration)
 
 
-def _ranges(read: _Arrays, schema: Schema) -> Array:
+def _ranges(read: Read, schema: Schema) -> Array:
     ranges = np.empty(len(schema), RANGE)
     for name in RANGE.names or ():
         ranges[name] = read(f"column_{name}", len(schema))
-    for column, (low, high, _, _) in zip(schema.columns, ranges.tolist(), strict=True):
-        least, most = (0, len(column.categories) - 1) if column.has_categories else (-9e18, 9e18)
+    for column, (low, high, *_) in zip(schema.columns, ranges.tolist(), strict=True):
+        least, most = (0, column.category_count - 1) if column.has_categories else (-9e18, 9e18)
         fits = low <= high and (column.kind == Kind.NUMBER or (least <= low and high <= most))
         require(fits or (low != low and high != high), "a column's range is not valid")
     return ranges

@@ -7,21 +7,23 @@ from typing import Any
 import numpy as np
 
 from whytree.errors import WhytreeError, counted
-from whytree.kernels.layout import COLUMN_SHIFT, LEAF, Array, Grove
+from whytree.kernels.layout import COLUMN_SHIFT, KIND, LEAF, THRESHOLD, Array, Grove
 from whytree.model.calibration import Calibration
 from whytree.model.prediction import Walker
 from whytree.model.scores import Score
 from whytree.model.settings import Settings
 from whytree.model.tree import Tree, grove_of, trees_of
 from whytree.table.coding import encode
-from whytree.table.frames import frame_of
-from whytree.table.matching import matched_table
-from whytree.table.repeats import includes
+from whytree.table.frames import Frame, frame_of
+from whytree.table.matching import has_numbers_reordered, matched_table
+from whytree.table.repeats import includes, witnesses_of
+from whytree.table.rereadings import any_rereadings, as_first_learned
 from whytree.table.schema import Habits, Schema
 from whytree.table.table import Table
 from whytree.table.target import Outcome
 
-RANGE = np.dtype([("low", "f8"), ("high", "f8"), ("blanks", "i8"), ("whole", "?")])
+_CLEARLY_MORE = 0.1  # values outside their ranges, for each row: chance puts far fewer there
+RANGE = np.dtype([("low", "f8"), ("high", "f8"), ("blanks", "i8"), ("whole", "?"), ("single", "?")])
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +36,7 @@ class Training:
     witnesses: Array  # short hashes of a few of its rows
     roles: dict[str, str]  # the names of its "weight" and "group" columns, if it had them; "" for no name
     habits: Habits = field(default_factory=Habits)
+    first_reader: bool = False  # whether release 0.1.0 saved the model, and so read its files by that release's rules
 
     def outside(self, values: Array, columns: int | slice = slice(None)) -> Array:
         """Whether each value, of one column or by row and column, is beyond its column's range."""
@@ -97,10 +100,36 @@ class Model:
     @cached_property
     def used_columns(self) -> Array:
         """Which columns it splits on."""
-        used = np.zeros(len(self.schema), bool)
+        return self._split_on(np.ones(len(self.schema), bool))
+
+    def _split_on(self, wanted: Array) -> Array:
+        """Which of the wanted columns it splits on. The search ends once all are found, which in a forest is soon."""
+        unused = wanted.copy()
         for rules in (grove.nodes["rule"] for grove in self.groves):
-            used[rules[rules & LEAF == 0] >> COLUMN_SHIFT] = True
-        return used
+            if not unused.any():
+                break
+            unused[rules[rules & LEAF == 0] >> COLUMN_SHIFT] = False
+        return wanted & ~unused
+
+    def thresholds_on(self, column: int) -> Array:
+        """Every threshold at which it splits a column."""
+        found = []
+        for nodes in (grove.nodes for grove in self.groves):
+            wanted = (nodes["rule"] >> COLUMN_SHIFT == column) & (nodes["rule"] & KIND == THRESHOLD)
+            found.append(nodes["test"][wanted].view(np.float64))
+        return np.unique(np.concatenate(found))
+
+    def remembering(self, table: Table) -> "Model":
+        """The model as it is handed over. It knows its training table again by a few rows' hashes, and has forgotten
+        the categories of each column that it never asks about, since those could be people's names."""
+        schema = table.schema
+        if not schema.all_numbers:
+            named = np.array([bool(column.categories) for column in schema.columns])
+            unused = (named & ~self._split_on(named)).tolist()
+            columns = (c.without_names() if drop else c for c, drop in zip(schema.columns, unused, strict=True))
+            schema = replace(schema, columns=tuple(columns))
+        training = replace(self.training, witnesses=witnesses_of(table, schema.forgotten_columns))
+        return replace(self, schema=schema, training=training)
 
     @cached_property
     def walker(self) -> Walker:
@@ -116,12 +145,40 @@ class Model:
             return self.groves
         return (grove_of([tree.predicting(np.eye(tree.width)[tree.values.argmax(axis=1)]) for tree in self.trees]),)
 
-    def table_for(self, X: Any, threads: int, owner: str = "the model") -> Table:
-        """A user's new rows, matched to the schema."""
-        dtypes = getattr(X, "dtypes", [getattr(X, "dtype", None)]) if self.is_imported else ()
-        if any(getattr(own, "kind", "") in ("m", "M") for own in dtypes):
-            X = X.astype(np.int64)  # scikit-learn counts dates and durations in their own ticks
-        return matched_table(frame_of(X), self.schema, threads, owner)
+    def table_for(
+        self, X: Any, threads: int, owner: str = "the model", quiet: bool = False, every_column: bool = False
+    ) -> Table:
+        """A user's new rows, matched to the schema. The options are those of `matched_table`."""
+        frame = frame_of(X).with_times_as_ticks() if self.is_imported else frame_of(X)
+        if has_numbers_reordered(frame, self.schema) and not self._labels_are_meant(frame):
+            raise WhytreeError(
+                "the columns are labelled with the same numbers as in training but in another order, and their values "
+                "do not show that the labels count; put them in the training order, or make the labels text"
+            )
+        table = matched_table(frame, self.schema, threads, owner, quiet, every_column)
+        if self.may_meet_rereadings:
+            by_name = self.schema.named and frame.names is not None
+            return as_first_learned(table, self.training.ranges, self.used_columns, by_name)
+        return table
+
+    def _labels_are_meant(self, frame: Frame) -> bool:
+        """Whether the values clearly fit the model's columns better by the frame's labels than by their positions."""
+
+        def misfits(table: Table) -> int:
+            used = np.flatnonzero(self.used_columns).tolist()
+            outside = sum(self.training.outside(table.column(column), column).sum() for column in used)
+            return int(outside + sum((cells.values >= 0).sum() for cells in table.unseen.values()))
+
+        by_label = matched_table(frame, self.schema, 1, quiet=True, every_column=True)
+        try:
+            by_position = matched_table(replace(frame, names=None), self.schema, 1, quiet=True)
+        except WhytreeError:
+            return True
+        return misfits(by_position) > 2 * misfits(by_label) + _CLEARLY_MORE * frame.rows or self.overlaps(by_label)
+
+    @property
+    def may_meet_rereadings(self) -> bool:
+        return self.training.first_reader and any_rereadings()
 
     def values(self, table: Table, threads: int) -> Array:
         """By row, each class's probability, or the one predicted number."""
@@ -150,7 +207,7 @@ class Model:
         return values[:, 0] if self.outcome.classes is None else self.outcome.classes[values.argmax(axis=1)]
 
     def learned_from(self, table: Table, threads: int) -> bool:
-        """Whether these are the training rows, in any order."""
+        """Whether these are the training rows, in any order. The table must have every column, as for `overlaps`."""
         if self.is_imported:
             return table.rows == self.training.rows and self._fills_leaves(table)
         return table.rows == self.training.rows and encode(table, threads).fingerprint == self.training.fingerprint
@@ -159,7 +216,7 @@ class Model:
         """Whether these rows include training rows, beyond those that are alike by chance."""
         if self.is_imported:  # any table that is large enough would fill large leaves
             return self.training.rows < 10 * self.trees[0].leaf_count and self._fills_leaves(table)
-        return includes(table, self.training.witnesses)
+        return includes(table, self.training.witnesses, self.schema.forgotten_columns)
 
     def _fills_leaves(self, table: Table) -> bool:
         """Whether each leaf gets at least as many of these rows as it was grown from."""

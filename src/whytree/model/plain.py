@@ -31,7 +31,9 @@ _WHOLE = (
     "label",
     "rows",
 )
-ARRAYS = dict.fromkeys((*_WHOLE, "column_blanks", "column_whole", "witnesses"), np.int64)  # the others are float64
+ARRAYS = dict.fromkeys(
+    (*_WHOLE, "column_blanks", "column_whole", "column_single", "witnesses"), np.int64
+)  # the others are float64
 
 Read = Callable[[str, SupportsIndex], Array]  # the array of this name, which must have this length
 
@@ -137,6 +139,7 @@ def _read_tests(
     levels, at_thresholds = np.array([len(column.categories) for column in schema.columns]), own == _THRESHOLD
     fitting = (schema.are(Kind.CATEGORY).take(columns) == (own >= _MASK)) | (own == _IS_BLANK)
     require(fitting.all(), "a test does not fit its column")
+    require(not np.isin(columns, schema.forgotten_columns).any(), "a test is on a column that has no categories")
     thresholds = read("threshold", np.count_nonzero(at_thresholds))
     require(not np.isnan(thresholds).any(), "a threshold is not a number")
     ordered, dates = schema.are(Kind.ORDERED), schema.are(Kind.DATE) | schema.are(Kind.DATETIME)

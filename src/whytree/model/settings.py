@@ -41,6 +41,11 @@ class Settings:
     def limits_size(self) -> bool:
         return any(getattr(self, name) != getattr(Settings, name) for name in _SIZE_LIMITS)
 
+    @property
+    def leaves_a_choice(self) -> bool:
+        """Whether a forest is to choose any of its own settings."""
+        return "auto" in (self.max_features, self.min_samples_leaf, self.splitter)
+
     def check(self, classify: bool) -> None:
         auto = ("auto",) if self.forest else ()
         self._allow("criterion", words=CLASS_CRITERIA if classify else ("squared_error",))
@@ -56,7 +61,7 @@ class Settings:
         self._allow("min_samples_split", least=2, share=True)
         self._allow("min_samples_leaf", least=1, share=True, words=auto)
         self._allow("max_features", least=1, share=True, words=("sqrt", "log2", None, *auto))
-        self._allow("max_samples", least=1, share=True, words=(None,))
+        self._allow("max_samples", least=1, multiple=True, words=(None,))
         self._allow("min_weight_fraction_leaf", up_to=0.5)
         for name in ("min_impurity", "min_impurity_decrease", "ccp_alpha"):
             self._allow(name, up_to=math.inf)
@@ -73,6 +78,7 @@ class Settings:
         words: tuple[Any, ...] = (),
         least: int | None = None,
         share: bool = False,
+        multiple: bool = False,
         up_to: float | None = None,
         also: str | None = None,
     ) -> None:
@@ -85,12 +91,14 @@ class Settings:
             any(type(value) is type(word) and value == word for word in words)
             or (least is not None and whole and value >= least)
             or (share and real and 0 < value <= 1)
+            or (multiple and real and 0 < value < math.inf)
             or (up_to is not None and (whole or real) and 0 <= value <= up_to and math.isfinite(value))
         ):
             return
         choices = [
             *([f"a whole number from {least}"] if least is not None else []),
             *(["a fraction up to 1.0"] if share else []),
+            *(["a multiple of the rows such as 0.5 or 1.5"] if multiple else []),
             *([f"a number from 0{f' to {up_to}' if up_to < math.inf else ''}"] if up_to is not None else []),
             *([also] if also else []),
             *map(repr, words),

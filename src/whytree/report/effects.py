@@ -8,15 +8,16 @@ import numpy as np
 from whytree.export.colours import BLUE
 from whytree.export.text import percent, rounded
 from whytree.kernels.layout import Array
-from whytree.model.conditions import value_text
+from whytree.model.conditions import clock_time, value_text
 from whytree.model.model import Model
 from whytree.report.charts import Bar, Chart, Scale, brief, chart_of, scale_around, scale_of
 from whytree.table.schema import DAY, Column, Kind
 from whytree.table.table import Table
+from whytree.table.zones import UTC, moments_at
 
 _MOST_ROWS, _MOST_CELLS = 300, 1 << 22
 _STEPS, _MOST_CATEGORIES = 60, 10
-FEWEST_TO_NAME = 3  # a category that fewer rows have could point to a person
+_FEWEST_TO_DRAW = 3  # rows of a category
 
 
 class Effect(NamedTuple):
@@ -47,8 +48,9 @@ def effects(model: Model, table: Table, columns: Sequence[int], colours: dict[in
 def _grid(values: Array, column: Column) -> Array:
     values = values[np.isfinite(values)]
     if column.has_labels:
-        counts = np.bincount(values.astype(np.int64))
-        named = min(_MOST_CATEGORIES, (counts >= FEWEST_TO_NAME).sum())
+        counts = np.bincount(values.astype(np.int64), minlength=len(column.labels))
+        counts[list(column.withheld)] = 0
+        named = min(_MOST_CATEGORIES, (counts >= _FEWEST_TO_DRAW).sum())
         return np.sort(np.argsort(-counts, kind="stable")[:named]).astype(float)
     if not len(values):
         return values
@@ -81,11 +83,15 @@ def _effect(model: Model, column: Column, grid: Array, means: Array, scale: Scal
 
 
 def _scale_along(column: Column, grid: Array) -> Scale:
+    if column.is_clock:
+        hours = scale_of("", grid[0] / 3600, grid[-1] / 3600, lambda hour: value_text(hour * 3600, column), 0.5)
+        return Scale("", grid[0], grid[-1], [(hour * 3600, words) for hour, words in hours.ticks])
     if column.kind == Kind.NUMBER:
         return scale_of("", grid[0], grid[-1], brief, float((grid % 1 == 0).all()))
     span = grid[-1] - grid[0]
     step = DAY if span > 3 * DAY or column.kind == Kind.DATE else 1e6
-    ticks = np.unique((grid[0] + span * np.array([0.2, 0.8])) // step * step)
+    clocks = np.array([clock_time(grid[0] + span * share, column) for share in (0.2, 0.8)])
+    ticks = moments_at(np.unique(clocks // step * step), column.zone or UTC)
     return Scale(
         "", grid[0], grid[-1], [(tick, value_text(tick, column)) for tick in ticks.tolist() if tick >= grid[0]]
     )

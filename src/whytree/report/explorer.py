@@ -10,14 +10,13 @@ from whytree.errors import printable
 from whytree.export.colours import tree_colours
 from whytree.export.text import answer_text, counts_text, printed_walk
 from whytree.kernels.layout import Array
-from whytree.model.conditions import Blank, Condition, Threshold, plain_value
+from whytree.model.conditions import Blank, Condition, Threshold, clock_time, plain_value, value_text
 from whytree.model.model import Model
 from whytree.model.tree import Tree
-from whytree.report.effects import FEWEST_TO_NAME
-from whytree.table.schema import Kind, spelled
+from whytree.table.schema import Column, Kind, spelled
 from whytree.table.table import Table
+from whytree.table.zones import UTC
 
-_ALL_UP_TO = 200
 _MOST_NODES, _MOST_CATEGORIES, _MOST_PARTS = 24_000, 6, 8
 
 
@@ -38,13 +37,13 @@ def _explorer(model: Model, tree: Tree, table: Table, opened: Array) -> dict[str
     names = [printable(name) for name in model.outcome.class_names]
     used = np.unique(tree.columns[opened]).tolist()
     nodes: dict[int, list[Any]] = {}
-    offered = {column: _offered(table, column) for column in used}
+    offered = {column: _offered(model.schema[column]) for column in used}
     for node, condition, words in printed_walk(model, tree, opened.__getitem__, _MOST_CATEGORIES):
         parent, answer = int(tree.parents[node]), answer_text(tree, node, names) if tree.is_leaf[node] else None
         test = (
             None
             if condition is None or node == tree.children(parent)[-1]
-            else _test(condition, offered[condition.column])
+            else _test(condition, model.schema[condition.column], offered[condition.column])
         )
         if node:
             nodes[parent][6].append(len(nodes))
@@ -58,20 +57,17 @@ def _explorer(model: Model, tree: Tree, table: Table, opened: Array) -> dict[str
     }
 
 
-def _offered(table: Table, place: int) -> set[int]:
-    """The categories that the form lists. Of very many, the rare ones could be people's names or addresses."""
-    column, values = table.schema[place], table.column(place)
-    if len(column.categories) <= max(12, min(_ALL_UP_TO, table.rows // 3)):
-        return set(range(len(column.labels)))
-    return set(np.flatnonzero(np.bincount(values[values >= 0].astype(np.int64)) >= 2 * FEWEST_TO_NAME).tolist())
+def _offered(column: Column) -> set[int]:
+    """The categories that the form lists."""
+    return set(range(len(column.labels))) - column.withheld
 
 
-def _test(condition: Condition, offered: set[int]) -> list[Any]:
+def _test(condition: Condition, column: Column, offered: set[int]) -> list[Any]:
     """Whether a blank passes, and what else does. A row that passes no sibling's takes the last branch."""
     if isinstance(condition, Blank):
         return [condition.blank, "in", []]
     if isinstance(condition, Threshold):
-        return [condition.blank, "upto", max(condition.value, -np.finfo(float).max)]
+        return [condition.blank, "upto", max(clock_time(condition.value, column), -np.finfo(float).max)]
     return [condition.blank, "out" if condition.negated else "in", sorted(offered.intersection(condition.codes))]
 
 
@@ -93,9 +89,17 @@ def _field(model: Model, table: Table, place: int, offered: set[int]) -> dict[st
         start = ""
     elif column.kind in (Kind.DATE, Kind.DATETIME):
         start = str(plain_value(typical, column))[:10] + "T12:00" * (column.kind == Kind.DATETIME)
+    elif column.is_clock:
+        start = value_text(typical // 900 * 900, column)
     else:
         start = spelled(typical if labels else roughly(typical, model.training.ranges[place]))
-    return {"name": printable(column.name), "kind": column.kind, "choices": choices, "start": start}
+    name = column.name if column.zone in (None, UTC) else f"{column.name} ({column.zone})"
+    return {
+        "name": printable(name),
+        "kind": "time" if column.is_clock else column.kind,
+        "choices": choices,
+        "start": start,
+    }
 
 
 def roughly(value: float, extent: Any) -> float:

@@ -2,7 +2,7 @@
 
 import base64
 
-from whytree.explain.columns import leading_columns
+from whytree.explain.gains import leading_columns
 from whytree.export.summary import headline, score_sentence
 from whytree.export.svg import tree_svg
 from whytree.model.model import Model

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import os
+from dataclasses import replace
 from functools import cache
 from importlib.resources import files
 from itertools import compress
@@ -21,15 +22,18 @@ from whytree.export.colours import BLUE, GREY, class_colours
 from whytree.export.summary import headline, score_sentence
 from whytree.export.svg import tree_svg
 from whytree.export.text import percent, rounded
+from whytree.kernels.layout import Array
 from whytree.learn.jury import Jury, jury_for
 from whytree.learn.mimic import MIMIC_LEAVES, mimic_of
-from whytree.model.conditions import value_text
+from whytree.model.conditions import clock_time, value_text
 from whytree.model.model import Model
 from whytree.report.charts import Bar
 from whytree.report.effects import effects
 from whytree.report.explorer import explorers, roughly
+from whytree.report.privacy import with_rare_classes_unnamed, withholding
 from whytree.report.quality import quality_facts
-from whytree.table.schema import DAY, Kind
+from whytree.table.cells import moment_text
+from whytree.table.schema import DAY, Column, Kind
 from whytree.table.table import Table
 from whytree.table.target import Target
 from whytree.writing import whole_file
@@ -70,7 +74,14 @@ def write_report(
     """`source` names the table, and `rows` is how many of its rows to include."""
     if not isinstance(rows, int | np.integer) or not 0 <= rows <= MOST_ROWS:
         raise WhytreeError(f"a report can include from 0 to {MOST_ROWS} rows, not {rows!r}")
+    model, table = withholding(model, table)
     jury = jury_for(model, table, target, threads)
+    outcome = with_rare_classes_unnamed(target.outcome, target.values)
+    if outcome.classes is not None and outcome is not target.outcome:
+        model = _with_class_names(model, outcome.classes)
+        jury = replace(
+            jury, model=_with_class_names(jury.model, outcome.classes), target=replace(jury.target, outcome=outcome)
+        )
     facts = _model_facts(model, table, target, jury, rows, threads)
     trained = jury.rows_are == "training"
     shown = mimic_of(model, jury.table, MIMIC_LEAVES, threads, trained) if model.settings.forest else model
@@ -82,6 +93,11 @@ def write_report(
             break
     with whole_file(path) as stream:
         stream.write(page)
+
+
+def _with_class_names(model: Model, names: Array) -> Model:
+    """The names may go on to classes that the model never saw."""
+    return replace(model, outcome=replace(model.outcome, classes=names[: model.outcome.width]))
 
 
 def _model_facts(model: Model, table: Table, target: Target, jury: Jury, rows: int, threads: int) -> dict[str, Any]:
@@ -143,6 +159,12 @@ def _importance_bars(found: Importance, model: Model) -> list[Bar]:
     ]
 
 
+def _rough_text(value: float, extent: Any, column: Column) -> str:
+    if column.kind == Kind.NUMBER:
+        return value_text(value // 60 * 60 if column.is_clock else roughly(value, extent), column)
+    return moment_text(clock_time(value, column) // DAY * DAY)
+
+
 def _column_row(model: Model, place: int) -> tuple[str, str, str]:
     """Its name, what it held, and its blanks."""
     column, extent = model.schema[place], model.training.ranges[place]
@@ -151,13 +173,10 @@ def _column_row(model: Model, place: int) -> tuple[str, str, str]:
     elif model.is_imported:
         held = "numbers"
     elif column.has_categories:
-        held = counted(len(column.categories), "category", "categories")
+        held = counted(column.category_count, "category", "categories")
     elif column.kind == Kind.BOOLEAN:
         held = "true or false"
     else:
-        ends = (extent[end].item() for end in ("low", "high"))
-        low, high = (
-            value_text(roughly(end, extent) if column.kind == Kind.NUMBER else end // DAY * DAY, column) for end in ends
-        )
-        held = f"{column.kind}s, from about {low} to {high}"
+        low, high = (_rough_text(extent[end].item(), extent, column) for end in ("low", "high"))
+        held = f"{'times of day' if column.is_clock else f'{column.kind}s'}, from about {low} to {high}"
     return column.name, held, "not known" if model.is_imported else f"{extent['blanks']:,}"

@@ -61,7 +61,7 @@ def quality_facts(
 
 def _mistakes(model: Model, given: Target, jury: Jury, rows: Array, values: Array, columns: list[int]) -> list[Mistake]:
     # The jury lacks the rows of no weight, and one that was grown again also lacks the classes of no weight.
-    weights = given.weights if jury.model is model else learning_weights(given, model.settings.class_weight)
+    weights = given.weights if jury.model.groves is model.groves else learning_weights(given, model.settings)
     numbers = 1 + (rows if weights is None else np.flatnonzero(weights)[rows])
     names, words, found = jury.target.outcome.class_names, Words(jury.model), []
     for number, row, said, cells in zip(numbers, rows, values.tolist(), jury.table.by_row(rows), strict=True):

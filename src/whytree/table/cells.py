@@ -7,17 +7,19 @@ import re
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from whytree.errors import WhytreeError, quoted
 from whytree.kernels.layout import Array
-from whytree.table.schema import BLANKS, DAY, Kind, Label
+from whytree.table.schema import BLANKS, DAY, EXACT_UP_TO, Kind, Label
+from whytree.table.zones import UTC, name_of, zone_with_offsets
 
 MOST_CATEGORIES = 5_000_000
 _FEW_LABELS, _SHORT = 10, 1000
-_NUMBER = re.compile(r"\s*[-+]?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][-+]?\d+)?\s*")
+PLAIN_NUMBER = re.compile(r"\s*[-+]?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][-+]?\d+)?\s*")
 
 
 class CellTypeError(WhytreeError, TypeError):
@@ -30,14 +32,21 @@ class Cells:
     values: Array  # numbers, with NaN for a blank; or for categories, places in `labels`, with -1 for a blank
     labels: Sequence[Label | None] = ()
     declared: bool = False  # the column's own type says that it holds categories
+    zone: str | None = None  # of times, if any has one
+    zoneless: Array | None = None  # if only some times have a zone, which have none
+    is_clock: bool = False  # whether its numbers are times of day, in seconds
+    exact: "Cells | None" = None  # as categories, whole numbers that `values` has had to round
 
     def take(self, rows: Array) -> "Cells":
-        return replace(self, values=self.values[rows])
+        zoneless = None if self.zoneless is None else self.zoneless[rows]
+        return replace(self, values=self.values[rows], zoneless=zoneless, exact=self.exact and self.exact.take(rows))
 
     def as_categories(self) -> "Cells":
         """The same cells, with each distinct value as a label."""
         if self.kind in (Kind.CATEGORY, Kind.ORDERED):
             return self
+        if self.exact is not None:
+            return self.exact
         distinct, places = _distinct(self.values)
         labels: list[Any] = distinct.tolist()
         if self.kind == Kind.BOOLEAN:
@@ -53,11 +62,20 @@ class Cells:
         values, plainly = np.full(len(self.labels) + 1, np.nan), False
         for place, label in enumerate(self.labels):
             if label is not None and str(label).strip().lower() not in BLANKS:
-                if isinstance(label, str) and not _NUMBER.fullmatch(label):
+                if isinstance(label, str) and not PLAIN_NUMBER.fullmatch(label):
+                    return None
+                if type(label) is int and abs(label) > EXACT_UP_TO:
                     return None
                 values[place] = float(label)
                 plainly |= not isinstance(label, str) or "." in label
         return Cells(Kind.NUMBER, values[self.values]) if plainly else None
+
+
+def has_huge_whole_numbers(values: Array) -> bool:
+    """Whether an array of integers has any that a float64 may round."""
+    if values.dtype.kind not in "iu" or values.dtype.itemsize < 8 or not values.size:
+        return False
+    return bool(values.max() > EXACT_UP_TO or values.min() < -EXACT_UP_TO)
 
 
 def _distinct(values: Array) -> tuple[Array, Array]:
@@ -112,9 +130,37 @@ def _is_blank(value: Any) -> bool:
     return value is None or is_from("pandas._libs.missing", "NAType", value) or bool(value != value)
 
 
-def _moments(values: Array) -> Cells:
-    microseconds = np.where(np.isnat(values), np.nan, values.astype("datetime64[us]").view(np.int64))
-    return Cells(Kind.DATETIME if (microseconds % DAY > 0).any() else Kind.DATE, microseconds)
+def _microseconds(times: Array) -> Array:
+    return np.where(np.isnat(times), np.nan, times.astype("datetime64[us]").view(np.int64))
+
+
+def _moments(times: Array, zone: str | None = None) -> Cells:
+    """`times` are in UTC, if they have a zone."""
+    microseconds = _microseconds(times)
+    only_days = zone in (None, UTC) and not (microseconds % DAY > 0).any()
+    return Cells(Kind.DATE if only_days else Kind.DATETIME, microseconds, zone=zone)
+
+
+def _from_datetimes(values: list[Any]) -> Cells:
+    """Python's or NumPy's dates and times, and None for a blank. Each may have a zone of its own, or none."""
+    zones = [getattr(value, "tzinfo", None) for value in values]
+    in_utc = [v.astimezone(dt.UTC).replace(tzinfo=None) if zone else v for v, zone in zip(values, zones, strict=True)]
+    times = np.array(in_utc, "datetime64[us]")
+    zoned = np.array([zone is not None for zone in zones])
+    if not zoned.any():
+        return _moments(times)
+    names = {name_of(zone) for zone in zones if zone}
+    name = names.pop() if len(names) == 1 else None
+    if name is None:
+        offsets = [value.utcoffset().total_seconds() * 1e6 for value in compress(values, zones)]
+        name = zone_with_offsets(_microseconds(times[zoned]), np.array(offsets))
+    return replace(_moments(times, name), zoneless=~zoned)
+
+
+def _from_huge_whole_numbers(distinct: list[Any], codes: Array) -> Cells:
+    whole = [None if value is None else int(value) for value in distinct]
+    rounded = np.array([np.nan if value is None else float(value) for value in whole])
+    return Cells(Kind.NUMBER, rounded[codes], exact=Cells(Kind.CATEGORY, codes, whole))
 
 
 def _from_numpy(values: Array, name: str) -> Cells:
@@ -154,16 +200,19 @@ def _from_objects(values: list[Any], name: str) -> Cells:
         return all(issubclass(kind, allowed) for kind in kinds)
 
     if kinds and only(dt.date, np.datetime64):
-        naive = [v.astimezone(dt.UTC).replace(tzinfo=None) if getattr(v, "tzinfo", None) else v for v in distinct]
-        return _moments(np.array(naive, "datetime64[us]")[codes])
+        return _from_datetimes(distinct).take(codes)
     if kinds and only(dt.timedelta, np.timedelta64):
         return _from_numpy(np.array(distinct, "timedelta64[us]")[codes], name)
     if kinds and only(dt.time):
-        distinct = [v and v.hour * 3600 + v.minute * 60 + v.second + v.microsecond / 1e6 for v in distinct]
-        kinds = {float}
+        seconds = [v.hour * 3600 + v.minute * 60 + v.second + v.microsecond / 1e6 if v else np.nan for v in distinct]
+        return Cells(Kind.NUMBER, np.array(seconds)[codes], is_clock=True)
     if only(numbers.Real, decimal.Decimal, np.bool_):
         if kinds and only(int) and None not in distinct and bool not in kinds and max(map(abs, distinct)) < 1 << 63:
             return Cells(Kind.NUMBER, np.array(distinct)[codes])
+        present = [value for value in distinct if value is not None]
+        huge = only(numbers.Integral, decimal.Decimal) and any(EXACT_UP_TO < abs(v) < 10**100 for v in present)
+        if huge and all(abs(value) < 10**100 and value == int(value) for value in present):
+            return _from_huge_whole_numbers(distinct, codes)
         kind = Kind.BOOLEAN if kinds and only(bool, np.bool_) else Kind.NUMBER
         return Cells(kind, np.array([np.nan if value is None else float(value) for value in distinct])[codes])
     return Cells(Kind.CATEGORY, codes, _labels(distinct, name))
@@ -178,10 +227,17 @@ def _from_pandas(series: Any, name: str) -> Cells:
         return Cells(Kind.ORDERED if dtype.ordered else Kind.CATEGORY, series.array.codes, labels, declared=True)
     if dtype.kind in "iu" and not series.hasnans:
         return Cells(Kind.NUMBER, series.to_numpy(dtype.numpy_dtype if hasattr(dtype, "numpy_dtype") else None))
+    if dtype.kind in "iu" and has_huge_whole_numbers(series.dropna().to_numpy()):
+        return _from_objects(series.tolist(), name)
     if dtype.kind in "fiub":
         return Cells(Kind.BOOLEAN if dtype.kind == "b" else Kind.NUMBER, series.to_numpy(float, na_value=np.nan))
     if isinstance(dtype, pandas.DatetimeTZDtype):
-        return _moments(series.dt.tz_convert(None).to_numpy())
+        times = series.dt.tz_convert(None).to_numpy()
+        zone = name_of(dtype.tz)
+        if zone is None:
+            moments = _microseconds(times)
+            zone = zone_with_offsets(moments, _microseconds(series.dt.tz_localize(None).to_numpy()) - moments)
+        return _moments(times, zone)
     if isinstance(dtype, pandas.PeriodDtype):
         return _moments(series.dt.start_time.to_numpy())
     if pandas.api.types.is_string_dtype(dtype):
@@ -207,9 +263,17 @@ def _from_polars(series: Any, name: str) -> Cells:
     if dtype == polars.Boolean:
         return Cells(Kind.BOOLEAN, series.cast(polars.UInt8).to_numpy())
     if dtype == polars.Time:
-        return Cells(Kind.NUMBER, series.to_physical().to_numpy() / 1e9)
-    if dtype in (polars.Null, polars.Decimal, polars.Int128):
-        return Cells(Kind.NUMBER, series.cast(polars.Float64).to_numpy())
+        return Cells(Kind.NUMBER, series.to_physical().to_numpy() / 1e9, is_clock=True)
+    if dtype == polars.Datetime:
+        return _moments(series.to_numpy(), dtype.time_zone)
+    too_wide = dtype in (polars.Null, polars.Decimal, polars.Int128, polars.UInt128)  # for NumPy
+    if too_wide or (dtype.is_integer() and series.has_nulls()):
+        values = series.cast(polars.Float64).to_numpy()
+        if np.fmax.reduce(np.abs(values), initial=0) >= EXACT_UP_TO:
+            return _from_objects(series.to_list(), name)
+        return Cells(Kind.NUMBER, values)
+    if isinstance(dtype, polars.Extension):
+        raise CellTypeError(f"column {quoted(name)} holds {dtype} values; read its file with whytree.read_table")
     if dtype.is_nested():
         raise CellTypeError(f"column {quoted(name)} holds {dtype} values; give each part a column of its own")
     return _from_numpy(series.to_numpy(), name)

@@ -14,10 +14,13 @@ from whytree.kernels.layout import BINS, CODING, NODE, Array, Codes, Grove
 from whytree.memory import need_memory
 from whytree.table.schema import Kind
 from whytree.table.table import Table
+from whytree.table.zones import offsets_at
 from whytree.threads import in_threads, spans
 
 _BLOCK_CELLS, _LONG_FROM = 1 << 17, 1 << 20
 _NO_BINS = np.empty(0, np.uint8)
+_NO_OFFSETS = np.empty(0)
+_SCRATCH_A_ROW = 40  # bytes
 _FEWEST_HELD = 1 << 19  # distinct values that may be held at once, however small the table
 
 
@@ -58,19 +61,34 @@ class Coded:
         own, firsts = slice(blocks[0][0].start, blocks[-1][0].stop), np.full(len(levels), -1)
         firsts[own] = levels[own].cumsum() - levels[own]
         values, styles = np.concatenate(parts) if len(parts) > 1 else parts[0], self._styles
-        return lambda grove: thresholds.place_thresholds(grove.nodes, values, firsts, styles)
+        offsets = self._zone_offsets(values, firsts)
+        return lambda grove: thresholds.place_thresholds(grove.nodes, values, offsets, firsts, styles)
+
+    def _zone_offsets(self, values: Array, firsts: Array) -> Array:
+        """Each value's offset from UTC, where columns start at `firsts`. Empty if no column has a zone."""
+        offsets = _NO_OFFSETS
+        for place in np.flatnonzero(self._styles == thresholds.MOMENTS).tolist():
+            zone = self.table.schema[place].zone
+            if zone is not None and firsts[place] >= 0:
+                offsets = offsets if len(offsets) else np.zeros(len(values))
+                span = slice(firsts[place], firsts[place] + self.surveys["levels"][place])
+                offsets[span] = offsets_at(values[span], zone)
+        return offsets
 
     def thresholds_between(self, column: int, values: Array) -> Array:
         """The threshold that a cut would get between each two of these ascending values."""
         nodes, lows = np.zeros(max(0, len(values) - 1), NODE), np.arange(len(values) - 1)
         nodes["test"] = lows << 32 | lows + 1
-        thresholds.place_thresholds(nodes, values, np.zeros(1, np.int64), self._styles[column:])
+        zone = self.table.schema[column].zone
+        offsets = _NO_OFFSETS if zone is None else offsets_at(values, zone)
+        thresholds.place_thresholds(nodes, values, offsets, np.zeros(1, np.int64), self._styles[column:])
         return nodes["test"].view(np.float64)
 
     @cached_property
     def _styles(self) -> Array:
         schema, styles = self.table.schema, np.where(self.surveys["whole"], thresholds.WHOLE, thresholds.DECIMAL)
         styles[schema.are(Kind.DATE)], styles[schema.are(Kind.DATETIME)] = thresholds.DAYS, thresholds.MOMENTS
+        styles[[column.is_clock for column in schema.columns]] = thresholds.TIMES_OF_DAY
         return styles
 
     def _distinct(self, block: tuple[range, Array | None]) -> Array:
@@ -101,14 +119,12 @@ def _survey(table: Table, columns: range, block: Array, surveys: Array) -> Array
 def encode(table: Table, threads: int) -> Coded:
     """Each value becomes its rank in its column: one byte for up to 256 distinct values, and rarely more than three."""
     width = len(table.schema)
-    need_memory(
-        table.rows * (width + 40), f"a table of {table.rows:,} rows and {width:,} columns", "use fewer of either"
-    )
     codings, surveys = np.zeros(width, CODING), np.empty(width, SURVEY)
     codings["unordered"] = table.schema.are(Kind.CATEGORY)
     # Every column has room for the most planes that it could need. Pages that are never written take no memory.
     most = max(table.rows, table.schema.category_counts.max())
     depth = 1 + int(_digits(np.array(-(-most // (BINS - 1)))))
+    _check_room(table, depth)
     planes = np.empty((depth * width, table.rows), np.uint8)
     codings["plane"], codings["stride"] = np.arange(width), width
 
@@ -135,6 +151,16 @@ def encode(table: Table, threads: int) -> Coded:
         "Reading the columns" if table.rows * width > _LONG_FROM else None,
     )
     return Coded(table, Codes(planes, codings, _NO_BINS), surveys, blocks)
+
+
+def _check_room(table: Table, depth: int) -> None:
+    """Learning writes at least one plane for each column, and reserves `depth` planes and one more copy."""
+    width = len(table.schema)
+    what = f"a table of {table.rows:,} rows and {width:,} columns"
+    cure = "use fewer of either"
+    if table.is_sparse:
+        cure = f"a sparse table takes as much room as a full one, so {cure}"
+    need_memory(table.rows * (width + _SCRATCH_A_ROW), what, cure, reserved=table.rows * width * (depth + 1))
 
 
 def with_bins_by_row(codes: Codes, threads: int) -> Codes:

@@ -1,6 +1,5 @@
 """Whatever the user passed as X, as a Table to learn from."""
 
-import warnings
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -8,14 +7,27 @@ from typing import Any
 
 import numpy as np
 
-from whytree.errors import WhytreeError, WhytreeWarning, listed, quoted
+from whytree.errors import WhytreeError, listed, quoted, warn
+from whytree.forks import need_polars
 from whytree.kernels.layout import Array
-from whytree.table.cells import Cells, cells_of, is_from
-from whytree.table.schema import Column, Kind, Label, Schema, in_order, spelled, unnamed_numbers
+from whytree.table.cells import Cells, cells_of, has_huge_whole_numbers, is_from
+from whytree.table.schema import (
+    EXACT_UP_TO,
+    Column,
+    Kind,
+    Label,
+    Schema,
+    in_order,
+    is_unnamed_index,
+    spelled,
+    unnamed_numbers,
+)
 from whytree.table.table import Table
 from whytree.threads import in_threads
 
 MOST_COLUMNS = 1_000_000
+_MOST_CODES = 256  # whole numbers of up to so many values are codes, if any two would be rounded together
+_ROUNDED_SHARE = 0.1  # and so are any number that repeat, if this share of them would be
 _THREADED_FROM = 5_000  # rows; below this, threads would only pass the GIL back and forth
 
 
@@ -49,6 +61,15 @@ class Frame:
             raise WhytreeError(f"categorical_features={chosen!r} must be columns' names or places, or a flag for each")
         return replace(self, matrix=None, categorical=frozenset(places))
 
+    def with_times_as_ticks(self) -> "Frame":
+        """With each column of dates or durations as whole numbers of its own unit, as scikit-learn takes them."""
+
+        def column(index: int) -> Any:
+            values = self.column(index)
+            return values.astype(np.int64) if getattr(values.dtype, "kind", "") in ("m", "M") else values
+
+        return replace(self, column=column)
+
     def threads(self, allowed: int) -> int:
         return allowed if self.rows >= _THREADED_FROM else 1
 
@@ -69,11 +90,12 @@ def frame_of(data: Any) -> Frame:
     if is_from("pandas", "DataFrame", data):
         return _pandas_frame(data)
     if is_from("polars", "LazyFrame", data):
+        need_polars("a LazyFrame", "collect it before the fork")
         data = data.collect()
     if is_from("pyarrow", "Table", data) or is_from("pyarrow", "RecordBatch", data):
-        import polars
+        from whytree.table.arrow import frame_from_arrow
 
-        data = polars.from_arrow(data, rechunk=False)
+        data = frame_from_arrow(data.drop_columns([*filter(is_unnamed_index, data.schema.names)]))
     if is_from("polars", "DataFrame", data):
         return Frame(data.height, data.width, data.columns, data.to_series)
     if hasattr(data, "tocsr"):
@@ -103,7 +125,10 @@ def as_array(values: Any) -> Array:
         array = np.asarray(values)
     except ValueError:
         raise WhytreeError("the rows are not all of the same length") from None
-    return np.array(values, object) if array.dtype.kind in "US" and isinstance(values, list | tuple) else array
+    if not isinstance(values, list | tuple):
+        return array
+    may_be_rounded = array.dtype == float and np.fmax.reduce(np.abs(array), axis=None, initial=0) >= EXACT_UP_TO
+    return np.array(values, object) if array.dtype.kind in "US" or may_be_rounded else array
 
 
 def _pandas_frame(data: Any) -> Frame:
@@ -154,30 +179,54 @@ def training_table(frame: Frame, rows: Array | None, threads: int) -> Table:
         name, times = Counter(map(str, frame.names)).most_common(1)[0]
         if times > 1:
             raise WhytreeError(f"{times} columns are named {quoted(name)}; give each a name of its own")
-    if frame.matrix is not None:
+    if frame.matrix is not None and not (isinstance(frame.matrix, np.ndarray) and has_huge_whole_numbers(frame.matrix)):
         named = frame.names is not None and Schema(tuple(Column(str(name)) for name in frame.names))
         return Table(named or unnamed_numbers(frame.width), count, frame.matrix if rows is None else frame.matrix[rows])
 
     retyped: dict[int, str] = {}
+    long_codes: dict[int, str] = {}
 
     def convert(index: int) -> tuple[Column, Array]:
         cells = frame.cells(index)
         numbers = cells.as_numbers() if cells.kind == Kind.CATEGORY else None
         if numbers is not None:
             cells, retyped[index] = numbers, quoted(frame.name(index))
-        return _column_of(frame.name(index), cells if rows is None else cells.take(rows))
+        cells = cells if rows is None else cells.take(rows)
+        if are_long_codes(cells):
+            cells = cells.as_categories()
+            long_codes[index] = quoted(frame.name(index))
+        return column_of(frame.name(index), cells)
 
     columns, values = zip(*in_threads(convert, range(frame.width), frame.threads(threads)), strict=True)
     if retyped:
         names = listed([retyped[index] for index in sorted(retyped)])
         message = f"read the text in {names} as numbers; to keep categories, give the column a categorical type"
-        warnings.warn(message, WhytreeWarning, stacklevel=6)
+        warn(message)
+    if long_codes:
+        names = listed([long_codes[index] for index in sorted(long_codes)])
+        warn(f"took the whole numbers in {names} for categories, since they are too long to tell apart as numbers")
     return Table(Schema(columns, frame.names is not None), count, list(values))
 
 
-def _column_of(name: str, cells: Cells) -> tuple[Column, Array]:
+def are_long_codes(cells: Cells) -> bool:
+    """Whether these are whole numbers, such as those of accounts, that a float64 would round together.
+
+    Times in nanoseconds are as long, but are nearly all different, and are better rounded than left without an order.
+    """
+    if cells.kind != Kind.NUMBER or (cells.exact is None and not has_huge_whole_numbers(cells.values)):
+        return False
+    filled = cells.values == cells.values
+    distinct = len(np.unique((cells.exact or cells).values[filled]))
+    lost = distinct - len(np.unique(cells.values[filled].astype(float)))
+    repeat = 2 * distinct <= np.count_nonzero(filled)
+    return bool(lost > 0 and (distinct <= _MOST_CODES or (repeat and lost >= _ROUNDED_SHARE * distinct)))
+
+
+def column_of(name: str, cells: Cells) -> tuple[Column, Array]:
+    """The column that these cells make, and their values in it."""
     if cells.kind not in (Kind.CATEGORY, Kind.ORDERED):
-        return Column(name, cells.kind), cells.values
+        zone = cells.zone if cells.kind == Kind.DATETIME else None
+        return Column(name, cells.kind, zone=zone, is_clock=cells.is_clock), cells.values
     column = Column(name, cells.kind, tuple(distinct_labels(cells)))
     return column, recoded(cells, [-1 if label is None else column.finder.find(label) for label in cells.labels])
 

@@ -1,16 +1,34 @@
 """Decide from all of a column's text what type it is, and read it as that type."""
 
 import re
+import warnings
 from collections import Counter, defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
+import numpy as np
 import polars as pl
 
-from whytree.errors import WhytreeError, listed, quoted
+from whytree.errors import WhytreeError, listed, quoted, warn
+from whytree.table.notations import (
+    CLOCK,
+    MONTH,
+    MOST_VERSIONS,
+    VERSION,
+    WITH_UNIT,
+    are_seasons,
+    limits_in,
+    months_in,
+    seconds_in,
+    shared_unit,
+    version_clash,
+    without_unit,
+)
 from whytree.table.parsing import booleans_in, moments_in, numbers_in, without_blanks
+from whytree.table.rereadings import record_rereading
 from whytree.table.schema import TEXT_BLANKS, Column, Habits, Kind
-from whytree.table.sheet import Reading, Sheet, note
+from whytree.table.sheet import Reading, Sheet
 from whytree.table.text import Evidence, Strays, Text, has_codes
 from whytree.threads import in_threads, thread_count
 
@@ -52,6 +70,8 @@ class Typist:
         self._wanted, self._reading, self._earlier = wanted, reading, earlier
         self._evidence, self._strays = dict.fromkeys(wanted, Evidence()), {name: Strays() for name in wanted}
         self._texts: tuple[Sheet | None, dict[str, Text]] = (None, {})
+        self._with_units: dict[str, pl.Series] = {}  # of the same sheet, the cells whose unit was taken off
+        self._units = dict(earlier.units)
         self.habits = earlier
 
     def study(self, sheet: Sheet) -> bool:
@@ -65,12 +85,13 @@ class Typist:
             self._evidence[text.name] += evidence
         marks = {evidence.mark for evidence in self._evidence.values()} - {None}
         orders = {order for evidence in self._evidence.values() for order in evidence.orders}
-        marks |= {"."} if sheet.unit == "line" and pl.Float64 in sheet.cells.dtypes else set()  # parsed as it was read
+        marks |= (
+            {"."} if sheet.is_text and sheet.unit == "line" and pl.Float64 in sheet.cells.dtypes else set()
+        )  # parsed as it was read
         mark = marks.pop() if len(marks) == 1 else self._earlier.decimal if sheet.separator != "," else None
         order = orders.pop() if len(orders) == 1 else self._earlier.day_first
-        self.habits = Habits(
-            self._reading.decimal or mark, order if self._reading.day_first is None else self._reading.day_first
-        )
+        day_first = order if self._reading.day_first is None else self._reading.day_first
+        self.habits = Habits(self._reading.decimal or mark, day_first, self._units)
         return all(text.plain is not None and (text.plain.dtype != pl.Float64 or text.evidence.mark) for text in texts)
 
     def typed(self, sheet: Sheet) -> pl.DataFrame:
@@ -79,6 +100,9 @@ class Typist:
             cells, style = sheet.cells[name], _Style(self._reading, sheet.separator, self._evidence[name], self.habits)
             if name in texts:
                 cells = _inferred(texts[name], style) if column is None else _as_column(texts[name], column, style)
+                if cells.dtype == pl.String and name in self._with_units:  # they were not numbers after all
+                    cells = _categories(replace(texts[name], cells=self._with_units[name]), None)
+                    del self._units[name]
             elif sheet.is_text and cells.dtype == pl.Float64 and _has_nan(cells):
                 cells = cells.alias("").fill_nan(None)
             elif column is not None and column.has_categories and not column.categories:
@@ -98,8 +122,26 @@ class Typist:
             texts = [
                 Text(c.name, c.alias(""), sheet.place, self._strays[c.name]) for c in columns if c.dtype == pl.String
             ]
-            self._texts = (sheet, {text.name: text for text in texts})
+            self._with_units = {}
+            self._texts = (sheet, {text.name: self._without_unit(text) for text in texts})
         return self._texts[1]
+
+    def _without_unit(self, text: Text) -> Text:
+        """A column of numbers loses the unit that it had in training, or else one that all of its cells share."""
+        column = self._wanted[text.name]
+        if column is not None and column.kind != Kind.NUMBER:
+            return text
+        unit = self._units.get(text.name if column is None else column.name)
+        if unit is None and text.mostly_starts_like(WITH_UNIT) and not _are_whole_days(text):
+            is_one_name = column is None and text.filled.count() < 2  # such as "10 Broadway"
+            unit = None if is_one_name else shared_unit(text.filled, text.counts)
+            if unit is not None and column is not None:
+                warn(f"in column {quoted(text.name)}, took the numbers without their unit, {quoted(unit)}")
+        if unit is None:
+            return text
+        self._units[text.name if column is None else column.name] = unit
+        self._with_units[text.name] = text.cells
+        return replace(text, cells=without_unit(text.cells, unit))
 
 
 def _has_nan(numbers: pl.Series) -> bool:
@@ -127,6 +169,14 @@ def read_as(cells: pl.Series, column: Column) -> pl.Series:
     return typed_columns(Sheet("", pl.DataFrame({column.name: cells})), {column.name: column}, Reading())[0].to_series()
 
 
+def values_of_labels(labels: Sequence[str | None], kind: Kind) -> pl.Series:
+    """A model's categories as the numbers or dates that a file's reader would make of them; null where it would not."""
+    cells = pl.Series(labels, dtype=pl.String)
+    with suppress(WhytreeError), warnings.catch_warnings(action="ignore"):
+        return read_as(cells, Column("labels", kind))
+    return cells.clear(len(cells))
+
+
 def _numbers(text: Text, style: _Style) -> pl.Series:
     """A number or null for each distinct cell."""
     if not text.filled.str.contains(r"\d|(?i)inf").any():
@@ -145,9 +195,62 @@ def _numbers(text: Text, style: _Style) -> pl.Series:
                 raise WhytreeError(
                     f"{subject}, the mark in {example} could be for decimals or for thousands; say which with {cure}"
                 )
-            note(f"{subject}, read {example} as {value:g}, as other numbers are written; if not, use {cure}")
+            warn(f"{subject}, read {example} as {value:g}, as other numbers are written; if not, use {cure}")
     whole = values.cast(pl.Int64, strict=False)
     return whole if whole.null_count() == values.null_count() and (whole == values).all() else values
+
+
+def _with_limits(text: Text, numbers: pl.Series, style: _Style) -> tuple[pl.Series, pl.Series | None]:
+    """The numbers with cells such as "<0.5" read too, and those alone if there are any."""
+    if not text.filled.str.contains("^[<>≤≥]").any():
+        return numbers, None
+    limits = limits_in(text.filled, style.reading.decimal or style.own.mark or style.usual.decimal or ".")
+    return (numbers.cast(pl.Float64).fill_null(limits), limits) if limits.count() else (numbers, None)
+
+
+def _read_numbers(text: Text, numbers: pl.Series, limits: pl.Series | None) -> pl.Series:
+    if limits is not None:
+        text.note_limits(limits)
+        past = limits.filter(~limits.is_in(numbers.filter(limits.is_null()).implode())).drop_nulls().to_numpy()
+        record_rereading(text.name, 'limits such as "<0.5"', past, np.full(len(past), np.nan), whole_column=False)
+    return text.read_as(numbers, "numbers")
+
+
+def _are_whole_days(text: Text) -> bool:
+    """Whether these are durations as pandas writes them. A person would write "1 day"."""
+    return text.has("^1 days$") and text.filled.str.contains(r"^-?\d{1,6} days$").all()
+
+
+def _in_a_notation(text: Text) -> pl.Series | None:
+    """As months, times of day or durations, if every cell is one."""
+    if text.mostly_starts_like(MONTH):
+        months = months_in(text.filled)
+        if months.count() and not text.unread(months).any() and not are_seasons(text.filled):
+            if text.filled.str.contains(r"^[A-Za-z]{3}-\d\d$").any():
+                warn(f"column {quoted(text.name)} has months that end in two digits, taken for the years 1969 to 2068")
+            return text.spread(months)
+    if text.mostly_starts_like(CLOCK) or text.mostly_starts_like(r"-?\d+ days$"):
+        seconds = _seconds(text)
+        if seconds.count() and not text.unread(seconds).any():
+            microseconds = (seconds * 1e6).round().cast(pl.Int64)
+            if text.filled.str.contains("day").any():
+                return text.spread(microseconds.cast(pl.Duration("us")))
+            return text.spread((microseconds * 1000).cast(pl.Time))
+    return None
+
+
+def _seconds(text: Text) -> pl.Series:
+    return seconds_in(text.filled + " 00:00" if _are_whole_days(text) else text.filled)
+
+
+def _are_versions(text: Text) -> bool:
+    if not text.mostly_starts_like(f"{VERSION.pattern}$") or not text.has(r"\.[1-9]0$"):
+        return False
+    clash = version_clash(text.filled.drop_nulls().unique().head(MOST_VERSIONS + 1).sort().to_list())
+    if clash:
+        both = " and ".join(map(quoted, clash))
+        warn(f"column {quoted(text.name)} has both {both}, so it is read as text; if they are one number, use --number")
+    return clash is not None
 
 
 def _is_code(text: Text) -> bool:
@@ -162,14 +265,20 @@ def _is_code(text: Text) -> bool:
 def _inferred(text: Text, style: _Style) -> pl.Series:
     if text.plain is not None and text.plain.dtype.is_temporal():
         return text.plain
-    if (text.plain is None and text.is_words) or _is_code(text):
+    if text.plain is None and (values := _in_a_notation(text)) is not None:
+        return values
+    is_whole = text.plain is not None and text.plain.dtype == pl.Int64
+    if (text.plain is None and text.is_words) or _is_code(text) or (not is_whole and _are_versions(text)):
         return _categories(text, None)
     if text.plain is not None and (text.plain.dtype == pl.Int64 or style.points_are_plain):
         return text.plain
     if not text.filled.is_not_null().any():
         return _categories(text, None)
-    if text.mostly(numbers := _numbers(text, style)):
-        return text.read_as(numbers, "numbers")
+    numbers, limits = _numbers(text, style), None
+    if numbers.drop_nulls().n_unique() > 1:  # "<=50K" and ">50K" alone are classes
+        numbers, limits = _with_limits(text, numbers, style)
+    if text.mostly(numbers):
+        return _read_numbers(text, numbers, limits)
     if not text.unread(booleans := booleans_in(text.filled, loosely=False)).any():
         return text.spread(booleans)
     if text.is_dated and text.mostly(moments := _moments(text, style)):
@@ -177,17 +286,16 @@ def _inferred(text: Text, style: _Style) -> pl.Series:
     return _categories(text, None)
 
 
-def _moments(text: Text, style: _Style) -> pl.Series:
+def _moments(text: Text, style: _Style, zone: str | None = None) -> pl.Series:
     """A number over 12 settles the order of day and month for the whole column."""
     day_first, orders = style.reading.day_first, style.own.orders
     if day_first is None and len(orders) == 2:
         both = " and ".join(map(quoted, orders.values()))
         raise WhytreeError(f"column {quoted(text.name)} has both {both}; write its dates in one order")
     if text.filled.str.contains(r"^\d\d?(/\d\d?/|[- ]?[A-Za-z]{3}[- ]?)\d\d($|[T ])").any():
-        note(f"column {quoted(text.name)} has dates that end in two digits, taken for the years 1969 to 2068")
-    return moments_in(
-        text.filled, text.name, next(iter(orders), style.usual.day_first) if day_first is None else day_first
-    )
+        warn(f"column {quoted(text.name)} has dates that end in two digits, taken for the years 1969 to 2068")
+    day_first = next(iter(orders), style.usual.day_first) if day_first is None else day_first
+    return moments_in(text.filled, text.name, day_first, zone)
 
 
 def _as_column(text: Text, column: Column, style: _Style) -> pl.Series:
@@ -198,12 +306,18 @@ def _as_column(text: Text, column: Column, style: _Style) -> pl.Series:
     if column.kind != Kind.NUMBER:
         if text.plain is not None and text.plain.dtype.is_temporal():
             return text.plain
-        return text.read_as(_moments(text, style), "dates")
+        moments = _moments(text, style, column.zone)
+        if moments.dtype == pl.Date and text.unread(moments).any():
+            moments = moments.fill_null(months_in(text.filled))
+        return text.read_as(moments, "dates")
     if text.plain is not None and (
         text.plain.dtype == pl.Int64 or (text.plain.dtype.is_float() and style.points_are_plain)
     ):
         return text.plain
-    return text.read_as(_numbers(text, style), "numbers")
+    numbers = _numbers(text, style)
+    if text.unread(numbers).any() and (seconds := _seconds(text)).count():
+        numbers = numbers.cast(pl.Float64).fill_null(seconds)
+    return _read_numbers(text, *_with_limits(text, numbers, style))
 
 
 def _categories(text: Text, known: Column | None) -> pl.Series:
@@ -245,5 +359,5 @@ def _merged_spellings(values: pl.Series, rows: pl.Series, name: str) -> dict[str
             merged |= {spelling: commonest for spelling in counts if spelling != commonest}
     if merged:
         changes = [f"{quoted(old)} as {quoted(new)}" for old, new in merged.items()]
-        note(f"in column {quoted(name)}, read {listed(changes)}")
+        warn(f"in column {quoted(name)}, read {listed(changes)}")
     return merged

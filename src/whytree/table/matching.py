@@ -1,22 +1,34 @@
 """New data, as a Table with a model's schema: columns matched by name, and categories by value."""
 
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from numbers import Integral
+from typing import NamedTuple
 
 import numpy as np
 
-from whytree.errors import WhytreeError, WhytreeWarning, counted, did_you_mean, listed, quoted
+from whytree.errors import WhytreeError, counted, did_you_mean, listed, quoted, warn
 from whytree.kernels.layout import Array
-from whytree.table.cells import Cells, cells_of
-from whytree.table.frames import Frame, recoded
-from whytree.table.schema import DAY, Column, Finder, Kind, Schema, spelled
+from whytree.table.cells import PLAIN_NUMBER, Cells
+from whytree.table.frames import Frame, column_of, recoded
+from whytree.table.retyping import labels_read_as, text_read_as
+from whytree.table.schema import DAY, Column, Finder, Kind, Label, Schema, spelled
 from whytree.table.table import Table
 from whytree.table.target import Outcome, Target
+from whytree.table.zones import UTC, moments_at
 from whytree.threads import in_threads
 
 _TIMES = (Kind.DATE, Kind.DATETIME)
+
+
+class _Matched(NamedTuple):
+    """One column of new data."""
+
+    values: Array
+    column: Column
+    unseen: Cells | None = None  # the cells that hold new categories, if there are any
+    dropped_zone: str | None = None  # the zone of its times, if the model's had none
 
 
 def places_of(wanted: tuple[str, ...], names: list[str], source: str = "the table") -> Sequence[int]:
@@ -38,23 +50,72 @@ def places_of(wanted: tuple[str, ...], names: list[str], source: str = "the tabl
     return places
 
 
-def matched_table(frame: Frame, schema: Schema, threads: int, owner: str = "the model", quiet: bool = False) -> Table:
-    if schema.named and frame.names is not None:
-        places = places_of(schema.names, [str(name) for name in frame.names])
-    elif frame.width == len(schema):
-        places = range(frame.width)
-    else:
-        raise WhytreeError(f"X has {frame.width} features, but {owner} is expecting {len(schema)} features as input")
+def matched_table(
+    frame: Frame,
+    schema: Schema,
+    threads: int,
+    owner: str = "the model",
+    quiet: bool = False,
+    every_column: bool = False,
+) -> Table:
+    """A column whose categories the model forgot is not read, unless `every_column` is wanted, as it is to learn from
+    these rows again. It then has the categories that it has here."""
+    places = _places_in(frame, schema, owner)
     if frame.matrix is not None and schema.all_numbers and places == range(frame.width):
         return Table(schema, frame.rows, frame.matrix)
-    matched = in_threads(
-        lambda i: _match(frame.cells(places[i]), schema[i]), range(len(schema)), frame.threads(threads)
-    )
-    unseen = {index: cells for index, (_, cells) in enumerate(matched) if cells is not None}
+
+    def match(index: int) -> _Matched:
+        column = schema[index]
+        if not column.forgotten:
+            return _match(frame.cells(places[index]), column)
+        if not every_column:
+            return _Matched(np.zeros(frame.rows, np.float32), column)
+        cells = frame.cells(places[index]).as_categories()
+        if column.forgotten.numbered:  # so that a file's text has the codes that the numbers had
+            cells = replace(cells, labels=[*map(_number_if_plain, cells.labels)])
+        found, values = column_of(column.name, cells)
+        return _Matched(values, found)
+
+    matched = in_threads(match, range(len(schema)), frame.threads(threads))
+    unseen = {index: one.unseen for index, one in enumerate(matched) if one.unseen is not None}
     for index, cells in unseen.items() if not quiet else ():
         counts = label_counts(cells)
-        warnings.warn(unseen_note(schema[index], counts, counts.total()), WhytreeWarning, stacklevel=6)
-    return Table(schema, frame.rows, [values for values, _ in matched], unseen)
+        warn(unseen_note(schema[index], counts, counts.total()))
+    for one in matched:
+        if one.dropped_zone:
+            warn(
+                f"column {quoted(one.column.name)} had no time zone in training, so its times here, which are in "
+                f"{one.dropped_zone}, count as their times in UTC; to use their clock times, remove the zone"
+            )
+    if every_column and schema.forgotten_columns:
+        schema = replace(schema, columns=tuple(one.column for one in matched))
+    return Table(schema, frame.rows, [one.values for one in matched], unseen)
+
+
+def _number_if_plain(label: Label | None) -> Label | None:
+    return float(label) if isinstance(label, str) and PLAIN_NUMBER.fullmatch(label) else label
+
+
+def _places_in(frame: Frame, schema: Schema, owner: str) -> Sequence[int]:
+    """Where each of the schema's columns is in the frame: by name, or by position if either has no names."""
+    if not schema.named or frame.names is None:
+        if frame.width != len(schema):
+            raise WhytreeError(
+                f"X has {frame.width} features, but {owner} is expecting {len(schema)} features as input"
+            )
+        return range(frame.width)
+    return places_of(schema.names, [str(name) for name in frame.names])
+
+
+def has_numbers_reordered(frame: Frame, schema: Schema) -> bool:
+    """Whether its columns are labelled with the model's own whole numbers, but in another order.
+
+    Either the columns were moved or they were numbered afresh, and scikit-learn would assume the second.
+    """
+    if not schema.named or not frame.names or not isinstance(frame.names[0], Integral):
+        return False
+    names = tuple(map(str, frame.names))
+    return names != schema.names and sorted(names) == sorted(schema.names)
 
 
 def label_counts(cells: Cells) -> Counter[str]:
@@ -69,44 +130,44 @@ def unseen_note(column: Column, counts: Counter[str], rows: int) -> str:
     return f"column {quoted(column.name)} has values that training never saw, treated as blank in {where}"
 
 
-def _match(cells: Cells, column: Column) -> tuple[Array, Cells | None]:
-    """The values, and the cells that hold new categories if there are any."""
+def _match(cells: Cells, column: Column) -> _Matched:
     if column.has_categories:
-        return _match_categories(cells.as_categories(), column)
+        return _match_categories(cells, column)
     if cells.kind in (Kind.CATEGORY, Kind.ORDERED):
-        cells = _read_as(cells, column)
+        cells = text_read_as(cells, column)
     if (cells.kind in _TIMES) != (column.kind in _TIMES) and not np.isnan(cells.values).all():
         raise WhytreeError(f"column {quoted(column.name)} held {column.kind}s in training, but has {cells.kind}s here")
     if column.kind == Kind.BOOLEAN and cells.kind == Kind.NUMBER:
         odd = cells.values[(cells.values != 0) & (cells.values != 1) & ~np.isnan(cells.values)]
         if len(odd):
             raise WhytreeError(f"column {quoted(column.name)} held true and false in training, but has {odd[0]:g} here")
+    return _match_times(cells, column) if column.kind in _TIMES else _Matched(cells.values, column)
+
+
+def _match_times(cells: Cells, column: Column) -> _Matched:
+    values = cells.values
+    if column.zone is not None and cells.zone is None:
+        values = moments_at(values, column.zone)
+    elif column.zone is not None and cells.zoneless is not None:
+        values = np.where(cells.zoneless, moments_at(values, column.zone), values)
     if column.kind == Kind.DATE and cells.kind == Kind.DATETIME:
-        return np.floor(cells.values / DAY) * DAY, None
-    return cells.values, None
+        values = np.floor(values / DAY) * DAY
+    return _Matched(values, column, None, cells.zone if column.zone is None and cells.zone != UTC else None)
 
 
-def _read_as(cells: Cells, column: Column) -> Cells:
-    """Text, where the model has numbers, booleans or dates."""
-    import polars as pl
-
-    from whytree.table.inference import read_as
-
-    text = pl.Series([None if label is None else spelled(label) for label in cells.labels], dtype=pl.String)
-    places = pl.Series(np.where(cells.values < 0, len(text), cells.values).astype(np.uint32))
-    return cells_of(read_as(text.extend_constant(None, 1).gather(places), column), column.name)
-
-
-def _match_categories(cells: Cells, column: Column) -> tuple[Array, Cells | None]:
+def _match_categories(given: Cells, column: Column) -> _Matched:
+    cells = given.as_categories()
     codes = [-1 if label is None else column.finder.find(label) for label in cells.labels]
-    new = [
-        place if code < 0 and label is not None else -1
-        for place, (code, label) in enumerate(zip(codes, cells.labels, strict=True))
-    ]
-    unseen = np.array([*new, -1], np.int32)[cells.values] if max(new, default=-1) >= 0 else None
-    return recoded(cells, codes), None if unseen is None or unseen.max(initial=-1) < 0 else replace(
-        cells, values=unseen
-    )
+    new = [place for place, label in enumerate(cells.labels) if codes[place] < 0 and label is not None]
+    if new and given.kind in (Kind.NUMBER, *_TIMES):  # training may have had them as text, such as "Jan-2019"
+        by_value = labels_read_as(column, given.kind)
+        for place in new:
+            codes[place] = by_value.get(cells.labels[place], -1)
+        new = [place for place in new if codes[place] < 0]
+    if not new:
+        return _Matched(recoded(cells, codes), column)
+    unseen = np.where(np.isin(cells.values, new), cells.values, -1).astype(np.int32)
+    return _Matched(recoded(cells, codes), column, replace(cells, values=unseen) if (unseen >= 0).any() else None)
 
 
 def matched_target(target: Target, outcome: Outcome) -> Target:
@@ -122,6 +183,11 @@ def matched_target(target: Target, outcome: Outcome) -> Target:
     if max(places) < 0 and isinstance(known[0], str) != isinstance(given[0], str):
         ours, theirs = (listed([quoted(spelled(label)) for label in labels]) for labels in (known, given))
         raise WhytreeError(f"the model's classes are {ours}, but the target here has {theirs}")
+    counts = np.bincount(target.values, minlength=len(given)).tolist()
+    if unseen := [number for number, place in enumerate(places) if place < 0 and counts[number]]:
+        labels = [f"{quoted(spelled(given[number]))} ({counted(counts[number], 'row')})" for number in unseen]
+        noun = "class" if len(unseen) == 1 else "classes"
+        warn(f"the model never saw the {noun} {listed(labels)}, so it cannot be right in those rows")
     for number, label in enumerate(given):
         if places[number] < 0:
             places[number] = len(known)

@@ -1,16 +1,22 @@
 """Read text as numbers, booleans and dates, in the ways that people write them. What cannot be read becomes null."""
 
+import datetime as dt
+
+import numpy as np
 import polars as pl
 
-from whytree.errors import WhytreeError, quoted
-from whytree.table.schema import BLANKS
+from whytree.errors import WhytreeError, quoted, warn
+from whytree.table.cells import cells_of
+from whytree.table.schema import BLANKS, BOOLEAN_WORDS
+from whytree.table.zones import UTC, moments_at, zone_with_offsets
 
 _CURRENCY = "[$€£¥₹]"
 _DATE_FORMATS = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %B %Y", "%d-%B-%Y", "%B %d, %Y", "%B %d %Y", "%d%B%Y")
+_ENDLESS = {"infinity": dt.date.max, "-infinity": dt.date.min}  # as databases write them
 _DAY_AND_MONTH = r"^(\d{1,2})(?:/(\d{1,2})/(\d{4}|\d\d)|[-.](\d{1,2})[-.](\d{4}))$"
 _CLOCK = (
     r"(?i)[T ]+(?<hour>\d{1,2}):(?<minute>[0-5]\d)(?::(?<second>[0-5]\d(?:\.\d+)?))? ?(?<half>[ap]m)?"
-    r" ?(?:z|utc|(?<sign>[+-])(?<zone_hour>\d\d):?(?<zone_minute>\d\d)?)?$"
+    r" ?(?<zone>z|utc|(?<sign>[+-])(?<zone_hour>\d\d):?(?<zone_minute>\d\d)?)?$"
 )
 
 
@@ -35,24 +41,24 @@ def numbers_in(text: pl.Series, decimal: str) -> pl.Series:
     whole = rf"\d+|[1-9]\d{{0,2}}({group}\d{{3}})+|[1-9]\d?(,\d\d)+,\d{{3}}"  # the last is the Indian grouping
     valid = bare.str.contains(rf"(?i)^[+-]?((({whole})({point}\d*)?|{point}\d+)(e[+-]?\d+)?|inf|infinity)$")
     plain = bare.str.replace_all(group, "").str.replace(point, ".")
+    valid &= ~text.str.contains("[⁰¹²³⁴-⁹]")  # which NFKC has made plain digits: 10² is not 102
     return plain.set(~valid.fill_null(False), None).cast(pl.Float64, strict=False)
 
 
 def booleans_in(text: pl.Series, loosely: bool) -> pl.Series:
-    meanings = {"true": True, "false": False}
-    if loosely:
-        meanings |= {"yes": True, "no": False, "1": True, "0": False, "1.0": True, "0.0": False}
+    meanings = BOOLEAN_WORDS if loosely else {"true": True, "false": False}
     return text.str.to_lowercase().replace_strict(meanings, default=None, return_dtype=pl.Boolean)
 
 
-def moments_in(text: pl.Series, name: str, day_first: bool | None) -> pl.Series:
-    """Dates or, if any has a time, times in UTC."""
+def moments_in(text: pl.Series, name: str, day_first: bool | None, zone: str | None = None) -> pl.Series:
+    """Dates or, if any has a time, times. `zone` is the column's, if a model knows it."""
     days = text.str.replace(_CLOCK, "")
     short_year = days.str.contains(r"^\d{1,2}[- ]?[A-Za-z]{3}[- ]?\d\d$")
     long_year = days.set(~days.str.contains(r"^\d{4}\D|\D\d{4}$").fill_null(False), None)
     dates = pl.select(
         pl.coalesce(
             _day_and_month(days, name, day_first),
+            days.str.to_lowercase().replace_strict(_ENDLESS, default=None, return_dtype=pl.Date),
             pl.when(short_year).then(days.str.replace_all("[- ]", "").str.to_date("%d%b%y", strict=False)),
             pl.when(~days.str.contains(_DAY_AND_MONTH)).then(
                 pl.coalesce(long_year.str.to_date(form, strict=False) for form in _DATE_FORMATS)
@@ -68,9 +74,31 @@ def moments_in(text: pl.Series, name: str, day_first: bool | None) -> pl.Series:
     )
     half = pl.col("half").str.to_lowercase()
     hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm"))
-    zone = (zone_hour * 60 + zone_minute) * pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
-    microseconds = (((hour * 60 + minute - zone) * 60 + second) * 1e6).round().cast(pl.Int64)
-    return clock.select(pl.lit(dates).cast(pl.Datetime("us")) + pl.duration(microseconds=microseconds)).to_series()
+    microseconds = (((hour * 60 + minute) * 60 + second) * 1e6).round().cast(pl.Int64)
+    times = clock.select(pl.lit(dates).cast(pl.Datetime("us")) + pl.duration(microseconds=microseconds)).to_series()
+    if not clock["zone"].count():
+        return times
+    offset = (zone_hour * 60 + zone_minute) * 60e6 * pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
+    return in_a_zone(times, clock.select(pl.when(pl.col("zone").is_not_null()).then(offset)).to_series(), name, zone)
+
+
+def in_a_zone(clock_times: pl.Series, offsets: pl.Series, name: str, zone: str | None) -> pl.Series:
+    """Times with their offsets from UTC, in microseconds, as one column with a zone.
+
+    A time whose offset is null is taken in the model's `zone`. Without a model, such a column has no zone, and the
+    others are given as in UTC.
+    """
+    clocks = cells_of(clock_times, name).values
+    known = offsets.to_numpy()
+    zoneless = np.isnan(known) & ~np.isnan(clocks)
+    moments = np.where(zoneless, moments_at(clocks, zone or UTC), clocks - known)
+    times = pl.Series(moments, nan_to_null=True).cast(pl.Int64).cast(pl.Datetime("us"))
+    if zone is None and zoneless.any():
+        return times
+    found = UTC if zone else zone_with_offsets(moments, known)
+    if name and found != UTC and not found.startswith("Etc/"):
+        warn(f"the times in column {quoted(name)} have the offsets of {found}, so they are taken to be in that zone")
+    return times.dt.replace_time_zone(UTC).dt.convert_time_zone(found)
 
 
 def day_orders(text: pl.Series) -> dict[bool, str]:

@@ -1,10 +1,13 @@
 """Recognise rows that are the same, by their hashes."""
 
+import zlib
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
 
 from whytree.kernels.layout import LOW_HALF, Array
+from whytree.table.schema import Column, spelled
 from whytree.table.table import Table
 from whytree.threads import spans
 
@@ -27,29 +30,46 @@ def _mixed(values: Array) -> Array:
     return bits ^ bits >> 29
 
 
-def _short_hashes(table: Table, rows: Array | range) -> Array:
-    """32 bits for each row, which a copy as float32 shares. Model files hold some, so the formula must never change."""
+def _short_hashes(table: Table, rows: Array | range, by_label: Sequence[int]) -> Array:
+    """32 bits for each row, which a copy as float32 shares. Model files hold some, so the formula must never change.
+
+    In the columns `by_label`, whose codes the model does not keep, a category counts as a checksum of its label.
+    """
     hashes, width = np.empty(len(rows), np.uint64), len(table.schema)
     with np.errstate(over="ignore"):
         for part in spans(len(rows), _BLOCK_CELLS // width):
             values = table.by_row(rows[part.start : part.stop]).astype(np.float32) + 0  # -0 is 0
             bits = np.where(values == values, values.view(np.uint32), 1)
+            for column in by_label:
+                bits[:, column] = _label_checksums(values[:, column], table.schema[column])
             hashes[part.start : part.stop] = bits @ _multipliers(width)
     return hashes.view(np.int64) >> 32 & LOW_HALF
 
 
-def witnesses_of(table: Table) -> Array:
-    """The hashes of a few evenly spaced rows, by which the table can be known again inside another."""
+def _label_checksums(codes: Array, column: Column) -> Array:
+    distinct, places = np.unique(np.nan_to_num(codes, nan=-1).astype(np.int64), return_inverse=True)
+    labels = (spelled(column.categories[code]) if code >= 0 else "" for code in distinct.tolist())
+    return np.array([zlib.crc32(label.encode(errors="replace")) for label in labels], np.uint32)[places]
+
+
+def witness_rows(table: Table) -> Array:
+    """A few evenly spaced rows."""
     count = min(table.rows, MOST_WITNESSES, max(32, _BLOCK_CELLS // 4 // len(table.schema)))
-    return np.sort(_short_hashes(table, np.arange(count) * table.rows // count if count < table.rows else range(count)))
+    return np.arange(count) * table.rows // count
 
 
-def includes(table: Table, witnesses: Array) -> bool:
+def witnesses_of(table: Table, by_label: Sequence[int]) -> Array:
+    """The hashes of a few rows, by which the table can be known again inside another."""
+    rows = witness_rows(table)
+    return np.sort(_short_hashes(table, rows if len(rows) < table.rows else range(table.rows), by_label))
+
+
+def includes(table: Table, witnesses: Array, by_label: Sequence[int]) -> bool:
     """Whether more rows are shared with the witnesses than chance explains.
 
     If both were separate samples from one source, each row among a set of equal rows would be on either side at random.
     """
-    hashes = _short_hashes(table, range(table.rows))
+    hashes = _short_hashes(table, range(table.rows), by_label)
     counts, share = (
         np.unique(np.append(hashes, witnesses), return_counts=True)[1],
         table.rows / (table.rows + len(witnesses)),

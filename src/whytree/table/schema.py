@@ -2,8 +2,8 @@
 
 import re
 import string
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property, lru_cache
 from typing import TypeAlias
@@ -19,8 +19,19 @@ TEXT_BLANKS = ("", "?", "na", "n/a", "#n/a", "nan", "null", "<na>", "\\n")
 BLANKS = (*TEXT_BLANKS, "-", "--", "–", "—", ".", "none", "nat", "nil", "n.a.", "missing")
 
 YES_AND_NO = (("yes", "no"), ("y", "n"), ("t", "f"))  # a database may load a column of only these as true and false
+BOOLEAN_WORDS = {
+    "true": True,
+    "yes": True,
+    "1": True,
+    "1.0": True,
+    "false": False,
+    "no": False,
+    "0": False,
+    "0.0": False,
+}
 TRUTHS = {"true": 0, "1": 0, "1.0": 0, "false": 1, "0": 1, "0.0": 1}  # and spell those so, by side of the pair
 
+EXACT_UP_TO = 2**53  # a float64 holds every whole number up to this
 DAY = 86_400e6  # dates and times are held as microseconds since 1970
 _LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
@@ -35,10 +46,22 @@ class Kind(StrEnum):
 
 
 @dataclass(frozen=True)
+class Forgotten:
+    """All that is kept of a column's categories once their names, which could be people's, are dropped."""
+
+    count: int
+    numbered: bool  # whether they were numbers
+
+
+@dataclass(frozen=True)
 class Column:
     name: str
     kind: Kind = Kind.NUMBER
     categories: tuple[Label, ...] = ()  # a value's code is its place here
+    zone: str | None = None  # of times that had one. They are shown in it, and a new time with no zone is taken in it.
+    is_clock: bool = False  # whether its numbers are times of day, in seconds
+    forgotten: Forgotten | None = None  # in place of the categories, if the model never asks about them
+    withheld: frozenset[int] = frozenset()  # the categories that must not be named
 
     @property
     def has_categories(self) -> bool:
@@ -55,8 +78,17 @@ class Column:
 
     @cached_property
     def has_numbered_categories(self) -> bool:
-        exact = (not isinstance(label, str | bool) and abs(label) <= 2**53 for label in self.categories)
+        if self.forgotten:
+            return self.forgotten.numbered
+        exact = (not isinstance(label, str | bool) and abs(label) <= EXACT_UP_TO for label in self.categories)
         return bool(self.categories) and all(exact)
+
+    @property
+    def category_count(self) -> int:
+        return self.forgotten.count if self.forgotten else len(self.categories)
+
+    def without_names(self) -> "Column":
+        return replace(self, categories=(), forgotten=Forgotten(len(self.categories), self.has_numbered_categories))
 
     @cached_property
     def finder(self) -> "Finder":
@@ -87,6 +119,10 @@ class Schema:
         """By column; 0 unless it has categories that are not ordered."""
         return np.array([len(column.categories) * (column.kind == Kind.CATEGORY) for column in self.columns])
 
+    @cached_property
+    def forgotten_columns(self) -> list[int]:
+        return [place for place, column in enumerate(self.columns) if column.forgotten]
+
     def place_of(self, name: object) -> int:
         """Of the column that a user names. Columns that have no names can also be given by number."""
         place = Finder(self.names).find(name if self.named or isinstance(name, str) else f"x{name}")
@@ -113,6 +149,7 @@ class Habits:
 
     decimal: str | None = None
     day_first: bool | None = None
+    units: Mapping[str, str] = field(default_factory=dict)  # by column, the unit that followed its numbers
 
 
 @lru_cache(maxsize=8)
@@ -132,6 +169,11 @@ def spelled(label: object) -> str:
 def folded(text: str, spaces: str = " \t\r\n") -> str:
     """Trimmed, and with ASCII letters in lower case: what every database can do too."""
     return text.strip(spaces).translate(_LOWER)
+
+
+def is_unnamed_index(name: str) -> bool:
+    """Whether a column is what pandas saves in place of an index that has no name."""
+    return bool(re.fullmatch(r"__index_level_\d+__", name))
 
 
 def unused_name(name: str, taken: set[str]) -> str:
@@ -162,7 +204,11 @@ class Finder:
     def __init__(self, labels: Sequence[Label], takes_truths: bool = False) -> None:
         self._takes_truths = takes_truths
         self._exact = {spelled(label): place for place, label in enumerate(labels)}
-        self._numbers = {label: place for place, label in enumerate(labels) if type(label) in (int, float)}
+        self._numbers = {
+            label: place
+            for place, label in enumerate(labels)
+            if type(label) is float or (type(label) is int and abs(label) < EXACT_UP_TO)  # or rounding could match it
+        }
 
     @cached_property
     def folded(self) -> dict[str, int]:

@@ -1,13 +1,12 @@
 """A file's table before its text is typed, and the choices that settle how to read it."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
 
-from whytree.errors import WhytreeError, WhytreeWarning, listed, quoted
+from whytree.errors import WhytreeError, listed, quoted, warn
 from whytree.table.schema import unused_name
 
 BATCH_CELLS = 1 << 20
@@ -46,6 +45,7 @@ class Sheet:
     marked: bool = False  # whether the program that wrote it would need a byte-order mark to read UTF-8
     # As objects, the columns that `cells` cannot hold exactly.
     given: pl.DataFrame = field(default_factory=pl.DataFrame)
+    weight: str | None = None  # the column that holds the weights which the file itself gives its rows
 
     def place(self, row: int) -> str:
         """Where a row is, for a message."""
@@ -75,10 +75,6 @@ def empty_rows(cells: pl.DataFrame) -> pl.Series:
     return empty
 
 
-def note(text: str) -> None:
-    warnings.warn(text, WhytreeWarning, stacklevel=4)
-
-
 def distinct_names(headings: Sequence[str | None]) -> list[str]:
     """Trimmed, with a name for each column that has none, and a number after each repeat."""
     names = [(heading or "").strip() or f"column_{place + 1}" for place, heading in enumerate(headings)]
@@ -90,5 +86,5 @@ def distinct_names(headings: Sequence[str | None]) -> list[str]:
             renamed.append(quoted(names[place]))
         seen.add(name)
     if renamed:
-        note(f"some columns have the same name, so the later ones are now {listed(renamed)}")
+        warn(f"some columns have the same name, so the later ones are now {listed(renamed)}")
     return names

@@ -22,6 +22,10 @@ class Table:
     values: Any  # a matrix, dense or sparse, or a list with an array for each column
     unseen: Mapping[int, Cells] = field(default_factory=dict)  # as given, the columns with categories that became NaN
 
+    @property
+    def is_sparse(self) -> bool:
+        return hasattr(self.values, "tocsr")
+
     def column(self, index: int) -> Array:
         return self.by_column(range(index, index + 1))[0]
 

@@ -1,13 +1,12 @@
 """What is to be predicted, and how much each row counts."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from whytree.errors import WhytreeError, WhytreeWarning, counted, quoted
+from whytree.errors import WhytreeError, counted, quoted, warn
 from whytree.kernels.layout import Array
 from whytree.table.cells import Cells, cells_of, is_from
 from whytree.table.frames import as_array, distinct_labels
@@ -44,6 +43,12 @@ class Target:
     groups: Array | None = None  # rows with the same number stay together, in pruning and tuning and in the score
     copies: Array | None = None  # the same, but only in the score
     names: Mapping[str, str] = field(default_factory=dict)  # of the "weight" and "group" columns; "" if they had none
+    places: Array | None = None  # each row's line or row in its file, if it came from one
+    unit: str = "row"  # what the places count
+
+    def place(self, row: int) -> str:
+        """Where a row is, for a message."""
+        return f"{self.unit} {row + 1 if self.places is None else self.places[row]:,}"
 
     @property
     def together(self) -> Array | None:
@@ -51,10 +56,8 @@ class Target:
         return self.groups if self.copies is None else self.copies
 
     def take(self, rows: Array) -> "Target":
-        weights, groups, copies = (
-            own if own is None else own[rows] for own in (self.weights, self.groups, self.copies)
-        )
-        return Target(self.outcome, self.values[rows], weights, groups, copies, self.names)
+        by_row = {name: getattr(self, name) for name in ("values", "weights", "groups", "copies", "places")}
+        return replace(self, **{name: values[rows] for name, values in by_row.items() if values is not None})
 
 
 def read_target(y: Any, classify: bool, rows: int, weights: Any = None, groups: Any = None) -> Target:
@@ -121,7 +124,7 @@ def _target_cells(y: Any, rows: int) -> tuple[str | None, Cells]:
 
 
 def _classes(cells: Cells, subject: str) -> tuple[Array, Array]:
-    dtype = cells.values.dtype if cells.kind == Kind.NUMBER else None
+    dtype = cells.values.dtype if cells.kind == Kind.NUMBER and cells.exact is None else None
     if dtype is not None and dtype.kind == "f":
         if np.isinf(cells.values).any():
             raise WhytreeError(f"{subject} holds infinity")
@@ -136,7 +139,7 @@ def _classes(cells: Cells, subject: str) -> tuple[Array, Array]:
         )
     if len(labels) >= _SUSPICIOUS_CLASSES:
         message = f"{subject} has {len(labels):,} classes; so many usually mean that the wrong column was named"
-        warnings.warn(message, WhytreeWarning, stacklevel=4)
+        warn(message)
     finder = Finder(labels)
     codes = np.array([*(-1 if label is None else finder.find(label) for label in cells.labels), -1], np.int16)
     return np.array(labels, object if any(isinstance(label, str) for label in labels) else dtype), codes.take(

@@ -9,15 +9,16 @@ from functools import cached_property, lru_cache
 import numpy as np
 import polars as pl
 
-from whytree.errors import WhytreeError, counted, listed, quoted
+from whytree.errors import WhytreeError, counted, listed, quoted, warn
 from whytree.kernels.layout import Array
 from whytree.table.parsing import day_orders, moments_in, numbers_in, tidied, without_blanks
-from whytree.table.schema import BLANKS, TEXT_BLANKS
-from whytree.table.sheet import note
+from whytree.table.schema import BLANKS, TEXT_BLANKS, spelled
+from whytree.table.zones import UTC
 
 _FEW_STRAYS = 0.05  # the share of a column that may be unreadable without making it text
 _MOST_LOOKED_AT = 20_000  # distinct values, one by one
 _GLANCE = 1000  # cells that settle a question quickly, when they can
+_PEEK = 50  # the same, where they are looked at one by one
 ONLY_A_POINT = r"\.(\d{0,2}|\d{4,})($|[eE])|^[+-]?(0?|\d{4,})\.|\d[eE]"  # it could not be marking thousands
 _LIKE_A_DATE = r"\d[-/.]\d+[-/.]\d|\d.*[A-Za-z]{3}.*\d\d|[A-Za-z]{3}.*\d.*\d{4}"
 _MAY_BE_A_NUMBER = re.compile(r"(?i)[^a-z]*(e[^a-z]*)?$|.*(inf|true|false)")
@@ -66,13 +67,18 @@ class Strays:
     count: int = 0
     what: str = ""
     found: str = ""
+    limits: int = 0  # cells such as "<0.5"
+    first_limit: str = ""
 
     def tell(self, name: str) -> None:
+        if self.limits:
+            cells = counted(self.limits, "cell")
+            warn(f"column {quoted(name)} has a limit in {cells}, read as just past it: {self.first_limit}")
         if self.count > self.read:
             raise WhytreeError(f"column {quoted(name)} should hold {self.what}, but has {self.found}")
         if self.count:
             cells = counted(self.count, "other cell")
-            note(f"column {quoted(name)} holds {self.what}, so {cells} became blank: {self.found}")
+            warn(f"column {quoted(name)} holds {self.what}, so {cells} became blank: {self.found}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,7 +134,9 @@ class Text:
             return None
         if len(self._head) and (iso := _ISO.fullmatch(self._head[0])):
             form, dtype = (
-                (f"%Y-%m-%d{iso[1]}%H:%M:%S%.f{iso[2]}", pl.Datetime("us")) if iso[1] else ("%Y-%m-%d", pl.Date)
+                (f"%Y-%m-%d{iso[1]}%H:%M:%S%.f{iso[2]}", pl.Datetime("us", UTC if iso[2] else None))
+                if iso[1]
+                else ("%Y-%m-%d", pl.Date)
             )
             readers = [lambda cells: cells.str.strptime(dtype, form, strict=False, cache=not iso[1])]
         for read in readers:
@@ -185,6 +193,12 @@ class Text:
         rows = self.rows_of(self.filled.str.contains(_LIKE_A_DATE))
         return rows > 0 and 2 * rows >= self.rows_of(self.filled.is_not_null())
 
+    def mostly_starts_like(self, pattern: str) -> bool:
+        """Whether most of the first cells match, which spares most columns a look at all of theirs."""
+        first = [cell.strip() for cell in self._head.head(_PEEK).to_list() if cell.strip().lower() not in BLANKS]
+        matcher = re.compile(pattern.replace("(?<", "(?P<"))
+        return 2 * sum(bool(matcher.match(cell)) for cell in first) >= len(first)
+
     def has(self, pattern: str) -> bool:
         return self._head.str.contains(pattern).any() or self.cells.str.contains(pattern).any()
 
@@ -218,6 +232,14 @@ class Text:
             self.strays.what, self.strays.found = what, f"{examples} (first at {self.place(row)})"
         self.strays.count += self.rows_of(unread)
         return self.spread(values)
+
+    def note_limits(self, limits: pl.Series) -> None:
+        """`limits` has a number for each distinct cell that is one."""
+        found = limits.is_not_null()
+        self.strays.limits += self.rows_of(found)
+        if not self.strays.first_limit:
+            first = found.arg_true()[0]
+            self.strays.first_limit = f"{quoted(self.distinct[first])} as {spelled(limits[first])}"
 
     def mostly(self, values: pl.Series) -> bool:
         """Whether so much was read that the rest must be mistakes or notes."""

@@ -1,9 +1,11 @@
 """Whether an export's results are the model's."""
 
+import warnings
+
 import numpy as np
 import polars as pl
 
-from whytree.errors import WhytreeError
+from whytree.errors import WhytreeError, WhytreeWarning
 from whytree.export.onnx import to_onnx
 from whytree.export.python import to_python
 from whytree.export.sql import to_sql
@@ -20,7 +22,8 @@ _NEGLIGIBLE = 1e-12  # a difference in probability, however small the probabilit
 
 def agreeing(model: Model, rows: pl.DataFrame, target: str, server: str | None = None) -> Array:
     """By row. `target` is "python", "onnx" or a dialect of SQL, and the rows have the model's columns, in order."""
-    expected = model.values(matched_table(frame_of(rows), model.schema, 1, quiet=True), 1)
+    with warnings.catch_warnings(action="ignore", category=WhytreeWarning):  # predict gives them
+        expected = model.values(matched_table(frame_of(rows), model.schema, 1), 1)
     rows = pl.DataFrame([_portable(cells) for cells in rows])
     if target == "python":
         results = run_python(to_python(model), model, rows)
@@ -39,7 +42,9 @@ def agreeing(model: Model, rows: pl.DataFrame, target: str, server: str | None =
 
 
 def _portable(cells: pl.Series) -> pl.Series:
-    """Durations and times of day are numbers of seconds."""
-    if cells.dtype in (pl.Duration, pl.Time, pl.Decimal, pl.Null):
+    """Durations and times of day are numbers of seconds. Whole numbers too long for a database's integers are text."""
+    if cells.dtype in (pl.Decimal, pl.UInt64, pl.Int128, pl.UInt128):
+        return cells.cast(pl.String)
+    if cells.dtype in (pl.Duration, pl.Time, pl.Null):
         return pl.Series(cells.name, frame_of(cells.to_frame()).cells(0).values, nan_to_null=True)
     return cells

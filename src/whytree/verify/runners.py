@@ -16,6 +16,7 @@ from whytree.kernels.layout import Array
 from whytree.model.model import Model
 from whytree.table.cells import cells_of
 from whytree.table.schema import Column, spelled
+from whytree.table.zones import moments_at
 
 Results: TypeAlias = Sequence[Sequence[Any]]  # the prediction, and then any probabilities
 
@@ -41,8 +42,10 @@ def run_onnx(content: bytes, model: Model, rows: pl.DataFrame) -> Results:
 def _onnx_input(column: Column, cells: pl.Series) -> Array:
     if takes_text(column):
         return np.array(["" if value is None else spelled(value) for value in cells.to_list()], object)
-    numbers = cells.cast(pl.Float64, strict=False) if column.has_categories else cells
-    return np.asarray(cells_of(numbers, column.name).values, float)
+    if column.has_categories or cells.dtype == pl.String:
+        return cells.cast(pl.Float64, strict=False).to_numpy()
+    given = cells_of(cells, column.name)
+    return np.asarray(given.values if given.zone or not column.zone else moments_at(given.values, column.zone), float)
 
 
 def run_sql(query: str, dialect: str, server: str | None, rows: pl.DataFrame) -> Results:

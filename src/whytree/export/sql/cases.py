@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from whytree.export.inputs import inputs_of
 from whytree.export.outline import Choice, choices
 from whytree.export.sql.dialects import Dialect, identifier
 from whytree.export.sql.outputs import answers, output_names
@@ -23,7 +24,7 @@ def fits_as_cases(model: Model) -> bool:
 def as_cases(model: Model, source: str, dialect: Dialect) -> str:
     """`dialect.row` holds each column as the model reads it."""
     tree, steps = model.trees[0], list(choices(model.trees[0], model.schema))
-    columns = [model.schema[column] for column in np.flatnonzero(model.used_columns).tolist()]
+    columns = inputs_of(model)
     tests = {node: _condition(test, model.schema[test.column], dialect) for node, _, test, _ in steps if test}
     leaves = np.flatnonzero(tree.is_leaf).tolist()
     results = [{leaf: dialect.result(own[leaf]) for leaf in leaves} for own in tree.values.T.tolist()]
@@ -33,14 +34,14 @@ def as_cases(model: Model, source: str, dialect: Dialect) -> str:
     cases = ["\n".join(_case(steps, tests, own)) for own in results]
     if dialect.name == "PostgreSQL":  # which would give decimals
         cases[-model.outcome.width :] = [f"{case}::float8" for case in cases[-model.outcome.width :]]
-    reads = ",\n".join(f"    {dialect.read(own, coded=False)} AS {identifier(own.name)}" for own in columns)
+    reads = ",\n".join(f"    {dialect.read(own, coded=False)} AS {identifier(own.column.name)}" for own in columns)
     if columns and dialect.name == "SQLite":  # which has no LATERAL
         cases = [f"  (SELECT\n{case}\n  FROM (SELECT\n{reads}\n  ) AS x)" for case in cases]
     added = ",\n".join(f"{case} AS {name}" for case, name in zip(cases, output_names(model), strict=True))
     if not columns or dialect.name == "SQLite":
         return f"SELECT t.*,\n{added}\nFROM {source} AS t"
     if dialect.name == "DuckDB":  # whose LATERAL would shuffle the rows
-        fields = ",\n".join(f"    {identifier(own.name)} := {dialect.read(own, coded=False)}" for own in columns)
+        fields = ",\n".join(f"    {identifier(own.column.name)} := {dialect.read(own, coded=False)}" for own in columns)
         rows = f"SELECT *, struct_pack(\n{fields}\n) AS {dialect.row} FROM {source} AS t"
         return f"SELECT * EXCLUDE ({dialect.row}),\n{added}\nFROM ({rows})"
     return f"SELECT t.*,\n{added}\nFROM {source} AS t, LATERAL (SELECT\n{reads}\nOFFSET 0) AS x"

@@ -6,10 +6,17 @@ from collections.abc import Sequence
 from fractions import Fraction
 
 from whytree.errors import WhytreeError, quoted
+from whytree.export.inputs import Input
 from whytree.table.cells import moment_text
-from whytree.table.schema import Column, Kind, Label, spelled
+from whytree.table.schema import BOOLEAN_WORDS, Column, Kind, Label, spelled
+from whytree.table.zones import OffsetSteps
 
-_TRUTHS = {"false": 0, "no": 0, "0": 0, "0.0": 0, "0.00": 0, "true": 1, "yes": 1, "1": 1, "1.0": 1, "1.00": 1}
+_TRUTHS = {word: int(truth) for word, truth in BOOLEAN_WORDS.items()} | {
+    "0.00": 0,
+    "1.00": 1,
+}  # as a NUMERIC is written
+_FIRST_DAY = "0001-01-03"  # a zone's offset must not take either of these out of range
+_LAST_DAY = "9999-12-29"
 
 
 def identifier(name: str) -> str:
@@ -50,17 +57,24 @@ class Dialect:
     def microseconds(self, moment: str) -> str:
         return f"CAST(extract(epoch FROM {moment}) * 1000000 AS {self.real})"
 
-    def read(self, column: Column, coded: bool) -> str:
+    def read(self, given: Input, coded: bool) -> str:
         """NULL for every kind of blank. `coded` gives a number for any column, and not labels or dates."""
+        column = given.column
         cell = f"t.{identifier(column.name)}"
+        if column.is_clock:
+            text = f"CAST({cell} AS TEXT)"
+            # SQLite's text has only 15 digits of a number, and DuckDB would refuse to cast a TIME to one.
+            number = self._number_in(cell if self.name == "SQLite" else text, is_single=False)
+            return f"CASE WHEN {text} LIKE '%:%' THEN {self._seconds_in(text)} ELSE {number} END"
         if column.kind == Kind.NUMBER:
-            return self._number_in(cell)
+            return self._number_in(cell, given.is_single)
         if column.kind in (Kind.DATE, Kind.DATETIME):
-            moment = self._moment_in(cell, column.kind == Kind.DATE)
+            moment = self._moment_in(cell, column.kind == Kind.DATE, given.offsets)
             return self.microseconds(moment) if coded else moment
         results = [str(code) if coded else self.text(spelled(label)) for code, label in enumerate(column.labels)]
         if column.has_numbered_categories:
-            return self._lookup(self._number_in(cell), [self.number(float(label)) for label in column.labels], results)
+            number = self._number_in(cell, given.is_single)
+            return self._lookup(number, [self.number(float(label)) for label in column.labels], results)
         text, keys = f"CAST({cell} AS TEXT)", _TRUTHS if column.kind == Kind.BOOLEAN else column.finder.folded
         places = {self.text(key): place for key, place in keys.items() if place >= 0}
         ascii_only = all(map(str.isascii, keys))
@@ -73,16 +87,49 @@ class Dialect:
         exactly = self._lookup(text, [self.text(spelled(column.labels[p])) for p in exact], [results[p] for p in exact])
         return f"coalesce({exactly}, {loosely})" if places else exactly
 
-    def _number_in(self, cell: str) -> str:
-        """Words are blanks, but other text with digits must fail. Through text, a `real` 0.6 stays 0.6."""
-        text = f"CAST({cell} AS TEXT)"
-        truth = f"WHEN {text} IN ('true', 'false') THEN CAST({text} = 'true' AS INT)"
-        return f"CASE WHEN {text} ~ '[0-9]|^-?Infinity$' THEN CAST({text} AS {self.real}) {truth} END"
+    def _number_in(self, cell: str, is_single: bool) -> str:
+        """Words are blanks, but other text with digits must fail.
 
-    def _moment_in(self, cell: str, day: bool) -> str:
-        """In UTC, whatever the session's zone."""
-        moment = f"(TIMESTAMP 'epoch' + CAST(extract(epoch FROM {cell}) || ' seconds' AS INTERVAL))"
+        A `real` is the decimal that it shows, so that 0.6 stays 0.6, unless training too had the column as float32.
+        """
+        text = f"CAST({cell} AS TEXT)"
+        cases = [f"WHEN pg_typeof({cell}) = 'money'::regtype THEN {text}::money::numeric::float8"]
+        if is_single:
+            cases.append(f"WHEN pg_typeof({cell}) = 'real'::regtype THEN nullif({text}, 'NaN')::real::float8")
+        cases.append(f"WHEN {text} ~ '[0-9]|^-?Infinity$' THEN CAST({text} AS {self.real})")
+        cases.append(f"WHEN {text} IN ('true', 'false') THEN CAST({text} = 'true' AS INT)")
+        return f"CASE {' '.join(cases)} END"
+
+    def _seconds_in(self, text: str) -> str:
+        """Of a time of day."""
+        return f"CAST(extract(epoch FROM CAST({text} AS TIME)) AS {self.real})"
+
+    def _moment_in(self, cell: str, day: bool, offsets: OffsetSteps | None) -> str:
+        """In UTC, whatever the session's zone. An infinite date is the last or the first that there can be."""
+        moment = self._in_utc(cell)
+        if offsets is not None:
+            seconds = self._offset_at(f"CAST({cell} AS TIMESTAMP)", offsets)
+            moment = f"{moment} - CASE WHEN {self._has_zone(cell)} THEN 0 ELSE {seconds} END * INTERVAL '1 second'"
+        last = f"WHEN {cell} = 'infinity' THEN TIMESTAMP '{_LAST_DAY}'"
+        first = f"WHEN {cell} = '-infinity' THEN TIMESTAMP '{_FIRST_DAY}'"
+        moment = f"CASE {last} {first} ELSE {moment} END"
         return f"CAST({moment} AS DATE)" if day else moment
+
+    def _in_utc(self, cell: str) -> str:
+        """A time with no zone stays as it is."""
+        return f"(TIMESTAMP 'epoch' + CAST(extract(epoch FROM {cell}) || ' seconds' AS INTERVAL))"
+
+    def _has_zone(self, cell: str) -> str:
+        return f"pg_typeof({cell}) = 'timestamptz'::regtype"
+
+    def _offset_at(self, clock_time: str, steps: OffsetSteps) -> str:
+        """In seconds."""
+        seconds = [round(offset / 1e6) for offset in steps.offsets.tolist()]
+        changes = [self.moment(change, Column("", Kind.DATETIME)) for change in steps.changes.tolist()]
+        cases = "".join(
+            f"WHEN {clock_time} < {change} THEN {offset} " for change, offset in zip(changes, seconds, strict=False)
+        )
+        return f"CASE {cases}ELSE {seconds[-1]} END" if cases else f"({seconds[0]})"
 
     def _lower(self, text: str, ascii_only: bool) -> str:
         return f'lower({text} COLLATE "C")'
@@ -101,11 +148,14 @@ class _DuckDB(Dialect):
     def microseconds(self, moment: str) -> str:
         return f"CAST(epoch_us({moment}) AS DOUBLE)"
 
-    def _number_in(self, cell: str) -> str:
+    def _number_in(self, cell: str, is_single: bool) -> str:
         return f"CASE WHEN CAST({cell} AS TEXT) ~ '.*[0-9].*|-?inf|true|false' THEN CAST({cell} AS DOUBLE) END"
 
-    def _moment_in(self, cell: str, day: bool) -> str:
-        return f"CAST(make_timestamp(epoch_us({cell})) AS DATE)" if day else f"make_timestamp(epoch_us({cell}))"
+    def _in_utc(self, cell: str) -> str:
+        return f"make_timestamp(epoch_us({cell}))"
+
+    def _has_zone(self, cell: str) -> str:
+        return f"typeof({cell}) = 'TIMESTAMP WITH TIME ZONE'"
 
     def _lower(self, text: str, ascii_only: bool) -> str:
         """Its lower() folds É too, which the model does not."""
@@ -145,18 +195,34 @@ class _SQLite(Dialect):
         since = "strftime('%s', substr(m, 1, 19)) * 1000000 + substr(m, 21)"
         return f"(SELECT CAST({since} AS REAL) FROM (SELECT {moment} AS m))"
 
-    def _number_in(self, cell: str) -> str:
+    def _number_in(self, cell: str, is_single: bool) -> str:
         """A query has no way to raise an error here, but a bad JSON path does, and shows its text."""
         failure = f"WHEN {cell} GLOB '*[0-9]*' THEN json_extract('0', 'not a number: ' || {cell})"
         return f"CASE WHEN {cell} = CAST({cell} AS NUMERIC) THEN CAST({cell} AS REAL) {failure} END"
 
-    def _moment_in(self, cell: str, day: bool) -> str:
+    def _seconds_in(self, text: str) -> str:
+        padded = f"CASE WHEN substr({text}, 2, 1) = ':' THEN '0' || {text} ELSE {text} END"
+        seconds = "substr(c, 1, 2) * 3600 + substr(c, 4, 2) * 60 + CAST(substr(c, 7) AS REAL)"
+        failure = "json_extract('0', 'not a time of day: ' || c)"
+        return f"(SELECT CASE WHEN c GLOB '*[^0-9:.]*' THEN {failure} ELSE {seconds} END FROM (SELECT {padded} AS c))"
+
+    def _moment_in(self, cell: str, day: bool, offsets: OffsetSteps | None) -> str:
         """Its own functions round to the millisecond, so the fraction of a second is kept from them."""
         whole = f"substr({cell}, 1, 19) || ltrim(substr({cell}, 20), '.0123456789')"
         zone = f"{cell} GLOB '*:*[+-][0-9][0-9]"  # they take only +02:00, and not +02 or +0200
         parted = f"substr({whole}, 1, 22) || ':' || substr({cell}, -2)"
         whole = f"CASE WHEN {zone}' THEN {whole} || ':00' WHEN {zone}[0-9][0-9]' THEN {parted} ELSE {whole} END"
-        return f"date({whole})" if day else f"datetime({whole}) || substr(printf('%.6f', '0' || substr({cell}, 20)), 2)"
+        endless = f"WHEN 'infinity' THEN '{_LAST_DAY}' WHEN '-infinity' THEN '{_FIRST_DAY}'"
+        whole = f"CASE {cell} {endless} ELSE {whole} END"
+        if day:
+            return f"date({whole})"
+        time = f"datetime({whole})"
+        if offsets is not None:
+            has_zone = f"{cell} GLOB '*:*[Zz+-]*'"
+            seconds = self._offset_at("c || '.000000'", offsets)
+            moved = f"CASE WHEN {has_zone} THEN c ELSE datetime(c, (0 - {seconds}) || ' seconds') END"
+            time = f"(SELECT {moved} FROM (SELECT {time} AS c))"
+        return f"{time} || substr(printf('%.6f', '0' || substr({cell}, 20)), 2)"
 
     def _lower(self, text: str, ascii_only: bool) -> str:
         return f"lower({text})"

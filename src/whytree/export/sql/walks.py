@@ -11,6 +11,7 @@ from itertools import accumulate
 import numpy as np
 
 from whytree.export.flat import Flat, Test, flattened
+from whytree.export.inputs import inputs_of
 from whytree.export.sql.dialects import Dialect, binary_parts
 from whytree.export.sql.outputs import finished, output_names
 from whytree.model.model import Model
@@ -18,7 +19,7 @@ from whytree.model.model import Model
 
 def as_walk(model: Model, source: str, dialect: Dialect) -> str:
     flat = flattened(model)
-    reads = [dialect.read(model.schema[column], coded=True) for column in flat.columns] or ["NULL"]
+    reads = [dialect.read(given, coded=True) for given in inputs_of(model)] or ["NULL"]
     return {"SQLite": _sqlite, "DuckDB": _duckdb, "PostgreSQL": _postgresql}[dialect.name](
         model, flat, reads, source, dialect
     )

@@ -168,16 +168,16 @@ def binned_split(
         slot = board.slots[at(number)]
         coding = codes.columns[at(slot.column)]
         key_bits = bit_length(coding.per_bin - 1) - sharpened
-        coarse = (key_bits > 0) & (count >= ROWS_A_BIN * (slot.high - slot.low)) & (count > PROBED_UP_TO)
-        may_sharpen = coarse & (slot.runs == 0) & (not pure) & (slot.at_random == 0)
-        if settled and not (
-            may_sharpen and hides_sharper_cut(work.sides[at(number)], cut, node, scale, rules, work, board)
-        ):
+        sharpens = settled & (key_bits > 0) & (slot.runs == 0) & (slot.at_random == 0) & (not pure)
+        if sharpens and not sharpened:  # once begun, it goes on down to single levels
+            crowded = (count > PROBED_UP_TO) & (count >= ROWS_A_BIN * (slot.high - slot.low))
+            sharpens = crowded and hides_sharper_cut(work.sides[at(number)], cut, node, scale, rules, work, board)
+        if settled and not sharpens:
             left = left_of(name, scale, rules, board)
             break
         _keep_only(number, count, work, board)
         slots = 1
-        if settled:
+        if sharpens:
             sharpen(
                 codes.planes, coding, cut, max(0, key_bits - SHARPER_BITS), count, work.sides[0], board.slots[0], board
             )

@@ -19,7 +19,7 @@ function addField(column) {
     field.add(new Option("(blank, or new)", ""));
     column.choices.forEach(([code, choice]) => field.add(new Option(choice, code)));
   } else {
-    field.type = { date: "date", datetime: "datetime-local" }[column.kind] ?? "number";
+    field.type = { date: "date", datetime: "datetime-local", time: "time" }[column.kind] ?? "number";
     field.step = column.kind === "date" ? "1" : "any";
   }
   field.value = column.start;
@@ -29,6 +29,7 @@ function addField(column) {
 
 function valueOf(field) {
   if (field.value === "") return NaN;
+  if (field.type === "time") return field.valueAsNumber / 1000; // in seconds
   return field.type.startsWith("date") ? field.valueAsNumber * 1000 : Number(field.value); // dates are microseconds
 }
 

@@ -1,0 +1,133 @@
+"""What a workbook records about its cells beyond their values: which show as percentages, and which formulas have no
+stored result. The library that reads the values tells neither."""
+
+import io
+import posixpath
+import re
+import zipfile
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import reduce
+from xml.etree import ElementTree
+
+from whytree.errors import WhytreeError
+from whytree.files.source import Source
+
+Cell = tuple[int, int]  # a row and a column, each from 0
+
+_BUILT_IN_PERCENTAGES = {"9": "0%", "10": "0.00%"}
+_LITERALS = re.compile(r'"[^"]*"|[\\_*].|\[[^\]]*\]')  # in a number format, where % does not multiply
+_NO_RESULT = re.compile(rb"(?:</(?:\w+:)?f>|<(?:\w+:)?f\b[^<>]*/>)(?!\s*<(?:\w+:)?v>[^<])")
+_FORMULA = re.compile(rb"<(?:\w+:)?f[ >/]")
+_NOT_FOR_OPENDOCUMENT = re.compile(rb'value-type="percentage"|number-rows-spanned="(?!1")')
+_REFERENCE = re.compile(r"([A-Z]{1,3})\d+")
+
+
+@dataclass(frozen=True)
+class CellFormats:
+    percentages: dict[Cell, str] = field(default_factory=dict)  # each one's number format
+    uncomputed: list[Cell] = field(default_factory=list)
+
+
+def column_number(letters: str) -> int:
+    """A is 1, and AA is 27."""
+    return reduce(lambda number, letter: 26 * number + ord(letter) - ord("A") + 1, letters, 0)
+
+
+def cell_formats(source: Source, sheet: str) -> CellFormats:
+    if source.start(2) != b"PK":
+        return _of_old_workbook(source, sheet)
+    with zipfile.ZipFile(source.stream) as archive:
+        parts = archive.namelist()
+        if "content.xml" in parts and _NOT_FOR_OPENDOCUMENT.search(archive.read("content.xml")):
+            raise WhytreeError(
+                f"{source.name} is an OpenDocument file with percentages or merged rows; save it as .xlsx or CSV"
+            )
+        return _of_workbook(archive, sheet) if "xl/workbook.xml" in parts else CellFormats()
+
+
+def _is_percentage(number_format: str) -> bool:
+    return "%" in _LITERALS.sub("", number_format).partition(";")[0]
+
+
+def _of_old_workbook(source: Source, sheet: str) -> CellFormats:
+    """A .xls file always has its formulas' results."""
+    import xlrd
+
+    try:
+        book = xlrd.open_workbook(
+            file_contents=source.start(),
+            formatting_info=True,
+            on_demand=True,
+            logfile=io.StringIO(),
+            ignore_workbook_corruption=True,
+        )
+        formats = [book.format_map[style.format_key].format_str or "" for style in book.xf_list]
+        styles = {style for style, number_format in enumerate(formats) if _is_percentage(number_format)}
+        if not styles:
+            return CellFormats()
+        page = book.sheet_by_name(sheet)
+    except (xlrd.XLRDError, xlrd.compdoc.CompDocError, LookupError, AssertionError):
+        raise WhytreeError(f"the formats of the cells in {source.name} cannot be read; save it as .xlsx") from None
+    cells = ((row, column) for row in range(page.nrows) for column in range(page.row_len(row)))
+    return CellFormats({cell: formats[style] for cell in cells if (style := page.cell_xf_index(*cell)) in styles})
+
+
+def _of_workbook(archive: zipfile.ZipFile, sheet: str) -> CellFormats:
+    workbook = ElementTree.fromstring(archive.read("xl/workbook.xml"))
+    content = archive.read(_part_of(archive, workbook, sheet))
+    styles = _percentage_styles(archive)
+    # A program that writes formulas but cannot compute them may store 0 for each, and ask Excel to compute them all.
+    settings = workbook.find("{*}calcPr")
+    zeros_may_stand_in = settings is not None and settings.get("fullCalcOnLoad") in ("1", "true")
+    if not (styles or (_FORMULA.search(content) and (zeros_may_stand_in or _NO_RESULT.search(content)))):
+        return CellFormats()
+    formats = CellFormats()
+    results: dict[int, dict[int, str | None]] = defaultdict(dict)  # of formulas, by column and row
+    for (row, column), cell in _cells(content):
+        if (style := cell.get("s", "0")) in styles:
+            formats.percentages[row, column] = styles[style]
+        if cell.find("{*}f") is not None:
+            result = cell.findtext("{*}v")
+            results[column][row] = result if result or cell.get("t") == "str" else None
+    for column, by_row in results.items():
+        all_zero = zeros_may_stand_in and set(by_row.values()) <= {"0", None}
+        formats.uncomputed.extend((row, column) for row, result in by_row.items() if result is None or all_zero)
+    return formats
+
+
+def _part_of(archive: zipfile.ZipFile, workbook: ElementTree.Element, sheet: str) -> str:
+    """The name in the archive of the part that holds a sheet."""
+    entry = next(entry for entry in workbook.iterfind("{*}sheets/{*}sheet") if entry.get("name") == sheet)
+    link = next(value for key, value in entry.items() if key.endswith("}id"))
+    links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+    target = next(relation.attrib["Target"] for relation in links if relation.get("Id") == link)
+    return posixpath.normpath(posixpath.join("/xl", target)).lstrip("/")
+
+
+def _percentage_styles(archive: zipfile.ZipFile) -> dict[str, str]:
+    """By the number of each style that shows percentages, its number format."""
+    if "xl/styles.xml" not in archive.namelist():
+        return {}
+    styles = ElementTree.fromstring(archive.read("xl/styles.xml"))
+    custom = {
+        entry.get("numFmtId", ""): entry.get("formatCode", "") for entry in styles.iterfind("{*}numFmts/{*}numFmt")
+    }
+    formats = _BUILT_IN_PERCENTAGES | custom
+    by_style = (formats.get(style.get("numFmtId", ""), "") for style in styles.iterfind("{*}cellXfs/{*}xf"))
+    return {str(style): number_format for style, number_format in enumerate(by_style) if _is_percentage(number_format)}
+
+
+def _cells(content: bytes) -> Iterator[tuple[Cell, ElementTree.Element]]:
+    """A row or a cell that does not give its place follows the one before it."""
+    row = -1
+    for _, element in ElementTree.iterparse(io.BytesIO(content)):
+        if element.tag.endswith("}row"):
+            row = int(element.get("r", row + 2)) - 1
+            column = -1
+            for cell in element:
+                reference = _REFERENCE.fullmatch(cell.get("r", ""))
+                column = column_number(reference[1]) - 1 if reference else column + 1
+                yield (row, column), cell
+            element.clear()

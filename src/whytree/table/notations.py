@@ -1,0 +1,119 @@
+"""Numbers and dates in a notation of their own: units, limits, months, times of day and durations."""
+
+import re
+
+import polars as pl
+
+from whytree.table.parsing import numbers_in
+
+_DIGITS = r"[-+−]?(?:\d[\d.,]*|[.,]\d+)"
+_UNIT = r"(?:sq |cu |fl )?(?:[^\W\d_]|°){1,12}(?:/[^\W\d_]{1,8})?[23²³]?\.?"
+_LIMIT = r"^(?<sign>[<>]=?|[≤≥]) ?(?<number>[^<>]+)$"
+WITH_UNIT = rf"^((?:[<>]=? ?|[≤≥] ?)?{_DIGITS})( ?)({_UNIT})$"
+MONTH = (
+    r"(?i)^(?:(?<year>(?:19|20)\d\d)(?:[-/M](?<month>\d\d)|[- ](?<name>[a-z]{3,9})|[- ]?Q(?<quarter>[1-4]))"
+    r"|(?:(?<month_first>\d\d?)[-/]|(?<name_first>[a-z]{3,9})\.?[-/ ]?|Q(?<quarter_first>[1-4])[-/ ]?)"
+    r"(?<year_last>(?:19|20)\d\d)"
+    r"|(?<short_name>[a-z]{3})-(?<short_year>\d\d))$"
+)
+_MONTH_NAMES = "january february march april may june july august september october november december".split()
+_MONTH_NUMBERS = {name[:size]: number for number, name in enumerate(_MONTH_NAMES, 1) for size in (3, 4, len(name))}
+CLOCK = (
+    r"(?i)^(?:(?<days>-?\d{1,6}) days?,? \+?)?"
+    r"(?<hour>[01]?\d|2[0-3]):(?<minute>[0-5]\d)(?::(?<second>[0-5]\d(?:\.\d+)?))? ?(?<half>[ap]m)?$"
+)
+_LAST_SHORT_YEAR = 68  # as in POSIX, two digits stand for a year from 1969 to 2068
+_MOST_GRADES = 10  # a column of up to so many values such as 4G or 2B holds names, and not volts or watts
+_MOST_WORDS = 0.05  # the share of a column of numbers with units that may be stray words
+_PAST_LIMIT_DIGITS = 3  # "<0.5" becomes 0.4999: just under, and still short enough to print
+MOST_VERSIONS = 30
+# No ".0": a program or a person who writes 2.00 or 2.05 means decimals.
+VERSION = re.compile(r"\d+(\.[1-9]\d?)?")
+
+
+def shared_unit(values: pl.Series, counts: pl.Series) -> str | None:
+    """The unit, such as "kg", that follows every number among these distinct cells, which occur so many times."""
+    has_digits = values.str.contains(r"\d")
+    numbers = values.filter(has_digits)
+    if not len(numbers) or counts.filter(~has_digits).sum() > _MOST_WORDS * int(counts.filter(has_digits).sum()):
+        return None
+    digits, space, units = numbers.str.extract_groups(WITH_UNIT).struct.unnest()
+    if units.has_nulls() or digits.str.contains(r"^0\d").any():
+        return None
+    spellings = sorted(units.unique().to_list(), key=len)
+    unit = spellings[-1]
+    if not set(spellings) <= spellings_of(unit) or re.fullmatch("[eE][23]?", unit):
+        return None
+    are_grades = re.fullmatch("[A-Z]", unit) and (space == "").all() and len(numbers) <= _MOST_GRADES
+    return None if are_grades else unit
+
+
+def spellings_of(unit: str) -> set[str]:
+    """With its singular and plural, if it is a word."""
+    singular = unit.removesuffix("s")
+    return {singular, f"{singular}s"} if len(singular) >= 2 and singular.isalpha() else {unit}
+
+
+def without_unit(text: pl.Series, unit: str) -> pl.Series:
+    """Cells that have another unit, or none, stay as they are."""
+    units = "|".join(map(pl.escape_regex, sorted(spellings_of(unit))))
+    return text.str.replace(rf"(\d[.,]?)\s?(?:{units})\s*$", "$1")
+
+
+def limits_in(text: pl.Series, decimal: str) -> pl.Series:
+    """For a cell such as "<0.5" or ">100", a number just past that limit. Null for any other."""
+    signs, digits = text.str.extract_groups(_LIMIT).struct.unnest()
+    places = digits.str.extract(rf"\{decimal}(\d+)" if decimal == "." else r",(\d+)").str.len_chars().fill_null(0)
+    directions = signs.replace_strict({"<": -1, ">": 1}, default=0, return_dtype=pl.Int8)
+    rows = zip(numbers_in(digits, decimal), directions, places + _PAST_LIMIT_DIGITS, strict=True)
+    moved = [None if limit is None else _just_past(limit, direction, place) for limit, direction, place in rows]
+    return pl.Series(moved, dtype=pl.Float64)
+
+
+def _just_past(limit: float, direction: int, decimals: int) -> float:
+    step = min(10.0**-decimals, abs(limit) * 10.0**-_PAST_LIMIT_DIGITS) if 0 < abs(limit) < 1e-3 else 10.0**-decimals
+    return float(f"{limit + direction * step:.15g}")
+
+
+def months_in(text: pl.Series) -> pl.Series:
+    """The first day of each month or quarter, such as "Jan-2019", "2019-01" or "2019Q1". Null for any other cell."""
+
+    def number(*parts: str) -> pl.Expr:
+        return pl.coalesce(parts).cast(pl.Int32, strict=False)
+
+    short_year = number("short_year")
+    year = pl.coalesce(
+        number("year", "year_last"), short_year + pl.when(short_year > _LAST_SHORT_YEAR).then(1900).otherwise(2000)
+    )
+    name = pl.coalesce("name", "name_first", "short_name").str.to_lowercase()
+    month = pl.coalesce(
+        number("month", "month_first"),
+        name.replace_strict(_MONTH_NUMBERS, default=None, return_dtype=pl.Int32),
+        3 * number("quarter", "quarter_first") - 2,
+    )
+    first_day = pl.date(year, pl.when(month.is_between(1, 12)).then(month), 1)
+    return text.str.extract_groups(MONTH).struct.unnest().select(first_day).to_series().alias("")
+
+
+def are_seasons(text: pl.Series) -> bool:
+    """Whether every cell is like "2010-11", a year and the next, and so names no month."""
+    years, ends = text.drop_nulls().str.extract_groups(r"^\d\d(\d\d)[-/](\d\d)$").struct.unnest()
+    return not years.has_nulls() and ((years.cast(pl.Int32) + 1) % 100 == ends.cast(pl.Int32)).all()
+
+
+def seconds_in(text: pl.Series) -> pl.Series:
+    """For a time of day such as "09:30", or a duration such as "2 days 09:30:00". Null for any other cell."""
+    days, hour, minute, second = (
+        pl.col(part).cast(pl.Float64, strict=False) for part in ("days", "hour", "minute", "second")
+    )
+    half = pl.col("half").str.to_lowercase()
+    hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm"))
+    seconds = ((days.fill_null(0) * 24 + hour) * 60 + minute) * 60 + second.fill_null(0)
+    return text.str.extract_groups(CLOCK).struct.unnest().select(seconds).to_series().alias("")
+
+
+def version_clash(values: list[str]) -> tuple[str, str] | None:
+    """Among a few distinct cells that look like versions, two that would be one number, as 1.1 and 1.10 would."""
+    if len(values) > MOST_VERSIONS or not all(map(VERSION.fullmatch, values)):
+        return None
+    return next(((value, f"{value}0") for value in values if "." in value and f"{value}0" in values), None)

@@ -1,0 +1,142 @@
+"""Time zones. A moment is microseconds since 1970 in UTC, and a clock time is the same count on a zone's own clocks."""
+
+import datetime as dt
+import re
+import zoneinfo
+from collections.abc import Iterator
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from whytree.errors import WhytreeError, quoted
+from whytree.kernels.layout import Array
+from whytree.table.schema import DAY
+
+UTC = "UTC"
+HOUR = DAY / 24
+
+_EPOCH = dt.datetime(1970, 1, 1)
+_MICROSECOND = dt.timedelta(microseconds=1)
+_SECOND = 1e6
+# Python's dates run from the year 1 to 9999. An offset must not take a time past either end.
+_EARLIEST = (dt.datetime(1, 1, 3) - _EPOCH) / _MICROSECOND
+_LATEST = (dt.datetime(9999, 12, 29) - _EPOCH) / _MICROSECOND
+_FIXED_OFFSET = re.compile(r"([+-])(\d\d):(\d\d)")
+_MOST_PROBES = 64  # moments on which each zone is tried before all are checked
+# Many zones share their offsets. These are tried first, since most people will know them.
+_WELL_KNOWN = (
+    "America/New_York America/Chicago America/Denver America/Los_Angeles America/Anchorage America/Halifax "
+    "America/Sao_Paulo Europe/London Europe/Berlin Europe/Athens Europe/Moscow Asia/Kolkata Asia/Tehran Asia/Kathmandu "
+    "Asia/Yangon Australia/Sydney Australia/Adelaide Pacific/Auckland"
+).split()
+
+
+class OffsetSteps(NamedTuple):
+    """A zone's offset from UTC, as it changes with time. The first offset holds until the first change."""
+
+    changes: Array
+    offsets: Array
+
+    def at(self, times: Array) -> Array:
+        return self.offsets[np.searchsorted(self.changes, times, side="right")]
+
+
+def zone_named(name: str) -> dt.tzinfo:
+    """The zone with a name such as "Europe/Paris", "UTC" or "+05:30"."""
+    if name == UTC:
+        return dt.UTC
+    if fixed := _FIXED_OFFSET.fullmatch(name):
+        offset = dt.timedelta(hours=int(fixed[2]), minutes=int(fixed[3]))
+        return dt.timezone(-offset if fixed[1] == "-" else offset)
+    try:
+        return zoneinfo.ZoneInfo(name)
+    except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
+        raise WhytreeError(f"the time zone {quoted(name)} is not known here; upgrade the package tzdata") from None
+
+
+def name_of(zone: dt.tzinfo) -> str | None:
+    """The name that zoneinfo or pytz gave a zone, if it has one."""
+    name = getattr(zone, "key", None) or getattr(zone, "zone", None)
+    return UTC if zone is dt.UTC or name == "Etc/UTC" else name
+
+
+def local_time(moment: float, zone: str) -> dt.datetime:
+    """A moment as a datetime in a zone."""
+    return _datetime(moment).replace(tzinfo=dt.UTC).astimezone(zone_named(zone))
+
+
+def _datetime(microseconds: float) -> dt.datetime:
+    return _EPOCH + int(min(max(microseconds, _EARLIEST), _LATEST)) * _MICROSECOND
+
+
+def _offset(zone: dt.tzinfo, time: float, on_clock: bool) -> float:
+    """A clock time that occurs twice, or is skipped, has the offset from before the clocks changed."""
+    when = _datetime(time).replace(tzinfo=zone if on_clock else dt.UTC)
+    offset = (when if on_clock else when.astimezone(zone)).utcoffset()
+    return (offset or dt.timedelta()) / _MICROSECOND
+
+
+def offset_steps(zone: str, near: Array, on_clock: bool) -> OffsetSteps:
+    """A zone's offsets, right within a day of each of the times `near`. They are by clock time, or else by moment."""
+    rules = zone_named(zone)
+    days = np.unique(np.floor(near[np.isfinite(near)] / DAY))
+    midnights = (np.unique(days[:, None] + np.arange(-1, 3)) * DAY).tolist() or [0.0]
+    changes = []
+    offsets = [_offset(rules, midnights[0], on_clock)]
+    before = midnights[0]
+    for midnight in midnights[1:]:
+        offset = _offset(rules, midnight, on_clock)
+        if offset != offsets[-1]:
+            changes.append(_first_second_with(offset, rules, before, midnight, on_clock))
+            offsets.append(offset)
+        before = midnight
+    return OffsetSteps(np.array(changes), np.array(offsets))
+
+
+def _first_second_with(offset: float, zone: dt.tzinfo, before: float, after: float, on_clock: bool) -> float:
+    """By bisection, between a time that has another offset and one that has this."""
+    while after - before > _SECOND:
+        middle = before + (after - before) // (2 * _SECOND) * _SECOND
+        if _offset(zone, middle, on_clock) == offset:
+            after = middle
+        else:
+            before = middle
+    return after
+
+
+def offsets_at(moments: Array, zone: str) -> Array:
+    """How far the zone's clocks are ahead of UTC at each moment."""
+    return offset_steps(zone, moments, on_clock=False).at(moments)
+
+
+def moments_at(clock_times: Array, zone: str) -> Array:
+    """The moments at which the zone's clocks show these times."""
+    if zone == UTC:
+        return clock_times
+    return clock_times - offset_steps(zone, clock_times, on_clock=True).at(clock_times)
+
+
+def zone_with_offsets(moments: Array, offsets: Array) -> str:
+    """The name of a zone that has these offsets at these moments, or UTC if none has. NaN is a blank."""
+    known = ~np.isnan(moments)
+    moments = moments[known]
+    offsets = offsets[known]
+    if not offsets.any():
+        return UTC
+    hours = offsets[0] / HOUR
+    if np.ptp(offsets) == 0 and hours.is_integer() and -12 <= hours <= 14:
+        return f"Etc/GMT{-int(hours):+d}"  # these names have the opposite sign to their offsets
+    one_of_each = np.unique(offsets, return_index=True)[1]
+    probes = [*one_of_each, *range(0, len(moments), 1 + len(moments) // _MOST_PROBES)]
+    for name in chain(_WELL_KNOWN, _all_zones()):
+        rules = zone_named(name)
+        may_fit = all(_offset(rules, moments[row], on_clock=False) == offsets[row] for row in probes)
+        if may_fit and np.array_equal(offsets_at(moments, name), offsets):
+            return name
+    return UTC
+
+
+def _all_zones() -> Iterator[str]:
+    """A generator, so that the search of the disk waits until the well-known zones have failed."""
+    yield from sorted(name for name in zoneinfo.available_timezones() if "/" in name)
