@@ -139,7 +139,7 @@ def test_control_characters_never_reach_a_terminal(whytree):
 
 def test_after_a_fork_plain_text_is_read_and_the_rest_is_refused_at_once(tmp_path):
     (tmp_path / "program.py").write_text(f"""
-import datetime as dt, multiprocessing, whytree
+import datetime as dt, multiprocessing, pyarrow, whytree
 X = {{"age": [20, 40], "member": [False, True], "day": [dt.date(2024, 1, 1), dt.date(2024, 6, 1)]}}
 model = whytree.DecisionTreeClassifier().fit(X, ["young", "old"])
 row = {{"age": "33", "member": "yes", "day": "2024-05-01"}}
@@ -147,6 +147,7 @@ jobs = [
     lambda: model.predict(row)[0],
     lambda: model.predict(row | {{"age": "$33"}})[0],
     lambda: whytree.read_table({str(PENGUINS)!r}).width,
+    lambda: model.predict(pyarrow.table(X))[0],
 ]
 
 def attempt(number):
@@ -157,7 +158,7 @@ def attempt(number):
 
 for _ in range(2):  # before the parent has used Polars, and after
     with multiprocessing.get_context("fork").Pool(1) as pool:
-        print(*pool.map_async(attempt, range(3)).get(40))
+        print(*pool.map_async(attempt, range(4)).get(40))
     [job() for job in jobs]
 """)
-    assert python(tmp_path / "program.py").stdout == "old old 8\nold refused refused\n"
+    assert python(tmp_path / "program.py").stdout == "old old 8 young\nold refused refused refused\n"

@@ -1,5 +1,6 @@
 """What a model file and a report do not say about people."""
 
+import calendar
 import pickle
 import re
 import zipfile
@@ -72,3 +73,20 @@ def test_nor_does_it_name_rare_classes_that_could_be_people(tmp_path):
     X, y = {"desk": people}, [*map(PEOPLE["email"], people)]
     DecisionTreeClassifier(prune=False).fit(X, y).report(tmp_path / "r.html", X, y, rows=5)
     assert set(re.findall(r"person(\d+)", (tmp_path / "r.html").read_text("utf-8"))) == {"0"}
+
+
+@pytest.mark.parametrize(
+    ("heading", "rows"), [("x", [20] * 35 + [2] * 25), ("x", [3] * 8), ("doctor", [3] * 4), ("姓名", [3] * 4)]
+)
+def test_frequent_values_do_not_expose_the_rare_ones(heading, rows, tmp_path):
+    people = np.repeat(np.arange(len(rows)), rows)
+    X, y = {heading: [*map(PEOPLE["x"], people)]}, people >= len(rows) - 2
+    DecisionTreeClassifier(prune=False).fit(X, y).report(tmp_path / "r.html", X, y, rows=20)
+    named = re.findall(r"person(\d+)", (tmp_path / "r.html").read_text("utf-8"))
+    assert all(rows[int(person)] >= 6 for person in named)
+
+
+def test_a_small_table_keeps_the_names_of_its_kinds(tmp_path):
+    X, y = {"month": calendar.month_name[1:], "sky": ["sunny", "rain"] * 6}, np.arange(12) < 3
+    DecisionTreeClassifier(prune=False).fit(X, y).report(tmp_path / "r.html", X, y, rows=5)
+    assert "rare value" not in (tmp_path / "r.html").read_text("utf-8")

@@ -290,3 +290,22 @@ def test_a_scheduler_behind_tls_is_reached_with_dasks_own_settings(program, tmp_
             assert workers_of(client).size == 1
         with pytest.raises(WhytreeError, match="needs certificates"), connected(cluster.scheduler_address):
             pass
+
+
+@pytest.mark.filterwarnings("ignore:the target")
+def test_zones_forgotten_names_and_capped_numbers_are_as_without_a_cluster(client, tmp_path):
+    X = pd.DataFrame({"at": pd.date_range("2024-03-01", periods=600, freq="h", tz="America/Los_Angeles"), "who": "ann"})
+    y = pd.Series(np.arange(600) // 200 + np.random.default_rng(0).normal(size=600))
+    y[7] = 1e5
+    with pytest.warns(WhytreeWarning, match="may be a mistake"):
+        spread = RandomForestRegressor(24).fit(dd.from_pandas(X, 3), dd.from_pandas(y, 3))
+    at, who = spread.model_.schema.columns
+    assert at.zone == "America/Los_Angeles" and who.forgotten
+    assert arrays(spread) == arrays(RandomForestRegressor(24).fit(X, y))
+
+
+@pytest.mark.parametrize("accounts", [np.arange(2000) // 500, np.arange(2000) % 4], ids=["sorted", "mixed"])
+def test_codes_that_would_merge_are_refused(client, accounts):
+    X = dd.from_pandas(pd.DataFrame({"account": 123456789012345670 + accounts}), 4)
+    with pytest.raises(WhytreeError, match='"account" has whole numbers that are too long'):
+        DecisionTreeClassifier().fit(X, dd.from_pandas(pd.Series(accounts % 2), 4))

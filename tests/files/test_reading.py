@@ -288,6 +288,14 @@ def test_dates_and_decimals_in_arff(read):
         (["1000 CC", "1975 CC", "", "1,200 CC"], [1000, 1975, None, 1200]),
         (["1,5kg", "20kg"], [1.5, 20]),
         (["1 year", "2 years"], [1, 2]),
+        (["64GB", "128GB"], [64, 128]),
+        (["9:05", "8:30"], [dt.time(9, 5), dt.time(8, 30)]),
+        (["12.5", "12.50", "13.25"], [12.5, 12.5, 13.25]),
+        *(
+            (names, names)
+            for names in (["1pm", "11pm"], ["25k", "50k"], ["2WD", "4WD"], ["2XL", "4XL"], ["1:10", "1:40"])
+        ),
+        (["Jan-05", "Feb-14"], ["Jan-05", "Feb-14"]),
         (["5 kg", "700 g"], ["5 kg", "700 g"]),
         (["4G", "5G"], ["4G", "5G"]),
         (["<=50K", ">50K"], ["<=50K", ">50K"]),
@@ -315,3 +323,12 @@ def test_a_limit_is_just_past_its_number_with_a_note(cells):
 def test_versions_that_would_be_one_number_stay_apart(read):
     columns, notes = read("n,version\n" + "1,1.1\n2,1.9\n" * 200 + "3,1.10\n")
     assert set(columns["version"]) == {"1.1", "1.9", "1.10"} and '"1.1" and "1.10"' in notes
+
+
+def test_versions_that_numbers_would_put_out_of_order_are_text(cells):
+    assert cells(["3.8", "3.9", "3.10"])[0] == ["3.8", "3.9", "3.10"]
+
+
+def test_months_as_a_spreadsheet_shortens_them(cells):
+    found, notes = cells(["Jan-19", "Feb-19", "Mar-19"])
+    assert found == [dt.date(2019, month, 1) for month in (1, 2, 3)] and "two digits" in notes

@@ -95,6 +95,8 @@ def test_what_pandas_merges(tmp_path):
     columns = pd.MultiIndex.from_product([["sales", "costs"], ["Q1", "Q2"]])
     pd.DataFrame(np.arange(20).reshape(5, 4), columns=columns).to_excel(tmp_path / "t.xlsx")
     assert list(read(tmp_path / "t.xlsx")[0])[1:] == ["sales Q1", "sales Q2", "costs Q1", "costs Q2"]
+    pd.DataFrame(np.arange(16).reshape(4, 4), index, columns).to_excel(tmp_path / "t.xlsx")
+    assert read(tmp_path / "t.xlsx")[0]["shop"] == ["a", "b", "a", "b"]
 
 
 @pytest.mark.parametrize("writer", ["openpyxl", "xlsxwriter"])
@@ -141,6 +143,10 @@ AROUND = {
     "total and average": [*BODY, ["Total", *SUMS], ["Average", 15.5, 13.75]],
     "no label": [*BODY, [None, *SUMS]],
     "another language": [*BODY, ["Yhteensä", *SUMS], ["Sivu 1"]],
+    "figures after a total": [*BODY, ["Total", *SUMS], ["Rows", 12]],
+    "a full row after a total": [*BODY, ["Total", *SUMS], [], ["Run", 2024, 10.3, "ok"]],
+    "a total first": [["Total", *SUMS], *BODY],
+    "the largest": [*BODY, ["Max", 21, 27.5]],
     "a sentence": [*BODY, ["All figures are provisional"]],
     "source": [*BODY, ["Source: the ledger"]],
     "count of rows": [*BODY, ["(12 rows affected)"]],
@@ -164,6 +170,8 @@ def test_a_table_ends_where_its_rows_end(rows, suffix, tmp_path):
     "last",
     [
         ["Total Recall", 30, 4.5, "y"],
+        ["Total Recall", 30, None, None],
+        ["Max", 15, None, None],
         ["Average", 30, 4.5, "n"],
         ["shop 9", None, None, None],
         [None, 186, 1.0, "y"],
@@ -173,6 +181,65 @@ def test_a_table_ends_where_its_rows_end(rows, suffix, tmp_path):
 )
 def test_a_last_row_that_is_only_unusual_stays(last, tmp_path):
     assert len(read(workbook(tmp_path / "t.xlsx", [HEADER, *BODY, last]))[0]["shop"]) == len(BODY) + 1
+
+
+def test_categories_that_read_like_totals_stay(tmp_path):
+    tests = [["HDL", 50, "ok"], ["LDL", 150, "high"], ["Total cholesterol", 200, "high"], ["Total loss", 200, None]]
+    assert len(read(workbook(tmp_path / "t.xlsx", [["test", "value", "y"], *(tests + tests[:2]) * 6]))[0]["y"]) == 36
+
+
+@pytest.mark.parametrize("row", [["shop 1", "large", "none", "y"], ["kiosk", "unknown", "unknown size", "maybe"]])
+def test_an_odd_row_after_a_gap_starts_no_second_table(row, tmp_path):
+    assert len(read(workbook(tmp_path / "t.xlsx", [HEADER, *BODY, [], row, *BODY]))[0]["shop"]) == 25
+
+
+@pytest.mark.parametrize(
+    ("titles", "merged"),
+    [([["Sales", None, None, "Secret"]], ["A1:C1"]), ([["Client:", "Acme"], ["Period:", "Q1"]], ["B1:D1", "B2:D2"])],
+)
+def test_a_merged_title_is_no_header(titles, merged, tmp_path):
+    columns, _ = read(workbook(tmp_path / "t.xlsx", [*titles, [], HEADER, *BODY], merged))
+    assert list(columns) == HEADER and len(columns["shop"]) == len(BODY)
+
+
+def test_one_merged_name_does_not_take_the_first_row_into_the_header(tmp_path):
+    rows = [["name", None, "born", "y"], *([f"A{n}", f"B{n}", 1950 + n, "yn"[n % 2]] for n in range(9))]
+    assert read(workbook(tmp_path / "t.xlsx", rows, ["A1:B1"]))[0]["born"] == [*range(1950, 1959)]
+
+
+@pytest.mark.parametrize(("formatted", "scale"), [(3, 100), (1, 1)])
+def test_a_column_that_is_only_partly_percentages_has_one_scale(formatted, scale, tmp_path):
+    rows = [["n", "rate"], *([n, n / 4] for n in range(1, 5))]
+    columns, notes = read(workbook(tmp_path / "t.xlsx", rows, formats={f"B{n + 2}": "0%" for n in range(formatted)}))
+    assert columns["rate"] == [scale * n / 4 for n in range(1, 5)] and "only some cells" in notes
+
+
+def test_a_total_with_no_stored_result_is_no_obstacle(whytree):
+    workbook("t.xlsx", [HEADER, *BODY, ["Total", "=SUM(B2:B13)"]])
+    whytree("fit t.xlsx --target ok -o m")
+    assert whytree("predict m t.xlsx").status == 0
+
+
+def test_a_formula_that_fills_a_range_is_blank_in_all_of_it(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "t.xlsx") as book:
+        page = book.add_worksheet()
+        page.write_row(0, 0, ["a", "double"])
+        page.write_column(1, 0, [1, 2, 3])
+        page.write_array_formula("B2:B4", "{=A2:A4*2}")
+    columns, notes = read(tmp_path / "t.xlsx")
+    assert columns["double"] == [None] * 3 and "3 formulas" in notes
+
+
+def test_uuids_and_json_in_parquet(whytree):
+    duckdb.sql("COPY (SELECT uuid() id, '{}'::JSON j, i % 2 n, i > 29 y FROM range(60) t(i)) TO 't.parquet'")
+    assert whytree("fit t.parquet --target y -o m").status == whytree("predict m t.parquet").status == 0
+    table = pq.read_table("t.parquet")
+    assert full_tree(table.drop_columns("y"), table["y"].to_pylist()).n_features_in_ == 3
+
+
+def test_a_named_column_beyond_an_empty_one_stays(tmp_path):
+    rows = [[*HEADER, None, "complication"], [*BODY[0], None, "yes"], *BODY[1:]]
+    assert "complication" in read(workbook(tmp_path / "t.xlsx", rows))[0]
 
 
 def test_remarks_beside_a_table_are_no_columns(tmp_path):
@@ -240,6 +307,12 @@ ARFF = """% a comment
 {0 99/02/01, 1 ?, 3 '50% \\"off\\"'}, {0.5}
 {0 ?, 1 ?, 2 4}
 """
+
+
+def test_arff_is_as_lenient_as_weka(tmp_path):
+    rows = "1 22/01/2015\n2,'23/01/15 09:00',\n"
+    (tmp_path / "t.arff").write_text(f"@relation r\n@attribute n numeric\n@attribute day date dd/MM/yy\n@data\n{rows}")
+    assert read(tmp_path / "t.arff")[0] == {"n": [1, 2], "day": [dt.date(2015, 1, 22), dt.date(2015, 1, 23)]}
 
 
 def test_arff_as_its_specification_has_it(whytree):

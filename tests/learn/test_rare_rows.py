@@ -81,3 +81,12 @@ def test_a_long_tail_is_no_mistake():
     for seed in range(10):
         y = np.random.default_rng(seed).lognormal(0, 2, 400)
         assert DecisionTreeRegressor().fit(np.zeros((400, 1)), y).predict([[0]])[0] == pytest.approx(y.mean())
+
+
+@pytest.mark.parametrize("kind", [DecisionTreeRegressor, RandomForestRegressor])
+@pytest.mark.parametrize("spread", [0, 0.1])
+def test_a_small_group_of_equal_rows_with_a_high_price_is_no_mistake(kind, spread):
+    plans = np.array(["enterprise"] * 20 + ["basic", "pro"] * 2490)
+    prices = np.select([plans == "basic", plans == "pro"], [10, 30], 2000)
+    y = prices * np.random.default_rng(0).uniform(1 - spread, 1 + spread, len(plans))
+    assert kind().fit({"plan": plans}, y).predict({"plan": "enterprise"}) == pytest.approx(2000, rel=0.1)

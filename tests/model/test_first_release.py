@@ -1,6 +1,7 @@
 """Models that release 0.1.0 saved from files that are now read differently answer as they did, or refuse by name.
 
 Each model in saved/readings came from `whytree fit FILE --target y` on the file of its name, as `write` makes it.
+percent_target came from percent.xlsx with `--target x --task regression --no-prune`.
 """
 
 import datetime as dt
@@ -75,3 +76,14 @@ def test_where_training_does_not_show_how_to_read_a_column_it_is_refused_by_name
     with pytest.raises(WhytreeError, match=r'column "x" holds limits.*fit the model again'):
         load(SAVED / "percent.csv.whytree").predict(read_table("new.csv"))
     assert whytree("predict", SAVED / "percent.csv.whytree", "new.csv").status == 2
+
+
+def test_a_target_of_percentages_is_scored_as_it_was_learned(whytree):
+    write("percent.xlsx")
+    model = load(SAVED / "percent_target.whytree")
+    table = read_table("percent.xlsx")
+    assert model.score(table, table["x"]) == pytest.approx(model.score(table, CELLS["percent.xlsx"]))
+    assert (
+        f"{model.score(table, table['x']):.2f}"
+        in whytree("evaluate", SAVED / "percent_target.whytree", "percent.xlsx").out
+    )

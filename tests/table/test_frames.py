@@ -163,3 +163,28 @@ def test_columns_numbered_afresh_are_not_silently_matched_by_label():
 )
 def test_values_match_the_text_that_training_had_for_them(labels, values):
     assert full_tree({"x": labels}, [0, 1]).predict({"x": values}).tolist() == [0, 1]
+
+
+def test_one_close_pair_does_not_make_codes_of_a_few_times_in_nanoseconds():
+    times = 1_700_000_000_000_000_000 + np.append(np.arange(198) * 10**12, 20 * 10**12 + 2)[:, None]
+    y = times[:, 0] > times[100, 0]
+    assert full_tree(times, y).score(times + 10**9, y) == 1
+
+
+def test_numbered_columns_that_may_have_shifted_get_a_message():
+    X = np.random.default_rng(0).normal(size=(40, 3))
+    with pytest.warns(WhytreeWarning, match="4 numbered columns"):
+        full_tree(pd.DataFrame(X), X[:, 0] > 0).predict(pd.DataFrame(np.column_stack([np.arange(40), X])))
+    with pytest.warns(WhytreeWarning, match="by position"):
+        full_tree(X, X[:, 0] > 0).predict(pd.DataFrame(X)[[2, 0, 1]])
+
+
+def test_only_a_column_of_times_of_day_reads_them():
+    with pytest.raises(WhytreeError, match="should hold numbers"):
+        full_tree({"price": [10, 4000]}, [0, 1]).predict({"price": "12:30"})
+    model = full_tree({"at": [dt.time(9), dt.time(15)]}, [0, 1])
+    exported = {}
+    exec(model.to_python(), exported)
+    for text, answer in {"12:30 AM": 0, "12:30 PM": 1, "1:30 pm": 1, "11:59": 0}.items():
+        assert model.predict({"at": text})[0] == exported["predict"]({"at": text}) == answer
+    assert isinstance(model.what_if({"at": dt.time(9)})[0].changes["at"], dt.time)

@@ -71,3 +71,10 @@ def test_a_cut_in_an_hour_that_comes_twice_says_which():
 def test_a_zone_that_training_lacked_is_named():
     with pytest.warns(WhytreeWarning, match='"at" had no time zone in training.*America/Los_Angeles'):
         full_tree({"at": CLOCKS}, AFTERNOON).predict({"at": [CLOCKS[0].replace(tzinfo=LOS_ANGELES)]})
+
+
+def test_an_offset_that_no_zone_has_is_kept(tmp_path):
+    times = pd.date_range("2024-07-01", periods=24, freq="h")
+    y = times.hour >= 12
+    full_tree(pd.DataFrame({"at": times.tz_localize("-03:20")}), y).save(tmp_path / "m")
+    assert load(tmp_path / "m").score(pd.DataFrame({"at": times}), y) == 1

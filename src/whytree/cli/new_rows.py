@@ -13,7 +13,7 @@ from whytree.errors import WhytreeError, counted
 from whytree.files.reading import read_examples, read_sheet
 from whytree.model.model import Model
 from whytree.table.inference import Typist, typed_columns
-from whytree.table.matching import matched_target, places_of
+from whytree.table.matching import places_of
 from whytree.table.schema import Column, Finder, Kind
 from whytree.table.sheet import Reading, Sheet
 from whytree.table.table import Table
@@ -93,7 +93,7 @@ def rows_with_answers(
     table = with_known_target(typed_columns(sheet, wanted, reading, model.training.habits)[0], target)
     given = (table[roles[role]] if role in roles else None for role in ("weight", "group"))
     answers = read_target(table[target], model.outcome.classes is not None, table.height, *given)
-    return _matched(model, table, threads, every_column=True), matched_target(answers, model.outcome)
+    return _matched(model, table, threads, every_column=True), model.target_for(answers)
 
 
 def _wanted(model: Model, sheet: Sheet, target: str | None) -> dict[str, Column | None]:

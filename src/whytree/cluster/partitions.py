@@ -9,13 +9,15 @@ import numpy as np
 
 from whytree.errors import WhytreeError, quoted
 from whytree.kernels.layout import Array
-from whytree.table.cells import Cells
+from whytree.table.cells import Cells, cells_of
 from whytree.table.frames import are_long_codes, distinct_labels, frame_of, training_table
 from whytree.table.matching import matched_table, matched_target
 from whytree.table.schema import Column, Kind, Schema
 from whytree.table.table import Table
 from whytree.table.target import Outcome, Target, read_target
 from whytree.table.zones import UTC
+
+_SAMPLED_NUMBERS = 200  # from each partition
 
 
 class Part(NamedTuple):
@@ -28,6 +30,7 @@ class _Summary(NamedTuple):
 
     cells: Cells  # its kind, and one of each label
     blank: bool  # in every row
+    long_numbers: list[Any]  # a sample of its cells, if they are whole numbers that a float64 would round
 
 
 class _Seen(NamedTuple):
@@ -97,18 +100,33 @@ def _look(examples: tuple[Any, Any, Any], classify: bool) -> _Seen | None:
 
 def _summary(name: str, cells: Cells, kept: Array | None) -> _Summary:
     cells = cells if kept is None else cells.take(kept)
+    _refuse_long_codes(name, cells)
+    labels = distinct_labels(cells) if cells.kind in (Kind.CATEGORY, Kind.ORDERED) else []
+    blank = not labels and (cells.kind == Kind.CATEGORY or bool(np.isnan(cells.values).all()))
+    kind = replace(cells, values=np.arange(len(labels)), labels=labels, zoneless=None, exact=None)
+    return _Summary(kind, blank, _long_numbers(cells))
+
+
+def _long_numbers(cells: Cells) -> list[Any]:
+    if not cells.are_rounded:
+        return []
+    rows = len(cells.values)
+    sample = cells.take(np.arange(0, rows, 1 + rows // _SAMPLED_NUMBERS)).as_categories()
+    return [sample.labels[place] for place in sample.values.tolist() if place >= 0]
+
+
+def _refuse_long_codes(name: str, cells: Cells) -> None:
     if are_long_codes(cells):
         problem = f"column {quoted(name)} has whole numbers that are too long to tell apart as numbers"
         raise WhytreeError(f"{problem}; on a cluster, give it as text")
-    labels = distinct_labels(cells) if cells.kind in (Kind.CATEGORY, Kind.ORDERED) else []
-    blank = not labels and (cells.kind == Kind.CATEGORY or bool(np.isnan(cells.values).all()))
-    return _Summary(replace(cells, values=np.arange(len(labels)), labels=labels, zoneless=None, exact=None), blank)
 
 
 def _column(name: str, summaries: list[_Summary]) -> Column:
     """A partition in which it is blank may have any type for it, so that counts only if there is no other."""
     filled = [own.cells for own in summaries if not own.blank] or [summaries[0].cells]
     kinds = {own.kind for own in filled}
+    if long_numbers := [number for own in summaries for number in own.long_numbers]:
+        _refuse_long_codes(name, cells_of(np.array(long_numbers, object), name))
     if Kind.DATETIME in kinds and kinds <= {Kind.DATE, Kind.DATETIME}:
         zones = {cells.zone for cells in filled} - {None}
         return Column(name, Kind.DATETIME, zone=UTC if len(zones) > 1 else next(iter(zones), None))

@@ -18,7 +18,7 @@ from whytree.kernels import layout
 from whytree.kernels.grower import Task
 from whytree.kernels.layout import Array, Codes, Grove
 from whytree.kernels.state import Targets
-from whytree.learn.fitting import Fit, fit_lesson
+from whytree.learn.fitting import Fit, fit_lesson, with_wild_numbers_capped
 from whytree.learn.growing import Grower, Grown, Lesson, cancellation, targets_of
 from whytree.learn.weights import learning_weights
 from whytree.model.prediction import Walker
@@ -145,9 +145,10 @@ def shared_forest(client: Any, workers: Workers, table: Partitions, settings: Se
     codings = codings.astype(layout.CODING)
     codings["plane"], codings["stride"] = np.arange(width), width
     coded = _SpreadCoded(spread, Codes(np.empty((0, 0), np.uint8), codings, np.empty(0, np.uint8)), surveys, (), owners)
-    targets = client.submit(lambda own: targets_of(own)[0], target)
     with cancellation() as cancelled:  # with twice the threads, each worker's next trees wait while its last are sent
-        lesson = Lesson(coded, answers, weights, settings, 2 * workers.threads, cancelled)
+        lesson = with_wild_numbers_capped(Lesson(coded, answers, weights, settings, 2 * workers.threads, cancelled))
+        target = target if lesson.target is answers else client.scatter(lesson.target, hash=False)
+        targets = client.submit(lambda own: targets_of(own)[0], target)
         return fit_lesson(replace(lesson, elsewhere=_Elsewhere(spread, codes, targets)), scored=False)
 
 

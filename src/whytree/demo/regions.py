@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize, to_rgba_array
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import FuncFormatter, MaxNLocator, MultipleLocator
 
 from whytree.demo.pictures import literal, new_figure
 from whytree.errors import WhytreeError, quoted
@@ -21,6 +21,7 @@ from whytree.table.table import Table
 from whytree.table.target import Target
 
 _PIXELS, _MOST_POINTS, _GRID_CELLS = 400, 3000, 1 << 22
+_CLOCK_STEPS = (1, 10, 60, 300, 900, 1800, 3600, 2 * 3600, 4 * 3600)  # seconds between ticks
 _MARKERS = "o^sDvPX<>*"
 
 
@@ -114,12 +115,19 @@ def _label(axis: Any, column: Column) -> None:
     def text(value: float, _: int) -> str:
         if column.kind == Kind.BOOLEAN:
             return {0.0: "false", 1.0: "true"}.get(value, "")
+        if column.is_clock:
+            return value_text(value, column) if 0 <= value < DAY / 1e6 else ""
         if column.has_categories:
             return literal(value_text(value, column)[:20]) if 0 <= value < len(column.categories) else ""
         return value_text(value // DAY * DAY if column.kind == Kind.DATE else value // 1e6 * 1e6, column)
 
     axis.set_label_text(literal(column.name))
-    if column.kind != Kind.NUMBER:
+    if column.is_clock:
+        low, high = axis.get_data_interval()
+        step = next((step for step in _CLOCK_STEPS if high - low <= 6 * step), _CLOCK_STEPS[-1])
+        axis.set_major_locator(MultipleLocator(step))
+        axis.set_major_formatter(FuncFormatter(text))
+    elif column.kind != Kind.NUMBER:
         axis.set_major_locator(MaxNLocator(10 if column.has_labels else 4, integer=True, min_n_ticks=1))
         axis.set_major_formatter(FuncFormatter(text))
         axis.set_tick_params(labelrotation=20)

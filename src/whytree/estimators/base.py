@@ -21,7 +21,6 @@ from whytree.model.model import Model
 from whytree.model.scores import score_of
 from whytree.model.settings import Settings
 from whytree.table.frames import frame_of, is_dask
-from whytree.table.matching import matched_target
 from whytree.table.table import Table
 from whytree.table.target import Target, read_target
 from whytree.threads import thread_count, watched, watcher
@@ -82,7 +81,7 @@ class Estimator(BaseEstimator):
             from whytree.cluster.aligning import computed_together
 
             values, y, sample_weight = computed_together(values, y, sample_weight)
-        target = matched_target(read_target(y, self._classify, len(values), sample_weight), self.model_.outcome)
+        target = self.model_.target_for(read_target(y, self._classify, len(values), sample_weight))
         return score_of(values, target, "given").value
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -183,9 +182,7 @@ class Estimator(BaseEstimator):
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
     ) -> tuple[Table, Target]:
         table = self._table(X, every_column=True)
-        return table, matched_target(
-            read_target(y, self._classify, table.rows, sample_weight, groups), self.model_.outcome
-        )
+        return table, self.model_.target_for(read_target(y, self._classify, table.rows, sample_weight, groups))
 
     def _predicted(self, X: Any, result: Callable[[Model, Array], Array]) -> Array:
         """Lazy, for a Dask table."""

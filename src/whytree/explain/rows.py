@@ -26,6 +26,6 @@ def cell_of(table: Table, row: int, column: int, value: float) -> tuple[Any, str
 
 
 def for_json(value: Any) -> Any:
-    if isinstance(value, dt.date):
+    if isinstance(value, dt.date | dt.time):
         return value.isoformat()
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value

@@ -38,6 +38,7 @@ def to_python(model: Model) -> str:
         offsets={given.column.name: given.offsets for given in inputs if given.offsets is not None},
         boolean_words=BOOLEAN_WORDS,
         kinds={"category" if column.has_categories else column.kind for column in used},
+        has_clocks=any(column.is_clock for column in used),
         classes=None if model.outcome.classes is None else model.outcome.classes.tolist(),
         calibration=model.calibration,
         trees=["\n".join(_function(model, tree)) for tree in trees] if as_code else None,
@@ -79,8 +80,7 @@ def _condition(condition: Condition, column: Column) -> str:
     elif column.kind != Kind.NUMBER:
         limit = f"moment({value_text(condition.value, column)!r})"
     else:
-        limit = _literal(
-            condition.value if abs(condition.value) >= EXACT_UP_TO else plain_value(condition.value, column)
-        )
+        is_whole = condition.value.is_integer() and abs(condition.value) < EXACT_UP_TO
+        limit = _literal(int(condition.value) if is_whole else float(condition.value))
     known = f"{value} is None or" if condition.blank else f"{value} is not None and"
     return f"{known} {value} {'>' if condition.above else '<='} {limit}"

@@ -5,6 +5,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,7 @@ _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _BEFORE_COMMENT = re.compile(rf"""(?:(?<![^\s,{{])(?:{_QUOTED})|[^%])*+""")
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\{{.*\}}|\w+)\s*(.*)", re.IGNORECASE)
 _VALUE = re.compile(rf" *({_QUOTED}|[^,\t]*?) *(?:\t[ \t]*,?|,|$)\t*")
+_TOKEN = re.compile(rf"{_QUOTED}|[^\s,]+")
 _SPARSE_VALUE = re.compile(rf"\s*(\d+)\s+({_QUOTED}|[^,]*?)\s*(?:,|$)")
 _WEIGHT = re.compile(r"(?<=\S)\s*[,\t ]\s*\{\s*([-+.\deE]+)\s*\}$")
 _NEEDS_CARE = re.compile(r"""['"\t]""")
@@ -64,6 +66,8 @@ def read_arff(text: str, source: str) -> Sheet:
         weight = _WEIGHT.search(line) if line.endswith("}") else None
         values = line[: weight.start()] if weight else line
         row = _sparse_row(values, zeros) if values.startswith("{") else _values(values)
+        if row is not None and len(row) != len(attributes):  # Weka parts values at any run of spaces and commas
+            row = [*map(_unquoted, _TOKEN.findall(values))]
         if row is None or len(row) != len(attributes):
             raise _fault(source, place, f"it does not have one value for each of the {len(attributes):,} attributes")
         places.append(place)
@@ -179,10 +183,7 @@ def _typed(text: pl.Series, attribute: _Attribute, places: list[int], source: st
 def _dates(text: pl.Series, attribute: _Attribute, source: str) -> pl.Series:
     """Null for a cell that is not in the attribute's format."""
     pattern = _strptime_format(attribute, source)
-    times: dict[str | None, dt.datetime] = {}
-    for cell in text.drop_nulls().unique():
-        with suppress(ValueError, re.error):
-            times[cell] = dt.datetime.strptime(cell, pattern)
+    times = {cell: _time_in(cell, pattern) for cell in text.drop_nulls().unique()}
     found = [times.get(cell) for cell in text]
     dates = pl.Series([time and time.replace(tzinfo=None) for time in found], dtype=pl.Datetime("us"))
     if "%z" in pattern:
@@ -192,6 +193,15 @@ def _dates(text: pl.Series, attribute: _Attribute, source: str) -> pl.Series:
         dates = dates.dt.date()
     _record_old_reading(text, dates, attribute.name)
     return dates
+
+
+def _time_in(cell: str, pattern: str) -> dt.datetime | None:
+    """As in Java, a year may have four digits where the format has two, and text after the date is ignored."""
+    start = " ".join(cell.split()[: len(pattern.split())])
+    for text, form in product((cell, start), (pattern, pattern.replace("%y", "%Y"))):
+        with suppress(ValueError, re.error):
+            return dt.datetime.strptime(text, form)
+    return None
 
 
 def _strptime_format(attribute: _Attribute, source: str) -> str:

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import reduce
+from itertools import product
 from xml.etree import ElementTree
 
 from whytree.errors import WhytreeError
@@ -21,7 +22,7 @@ _LITERALS = re.compile(r'"[^"]*"|[\\_*].|\[[^\]]*\]')  # in a number format, whe
 _NO_RESULT = re.compile(rb"(?:</(?:\w+:)?f>|<(?:\w+:)?f\b[^<>]*/>)(?!\s*<(?:\w+:)?v>[^<])")
 _FORMULA = re.compile(rb"<(?:\w+:)?f[ >/]")
 _NOT_FOR_OPENDOCUMENT = re.compile(rb'value-type="percentage"|number-rows-spanned="(?!1")')
-_REFERENCE = re.compile(r"([A-Z]{1,3})\d+")
+_REFERENCE = re.compile(r"([A-Z]{1,3})(\d{1,9})")
 
 
 @dataclass(frozen=True)
@@ -85,15 +86,28 @@ def _of_workbook(archive: zipfile.ZipFile, sheet: str) -> CellFormats:
         return CellFormats()
     formats = CellFormats()
     results: dict[int, dict[int, str | None]] = defaultdict(dict)  # of formulas, by column and row
+    array_ends: dict[Cell, Cell] = {}  # for a formula that fills a range, the row and the column past it
+    height = width = 0
     for (row, column), cell in _cells(content):
+        height = max(height, row + 1)
+        width = max(width, column + 1)
         if (style := cell.get("s", "0")) in styles:
             formats.percentages[row, column] = styles[style]
-        if cell.find("{*}f") is not None:
+        formula = cell.find("{*}f")
+        if formula is not None:
             result = cell.findtext("{*}v")
+            if formula.get("t") == "array" and (last := _REFERENCE.fullmatch(formula.get("ref", "").split(":")[-1])):
+                array_ends[row, column] = (int(last[2]), column_number(last[1]))
             results[column][row] = result if result or cell.get("t") == "str" else None
     for column, by_row in results.items():
         all_zero = zeros_may_stand_in and set(by_row.values()) <= {"0", None}
         formats.uncomputed.extend((row, column) for row, result in by_row.items() if result is None or all_zero)
+    for top, left in array_ends.keys() & formats.uncomputed:
+        bottom, right = array_ends[top, left]
+        _, *others = product(
+            range(top, max(top + 1, min(bottom, height))), range(left, max(left + 1, min(right, width)))
+        )
+        formats.uncomputed.extend(others)
     return formats
 
 

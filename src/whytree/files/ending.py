@@ -3,6 +3,7 @@
 import math
 import operator
 import re
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property, reduce
 from typing import Any
@@ -22,12 +23,22 @@ _LONGEST_REPORT = 200_000  # rows. A larger file was not laid out for people, an
 _LABEL_COLUMNS = 3  # a total's label is in one of the first so many columns of text
 _SAMPLE = 200  # rows that show what the table's rows are like
 _FEWEST_TERMS = 3  # for a sum to be no coincidence
+_MOST_AFTER_TOTAL = 5  # rows of any kind, such as "Rows, 60", that a total leaves outside the table
 _ROUNDING = 1e-3  # a printed total may differ by this share from the sum of the printed cells
 
-_TOTAL = r"(?:grand |sub-? ?)?totals?|sum|summe|gesamt|totaal|total[et]|итого|合计|合計"
+_TOTAL = r"(?:grand |sub-? ?)?totals?|sum|summe|gesamt(?:summe|betrag|ergebnis)?|totaal|total[et]|итого|合计|合計"
 _ONLY_TOTAL = re.compile(rf"(?:{_TOTAL}) ?:?", re.IGNORECASE)
 _ANY_TOTAL = rf"(?i)^\s*(?:{_TOTAL})\b|\b(?:{_TOTAL}) ?:?\s*$"
-_STATISTIC = re.compile(r"(?:average|avg|mean|median|count|min|max|minimum|maximum|overall|all)\.? ?:?", re.IGNORECASE)
+_ENDS_IN_TOTAL = re.compile(rf"\b(?:{_TOTAL}) ?:?$", re.IGNORECASE)
+_STATISTICS: dict[str, Callable[[np.ndarray], float]] = {
+    **dict.fromkeys(("average", "avg", "mean", "overall", "all"), np.mean),
+    **dict.fromkeys(("min", "minimum"), np.min),
+    **dict.fromkeys(("max", "maximum"), np.max),
+    "median": np.median,
+    "count": len,
+}
+_NO_VALUE = re.compile(r"unknown|missing|pending|refused|tb[acd]|not \w+", re.IGNORECASE)
+_OVER_REMARKS = re.compile(r"\s*(?:|(?:note|remark|comment)s?|key|legend|.*:)\s*", re.IGNORECASE)
 _PAGE = r"(?i)^\s*page \d+(?: ?(?:of|/) ?\d+)?\s*$"
 _REMARK = re.compile(
     r"(?:page \d|(?:sources?|notes?) ?:|(?:printed|generated|exported|created) (?:on|by|at|from)\b|end of \w+"
@@ -48,8 +59,13 @@ def examples_of(sheet: Sheet, reading: Reading) -> Sheet:
     sheet = _without_headers(sheet)
     if sheet.cells.width < 2 or sheet.cells.height < 2:
         return sheet
-    sheet = _without_subtotals(_up_to(sheet, _Layout(sheet).second_table()))
+    layout = _Layout(sheet)
+    sheet = _without_subtotals(_up_to(sheet, min(layout.second_table(), layout.closing_total())))
     return _up_to(sheet, _Layout(sheet).end())
+
+
+def is_labelled_total(row: Sequence[Any]) -> bool:
+    return bool(_ENDS_IN_TOTAL.search(_label(_texts(row))[1]))
 
 
 def _without_headers(sheet: Sheet) -> Sheet:
@@ -65,14 +81,15 @@ def _without_headers(sheet: Sheet) -> Sheet:
 
 
 def _without_remarks_beside(sheet: Sheet, reading: Reading) -> Sheet:
-    """They lie beyond an empty column that has no name, and reach only a little way down."""
+    """They lie beyond an empty column that has no name, head no column, and reach only a little way down."""
     cells = sheet.cells
     unnamed = [place for place, heading in enumerate(sheet.headings) if not (heading or "").strip()]
     for gap in (place for place in unnamed if 1 < place < cells.width - 1 and not cells.to_series(place).count()):
         beside = cells[:, gap:]
         filled = (~empty_rows(beside)).arg_true()
         wanted = {*map(folded, reading.expected)} & {*map(folded, beside.columns)}
-        if len(filled) and filled[-1] < min(_MOST_BELOW, cells.height // 2) and not wanted:
+        is_data = wanted or not all(_OVER_REMARKS.fullmatch(heading or "") for heading in sheet.headings[gap:])
+        if len(filled) and filled[-1] < min(_MOST_BELOW, cells.height // 2) and not is_data:
             first = next(cell for cell in _texts(beside.row(filled[0])) if cell)
             warn(f"left out what stands to the right of the table in {sheet.source}, from {quoted(first)}")
             return replace(sheet, cells=cells[:, :gap], headings=sheet.headings[:gap])
@@ -105,11 +122,10 @@ def _without_subtotals(sheet: Sheet) -> Sheet:
         if len(filled) == 1 and re.match(_PAGE, filled[0]):
             kept[row] = False
             continue
-        since_last = start + np.flatnonzero(kept[start:row])
-        may_be_grand = row >= len(kept) - _MOST_BELOW
-        if layout.is_subtotal(row, since_last) or (
-            may_be_grand and layout.is_subtotal(row, np.flatnonzero(kept[:row]))
-        ):
+        terms = [start + np.flatnonzero(kept[start:row])]
+        if row >= len(kept) - _MOST_BELOW:  # it may be a grand total
+            terms.append(np.flatnonzero(kept[:row]))
+        if any(layout.is_subtotal(row, rows) for rows in terms) or (row == 0 and layout.opens_with_total()):
             kept[row] = False
             start = row + 1
     if kept.all():
@@ -121,8 +137,13 @@ def _without_subtotals(sheet: Sheet) -> Sheet:
     return sheet.keeping(pl.Series(kept))
 
 
-def _texts(row: tuple[Any, ...]) -> list[str]:
+def _texts(row: Sequence[Any]) -> list[str]:
     return ["" if cell is None else str(cell).strip() for cell in row]
+
+
+def _label(cells: list[str]) -> tuple[int, str]:
+    """A row's first filled cell, and its place."""
+    return next(((place, cell) for place, cell in enumerate(cells) if cell), (0, ""))
 
 
 def _is_words(cell: str) -> bool:
@@ -154,7 +175,8 @@ class _Layout:
 
     @cached_property
     def _always_filled(self) -> list[int]:
-        return [place for place, cells in enumerate(zip(*self._sample, strict=True)) if all(cells)]
+        rows = (row for row in self._sample if not is_labelled_total(row))
+        return [place for place, cells in enumerate(zip(*rows, strict=True)) if all(cells)]
 
     @cached_property
     def _usual_size(self) -> int:
@@ -176,14 +198,45 @@ class _Layout:
         """The row at which another table starts, after a gap and with its own header; or else the number of rows."""
         for gap in self._after_gaps:
             for number in range(gap, min(gap + 2, self._height - 1)):  # it may have a title
-                cells = self.row(number)
-                filled = [cell for cell in cells if cell]
-                over_numbers = [cells[place] for place in self._numeric if cells[place]]
-                if len(filled) > 1 and over_numbers and all(map(_is_words, filled)) and len(set(filled)) == len(filled):
+                if self._is_header(number):
                     return gap
-                if len(filled) > 1:
+                if sum(map(bool, self.row(number))) > 1:
                     break
         return self._height
+
+    def _is_header(self, number: int) -> bool:
+        """Whether a row has only words, each new to its column, and some where the table has numbers."""
+        cells = self.row(number)
+        filled = [cell for cell in cells if cell]
+        are_names = len(set(filled)) == len(filled) > 1 and all(map(_is_words, filled))
+        if not are_names or any(map(_NO_VALUE.fullmatch, filled)) or not any(cells[place] for place in self._numeric):
+            return False
+        return not any(cell and self._count(cell, place, number) for place, cell in enumerate(cells))
+
+    def closing_total(self) -> int:
+        """The row of a total of all above it, if only a few odd rows follow it; or else the number of rows."""
+        for number in range(max(_FEWEST_TERMS, self._height - 1 - _MOST_AFTER_TOTAL), self._height - 1):
+            if self._is_the_total(number, np.arange(number)):
+                below = range(number + 1, self._height)
+                if number + 1 in self._after_gaps or all(map(self._is_partial, below)):
+                    return number
+        return self._height
+
+    def opens_with_total(self) -> bool:
+        return self._height > _FEWEST_TERMS and self._is_the_total(0, np.arange(1, self._height))
+
+    def _is_the_total(self, number: int, terms: np.ndarray) -> bool:
+        place, label = _label(self.row(number))
+        return bool(_ONLY_TOTAL.fullmatch(label)) and self._count(label, place) == 1 and self._adds_up(number, terms)
+
+    def _count(self, cell: str, place: int, rows: int | None = None) -> int:
+        """How often a column has this text, in its first so many rows or in all."""
+        column = self._sheet.cells.to_series(place).alias("")[:rows]
+        return int((column.str.strip_chars() == cell).sum()) if column.dtype == pl.String else 0
+
+    def _is_partial(self, number: int) -> bool:
+        cells = self.row(number)
+        return not all(cells[place] for place in self._always_filled)
 
     def end(self) -> int:
         """The first row below the table, or else the number of rows."""
@@ -223,31 +276,42 @@ class _Layout:
         return len(cell.split()) > 1 + max(1, *(len(row[place].split()) for row in self._sample))
 
     def _is_total(self, number: int) -> bool:
+        """ "Total Recall" is a film and "Max" a name, so such a label needs the arithmetic or the layout to agree."""
         cells = self.row(number)
-        place, label = next(((place, cell) for place, cell in enumerate(cells) if cell), (0, ""))
-        column = self._sheet.cells.to_series(place).alias("")
-        is_partial = not all(cells[place] for place in self._always_filled)
-        if re.search(_ANY_TOTAL, label) or _STATISTIC.fullmatch(label):
-            if (column.head(number) == label).any():
-                return False
-            if _ONLY_TOTAL.fullmatch(label) or place in self._numeric:
-                return True
-            has_no_other_words = not any(map(_is_words, cells[place + 1 :]))
-            follows_a_total = number > 1 and bool(re.search(_ANY_TOTAL, self.row(number - 1)[place]))
-            if has_no_other_words and (is_partial or follows_a_total or number in self._after_gaps):
-                return True
-            return self._adds_up(number, np.arange(number), or_averages=True)
-        return is_partial and number >= _FEWEST_TERMS and self._adds_up(number, np.arange(number), by_chance=True)
+        place, label = _label(cells)
+        above = np.arange(number)
+        statistic = _STATISTICS.get(label.lower().rstrip(".: "))
+        if statistic is None and not re.search(_ANY_TOTAL, label):
+            return self._is_partial(number) and number >= _FEWEST_TERMS and self._adds_up(number, above, by_chance=True)
+        if self._count(label, place, number):
+            return False
+        if _ONLY_TOTAL.fullmatch(label) or place in self._numeric:
+            return True
+        if any(map(_is_words, cells[place + 1 :])):
+            return self._adds_up(number, above, np.mean)
+        follows_a_total = number > 1 and bool(re.search(_ANY_TOTAL, self.row(number - 1)[place]))
+        if follows_a_total or number in self._after_gaps or (self._is_partial(number) and is_labelled_total(cells)):
+            return True
+        return self._adds_up(number, above, statistic or np.mean)
 
     def is_subtotal(self, number: int, terms: np.ndarray) -> bool:
-        """Whether a row that is labelled as a total holds the sums of these rows. "Total" may also be a category."""
-        cells = self.row(number)
-        is_partial = not all(cells[place] for place in self._always_filled)
-        is_category = not is_partial and any(cell.lower() == "total" for cell in cells)
-        return len(terms) > 0 and not is_category and self._adds_up(number, terms)
+        """Whether a row that is labelled as a total holds the sums of these rows.
 
-    def _adds_up(self, number: int, terms: np.ndarray, or_averages: bool = False, by_chance: bool = False) -> bool:
-        """Whether at least half of a row's numbers are the sums of these rows.
+        "Total" and "Total loss" may also be categories, so a label that recurs needs more to mark it.
+        """
+        labels = ((place, cell) for place, cell in enumerate(self.row(number)) if re.search(_ANY_TOTAL, cell))
+        place, label = next(labels, (0, ""))
+        if not len(terms) or not self._adds_up(number, terms):
+            return False
+        if self._is_partial(number):
+            return bool(_ENDS_IN_TOTAL.search(label)) or self._count(label, place) == 1
+        is_marked = label.lower().startswith("sub") or (label.lower() != "total" and self._count(label, place) == 1)
+        return is_marked and len(terms) > 1
+
+    def _adds_up(
+        self, number: int, terms: np.ndarray, other: Callable[[np.ndarray], float] = np.sum, by_chance: bool = False
+    ) -> bool:
+        """Whether at least half of a row's numbers are the sums of these rows, or their `other` statistic.
 
         Where nothing else marks the row, so that it could be one `by_chance`, its numbers must all be sums of several.
         """
@@ -258,7 +322,7 @@ class _Layout:
             above = column[terms][np.isfinite(column[terms])]
             if not len(above) or not np.isfinite(column[number]):
                 continue
-            wanted = [above.sum(), above.mean()] if or_averages else [above.sum()]
+            wanted = [above.sum(), other(above)]
             enough = np.count_nonzero(above) >= (_FEWEST_TERMS if by_chance else 1)
             if enough and any(math.isclose(column[number], value, rel_tol=_ROUNDING) for value in wanted):
                 sums += 1

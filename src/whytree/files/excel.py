@@ -15,11 +15,12 @@ from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTyp
 
 from whytree.errors import WhytreeError, counted, listed, quoted, warn
 from whytree.files.cell_formats import CellFormats, cell_formats, column_number
+from whytree.files.ending import is_labelled_total
 from whytree.files.heading import HEAD_ROWS, heading_of
 from whytree.files.merged import Merge, fill_merged
 from whytree.files.source import Source, check_unpacked
 from whytree.files.values import Percentage, frames_of, plain_number, text_of
-from whytree.table.rereadings import record_rereading
+from whytree.table.rereadings import PERCENTAGES, record_rereading
 from whytree.table.schema import Finder, folded
 from whytree.table.sheet import Reading, Sheet
 
@@ -65,10 +66,13 @@ def read_excel(source: Source, reading: Reading) -> Sheet:
     body = list(zip(*rows[first:], strict=True)) or [()] * len(heading.names)
     columns = dict(zip(heading.names, body, strict=True))
     for column, cells in uncomputed.items():
-        if below := [top + 1 + row for row in cells if row >= first]:
+        totals = {row for row in cells if row < len(rows) and is_labelled_total(rows[row])}
+        if below := [top + 1 + row for row in cells if row >= first and row not in totals]:
             _tell_of_uncomputed(heading.names[column], below, source.name, reading)
     for column in {column - left for _, column in formats.percentages} & {*range(len(heading.names))}:
-        _record_percentages(heading.names[column], body[column])
+        name = heading.names[column]
+        columns[name] = _on_one_scale(name, columns[name])
+        _record_percentages(name, columns[name])
     typed, given = frames_of(columns)
     places = pl.int_range(1 + top + first, 1 + top + len(rows), eager=True)
     return Sheet(source.name, typed, True, headings=heading.typed, places=places, marked=True, given=given)
@@ -106,11 +110,25 @@ def _tell_of_uncomputed(name: str, rows: list[int], source: str, reading: Readin
     warn(f"{problem}, taken as blank; to use them, {cure}")
 
 
+def _on_one_scale(name: str, cells: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Where a format reaches only part of a column, 70% stands beside 0.7. Both are then read as most cells are."""
+    stored = [abs(cell.stored) for cell in cells if isinstance(cell, Percentage) and cell]
+    plain = [abs(cell) for cell in cells if type(cell) in (int, float) and cell]
+    if not stored or not plain or max(plain) > max(1, *stored):
+        return cells
+    subject = f"only some cells of column {quoted(name)} are shown as percentages"
+    if len(plain) > len(stored):
+        warn(f"{subject}, so all are read as fractions: 70% is 0.7")
+        return tuple(cell.stored if isinstance(cell, Percentage) else cell for cell in cells)
+    warn(f"{subject}, and all are read as those: 0.7 is 70")
+    return tuple(Percentage(cell, "General") if type(cell) in (int, float) else cell for cell in cells)
+
+
 def _record_percentages(name: str, cells: Sequence[Any]) -> None:
     numbers = [cell for cell in cells if type(cell) in (int, float, Percentage)]
     stored = [getattr(cell, "stored", cell) for cell in numbers]
     if stored != numbers:
-        record_rereading(name, "percentages", np.array(numbers, float), np.array(stored, float), whole_column=True)
+        record_rereading(name, PERCENTAGES, np.array(numbers, float), np.array(stored, float), whole_column=True)
 
 
 def _check_size(source: Source) -> None:

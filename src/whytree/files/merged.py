@@ -20,12 +20,13 @@ class Merge(NamedTuple):
 def fill_merged(rows: list[list[Any]], merges: Iterable[Merge], reading: Reading) -> None:
     """Change the rows in place. A title or a remark, which has its rows to itself, stays one cell."""
     filling = []
+    titles = _title_rows(rows)
     for merge in merges:
         inside = Merge(
             range(merge.rows.start, min(merge.rows.stop, len(rows))),
             range(merge.columns.start, min(merge.columns.stop, len(rows[0]))),
         )
-        starts_inside = inside.rows and inside.columns and min(merge.rows.start, merge.columns.start) >= 0
+        starts_inside = inside.rows and inside.columns and merge.rows.start >= titles and merge.columns.start >= 0
         if starts_inside and _value(rows, inside) is not None and not _stands_alone(rows, inside):
             filling.append(inside)
     header = _header_rows(rows, filling) if reading.header is not False else range(0)
@@ -33,6 +34,7 @@ def fill_merged(rows: list[list[Any]], merges: Iterable[Merge], reading: Reading
         for row in merge.rows:
             rows[row][merge.columns.start : merge.columns.stop] = [_value(rows, merge)] * len(merge.columns)
     if len(header) > 1:
+        _raise_index_names(rows, header)
         _join_names(rows, header, reading.expected)
 
 
@@ -42,6 +44,17 @@ def _value(rows: list[list[Any]], merge: Merge) -> Any:
 
 def _size(row: Sequence[Any]) -> int:
     return sum(cell is not None for cell in row)
+
+
+def _title_rows(rows: list[list[Any]]) -> int:
+    """How many rows at the top have only a few cells, such as a label and its value, and end with an empty one."""
+    titles = 0
+    for number, row in enumerate(rows[:MOST_TITLES]):
+        if _size(row) > max(2, len(row) // 2) or _size(row) == len(row):
+            return titles
+        if not _size(row):
+            titles = number + 1
+    return 0
 
 
 def _stands_alone(rows: list[list[Any]], merge: Merge) -> bool:
@@ -62,21 +75,39 @@ def _header_rows(rows: list[list[Any]], merges: list[Merge]) -> range:
         if row == stop:
             break
         for merge in (merge for merge in merges if merge.rows.start == row):
-            stop = max(stop, merge.rows.stop + _has_names_below(rows, merge))
+            stop = max(stop, merge.rows.stop + _has_names_below(rows, merge, merges))
     is_header = (
         stop < len(rows) and _are_names(rows[top]) and any(len(m.columns) > 1 and m.rows.start < stop for m in merges)
     )
     return range(top, stop) if is_header else range(0)
 
 
-def _has_names_below(rows: list[list[Any]], merge: Merge) -> bool:
+def _has_names_below(rows: list[list[Any]], merge: Merge, merges: list[Merge]) -> bool:
     """Whether a cell that spans columns heads a group of them, each with its own name in the next row."""
     below = merge.rows.stop
     if len(merge.columns) < 2 or below >= len(rows) - 1 or not _are_names(rows[below]):
         return False
     later = rows[below + 1 : below + MOST_TITLES]
     recurs = any(rows[below][column] == row[column] is not None for column in merge.columns for row in later[2:])
-    return rows[below][merge.columns.start] is not None and not recurs
+    if rows[below][merge.columns.start] is None or recurs:
+        return False
+    spanned = {column for other in merges if below - 1 in other.rows for column in other.columns}
+    others = (column for column in range(len(rows[below])) if column not in spanned)
+    if not any(rows[below - 1][column] is not None and rows[below][column] is not None for column in others):
+        return True
+    # Under another column's name there is a value too, so this may be the first row of the table.
+    return any(not _are_names(row[column] for row in later) for column in merge.columns)
+
+
+def _raise_index_names(rows: list[list[Any]], header: range) -> None:
+    """pandas puts them in a row of their own, under the header."""
+    last = rows[header[-1]]
+    below = rows[header.stop]
+    filled = [column for column, cell in enumerate(below) if cell is not None]
+    if all(isinstance(below[column], str) and last[column] is None for column in filled):
+        for column in filled:
+            last[column] = below[column]
+            below[column] = None
 
 
 def _join_names(rows: list[list[Any]], header: range, expected: Sequence[str]) -> None:

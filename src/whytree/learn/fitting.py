@@ -30,6 +30,7 @@ from whytree.table.target import Outcome, Target
 _TRIAL_TREES = 20
 _ORDINARY_ROWS = 4000
 _ORDINARY_FOR_EACH = 20
+_MOST_COPIES = 3
 _PICKED_OUT = 1 / 3  # their mean held-out probability of being far out. By chance it would be a twentieth at most.
 
 
@@ -69,9 +70,9 @@ def lesson_of(
 def fit(frame: Frame | Table, target: Target, settings: Settings, threads: int, scored: bool = False) -> Fit:
     """A tree is scored if it was pruned or if `scored` asks; a forest, if its settings ask."""
     with lesson_of(frame, target, settings, threads) as (lesson, rows):
+        lesson = with_wild_numbers_capped(lesson)
         if rows is None:
             return fit_lesson(lesson, scored)
-        lesson = _with_wild_numbers_capped(lesson)
         model, learned, sizes = _learned(lesson, scored)
     if learned is None:
         return Fit(model, learned, sizes)
@@ -84,12 +85,11 @@ def fit(frame: Frame | Table, target: Target, settings: Settings, threads: int, 
 
 
 def fit_lesson(lesson: Lesson, scored: bool) -> Fit:
-    lesson = _with_wild_numbers_capped(lesson)
     model, held_out, sizes = _learned(lesson, scored)
     return Fit(model if held_out is None else _with_score(model, held_out, lesson.target), held_out, sizes)
 
 
-def _with_wild_numbers_capped(lesson: Lesson) -> Lesson:
+def with_wild_numbers_capped(lesson: Lesson) -> Lesson:
     wild = wild_rows(lesson.coded.table, lesson.target, lesson.settings)
     if not len(wild):
         return lesson
@@ -111,14 +111,14 @@ def wild_rows(table: Table, target: Target, settings: Settings) -> Array:
     """The rows whose numbers this model caps: they lie far beyond all the others, and their columns do not say why."""
     if caps_wild_numbers(settings, table.rows):
         for rows in far_out_rows(target):
-            if not _can_be_predicted(rows, table, settings):
+            if not _can_be_predicted(rows, table, target, settings):
                 return rows
     return np.empty(0, np.int64)
 
 
-def _can_be_predicted(rows: Array, table: Table, settings: Settings) -> bool:
+def _can_be_predicted(rows: Array, table: Table, target: Target, settings: Settings) -> bool:
     """Whether a model that has seen only some of these rows can pick out the rest from among ordinary ones."""
-    group = np.unique(table.by_row(rows), axis=0) if len(rows) > 1 else rows
+    group = _without_copies(table.by_row(rows), target.values[rows])
     if len(group) < 2:
         return False
     count = min(table.rows, max(_ORDINARY_ROWS, _ORDINARY_FOR_EACH * len(group)))
@@ -132,6 +132,13 @@ def _can_be_predicted(rows: Array, table: Table, settings: Settings) -> bool:
     membership = Target(Outcome(None, np.array([False, True])), is_member)
     held_out = fit(Table(table.schema, len(values), values), membership, trial, 1, scored=True).held_out
     return held_out is not None and bool(np.nanmean(held_out[: len(group), 1]) >= _PICKED_OUT)
+
+
+def _without_copies(rows: Array, answers: Array) -> Array:
+    """A few copies of one mistake would vouch for each other. Many equal rows are a kind of case, and all stay."""
+    whole = np.nan_to_num(np.column_stack([rows, answers]), nan=np.inf)
+    _, firsts, counts = np.unique(whole, axis=0, return_index=True, return_counts=True)
+    return rows[np.repeat(firsts, np.where(counts > _MOST_COPIES, counts, 1))]
 
 
 def _learned(lesson: Lesson, scored: bool) -> Fit:

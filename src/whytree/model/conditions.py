@@ -155,6 +155,8 @@ def plain_value(value: float, column: Column) -> Any:
         return np.datetime64(int(value), "us").astype("M8[D]" if column.kind == Kind.DATE else "M8[us]").item()
     if column.kind == Kind.BOOLEAN:
         return bool(value)
+    if column.is_clock and 0 <= value < DAY / 1e6:
+        return np.datetime64(round(value * 1e6), "us").item().time()
     return int(value) if abs(value) < 1e16 and value == int(value) else float(value)
 
 

@@ -15,12 +15,12 @@ from whytree.model.settings import Settings
 from whytree.model.tree import Tree, grove_of, trees_of
 from whytree.table.coding import encode
 from whytree.table.frames import Frame, frame_of
-from whytree.table.matching import has_numbers_reordered, matched_table
+from whytree.table.matching import has_numbers_reordered, matched_table, matched_target
 from whytree.table.repeats import includes, witnesses_of
-from whytree.table.rereadings import any_rereadings, as_first_learned
+from whytree.table.rereadings import any_rereadings, as_first_learned, target_as_first_learned
 from whytree.table.schema import Habits, Schema
 from whytree.table.table import Table
-from whytree.table.target import Outcome
+from whytree.table.target import Outcome, Target
 
 _CLEARLY_MORE = 0.1  # values outside their ranges, for each row: chance puts far fewer there
 RANGE = np.dtype([("low", "f8"), ("high", "f8"), ("blanks", "i8"), ("whole", "?"), ("single", "?")])
@@ -160,6 +160,15 @@ class Model:
             by_name = self.schema.named and frame.names is not None
             return as_first_learned(table, self.training.ranges, self.used_columns, by_name)
         return table
+
+    def target_for(self, given: Target) -> Target:
+        """The true answers for new rows, in the model's terms."""
+        if self.outcome.classes is not None or not self.may_meet_rereadings:
+            return matched_target(given, self.outcome)
+        extent = np.zeros((), RANGE)
+        extent["low"] = min(tree.values.min() for tree in self.trees)
+        extent["high"] = max(tree.values.max() for tree in self.trees)
+        return target_as_first_learned(given, self.outcome.name, extent)
 
     def _labels_are_meant(self, frame: Frame) -> bool:
         """Whether the values clearly fit the model's columns better by the frame's labels than by their positions."""

@@ -13,14 +13,17 @@ from whytree.table.table import Table
 from whytree.table.target import Outcome
 
 FEWEST_TO_NAME = 6  # rows
-_SURELY_MANY = 200  # values: so many could be people, however many rows each has
-_SURELY_FEW = 12  # and so few are kinds of thing, unless they look like people
+_MOST_LOOKED_AT = 200  # values
+_SURELY_MANY = 12  # values: more than so many could be people, however many rows most of them have
+_SURELY_FEW = 7  # and up to so many are kinds of thing, unless they look like people
+_MONTH = re.compile(r"(?i)(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:r?uary|ch|il|e|y|ust|t|[toem]+ber)?")
 # An e-mail address, a long number such as a telephone's or an account's, or two capitalised words.
 _LIKE_A_PERSON = re.compile(r".*(?:\w@\w|(?:\d[ ()-]*){6}|[^\W\d_a-z][\w.'’-]*,? [^\W\d_a-z]\w)")
-_ABOUT_PEOPLE = re.compile(
-    r"(?i)(?:name|mail|phone|address|person|user|customer|client|patient|employee|member|student|owner|agent)s?"
-    r"(?:[\W_]*(?:id|no|number))?$"
-)
+_PEOPLE = (
+    "name mail phone address login person user customer client guest patient employee member student owner agent "
+    "author doctor driver manager nurse player teacher tenant nom nombre 姓名 氏名 имя"
+).split()
+_ABOUT_PEOPLE = re.compile(rf"(?i)(?:{'|'.join(_PEOPLE)})s?(?:[\W_]*(?:id|no|number|first|last))?$")
 
 
 def withholding(model: Model, table: Table) -> tuple[Model, Table]:
@@ -57,10 +60,12 @@ def with_rare_classes_unnamed(outcome: Outcome, answers: Array) -> Outcome:
 
 def _could_be_people(heading: str, labels: Sequence[Label], counts: Array) -> bool:
     """`counts` is about how many training rows had each."""
-    if len(labels) > _SURELY_MANY or _ABOUT_PEOPLE.search(heading):
+    if _ABOUT_PEOPLE.search(heading):
         return True
-    texts = [spelled(label)[:100] for label in labels]
+    texts = [spelled(label)[:100] for label in labels[:_MOST_LOOKED_AT]]
     if 2 * sum(bool(_LIKE_A_PERSON.match(text)) for text in texts) > len(texts):
         return True
-    say_what_they_are = all(text.lower().startswith(f"{heading.lower()} ") for text in texts)  # as "shop 12" does
-    return len(labels) > _SURELY_FEW and bool(np.median(counts) < FEWEST_TO_NAME) and not say_what_they_are
+    numbered_thing = re.compile(rf"(?i){re.escape(heading)} \d{{1,2}}")  # such as "shop 12"
+    if all(_MONTH.fullmatch(text) or numbered_thing.fullmatch(text) for text in texts):
+        return False
+    return len(labels) > _SURELY_MANY or (len(labels) > _SURELY_FEW and bool(np.median(counts) < FEWEST_TO_NAME))

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from whytree.errors import quoted, warn
 from whytree.table.cells import cells_of
-from whytree.table.zones import zone_named, zone_with_offsets
+from whytree.table.zones import zone_for_polars, zone_named
 
 _MOST_DECIMAL_DIGITS = 38  # in Polars
 _MONTHS = "JAN FEB MAR APR MAY JUN JUL AUG SEP OCT NOV DEC".split()
@@ -26,7 +26,8 @@ def needs_converting(field: Any) -> bool:
         return kind.tz is not None and kind.tz[0] in "+-"
     if kind.num_fields:
         return any(needs_converting(kind.field(place)) for place in range(kind.num_fields))
-    return pa.types.is_decimal256(kind) or pa.types.is_interval(kind) or _extension_of(field) is not None
+    is_extension = isinstance(kind, pa.BaseExtensionType) or _extension_of(field) is not None
+    return is_extension or pa.types.is_decimal256(kind) or pa.types.is_interval(kind)
 
 
 def frame_from_arrow(table: Any) -> pl.DataFrame:
@@ -61,10 +62,12 @@ def _converted(column: Any, field: Any) -> pl.Series | None:
         name, settings = extension
         values = values.storage if isinstance(values, pa.ExtensionArray) else values
         return _period_starts(pl.Series(values), settings["freq"]) if name == "pandas.period" else None
+    if isinstance(values, pa.ExtensionArray):  # such as a UUID or JSON
+        return pl.Series(values.storage)
     if pa.types.is_dictionary(field.type):
         return _ordered_categories(values)
     if pa.types.is_timestamp(field.type):
-        return _in_named_zone(values)
+        return _in_named_zone(values, field.name)
     if pa.types.is_decimal256(field.type):
         fits = field.type.precision <= _MOST_DECIMAL_DIGITS
         return pl.Series(values.cast(pa.decimal128(field.type.precision, field.type.scale) if fits else pa.float64()))
@@ -77,13 +80,13 @@ def _ordered_categories(values: Any) -> pl.Series:
     return cells.cast(pl.Enum(labels.drop_nulls())) if labels.dtype == pl.String else cells
 
 
-def _in_named_zone(values: Any) -> pl.Series:
-    """Polars has no zones that are only an offset, so this finds a named one with the same clocks."""
+def _in_named_zone(values: Any, name: str) -> pl.Series:
+    """Times with a fixed offset, in a named zone that has the same clocks."""
     times = pl.Series(values.cast(pa.timestamp(values.type.unit, "UTC")))
     moments = cells_of(times, "").values
     offset = zone_named(values.type.tz).utcoffset(None)
     offsets = np.full(len(moments), offset.total_seconds() * 1e6 if offset else 0.0)
-    return times.dt.convert_time_zone(zone_with_offsets(moments, offsets))
+    return times.dt.convert_time_zone(zone_for_polars(moments, offsets, name))
 
 
 def _period_starts(ordinals: pl.Series, frequency: str) -> pl.Series | None:

@@ -37,6 +37,11 @@ class Cells:
     is_clock: bool = False  # whether its numbers are times of day, in seconds
     exact: "Cells | None" = None  # as categories, whole numbers that `values` has had to round
 
+    @property
+    def are_rounded(self) -> bool:
+        """Whether they are whole numbers, of which a float64 may round some."""
+        return self.kind == Kind.NUMBER and (self.exact is not None or has_huge_whole_numbers(self.values))
+
     def take(self, rows: Array) -> "Cells":
         zoneless = None if self.zoneless is None else self.zoneless[rows]
         return replace(self, values=self.values[rows], zoneless=zoneless, exact=self.exact and self.exact.take(rows))
@@ -273,6 +278,8 @@ def _from_polars(series: Any, name: str) -> Cells:
             return _from_objects(series.to_list(), name)
         return Cells(Kind.NUMBER, values)
     if isinstance(dtype, polars.Extension):
+        if not dtype.ext_name().startswith("pandas."):
+            return _from_polars(series.ext.storage(), name)
         raise CellTypeError(f"column {quoted(name)} holds {dtype} values; read its file with whytree.read_table")
     if dtype.is_nested():
         raise CellTypeError(f"column {quoted(name)} holds {dtype} values; give each part a column of its own")

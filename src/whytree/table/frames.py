@@ -26,8 +26,9 @@ from whytree.table.table import Table
 from whytree.threads import in_threads
 
 MOST_COLUMNS = 1_000_000
-_MOST_CODES = 256  # whole numbers of up to so many values are codes, if any two would be rounded together
-_ROUNDED_SHARE = 0.1  # and so are any number that repeat, if this share of them would be
+# Long whole numbers are codes if they have two of three signs: they are few, they repeat, and many would be merged.
+_FEW_CODES = 256
+_MERGED_SHARE = 0.1
 _THREADED_FROM = 5_000  # rows; below this, threads would only pass the GIL back and forth
 
 
@@ -93,6 +94,7 @@ def frame_of(data: Any) -> Frame:
         need_polars("a LazyFrame", "collect it before the fork")
         data = data.collect()
     if is_from("pyarrow", "Table", data) or is_from("pyarrow", "RecordBatch", data):
+        need_polars("an Arrow table", "give its to_pydict()")
         from whytree.table.arrow import frame_from_arrow
 
         data = frame_from_arrow(data.drop_columns([*filter(is_unnamed_index, data.schema.names)]))
@@ -213,13 +215,13 @@ def are_long_codes(cells: Cells) -> bool:
 
     Times in nanoseconds are as long, but are nearly all different, and are better rounded than left without an order.
     """
-    if cells.kind != Kind.NUMBER or (cells.exact is None and not has_huge_whole_numbers(cells.values)):
+    if not cells.are_rounded:
         return False
     filled = cells.values == cells.values
     distinct = len(np.unique((cells.exact or cells).values[filled]))
     lost = distinct - len(np.unique(cells.values[filled].astype(float)))
-    repeat = 2 * distinct <= np.count_nonzero(filled)
-    return bool(lost > 0 and (distinct <= _MOST_CODES or (repeat and lost >= _ROUNDED_SHARE * distinct)))
+    signs = [distinct <= _FEW_CODES, 2 * distinct <= np.count_nonzero(filled), lost >= _MERGED_SHARE * distinct]
+    return lost > 0 and sum(map(bool, signs)) >= 2
 
 
 def column_of(name: str, cells: Cells) -> tuple[Column, Array]:

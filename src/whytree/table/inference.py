@@ -13,12 +13,15 @@ import polars as pl
 from whytree.errors import WhytreeError, listed, quoted, warn
 from whytree.table.notations import (
     CLOCK,
+    DURATION,
     MONTH,
     MOST_VERSIONS,
+    SURELY_CLOCK,
     VERSION,
     WITH_UNIT,
     are_seasons,
     limits_in,
+    may_be_days,
     months_in,
     seconds_in,
     shared_unit,
@@ -27,7 +30,7 @@ from whytree.table.notations import (
 )
 from whytree.table.parsing import booleans_in, moments_in, numbers_in, without_blanks
 from whytree.table.rereadings import record_rereading
-from whytree.table.schema import TEXT_BLANKS, Column, Habits, Kind
+from whytree.table.schema import DAY, TEXT_BLANKS, Column, Habits, Kind
 from whytree.table.sheet import Reading, Sheet
 from whytree.table.text import Evidence, Strays, Text, has_codes
 from whytree.threads import in_threads, thread_count
@@ -105,7 +108,7 @@ class Typist:
                     del self._units[name]
             elif sheet.is_text and cells.dtype == pl.Float64 and _has_nan(cells):
                 cells = cells.alias("").fill_nan(None)
-            elif column is not None and column.has_categories and not column.categories:
+            elif column is not None and column.has_categories and not column.categories and _has_text_form(cells):
                 cells = cells.cast(pl.String)
             columns[name] = cells
             self._strays[name].read += cells.count()
@@ -144,6 +147,17 @@ class Typist:
         return replace(text, cells=without_unit(text.cells, unit))
 
 
+def _has_text_form(cells: pl.Series) -> bool:
+    return cells.dtype.is_numeric() or cells.dtype in (
+        pl.Boolean,
+        pl.Date,
+        pl.Datetime,
+        pl.Time,
+        pl.Categorical,
+        pl.Enum,
+    )
+
+
 def _has_nan(numbers: pl.Series) -> bool:
     total = numbers.sum()
     return total != total
@@ -173,7 +187,7 @@ def values_of_labels(labels: Sequence[str | None], kind: Kind) -> pl.Series:
     """A model's categories as the numbers or dates that a file's reader would make of them; null where it would not."""
     cells = pl.Series(labels, dtype=pl.String)
     with suppress(WhytreeError), warnings.catch_warnings(action="ignore"):
-        return read_as(cells, Column("labels", kind))
+        return read_as(cells, Column("labels", kind, is_clock=kind == Kind.NUMBER))
     return cells.clear(len(cells))
 
 
@@ -225,17 +239,22 @@ def _in_a_notation(text: Text) -> pl.Series | None:
     """As months, times of day or durations, if every cell is one."""
     if text.mostly_starts_like(MONTH):
         months = months_in(text.filled)
-        if months.count() and not text.unread(months).any() and not are_seasons(text.filled):
+        if (
+            months.count()
+            and not text.unread(months).any()
+            and not (are_seasons(text.filled) or may_be_days(text.filled))
+        ):
             if text.filled.str.contains(r"^[A-Za-z]{3}-\d\d$").any():
                 warn(f"column {quoted(text.name)} has months that end in two digits, taken for the years 1969 to 2068")
             return text.spread(months)
     if text.mostly_starts_like(CLOCK) or text.mostly_starts_like(r"-?\d+ days$"):
         seconds = _seconds(text)
-        if seconds.count() and not text.unread(seconds).any():
+        if not text.unread(seconds).any() and text.filled.str.contains(SURELY_CLOCK).any():
             microseconds = (seconds * 1e6).round().cast(pl.Int64)
             if text.filled.str.contains("day").any():
                 return text.spread(microseconds.cast(pl.Duration("us")))
-            return text.spread((microseconds * 1000).cast(pl.Time))
+            if (microseconds < DAY).all():
+                return text.spread((microseconds * 1000).cast(pl.Time))
     return None
 
 
@@ -249,7 +268,7 @@ def _are_versions(text: Text) -> bool:
     clash = version_clash(text.filled.drop_nulls().unique().head(MOST_VERSIONS + 1).sort().to_list())
     if clash:
         both = " and ".join(map(quoted, clash))
-        warn(f"column {quoted(text.name)} has both {both}, so it is read as text; if they are one number, use --number")
+        warn(f"column {quoted(text.name)} has both {both}, so it is read as text; if they are numbers, use --number")
     return clash is not None
 
 
@@ -315,8 +334,8 @@ def _as_column(text: Text, column: Column, style: _Style) -> pl.Series:
     ):
         return text.plain
     numbers = _numbers(text, style)
-    if text.unread(numbers).any() and (seconds := _seconds(text)).count():
-        numbers = numbers.cast(pl.Float64).fill_null(seconds)
+    if text.unread(numbers).any() and (column.is_clock or text.filled.str.contains(DURATION).any()):
+        numbers = numbers.cast(pl.Float64).fill_null(_seconds(text))
     return _read_numbers(text, *_with_limits(text, numbers, style))
 
 

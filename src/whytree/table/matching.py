@@ -103,8 +103,25 @@ def _places_in(frame: Frame, schema: Schema, owner: str) -> Sequence[int]:
             raise WhytreeError(
                 f"X has {frame.width} features, but {owner} is expecting {len(schema)} features as input"
             )
+        if _has_numbered_columns(frame) and frame.names != [*range(frame.width)]:
+            warn(f"{owner} takes its columns by position, so their labels, which are out of order, are ignored")
         return range(frame.width)
-    return places_of(schema.names, [str(name) for name in frame.names])
+    places = places_of(schema.names, [str(name) for name in frame.names])
+    if frame.width > len(schema) and _has_numbered_columns(frame):
+        warn(
+            f"X has {frame.width:,} numbered columns, and {owner} takes the {len(schema):,} that have its own numbers; "
+            "if the columns were numbered afresh, give only those that it learned from"
+        )
+    return places
+
+
+def _has_numbered_columns(frame: Frame) -> bool:
+    """Whether its labels are the numbers from 0 that pandas gives to columns with no names, in any order."""
+    return (
+        frame.names is not None
+        and isinstance(next(iter(frame.names), None), Integral)
+        and {*frame.names} == {*range(frame.width)}
+    )
 
 
 def has_numbers_reordered(frame: Frame, schema: Schema) -> bool:

@@ -20,13 +20,21 @@ _MONTH_NAMES = "january february march april may june july august september octo
 _MONTH_NUMBERS = {name[:size]: number for number, name in enumerate(_MONTH_NAMES, 1) for size in (3, 4, len(name))}
 CLOCK = (
     r"(?i)^(?:(?<days>-?\d{1,6}) days?,? \+?)?"
-    r"(?<hour>[01]?\d|2[0-3]):(?<minute>[0-5]\d)(?::(?<second>[0-5]\d(?:\.\d+)?))? ?(?<half>[ap]m)?$"
+    r"(?<hour>\d\d?):(?<minute>[0-5]\d)(?::(?<second>[0-5]\d(?:\.\d+)?))? ?(?<half>[ap]m)?$"
 )
+SURELY_CLOCK = r"(?i)\d\d:|:0|m$|day"  # which a ratio such as 1:20 would not match
+DURATION = r"day|:.*:"
+_NO_UNITS = re.compile(r"(?i:e[23]?|[ap]m)")
+_MULTIPLES = ("k", "K", "M", "B", "bn", "mn")  # as in 50k, which a later file might write as 50000
+_GRADE = re.compile(r"[A-Z]|WD|X+[LS]")
+_DAYS_IN_A_MONTH = 31
+_MOST_SHORT_YEARS = 20
 _LAST_SHORT_YEAR = 68  # as in POSIX, two digits stand for a year from 1969 to 2068
 _MOST_GRADES = 10  # a column of up to so many values such as 4G or 2B holds names, and not volts or watts
 _MOST_WORDS = 0.05  # the share of a column of numbers with units that may be stray words
 _PAST_LIMIT_DIGITS = 3  # "<0.5" becomes 0.4999: just under, and still short enough to print
 MOST_VERSIONS = 30
+_LAST_MINOR = 30  # 12.50 is a price
 # No ".0": a program or a person who writes 2.00 or 2.05 means decimals.
 VERSION = re.compile(r"\d+(\.[1-9]\d?)?")
 
@@ -42,10 +50,10 @@ def shared_unit(values: pl.Series, counts: pl.Series) -> str | None:
         return None
     spellings = sorted(units.unique().to_list(), key=len)
     unit = spellings[-1]
-    if not set(spellings) <= spellings_of(unit) or re.fullmatch("[eE][23]?", unit):
+    if not set(spellings) <= spellings_of(unit) or _NO_UNITS.fullmatch(unit):
         return None
-    are_grades = re.fullmatch("[A-Z]", unit) and (space == "").all() and len(numbers) <= _MOST_GRADES
-    return None if are_grades else unit
+    are_grades = _GRADE.fullmatch(unit) and len(numbers) <= _MOST_GRADES
+    return None if (are_grades or unit in _MULTIPLES) and (space == "").all() else unit
 
 
 def spellings_of(unit: str) -> set[str]:
@@ -57,7 +65,7 @@ def spellings_of(unit: str) -> set[str]:
 def without_unit(text: pl.Series, unit: str) -> pl.Series:
     """Cells that have another unit, or none, stay as they are."""
     units = "|".join(map(pl.escape_regex, sorted(spellings_of(unit))))
-    return text.str.replace(rf"(\d[.,]?)\s?(?:{units})\s*$", "$1")
+    return text.str.replace(rf"(\d[.,]?)\s?(?:{units})[\s\x00]*$", "$1")
 
 
 def limits_in(text: pl.Series, decimal: str) -> pl.Series:
@@ -101,6 +109,14 @@ def are_seasons(text: pl.Series) -> bool:
     return not years.has_nulls() and ((years.cast(pl.Int32) + 1) % 100 == ends.cast(pl.Int32)).all()
 
 
+def may_be_days(text: pl.Series) -> bool:
+    """Whether these distinct cells are like "Jan-05", with nothing to show that their numbers are years."""
+    ends = text.str.extract(r"^[A-Za-z]{3}-(\d\d)$").drop_nulls().cast(pl.Int32)
+    if not len(ends) or not ends.is_between(1, _DAYS_IN_A_MONTH).all():
+        return False
+    return ends.n_unique() > min(_MOST_SHORT_YEARS, len(ends) // 2)  # a year has several months
+
+
 def seconds_in(text: pl.Series) -> pl.Series:
     """For a time of day such as "09:30", or a duration such as "2 days 09:30:00". Null for any other cell."""
     days, hour, minute, second = (
@@ -113,7 +129,12 @@ def seconds_in(text: pl.Series) -> pl.Series:
 
 
 def version_clash(values: list[str]) -> tuple[str, str] | None:
-    """Among a few distinct cells that look like versions, two that would be one number, as 1.1 and 1.10 would."""
+    """Among a few distinct cells that look like versions, two that numbers would merge (1.1 and 1.10) or would
+    put in the wrong order (3.9 and 3.10)."""
     if len(values) > MOST_VERSIONS or not all(map(VERSION.fullmatch, values)):
         return None
-    return next(((value, f"{value}0") for value in values if "." in value and f"{value}0" in values), None)
+    if any(int(value.partition(".")[2] or 0) > _LAST_MINOR for value in values):
+        return None
+    merged = [(value, f"{value}0") for value in values if "." in value]
+    reversed_ = [(value, f"{value[:-1]}10") for value in values if value.endswith(".9")]
+    return next((pair for pair in merged + reversed_ if pair[1] in values), None)

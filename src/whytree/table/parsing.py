@@ -8,7 +8,7 @@ import polars as pl
 from whytree.errors import WhytreeError, quoted, warn
 from whytree.table.cells import cells_of
 from whytree.table.schema import BLANKS, BOOLEAN_WORDS
-from whytree.table.zones import UTC, moments_at, zone_with_offsets
+from whytree.table.zones import UTC, moments_at, zone_for_polars
 
 _CURRENCY = "[$€£¥₹]"
 _DATE_FORMATS = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %B %Y", "%d-%B-%Y", "%B %d, %Y", "%B %d %Y", "%d%B%Y")
@@ -95,7 +95,7 @@ def in_a_zone(clock_times: pl.Series, offsets: pl.Series, name: str, zone: str |
     times = pl.Series(moments, nan_to_null=True).cast(pl.Int64).cast(pl.Datetime("us"))
     if zone is None and zoneless.any():
         return times
-    found = UTC if zone else zone_with_offsets(moments, known)
+    found = UTC if zone else zone_for_polars(moments, known, name)
     if name and found != UTC and not found.startswith("Etc/"):
         warn(f"the times in column {quoted(name)} have the offsets of {found}, so they are taken to be in that zone")
     return times.dt.replace_time_zone(UTC).dt.convert_time_zone(found)

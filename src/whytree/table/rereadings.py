@@ -13,8 +13,11 @@ from whytree.errors import WhytreeError, quoted, warn
 from whytree.kernels.layout import Array
 from whytree.table.schema import folded
 from whytree.table.table import Table
+from whytree.table.target import Target
 
+PERCENTAGES = "percentages"
 _MOST_RECORDS = 1000
+_LARGEST_FRACTION = 10  # training numbers up to this may have been percentages that were read as fractions
 
 
 class _Rereading(NamedTuple):
@@ -65,6 +68,16 @@ def as_first_learned(table: Table, ranges: Array, used: Array, by_name: bool) ->
     return replace(table, values=columns)
 
 
+def target_as_first_learned(target: Target, name: str | None, extent: Array) -> Target:
+    """The same for a target of numbers, whose training values lay in about this range."""
+    for column in {folded(own) for own in (name, target.outcome.name) if own is not None}:
+        if record := _records.get((column, PERCENTAGES)):
+            values = _in_training_form(target.values.copy(), record, extent, column, PERCENTAGES)
+            if values is not None:
+                return replace(target, values=values)
+    return target
+
+
 def _in_training_form(values: Array, record: _Rereading, extent: Array, name: str, cells: str) -> Array | None:
     """The values as they used to be read, if that is how training had them. None if they are right as they are."""
     reread = np.isin(values, record.now)
@@ -75,10 +88,10 @@ def _in_training_form(values: Array, record: _Rereading, extent: Array, name: st
     if np.array_equal(now, before):
         return None
     lead = _like_training(before, extent) - _like_training(now, extent)
-    if lead < 0:
+    if lead < 0 and not (cells == PERCENTAGES and max(-extent["low"], extent["high"]) <= _LARGEST_FRACTION):
         return None
     subject = f"column {quoted(name)} holds {cells}, which whytree 0.1.0 read differently when it saved this model"
-    if lead == 0:
+    if lead <= 0:
         raise WhytreeError(f"{subject}; fit the model again")
     warn(f"{subject}, so they are taken as it read them")
     values[reread] = before

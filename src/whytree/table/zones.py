@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from whytree.errors import WhytreeError, quoted
+from whytree.errors import WhytreeError, quoted, warn
 from whytree.kernels.layout import Array
 from whytree.table.schema import DAY
 
@@ -118,7 +118,10 @@ def moments_at(clock_times: Array, zone: str) -> Array:
 
 
 def zone_with_offsets(moments: Array, offsets: Array) -> str:
-    """The name of a zone that has these offsets at these moments, or UTC if none has. NaN is a blank."""
+    """The name of a zone that has these offsets at these moments, or else their one offset, or else UTC.
+
+    NaN is a blank.
+    """
     known = ~np.isnan(moments)
     moments = moments[known]
     offsets = offsets[known]
@@ -134,6 +137,16 @@ def zone_with_offsets(moments: Array, offsets: Array) -> str:
         may_fit = all(_offset(rules, moments[row], on_clock=False) == offsets[row] for row in probes)
         if may_fit and np.array_equal(offsets_at(moments, name), offsets):
             return name
+    is_fixed = np.ptp(offsets) == 0 and offsets[0] % (60 * _SECOND) == 0
+    return dt.timezone(offsets[0] * _MICROSECOND).tzname(None).removeprefix(UTC) if is_fixed else UTC
+
+
+def zone_for_polars(moments: Array, offsets: Array, column: str) -> str:
+    """Polars has no zones that are only an offset."""
+    zone = zone_with_offsets(moments, offsets)
+    if not _FIXED_OFFSET.fullmatch(zone):
+        return zone
+    warn(f"no time zone has the offset {zone} at the times in column {quoted(column)}, so they are given in UTC")
     return UTC
 
 
