@@ -188,3 +188,10 @@ def test_only_a_column_of_times_of_day_reads_them():
     for text, answer in {"12:30 AM": 0, "12:30 PM": 1, "1:30 pm": 1, "11:59": 0}.items():
         assert model.predict({"at": text})[0] == exported["predict"]({"at": text}) == answer
     assert isinstance(model.what_if({"at": dt.time(9)})[0].changes["at"], dt.time)
+
+
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical])
+def test_a_new_category_in_a_long_polars_column_is_named(dtype):
+    model = full_tree({"x": ["a", "b"]}, [0, 1])
+    with pytest.warns(WhytreeWarning, match='in 1 row: "c"'):
+        assert model.predict(pl.DataFrame({"x": ["b"] * 2000 + ["c"]}, {"x": dtype}))[:2000].all()

@@ -253,6 +253,9 @@ def _from_pandas(series: Any, name: str) -> Cells:
 
 def _from_polars(series: Any, name: str) -> Cells:
     polars, dtype = sys.modules["polars"], series.dtype
+    too_wide = isinstance(dtype, polars.Int128 | polars.UInt128)  # for NumPy
+    if dtype.is_float() or (dtype.is_integer() and not too_wide and not series.has_nulls()):
+        return Cells(Kind.NUMBER, series.to_numpy())  # first, since a table may have thousands of such columns
     if dtype == polars.String and len(series) <= _SHORT:  # each call into Polars costs as much as a hundred rows
         labels, codes = _factorised(series.to_list())
         return Cells(Kind.CATEGORY, codes, _labels(labels, name))
@@ -262,7 +265,7 @@ def _from_polars(series: Any, name: str) -> Cells:
         own = _labels(labels, name)
         codes = (series if ordered else series.cast(polars.Enum(labels))).to_physical().to_numpy()
         # Not fill_null: that runs on Polars' threads, and would wait for ever in a forked process.
-        codes = np.fmax(codes, -1).astype(np.int32) if codes.dtype.kind == "f" else codes
+        codes = (np.fmax(codes, -1) if codes.dtype.kind == "f" else codes).astype(np.int32)
         kind, declared = Kind.ORDERED if ordered else Kind.CATEGORY, dtype != polars.String
         return Cells(kind, codes, own, declared)
     if dtype == polars.Boolean:
@@ -271,8 +274,7 @@ def _from_polars(series: Any, name: str) -> Cells:
         return Cells(Kind.NUMBER, series.to_physical().to_numpy() / 1e9, is_clock=True)
     if dtype == polars.Datetime:
         return _moments(series.to_numpy(), dtype.time_zone)
-    too_wide = dtype in (polars.Null, polars.Decimal, polars.Int128, polars.UInt128)  # for NumPy
-    if too_wide or (dtype.is_integer() and series.has_nulls()):
+    if dtype in (polars.Null, polars.Decimal) or dtype.is_integer():
         values = series.cast(polars.Float64).to_numpy()
         if np.fmax.reduce(np.abs(values), initial=0) >= EXACT_UP_TO:
             return _from_objects(series.to_list(), name)
