@@ -132,7 +132,7 @@ def extra_memory(kind: str, dtype: str) -> float:
     with peak_memory(result := {}):
         model.fit(X, data.y)
     return (
-        result["megabytes"] * 2**20 - sum(array.nbytes for grove in model.model_.groves for array in grove)
+        result["megabytes"] * 2**20 - sum(array.nbytes for packed in model.model_.packs for array in packed)
     ) / X.nbytes
 
 

@@ -8,17 +8,18 @@ from pathlib import Path
 
 import pytest
 
-from whytree.kernels import jit
+from whytree.kernels.compiler import jit
 
-PART = "from jit import inlined\n@inlined\ndef part(x):\n    return x + {}\n"
-WHOLE = "from jit import kernel\nfrom part import part\n@kernel\ndef whole(x):\n    return part(x)\n"
+PART = "from compiler.jit import inlined\n@inlined\ndef part(x):\n    return x + {}\n"
+WHOLE = "from compiler.jit import kernel\nfrom part import part\n@kernel\ndef whole(x):\n    return part(x)\n"
 PROGRAM = "from whole import whole; print(whole(1), sum(whole.stats.cache_misses.values()))"
 
 
 @pytest.fixture
 def run(tmp_path):
     """Gives the kernel's result and how many times it was compiled; or else the error."""
-    shutil.copy(jit.__file__, tmp_path)
+    (tmp_path / "compiler").mkdir()
+    shutil.copy(jit.__file__, tmp_path / "compiler")
     (tmp_path / "part.py").write_text(PART.format(1))
     (tmp_path / "whole.py").write_text(WHOLE)
 

@@ -66,7 +66,7 @@ def test_a_closed_pipe_is_quiet(table, whytree):
 def test_compiling_is_announced_once():
     program = """
 from whytree.cli.terminal import progress
-from whytree.kernels.jit import kernel
+from whytree.kernels.compiler.jit import kernel
 with progress("Working"):
     print(kernel(lambda x: x + 1)(1), kernel(lambda x: x + 2)(1))
 """  # code with no file has nowhere to be cached, like an install that cannot be written to

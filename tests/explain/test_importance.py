@@ -16,7 +16,7 @@ from whytree import (
     RandomForestRegressor,
     WhytreeError,
 )
-from whytree.learn.jury import jury_for
+from whytree.learn.held_out import evaluator_for
 
 
 def noisy(rows, seed):
@@ -78,8 +78,8 @@ def test_the_spread_is_how_much_it_varies_between_samples():
 @pytest.mark.parametrize("kind", ESTIMATORS)
 def test_on_its_training_table_a_jury_gives_the_models_own_held_out_score(kind):
     model, X, y = fitted(kind, **{"oob_score": True} if "Forest" in kind.__name__ else {})
-    jury = jury_for(model.model_, *model._table_with_answers(X, y), 2)
-    answers = model.model_.answers(jury.model.calibrated(jury.mean_votes(2)))
+    evaluator = evaluator_for(model.model_, *model._table_with_answers(X, y), 2)
+    answers = model.model_.answers(evaluator.model.calibrated(evaluator.mean_votes(2)))
     score = (answers == y).mean() if "Classifier" in kind.__name__ else 1 - ((answers - y) ** 2).mean() / y.var()
     assert score == pytest.approx(model.model_.score.value)
 
@@ -102,7 +102,7 @@ def test_training_rows_must_come_with_the_weights_or_groups_that_they_had(argume
     model = RandomForestClassifier(20).fit(X, y, **own)
     with pytest.raises(WhytreeError, match=argument):
         model.importance(X, y)
-    assert jury_for(model.model_, *model._table_with_answers(X, y, **own), 1).model is model.model_
+    assert evaluator_for(model.model_, *model._table_with_answers(X, y, **own), 1).model is model.model_
 
 
 def test_columns_are_named_as_in_the_users_frame():

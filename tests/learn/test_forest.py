@@ -19,7 +19,10 @@ def test_probabilities_are_the_share_of_votes_or_the_mean_of_shares(voting):
 def drawn_rows(model, rows):
     """By tree, how many times it drew each row, for a forest that was fitted to tell row numbers apart."""
     return np.array(
-        [np.bincount(tree.tallies["value"].astype(int), tree.tallies["weight"], rows) for tree in model.model_.trees]
+        [
+            np.bincount(tree.leaf_stats["value"].astype(int), tree.leaf_stats["weight"], rows)
+            for tree in model.model_.trees
+        ]
     )
 
 

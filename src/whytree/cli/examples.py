@@ -13,7 +13,7 @@ from whytree.errors import WhytreeError, counted, did_you_mean, listed, quoted, 
 from whytree.files.reading import read_examples
 from whytree.table.inference import typed_columns
 from whytree.table.notations import CLOCK, MONTH
-from whytree.table.schema import Column, Finder, Habits, Kind
+from whytree.table.schema import Column, FileConventions, Finder, Kind
 from whytree.table.sheet import Reading, Sheet
 from whytree.table.target import Target
 
@@ -38,7 +38,7 @@ class Examples:
     columns: int  # in the file
     left_out: dict[str, str]  # by column, why
     summary: list[str]  # what was read and what was inferred, a sentence a line
-    habits: Habits
+    conventions: FileConventions
 
 
 def choices_from(given: dict[str, Any]) -> Choices:
@@ -69,8 +69,8 @@ def examples_in(data: Path, choices: Choices, reading: Reading, whole: bool = Tr
         for name in sheet.cells.columns
         if name not in choices.drop
     }
-    table, habits = typed_columns(sheet, wanted, reading)
-    if target not in choices.kinds and _are_labels(sheet.cells[target], table[target], choices.classify, habits):
+    table, conventions = typed_columns(sheet, wanted, reading)
+    if target not in choices.kinds and _are_labels(sheet.cells[target], table[target], choices.classify, conventions):
         table = table.with_columns(typed_columns(sheet, {target: Column(target, Kind.CATEGORY)}, reading)[0])
     summary = [_what_was_read(sheet, table)]
     known = rows_with_known_target(table[target])
@@ -93,8 +93,10 @@ def examples_in(data: Path, choices: Choices, reading: Reading, whole: bool = Tr
         answers = replace(answers, places=sheet.places.filter(known).to_numpy(), unit=sheet.unit)
     if weight is not None and weight == sheet.weight:
         summary.append("The rows have the weights that the file gives them.")
-    habits = replace(habits, units={name: unit for name, unit in habits.units.items() if name not in left_out})
-    return Examples(features, answers, sheet.cells.width, left_out, [*summary, sentence], habits)
+    conventions = replace(
+        conventions, units={name: unit for name, unit in conventions.units.items() if name not in left_out}
+    )
+    return Examples(features, answers, sheet.cells.width, left_out, [*summary, sentence], conventions)
 
 
 def _unnamed_first_column(sheet: Sheet) -> str | None:
@@ -102,7 +104,7 @@ def _unnamed_first_column(sheet: Sheet) -> str | None:
     return sheet.cells.columns[0] if sheet.headings and not sheet.headings[0] else None
 
 
-def _are_labels(text: pl.Series, values: pl.Series, classify: bool | None, habits: Habits) -> bool:
+def _are_labels(text: pl.Series, values: pl.Series, classify: bool | None, conventions: FileConventions) -> bool:
     """Whether a target's cells name classes that reading them as numbers or dates would respell, or would merge."""
     if text.dtype != pl.String or values.dtype in (pl.String, pl.Boolean):
         return False
@@ -110,7 +112,7 @@ def _are_labels(text: pl.Series, values: pl.Series, classify: bool | None, habit
     text = text.alias("").filter(values.is_not_null()).str.strip_chars()
     if values.dtype.is_temporal():
         return text.str.contains(f"{MONTH}|{CLOCK}").all()
-    if values.name in habits.units or text.str.contains("^[<>≤≥]").any():
+    if values.name in conventions.units or text.str.contains("^[<>≤≥]").any():
         return filled.n_unique() <= MOST_NUMBERED_CLASSES if classify is None else classify
     if not (are_classes(filled) if classify is None else classify):
         return False

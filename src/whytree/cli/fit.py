@@ -96,7 +96,7 @@ def fit(
             model, _, sizes = _fit_here(examples, settings, thread_count(n_jobs))
         rows = model.training.rows if cluster else examples.features.height
         if output is not None:
-            save_model(replace(model, training=replace(model.training, habits=examples.habits)), output)
+            save_model(replace(model, training=replace(model.training, conventions=examples.conventions)), output)
         if as_json:
             result = json.dumps(_data(model, examples, sizes, rows), indent=2)
         else:

@@ -28,13 +28,13 @@ def importance(
     """
     from whytree.cli.new_rows import rows_with_answers
     from whytree.explain.importance import importance as measured
-    from whytree.learn.jury import jury_for
+    from whytree.learn.held_out import evaluator_for
     from whytree.model.file import load_model
 
     threads = thread_count(n_jobs)
     with progress("Reading"):
         fitted = load_model(model)
         table, truth = rows_with_answers(fitted, data, target, reading, threads)
-        found = measured(jury_for(fitted, table, truth, threads), threads)
+        found = measured(evaluator_for(fitted, table, truth, threads), threads)
     result = {"importance": found, "spread": found.spread, "source": found.source}
     print(json.dumps(result, indent=2) if as_json else found)

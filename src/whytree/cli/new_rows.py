@@ -12,7 +12,7 @@ from whytree.cli.novelty import Novelty
 from whytree.errors import WhytreeError, counted
 from whytree.files.reading import read_examples, read_sheet
 from whytree.model.model import Model
-from whytree.table.inference import Typist, typed_columns
+from whytree.table.inference import ColumnParser, typed_columns
 from whytree.table.matching import places_of
 from whytree.table.schema import Column, Finder, Kind
 from whytree.table.sheet import Reading, Sheet
@@ -35,7 +35,7 @@ def sheet_for(model: Model, data: Path, reading: Reading) -> Sheet:
 
 def typed_for(model: Model, sheet: Sheet, reading: Reading) -> pl.DataFrame:
     """The model's columns, under its names."""
-    typed = typed_columns(sheet, _wanted(model, sheet, None), reading, model.training.habits)[0]
+    typed = typed_columns(sheet, _wanted(model, sheet, None), reading, model.training.conventions)[0]
     return pl.DataFrame(dict(zip(model.schema.names, typed, strict=True)))
 
 
@@ -47,21 +47,21 @@ def rows_in_batches(
     model: Model, batches: Iterable[Sheet], reading: Reading, threads: int
 ) -> Iterator[tuple[Sheet, Table]]:
     """Notes are about the whole file, and come before the last batch."""
-    novelty, typist, studied, done = Novelty(model), None, False, 0
+    novelty, parser, studied, done = Novelty(model), None, False, 0
     sheets = _marking_last(batches)
     while entry := next(sheets, None):
         sheet, last = entry
-        typist = typist or Typist(_wanted(model, sheet, None), reading, model.training.habits)
-        if not (studied or typist.study(sheet) or last):
+        parser = parser or ColumnParser(_wanted(model, sheet, None), reading, model.training.conventions)
+        if not (studied or parser.study(sheet) or last):
             # This batch leaves the types in doubt, so look at all of the rest, and then come back to it.
             for later, _ in sheets:
-                typist.study(later)
+                parser.study(later)
             sheets, studied = islice(_marking_last(batches), done, None), True
             continue
-        table = _matched(model, typist.typed(sheet), threads, quiet=True)
+        table = _matched(model, parser.typed(sheet), threads, quiet=True)
         novelty.add(table)
         if last:
-            typist.finish()
+            parser.finish()
             novelty.tell()
         yield sheet, table
         done += 1
@@ -90,7 +90,7 @@ def rows_with_answers(
         for role, name in roles.items()
         if name not in wanted
     }
-    table = with_known_target(typed_columns(sheet, wanted, reading, model.training.habits)[0], target)
+    table = with_known_target(typed_columns(sheet, wanted, reading, model.training.conventions)[0], target)
     given = (table[roles[role]] if role in roles else None for role in ("weight", "group"))
     answers = read_target(table[target], model.outcome.classes is not None, table.height, *given)
     return _matched(model, table, threads, every_column=True), model.target_for(answers)

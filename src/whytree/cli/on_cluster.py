@@ -17,7 +17,7 @@ from whytree.files.reading import read_examples
 from whytree.learn.fitting import Fit
 from whytree.model.settings import Settings
 from whytree.table.inference import typed_columns
-from whytree.table.schema import Column, Habits, Kind
+from whytree.table.schema import Column, FileConventions, Kind
 from whytree.table.sheet import Reading
 
 Result = TypeVar("Result")
@@ -48,7 +48,9 @@ def fit_files(address: str, files: Sequence[Path], first: Examples, settings: Se
         outcome, weight = first.target.outcome, first.target.names.get("weight")
         wanted = {own.name: _column(own.name, own.dtype) for own in first.features}
         answer = pl.Float64() if outcome.classes is None else pl.Series(outcome.classes[:1].tolist()).dtype
-        read = partial(_examples, wanted, _column(str(outcome.name), answer), answer, weight, reading, first.habits)
+        read = partial(
+            _examples, wanted, _column(str(outcome.name), answer), answer, weight, reading, first.conventions
+        )
         topic = f"whytree-{uuid.uuid4()}"
         parts = [dask.delayed(partial(_logging_notes, topic, read))(path) for path in files]
         fitted = fit_on_cluster(parts, outcome.classes is not None, settings)
@@ -81,12 +83,12 @@ def _examples(
     dtype: pl.DataType,
     weight: str | None,
     reading: Reading,
-    habits: Habits,
+    conventions: FileConventions,
     path: Path,
 ) -> tuple[pl.DataFrame, pl.Series, pl.Series | None]:
     columns = [*features.values(), target, *([Column(weight)] if weight else [])]
     sheet = read_examples(path, reading, [own.name for own in columns if own.has_categories])
-    typed = typed_columns(sheet, {column_named(own.name, sheet): own for own in columns}, reading, habits)[0]
+    typed = typed_columns(sheet, {column_named(own.name, sheet): own for own in columns}, reading, conventions)[0]
     table = pl.DataFrame(
         {
             own.name: cells.cast(pl.Categorical) if own.has_categories else cells

@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
+from whytree.arrays import Array
 from whytree.errors import quoted, warn
 from whytree.explain.reasons import reason_lines
 from whytree.explain.shap import shap_values
-from whytree.kernels.layout import Array
 from whytree.model.model import Model
 from whytree.table.schema import names_beside
 from whytree.table.table import Table

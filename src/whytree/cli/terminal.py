@@ -20,7 +20,7 @@ def say(text: str) -> None:
 @contextmanager
 def progress(doing: str, shown: bool = True) -> Iterator[None]:
     """Show what is being done if it takes over a second, and say if kernels have to be compiled."""
-    from whytree.kernels.jit import when_compiling
+    from whytree.kernels.compiler.jit import when_compiling
 
     state, finished = (doing, 0, 0), threading.Event()
 

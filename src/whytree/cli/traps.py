@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from whytree.arrays import Array
 from whytree.errors import counted, listed, quoted, warn
-from whytree.kernels.layout import Array
 from whytree.learn.bagging import sampled_rows
 from whytree.learn.fitting import caps_wild_numbers
 from whytree.learn.folds import FOLDS

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from whytree.arrays import Array
 from whytree.cluster.aligning import is_array, pieces_of
 from whytree.cluster.connecting import current_client, explaining_deaths, sending_large_objects, workers_of
 from whytree.cluster.partitions import agreed
 from whytree.cluster.sampling import BATCH, sampled_model
 from whytree.cluster.sharing import shared_forest
-from whytree.kernels.layout import Array
 from whytree.learn.fitting import Fit
 from whytree.model.model import Model
 from whytree.model.settings import Settings

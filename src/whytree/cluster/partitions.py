@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import dask
 import numpy as np
 
+from whytree.arrays import Array
 from whytree.errors import WhytreeError, quoted
-from whytree.kernels.layout import Array
 from whytree.table.cells import Cells, cells_of
 from whytree.table.frames import are_long_codes, distinct_labels, frame_of, training_table
 from whytree.table.matching import matched_table, matched_target

@@ -7,10 +7,10 @@ from typing import Any
 import dask
 import numpy as np
 
+from whytree.arrays import Array
 from whytree.cluster.connecting import Workers
 from whytree.cluster.partitions import Part, Partitions, joined_target
 from whytree.errors import WhytreeWarning, warn
-from whytree.kernels.layout import Array
 from whytree.learn.calibrating import calibration_for
 from whytree.learn.fitting import Fit, fit, wild_rows
 from whytree.learn.outliers import capped
@@ -18,7 +18,7 @@ from whytree.learn.weights import learning_weights
 from whytree.model.model import RANGE, Model
 from whytree.model.scores import score_of
 from whytree.model.settings import Settings
-from whytree.table.repeats import witness_rows
+from whytree.table.repeats import hashed_rows
 from whytree.table.table import Table
 from whytree.threads import spans
 
@@ -64,20 +64,22 @@ def sampled_model(client: Any, workers: Workers, table: Partitions, settings: Se
         return dask.delayed(_fit)(part, own)
 
     first_sample = sample(1)
-    wanted = [learned(1, first_sample), dask.delayed(_witnesses)(first_sample), sample(0)]
-    first, witnesses, held, *ranges = client.gather(client.compute([*wanted, *map(dask.delayed(_ranges), table.parts)]))
+    wanted = [learned(1, first_sample), dask.delayed(_row_hashes)(first_sample), sample(0)]
+    first, row_hashes, held, *ranges = client.gather(
+        client.compute([*wanted, *map(dask.delayed(_ranges), table.parts)])
+    )
     first = _told(*first).model
-    groves = list(first.groves)
+    packs = list(first.packs)
     for wave in spans(len(sizes) - 1, workers.size):  # more at once would hold more samples than there is room for
         fits = client.gather(client.compute([learned(2 + later, sample(2 + later), **first.chosen) for later in wave]))
-        groves += [grove for later in fits for grove in _told(*later).model.groves]
+        packs += [packed for later in fits for packed in _told(*later).model.packs]
     training = replace(first.training, rows=table.rows, ranges=_merged(np.array(ranges)), fingerprint="sampled")
-    model = replace(first, groves=tuple(groves), settings=settings, training=training).remembering(witnesses)
+    model = replace(first, packs=tuple(packs), settings=settings, training=training).remembering(row_hashes)
     return Fit(_judged(model, held), None, {})
 
 
-def _witnesses(part: Part) -> Table:
-    return part.table.take(witness_rows(part.table))
+def _row_hashes(part: Part) -> Table:
+    return part.table.take(hashed_rows(part.table))
 
 
 def _judged(model: Model, held: Part) -> Model:

@@ -11,18 +11,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from whytree.arrays import Array
 from whytree.cluster.connecting import Workers
 from whytree.cluster.partitions import Part, Partitions, joined_target
 from whytree.errors import WhytreeError
 from whytree.kernels import layout
-from whytree.kernels.grower import Task
-from whytree.kernels.layout import Array, Codes, Grove
-from whytree.kernels.state import Targets
-from whytree.learn.fitting import Fit, fit_lesson, with_wild_numbers_capped
-from whytree.learn.growing import Grower, Grown, Lesson, cancellation, targets_of
+from whytree.kernels.grow.grower import Task
+from whytree.kernels.grow.state import Targets
+from whytree.kernels.layout import Codes, PackedTrees
+from whytree.learn.fitting import Fit, fit_in_context, with_wild_numbers_capped
+from whytree.learn.growing import Grower, Grown, TrainingContext, cancellation, targets_of
 from whytree.learn.weights import learning_weights
 from whytree.model.prediction import Walker
 from whytree.model.settings import Settings
+from whytree.model.splits import PendingThresholds, thresholds_for
 from whytree.table.coding import Coded, encode, with_bins_by_row
 from whytree.table.schema import Schema
 from whytree.table.table import Table
@@ -63,37 +65,22 @@ class _SpreadCoded(Coded):
     def holds_values(self) -> bool:
         return False
 
-    def place_thresholds(self, groves: Sequence[Grove], threads: int) -> None:
-        if not groves:
+    def place_thresholds(self, packs: Sequence[PackedTrees], threads: int) -> None:
+        if not packs:
             return
-        places = [np.flatnonzero(grove.nodes["rule"] & layout.KIND == layout.THRESHOLD) for grove in groves]
-        nodes, client = (
-            np.concatenate([g.nodes[own] for g, own in zip(groves, places, strict=True)]),
-            self.table.values.client,
-        )
-        columns = nodes["rule"] >> layout.COLUMN_SHIFT
-        shares = [np.flatnonzero((own.start <= columns) & (columns < own.stop)) for own, _ in self.owners]
-        asked = [
-            client.submit(partial(_placed, nodes[own], span.start), owner, pure=False)
-            for own, (span, owner) in zip(shares, self.owners, strict=True)
+        client = self.table.values.client
+        pending = PendingThresholds(packs)
+        futures = [
+            client.submit(partial(thresholds_for, pending.cuts_on(columns)), owner, pure=False)
+            for columns, owner in self.owners
         ]
-        for own, tests in zip(shares, client.gather(asked), strict=True):
-            nodes["test"][own] = tests
-        for grove, own, tests in zip(
-            groves, places, np.split(nodes["test"], np.cumsum([*map(len, places)])), strict=False
-        ):
-            grove.nodes["test"][own] = tests
-
-
-def _placed(nodes: Array, first: int, coded: Coded) -> Array:
-    nodes = nodes.astype(layout.NODE)
-    nodes["rule"] -= first << layout.COLUMN_SHIFT
-    coded.place_thresholds([Grove(nodes, *[np.empty(0)] * 4)], 1)
-    return nodes["test"].copy()
+        for (columns, _), thresholds in zip(self.owners, client.gather(futures), strict=True):
+            pending.set_thresholds(columns, thresholds)
+        pending.write_back()
 
 
 @dataclass(frozen=True, eq=False)
-class _Elsewhere:
+class _DaskBackend:
     table: _SpreadTable
     codes: Any
     targets: Any
@@ -104,9 +91,9 @@ class _Elsewhere:
             partial(_grow, light, seeds, gains, drawn), self.codes, self.targets, pure=False
         ).result()
 
-    def out_of_bag(self, groves: Sequence[Grove], width: int, drawn: Array, hard: bool) -> tuple[Array, Array]:
+    def out_of_bag(self, packs: Sequence[PackedTrees], width: int, drawn: Array, hard: bool) -> tuple[Array, Array]:
         client, parts, starts = self.table.values
-        trees, asked = client.submit(partial(tuple, groves), pure=False), []
+        trees, asked = client.submit(partial(tuple, packs), pure=False), []
         for part, start, stop in zip(parts, starts, starts[1:], strict=False):
             bits = np.unpackbits(drawn[:, start // 8 : stop // 8 + 1], axis=1, bitorder="little")[:, start % 8 :]
             own = np.packbits(bits[:, : stop - start], axis=1, bitorder="little")
@@ -120,8 +107,8 @@ def _grow(task: Task, seeds: Array, gains: bool, drawn: bool, codes: Codes, targ
     return Grower(task).grow(task, seeds, gains, drawn)
 
 
-def _out_of_bag(width: int, drawn: Array, hard: bool, groves: Sequence[Grove], part: Part) -> tuple[Array, Array]:
-    return Walker(groves, width).out_of_bag(part.table, drawn, 1, hard)
+def _out_of_bag(width: int, drawn: Array, hard: bool, packs: Sequence[PackedTrees], part: Part) -> tuple[Array, Array]:
+    return Walker(packs, width).out_of_bag(part.table, drawn, 1, hard)
 
 
 def shared_forest(client: Any, workers: Workers, table: Partitions, settings: Settings) -> Fit:
@@ -146,10 +133,12 @@ def shared_forest(client: Any, workers: Workers, table: Partitions, settings: Se
     codings["plane"], codings["stride"] = np.arange(width), width
     coded = _SpreadCoded(spread, Codes(np.empty((0, 0), np.uint8), codings, np.empty(0, np.uint8)), surveys, (), owners)
     with cancellation() as cancelled:  # with twice the threads, each worker's next trees wait while its last are sent
-        lesson = with_wild_numbers_capped(Lesson(coded, answers, weights, settings, 2 * workers.threads, cancelled))
-        target = target if lesson.target is answers else client.scatter(lesson.target, hash=False)
+        context = with_wild_numbers_capped(
+            TrainingContext(coded, answers, weights, settings, 2 * workers.threads, cancelled)
+        )
+        target = target if context.target is answers else client.scatter(context.target, hash=False)
         targets = client.submit(lambda own: targets_of(own)[0], target)
-        return fit_lesson(replace(lesson, elsewhere=_Elsewhere(spread, codes, targets)), scored=False)
+        return fit_in_context(replace(context, remote=_DaskBackend(spread, codes, targets)), scored=False)
 
 
 def _columns(columns: range, part: Part) -> Array:

@@ -4,11 +4,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from whytree.arrays import Array
 from whytree.demo.pictures import new_figure
 from whytree.export.colours import BLUE, RED, YELLOW
 from whytree.export.columns import aligned
 from whytree.export.text import tree_text
-from whytree.kernels.layout import Array
 from whytree.learn.fitting import fit
 from whytree.model.conditions import Threshold
 from whytree.model.settings import Settings

@@ -10,10 +10,10 @@ from matplotlib.colors import Normalize, to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, MultipleLocator
 
+from whytree.arrays import Array
 from whytree.demo.pictures import literal, new_figure
 from whytree.errors import WhytreeError, quoted
 from whytree.export.colours import PALETTE
-from whytree.kernels.layout import Array
 from whytree.model.conditions import value_text
 from whytree.model.model import Model
 from whytree.table.schema import DAY, Column, Kind

@@ -13,8 +13,8 @@ from scipy.sparse import csr_matrix
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 
+from whytree.arrays import Array
 from whytree.errors import WhytreeError
-from whytree.kernels.layout import Array
 from whytree.learn.fitting import Fit, fit
 from whytree.model.file import save_model
 from whytree.model.model import Model

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from whytree.arrays import Array
 from whytree.errors import WhytreeError, counted
 from whytree.estimators.base import Estimator
 from whytree.explain.explanation import Explanation
@@ -14,8 +15,7 @@ from whytree.explain.rules import Rules, rules_of
 from whytree.explain.shap import expected_values, shap_values
 from whytree.explain.what_if import MOST_CHANGES, Changes, what_if
 from whytree.export.svg import tree_svg
-from whytree.kernels.layout import Array
-from whytree.learn.jury import jury_for
+from whytree.learn.held_out import evaluator_for
 from whytree.table.frames import as_rows, frame_of
 from whytree.table.matching import places_of
 from whytree.table.table import Table
@@ -70,7 +70,7 @@ class Explaining(Estimator):
         """
         X, own = self._with_renamer(X)
         table, target = self._table_with_answers(X, y, sample_weight, groups)
-        found = importance(jury_for(self.model_, table, target, self._threads()), self._threads())
+        found = importance(evaluator_for(self.model_, table, target, self._threads()), self._threads())
         return Importance(own(found), own(found.spread), found.source)
 
     def to_svg(self, max_depth: int | None = None, *, row: Any = None, tree: int = 0) -> str:

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from scipy.sparse import hstack
 
+from whytree.arrays import Array
 from whytree.estimators.base import Classifier, Regressor
 from whytree.estimators.explaining import Explaining
 from whytree.estimators.exporting import Exporting
 from whytree.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
 from whytree.export.text import tree_text
-from whytree.kernels.layout import Array
 from whytree.learn.fitting import Fit, scored_rows
 from whytree.learn.mimic import MIMIC_LEAVES, mimic_of
 from whytree.model.model import Model

@@ -7,13 +7,13 @@ import numpy as np
 from sklearn import ensemble, tree
 from sklearn.exceptions import NotFittedError
 
+from whytree.arrays import Array
 from whytree.errors import WhytreeError
 from whytree.estimators.loading import estimator_of
-from whytree.kernels import layout
-from whytree.kernels.layout import NODE, TALLY, Array
+from whytree.model.builder import Leaves, TreeBuilder
 from whytree.model.model import RANGE, Model, Training
 from whytree.model.settings import Settings
-from whytree.model.tree import Tree, grove_of, with_leaves
+from whytree.model.tree import Tree, pack_trees
 from whytree.table.schema import Column, Schema, unnamed_numbers
 from whytree.table.target import MOST_CLASSES, Outcome
 
@@ -38,13 +38,13 @@ def from_sklearn(fitted: Any) -> Any:
     sources = [own.tree_ for own in fitted.estimators_] if isinstance(fitted, _FORESTS) else [fitted.tree_]
     classes, names = getattr(fitted, "classes_", None), getattr(fitted, "feature_names_in_", None)
     schema = unnamed_numbers(fitted.n_features_in_) if names is None else Schema(tuple(map(Column, map(str, names))))
-    grove = grove_of([_tree(source, classes is not None) for source in sources])
+    packed = pack_trees([_tree(source, classes is not None) for source in sources])
     rows = int(getattr(fitted, "_n_samples", sources[0].n_node_samples[0]))
     drawn = getattr(fitted, "bootstrap", False)
     weighted = not drawn and not np.array_equal(sources[0].n_node_samples, sources[0].weighted_n_node_samples)
     roles = {"weight": ""} if weighted and getattr(fitted, "class_weight", None) is None else {}
     training = Training(rows, _ranges(sources, len(schema)), "", np.empty(0, np.int64), roles)
-    return estimator_of(Model(schema, Outcome(None, classes), (grove,), _settings(fitted), {}, training))
+    return estimator_of(Model(schema, Outcome(None, classes), (packed,), _settings(fitted), {}, training))
 
 
 def _check(fitted: Any) -> None:
@@ -103,31 +103,35 @@ def float32_limits(thresholds: Array) -> Array:
 
 
 def _tree(source: Any, classify: bool) -> Tree:
-    """Children become adjacent. A threshold of infinity is scikit-learn's way to ask whether a value is blank."""
+    """One of scikit-learn's trees, numbered afresh so that each split's children are adjacent."""
     splits = np.flatnonzero(source.children_left >= 0)
-    blanks = np.isinf(source.threshold[splits])
-    pairs = np.column_stack([source.children_left, source.children_right])[splits]
-    pairs[blanks] = pairs[blanks, ::-1]
-    order = np.append(0, pairs)
-    nodes, places = np.zeros(len(order), NODE), np.argsort(order)[splits]
-    rules = np.where(blanks, layout.IS_BLANK, layout.BLANK_SECOND * (source.missing_go_to_left[splits] == 0))
-    nodes["test"][places] = float32_limits(np.where(blanks, 0, source.threshold[splits])).view(np.int64)
-    nodes["child"][places] = 1 + 2 * np.arange(len(splits))
-    nodes["rule"][places] = source.feature[splits] << layout.COLUMN_SHIFT | rules
-    leaves = np.flatnonzero(source.children_left[order] < 0)
-    own = order[leaves]
-    values, sizes = source.value[own, 0], source.n_node_samples[own]
-    shares = values if classify else np.ones_like(values)
-    leaf, label = np.nonzero(shares)
-    tallies = np.empty(len(leaf), TALLY)
-    tallies["label"], tallies["value"] = label, values[leaf, label]
-    tallies["weight"] = shares[leaf, label] * source.weighted_n_node_samples[own][leaf]
-    # Only weights are recorded by class, so rows are shared out by them. That is exact where every row counted once.
-    tallies["rows"] = np.diff(np.rint(np.cumsum(shares, axis=1) * sizes[:, None]), prepend=0)[leaf, label]
-    moments = (
-        np.empty((0, 2)) if classify else np.column_stack([values[:, 0], np.sqrt(np.maximum(source.impurity[own], 0))])
+    asks_blank = np.isinf(source.threshold[splits])  # scikit-learn's way to ask whether a value is blank
+    children = np.column_stack([source.children_left, source.children_right])[splits]
+    children[asks_blank] = children[asks_blank, ::-1]
+    source_nodes = np.append(0, children)  # by our number for a node, scikit-learn's
+    nodes = np.argsort(source_nodes)[splits]
+    cuts = splits[~asks_blank]
+
+    builder = TreeBuilder(len(source_nodes))
+    builder.add_splits(nodes, source.feature[splits], first_children=1 + 2 * np.arange(len(splits)))
+    builder.set_blank_tests(nodes[asks_blank])
+    builder.set_thresholds(
+        nodes[~asks_blank], float32_limits(source.threshold[cuts]), source.missing_go_to_left[cuts] == 0
     )
-    return Tree(with_leaves(nodes, leaves, np.bincount(leaf)), tallies, moments, np.empty(0, np.int32), values.shape[1])
+    return builder.build(_leaves(source, source_nodes[source.children_left[source_nodes] < 0], classify))
+
+
+def _leaves(source: Any, nodes: Array, classify: bool) -> Leaves:
+    """What these leaves of one of scikit-learn's trees saw and predict."""
+    values = source.value[nodes, 0]
+    shares = values if classify else np.ones_like(values)
+    weights = shares * source.weighted_n_node_samples[nodes, None]
+    # Only weights are recorded by class, so rows are shared out by them. That is exact where every row counted once.
+    rows = np.diff(np.rint(np.cumsum(shares, axis=1) * source.n_node_samples[nodes, None]), prepend=0)
+    if classify:
+        return Leaves(rows, weights, values, np.empty((0, 2)))
+    deviations = np.sqrt(np.maximum(source.impurity[nodes], 0))
+    return Leaves(rows, weights, values, np.column_stack([values[:, 0], deviations]))
 
 
 def _ranges(sources: list[Any], width: int) -> Array:

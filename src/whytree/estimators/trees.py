@@ -5,11 +5,11 @@ from typing import Any
 
 from sklearn.utils import Bunch
 
+from whytree.arrays import Array
 from whytree.estimators.base import Classifier, Regressor
 from whytree.estimators.explaining import Explaining
 from whytree.estimators.exporting import Exporting
 from whytree.export.text import tree_text
-from whytree.kernels.layout import Array
 from whytree.learn.fitting import pruning_path
 from whytree.model.settings import Settings
 from whytree.table.frames import frame_of

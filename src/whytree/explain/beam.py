@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from whytree.arrays import Array
 from whytree.explain.goals import Goal
 from whytree.explain.moves import Moves, axis_of, moved
-from whytree.kernels import layout
-from whytree.kernels.layout import Array
 from whytree.model.conditions import Region
 from whytree.model.model import Model
+from whytree.model.splits import splits_in
 from whytree.table.schema import Kind
 from whytree.table.table import Table
 
@@ -128,10 +128,10 @@ def _thinned(line: Array, most: int) -> Array:
 
 def _cuts(model: Model) -> dict[int, Array]:
     """For each column that is split on, its distinct thresholds."""
-    nodes = np.concatenate([grove.nodes[grove.nodes["rule"] & layout.LEAF == 0] for grove in model.groves])
-    columns = (nodes["rule"] >> layout.COLUMN_SHIFT).astype(np.min_scalar_type(len(model.schema)))
+    columns, thresholds = splits_in(model.packs)
+    columns = columns.astype(np.min_scalar_type(len(model.schema)))
     order = np.argsort(columns, kind="stable")
-    cuts = np.where(nodes["rule"] & layout.KIND == layout.THRESHOLD, nodes["test"].view(np.float64), np.nan)[order]
+    cuts = thresholds[order]
     used, starts = np.unique(columns[order], return_index=True)
     parts = np.split(cuts, starts[1:])
     return {column: np.unique(own[~np.isnan(own)]) for column, own in zip(used.tolist(), parts, strict=False)}

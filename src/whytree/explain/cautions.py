@@ -5,10 +5,10 @@ from enum import IntEnum
 
 import numpy as np
 
+from whytree.arrays import Array
 from whytree.errors import listed, printable
 from whytree.explain.columns import range_text
 from whytree.explain.explanation import Caution
-from whytree.kernels.layout import Array
 from whytree.model.model import Model
 from whytree.table.table import Table
 

@@ -9,8 +9,8 @@ from itertools import islice
 
 import numpy as np
 
+from whytree.arrays import Array
 from whytree.impurity import impurities
-from whytree.kernels.layout import Array
 from whytree.model.model import Model
 from whytree.model.tree import Tree, trees_of
 
@@ -34,9 +34,9 @@ def leading_columns(model: Model) -> list[tuple[str, float]]:
     gains = np.zeros(width)
     excesses = np.zeros(width)
     trees_using = np.zeros(width)
-    nodes_a_tree = sum(len(grove.nodes) for grove in model.groves) / len(model.walker.trees)
+    nodes_a_tree = sum(len(packed.nodes) for packed in model.packs) / len(model.walker.trees)
     wanted = int(np.clip(_ENOUGH_NODES / nodes_a_tree, _FEWEST_TREES, _MOST_TREES))
-    trees = (tree for grove in model.groves for tree in trees_of(grove, model.outcome.width))
+    trees = (tree for packed in model.packs for tree in trees_of(packed, model.outcome.width))
     for tree in islice(trees, wanted):
         splits = np.flatnonzero(~tree.is_leaf)
         columns = tree.columns[splits]
@@ -62,7 +62,7 @@ def _evidence_for_numbers(tree: Tree, splits: Array) -> Array:
     """The square of Student's or Welch's t, whichever is less. One far-out row cannot make Welch's large."""
     unit = tree.deviations[0] or 1.0
     variances = (tree.deviations / unit) ** 2
-    first = tree.nodes["child"][splits].astype(np.int64)
+    first = tree.first_children[splits].astype(np.int64)
     second = first + 1
     difference = (tree.means[first, 0] - tree.means[second, 0]) / unit
     pooled = variances[splits] * (1 / tree.sizes[first] + 1 / tree.sizes[second])

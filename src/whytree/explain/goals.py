@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from whytree.arrays import Array
 from whytree.errors import WhytreeError, listed, printable, quoted
 from whytree.export.text import outcome_text, rounded
-from whytree.kernels.layout import Array
 from whytree.model.conditions import number_text
 from whytree.model.model import Model
 from whytree.table.schema import Finder

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from whytree.arrays import Array
 from whytree.errors import WhytreeError, printable
 from whytree.export.columns import aligned
-from whytree.kernels.layout import Array
-from whytree.kernels.swapping import add_swaps
+from whytree.kernels.explain.permutation import add_swaps
 from whytree.learn.bagging import sampled_rows
-from whytree.learn.jury import Jury
+from whytree.learn.held_out import HeldOutEvaluator
 from whytree.model.scores import squared_errors
 from whytree.table.target import Target
 from whytree.threads import in_threads, spans
@@ -34,33 +34,33 @@ class Importance(dict[str, float]):
         return f"{table}\nThe fall in R² ({self.source}) when a column is shuffled."
 
 
-def importance(jury: Jury, threads: int) -> Importance:
-    votes, seed = jury.mean_votes(threads), jury.model.settings.random_state
+def importance(evaluator: HeldOutEvaluator, threads: int) -> Importance:
+    votes, seed = evaluator.mean_votes(threads), evaluator.model.settings.random_state
     judged = np.flatnonzero(~np.isnan(votes[:, 0]))
     if len(judged) < 2:
         raise WhytreeError("importance needs at least two rows that the model did not learn from")
-    places, weights = sampled_rows(jury.target.take(judged), _MOST_ROWS, (seed, 2))
+    places, weights = sampled_rows(evaluator.target.take(judged), _MOST_ROWS, (seed, 2))
     rows, random = judged[places], np.random.default_rng([seed, 3])
-    weights = weights * (1 if jury.target.weights is None else jury.target.weights[rows])
+    weights = weights * (1 if evaluator.target.weights is None else evaluator.target.weights[rows])
     weights /= weights.sum()
-    guess, unit = _guess_loss(jury.target.take(rows), weights)
+    guess, unit = _guess_loss(evaluator.target.take(rows), weights)
     repeats = min(_MOST_REPEATS, max(1, _MOST_ROWS // len(rows)))
-    donors = np.array([random.permutation(jury.table.rows)[rows] for _ in range(repeats)])
+    donors = np.array([random.permutation(evaluator.table.rows)[rows] for _ in range(repeats)])
 
     def work(part: range) -> Array:
         own = slice(part.start, part.stop)
-        rises = sum(_rises(jury, rows[own], others[own], votes[rows[own]], unit) for others in donors) / repeats
+        rises = sum(_rises(evaluator, rows[own], others[own], votes[rows[own]], unit) for others in donors) / repeats
         weighted = weights[own, None] * rises
         return np.array([weighted.sum(axis=0), weights[own] @ weighted, (weighted * weighted).sum(axis=0)])
 
-    size = min(_BLOCK_ROWS // repeats, _BLOCK_CELLS // (len(jury.table.schema) * votes.shape[1]))
+    size = min(_BLOCK_ROWS // repeats, _BLOCK_CELLS // (len(evaluator.table.schema) * votes.shape[1]))
     means, crossed, squares = np.sum(in_threads(work, spans(len(rows), size), threads, "Shuffling columns"), axis=0)
     errors = np.sqrt(np.maximum(squares - 2 * means * crossed + means * means * (weights @ weights), 0))
-    means, errors = np.where(jury.used, [means, errors], 0.0)  # trees grown again may use other columns
+    means, errors = np.where(evaluator.used, [means, errors], 0.0)  # trees grown again may use other columns
     order = np.argsort(-means, kind="stable")
-    names = [jury.table.schema.names[column] for column in order]
+    names = [evaluator.table.schema.names[column] for column in order]
     values, spread = (dict(zip(names, (each[order] / guess).tolist(), strict=True)) for each in (means, errors))
-    return Importance(values, spread, jury.source)
+    return Importance(values, spread, evaluator.source)
 
 
 def _guess_loss(target: Target, weights: Array) -> tuple[float, float]:
@@ -73,16 +73,16 @@ def _guess_loss(target: Target, weights: Array) -> tuple[float, float]:
     return float(weights @ (distances / unit) ** 2) if np.ptp(target.values) else 1.0, unit
 
 
-def _rises(jury: Jury, rows: Array, others: Array, votes: Array, unit: float) -> Array:
+def _rises(evaluator: HeldOutEvaluator, rows: Array, others: Array, votes: Array, unit: float) -> Array:
     """By row and column, the rise in squared error when that cell is taken from another row."""
-    model, table, skip = jury.model, jury.table, _bits_at(jury.learned, rows)
+    model, table, skip = evaluator.model, evaluator.table, _bits_at(evaluator.learned, rows)
     moves, first = np.zeros((len(rows), len(table.schema), votes.shape[1])), 0
     own, given, seen = table.by_row(rows), table.by_row(others), np.empty(len(table.schema), np.int64)
-    for grove in model.voting_groves:
-        add_swaps(grove, own, given, skip[first:], seen, moves)
-        first += len(grove.starts) - 1
+    for packed in model.voting_packs:
+        add_swaps(packed, own, given, skip[first:], seen, moves)
+        first += len(packed.starts) - 1
     row, column = np.nonzero(moves.any(axis=2))
-    voters, target = len(skip) - skip.sum(axis=0, dtype=np.int64), jury.target.take(rows)
+    voters, target = len(skip) - skip.sum(axis=0, dtype=np.int64), evaluator.target.take(rows)
     before = squared_errors(model.calibrated(votes), target, unit)
     after = squared_errors(
         model.calibrated(votes[row] + moves[row, column] / voters[row, None]), target.take(row), unit

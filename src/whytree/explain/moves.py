@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from whytree.kernels.layout import Array
+from whytree.arrays import Array
 from whytree.model.conditions import Region
 from whytree.model.model import Model
 from whytree.table.schema import DAY, Column, Kind

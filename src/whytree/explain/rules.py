@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 import numpy as np
 
+from whytree.arrays import Array
 from whytree.errors import counted, printable
 from whytree.explain.paths import Clause, Paths
 from whytree.export.text import outcome_text, percent, rounded
-from whytree.kernels.layout import Array
 from whytree.model.conditions import Region
 from whytree.model.model import Model
 from whytree.model.tree import Tree

@@ -5,8 +5,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from whytree.kernels.layout import Array
-from whytree.kernels.shapley import MOST_CLASSES, Path, Shape, add_shap_values
+from whytree.arrays import Array
+from whytree.kernels.explain.shapley import MOST_CLASSES, Path, Shape, add_shap_values
 from whytree.model.model import Model
 from whytree.model.tree import trees_of
 from whytree.table.table import Table
@@ -22,13 +22,13 @@ class _Plan:
     def __init__(self, model: Model) -> None:
         self.shapes, self.degrees, self.depth = [], [], 0
         total = np.zeros(model.outcome.width)
-        for tree in (tree for grove in model.voting_groves for tree in trees_of(grove, model.outcome.width)):
+        for tree in (tree for packed in model.voting_packs for tree in trees_of(packed, model.outcome.width)):
             weights, depth = tree.total_weights, int(tree.depths.max())
-            self.shapes.append(Shape(tree.nodes, tree.tallies, tree.members, tree.branches, weights))
+            self.shapes.append(Shape(tree.nodes, tree.leaf_stats, tree.members, tree.branches, weights))
             self.degrees.append(min(depth, int(np.count_nonzero(np.bincount(tree.columns + 1)[1:]))))
             self.depth = max(self.depth, depth)
             total += np.bincount(
-                tree.tallies["label"], tree.tallies["value"] * (weights[tree.owners] / weights[0]), len(total)
+                tree.leaf_stats["label"], tree.leaf_stats["value"] * (weights[tree.owners] / weights[0]), len(total)
             )
         self.expected = total / len(self.shapes)
 

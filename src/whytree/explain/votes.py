@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from whytree.arrays import Array
 from whytree.errors import counted, printable
 from whytree.explain.cautions import FEW_ROWS, cautions_about, oddities
 from whytree.explain.explanation import Caution, Explanation, Reason
@@ -11,7 +12,6 @@ from whytree.explain.rows import cell_of, for_json
 from whytree.explain.shap import expected_values, shap_values
 from whytree.explain.words import NOTICEABLE, Words
 from whytree.export.text import percent, rounded
-from whytree.kernels.layout import Array
 from whytree.model.model import Model
 from whytree.table.table import Table
 from whytree.threads import spans

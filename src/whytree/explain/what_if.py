@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from whytree.arrays import Array
 from whytree.errors import WhytreeError, listed, printable
 from whytree.explain.beam import forest_changes
 from whytree.explain.goals import Goal, goal_for
 from whytree.explain.moves import Moves, axis_of, moved
 from whytree.explain.rows import cell_of, for_json
 from whytree.explain.words import Words
-from whytree.kernels.layout import Array
 from whytree.model.conditions import Region, plain_value, value_text
 from whytree.model.model import Model
 from whytree.table.table import Table

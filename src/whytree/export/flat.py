@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from whytree.kernels.layout import Array
+from whytree.arrays import Array
 from whytree.model.conditions import Blank, Condition, Threshold
 from whytree.model.model import Model
 from whytree.model.tree import Tree, trees_of
@@ -34,7 +34,7 @@ class Flat:
 def flattened(model: Model) -> Flat:
     columns, tests = np.flatnonzero(model.used_columns).tolist(), dict[Condition, int]()
     votes, steps, roots, first = dict[bytes, int](), [], [], 0
-    for tree in (tree for grove in model.voting_groves for tree in trees_of(grove, model.outcome.width)):
+    for tree in (tree for packed in model.voting_packs for tree in trees_of(packed, model.outcome.width)):
         # A split of n branches is n - 1 steps in a row.
         counts, links = np.maximum(tree.branches - 1, 0), np.empty(len(tree), np.int64)
         links[:] = first + np.cumsum(counts) - counts
@@ -51,7 +51,7 @@ def flattened(model: Model) -> Flat:
 def _steps(tree: Tree, links: list[int], tests: dict[Condition, int]) -> Array:
     steps: list[int] = []
     splits = np.flatnonzero(~tree.is_leaf)
-    for node, child in zip(splits.tolist(), tree.nodes["child"][splits].tolist(), strict=True):
+    for node, child in zip(splits.tolist(), tree.first_children[splits].tolist(), strict=True):
         branches = list(enumerate(tree.conditions(node), child))
         if len(branches) > 2 or tree.is_multiway[node]:  # the branch for all other values goes last
             branches.sort(key=lambda branch: branch[1].blank)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from whytree.kernels.layout import Array
+from whytree.arrays import Array
 from whytree.model.tree import Tree
 
 _WHOLE_UP_TO, _MOST_ENDS, _MOST_LEVELS = 20, 12, 12

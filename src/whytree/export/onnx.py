@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from whytree import __version__
+from whytree.arrays import Array
 from whytree.errors import WhytreeError, optional
 from whytree.export.flat import Flat, Test, flattened
 from whytree.export.summary import headline
-from whytree.kernels.layout import Array
 from whytree.model.model import Model
 from whytree.table.schema import DAY, Column, Kind, spelled, unused_name
 

@@ -23,7 +23,7 @@ MOST_NODES_AS_CODE = 40_000  # Python would take long to compile more
 def to_python(model: Model) -> str:
     from jinja2 import Environment, StrictUndefined
 
-    trees = [tree for grove in model.voting_groves for tree in trees_of(grove, model.outcome.width)]
+    trees = [tree for packed in model.voting_packs for tree in trees_of(packed, model.outcome.width)]
     inputs = inputs_of(model)
     used = [given.column for given in inputs]
     as_code = sum(map(len, trees)) <= MOST_NODES_AS_CODE

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
+from whytree.arrays import Array
 from whytree.errors import counted, printable
-from whytree.kernels.layout import Array
 from whytree.model.conditions import Condition, Region, along, in_words
 from whytree.model.model import Model
 from whytree.model.tree import Tree
@@ -54,7 +54,7 @@ def tree_text(model: Model, number: int = 0, max_depth: int | None = None, most_
             "The counts are the true ones. Each answer is drawn towards its parent's, the more so in a small leaf."
         )
     if unsaid:
-        plain = not model.settings.forest and np.array_equal(tree.tallies["rows"], tree.tallies["weight"])
+        plain = not model.settings.forest and np.array_equal(tree.leaf_stats["rows"], tree.leaf_stats["weight"])
         size = "larger branch" if plain else "larger branch, by weight"
         lines.append(
             f"Where neither branch mentions blanks, a blank goes with the {size} (the first, if they are equal)."

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from whytree.arrays import Array
 from whytree.errors import counted
-from whytree.kernels.binned.rare_rows import RARE
-from whytree.kernels.grower import Task
-from whytree.kernels.layout import Array, Grove
-from whytree.learn.growing import Grown, Lesson, growers_for
+from whytree.kernels.grow.binned.rare_rows import RARE
+from whytree.kernels.grow.grower import Task
+from whytree.kernels.layout import PackedTrees
+from whytree.learn.growing import Grown, TrainingContext, growers_for
 from whytree.learn.pruning import pruned_at
 from whytree.memory import need_memory
 from whytree.model.prediction import Walker
@@ -21,7 +22,7 @@ _LONG_FROM = 2_000_000  # rows times columns tried; less takes no time to speak 
 
 
 @dataclass(frozen=True, eq=False)
-class Panel:
+class ValidationSample:
     """A sample of the rows, on which settings are judged and votes are calibrated."""
 
     rows: Array
@@ -31,7 +32,7 @@ class Panel:
 
 
 def grow_batches(
-    lesson: Lesson,
+    context: TrainingContext,
     batches: Sequence[tuple[Task, Array]],
     doing: str,
     drawn: bool = False,
@@ -42,27 +43,27 @@ def grow_batches(
 
     It stops with an error as soon as it sees that there is no room `to_keep` so many trees like these.
     """
-    penalty, coded = lesson.settings.ccp_alpha, lesson.coded
+    penalty, coded = context.settings.ccp_alpha, context.coded
     growers = [growers_for(task) for task, _ in batches[:1]]
 
     def work(batch: tuple[Task, Array]) -> Grown:
         task, seeds = batch
-        if lesson.elsewhere:
-            grown = lesson.elsewhere.grow(task, seeds, gains or penalty > 0, drawn)
+        if context.remote:
+            grown = context.remote.grow(task, seeds, gains or penalty > 0, drawn)
         else:
             grown = growers[0]().grow(task, seeds, gains or penalty > 0, drawn)
-        grove = pruned_at(penalty, grown, lesson.target.outcome.width, task.rules.target_unit)
-        size = sum(array.nbytes for array in (*grove, grown.drawn)) / len(seeds) * to_keep
+        packed = pruned_at(penalty, grown, context.target.outcome.width, task.params.target_unit)
+        size = sum(array.nbytes for array in (*packed, grown.drawn)) / len(seeds) * to_keep
         need_memory(size, counted(to_keep, "tree") + " of this size", "ask for fewer, or raise min_samples_leaf")
         if coded.holds_values:  # while its nodes are still in the cache
-            coded.place_thresholds([grove], 1)
-        return grown._replace(grove=grove)
+            coded.place_thresholds([packed], 1)
+        return grown._replace(packed=packed)
 
-    long = sum(task.bag.size * task.rules.tries * len(seeds) for task, seeds in batches) > _LONG_FROM
-    grown = in_threads(work, batches, lesson.threads, doing if long else None)
+    long = sum(task.bag.size * task.params.tries * len(seeds) for task, seeds in batches) > _LONG_FROM
+    grown = in_threads(work, batches, context.threads, doing if long else None)
     growers.clear()
     if not coded.holds_values:
-        coded.place_thresholds([part.grove for part in grown], lesson.threads)
+        coded.place_thresholds([part.packed for part in grown], context.threads)
     return grown
 
 
@@ -89,10 +90,12 @@ def _are_far_out(numbers: Array) -> Array:
     return squares > RARE * squares.mean()
 
 
-def panel_of(lesson: Lesson, size: int) -> Panel:
-    table, (rows, counts) = lesson.coded.table, sampled_rows(lesson.target, size, (lesson.settings.random_state, 0))
-    weights = counts if lesson.weights is None else counts * (lesson.weights[rows] / lesson.weights.max())
-    return Panel(rows, Table(table.schema, len(rows), table.by_row(rows)), lesson.target.values[rows], weights)
+def validation_sample(context: TrainingContext, size: int) -> ValidationSample:
+    table, (rows, counts) = context.coded.table, sampled_rows(context.target, size, (context.settings.random_state, 0))
+    weights = counts if context.weights is None else counts * (context.weights[rows] / context.weights.max())
+    return ValidationSample(
+        rows, Table(table.schema, len(rows), table.by_row(rows)), context.target.values[rows], weights
+    )
 
 
 def mean_of(sums: Array, voters: Array) -> Array:
@@ -101,8 +104,13 @@ def mean_of(sums: Array, voters: Array) -> Array:
 
 
 def on_panel(
-    lesson: Lesson, groves: Sequence[Grove], panel: Panel, drawn: Array, places: Array, threads: int
+    context: TrainingContext,
+    packs: Sequence[PackedTrees],
+    panel: ValidationSample,
+    drawn: Array,
+    places: Array,
+    threads: int,
 ) -> tuple[Array, Array]:
     """`Walker.out_of_bag` for the panel's rows, which have these places among the rows that the trees drew from."""
-    simple = lesson.coded.table.schema.all_numbers and not np.count_nonzero(lesson.coded.surveys["blanks"])
-    return Walker(groves, lesson.target.outcome.width, simple).out_of_bag(panel.table, drawn, threads, places=places)
+    simple = context.coded.table.schema.all_numbers and not np.count_nonzero(context.coded.surveys["blanks"])
+    return Walker(packs, context.target.outcome.width, simple).out_of_bag(panel.table, drawn, threads, places=places)

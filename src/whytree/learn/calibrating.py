@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from whytree.kernels.layout import Array
+from whytree.arrays import Array
 from whytree.model.calibration import Calibration
 
 FEWEST_ROWS = 50

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from whytree.arrays import Array
 from whytree.errors import listed, warn
-from whytree.kernels.layout import Array
 from whytree.learn.bagging import mean_of
 from whytree.learn.forest import Forest, learn_forest, scoring_twin
-from whytree.learn.growing import Lesson, cancellation
+from whytree.learn.growing import TrainingContext, cancellation
 from whytree.learn.outliers import capped, far_out_note, far_out_rows
 from whytree.learn.tree import is_pruned, learn_tree, prunable_tree
 from whytree.learn.weights import learning_weights
@@ -46,10 +46,10 @@ def scored_rows(held_out: Array, target: Target) -> Array:
 
 
 @contextmanager
-def lesson_of(
+def training_context(
     given: Frame | Table, target: Target, settings: Settings, threads: int
-) -> Iterator[tuple[Lesson, Array | None]]:
-    """The lesson, and its rows' places in the frame if it lacks some: rows of no weight are left out from the start."""
+) -> Iterator[tuple[TrainingContext, Array | None]]:
+    """The context, and its rows' places in the frame if it lacks some: rows of no weight are left out from the start."""
     settings.check(classify=target.outcome.classes is not None)
     weights, rows = learning_weights(target, settings), None
     if weights is not None and not weights.all():
@@ -64,42 +64,42 @@ def lesson_of(
             coded = encode(training_table(given, rows, threads), threads)
         if settings.forest and settings.criterion != "gain_ratio":  # only the binned search reads them
             coded = replace(coded, codes=with_bins_by_row(coded.codes, threads))
-        yield Lesson(coded, target, weights, settings, threads, cancelled), rows
+        yield TrainingContext(coded, target, weights, settings, threads, cancelled), rows
 
 
 def fit(frame: Frame | Table, target: Target, settings: Settings, threads: int, scored: bool = False) -> Fit:
     """A tree is scored if it was pruned or if `scored` asks; a forest, if its settings ask."""
-    with lesson_of(frame, target, settings, threads) as (lesson, rows):
-        lesson = with_wild_numbers_capped(lesson)
+    with training_context(frame, target, settings, threads) as (context, rows):
+        context = with_wild_numbers_capped(context)
         if rows is None:
-            return fit_lesson(lesson, scored)
-        model, learned, sizes = _learned(lesson, scored)
+            return fit_in_context(context, scored)
+        model, learned, sizes = _learned(context, scored)
     if learned is None:
         return Fit(model, learned, sizes)
     whole = frame if isinstance(frame, Table) else matched_table(frame, model.schema, threads, quiet=True)
     held_out = model.values(whole, threads)  # no tree learned from the rows that were left out
     held_out[rows] = learned
     answers = target.values.copy()
-    answers[rows] = lesson.target.values
+    answers[rows] = context.target.values
     return Fit(_with_score(model, held_out, replace(target, values=answers)), held_out, sizes)
 
 
-def fit_lesson(lesson: Lesson, scored: bool) -> Fit:
-    model, held_out, sizes = _learned(lesson, scored)
-    return Fit(model if held_out is None else _with_score(model, held_out, lesson.target), held_out, sizes)
+def fit_in_context(context: TrainingContext, scored: bool) -> Fit:
+    model, held_out, sizes = _learned(context, scored)
+    return Fit(model if held_out is None else _with_score(model, held_out, context.target), held_out, sizes)
 
 
-def with_wild_numbers_capped(lesson: Lesson) -> Lesson:
-    wild = wild_rows(lesson.coded.table, lesson.target, lesson.settings)
+def with_wild_numbers_capped(context: TrainingContext) -> TrainingContext:
+    wild = wild_rows(context.coded.table, context.target, context.settings)
     if not len(wild):
-        return lesson
-    tamed = capped(lesson.target, wild)
+        return context
+    tamed = capped(context.target, wild)
     values = listed([f"{value:.10g}" for value in np.unique(tamed.values[wild]).tolist()])
     warn(
-        f"{far_out_note(lesson.target, wild)}; it would outweigh all the other rows, so it is learned and scored as "
+        f"{far_out_note(context.target, wild)}; it would outweigh all the other rows, so it is learned and scored as "
         f"{values}, the nearest of theirs"
     )
-    return replace(lesson, target=tamed)
+    return replace(context, target=tamed)
 
 
 def caps_wild_numbers(settings: Settings, rows: int) -> bool:
@@ -141,20 +141,20 @@ def _without_copies(rows: Array, answers: Array) -> Array:
     return rows[np.repeat(firsts, np.where(counts > _MOST_COPIES, counts, 1))]
 
 
-def _learned(lesson: Lesson, scored: bool) -> Fit:
-    schema, outcome, settings = lesson.coded.table.schema, lesson.target.outcome, lesson.settings
+def _learned(context: TrainingContext, scored: bool) -> Fit:
+    schema, outcome, settings = context.coded.table.schema, context.target.outcome, context.settings
     if not settings.forest:
-        grove, chosen, held_out, sizes, _ = learn_tree(lesson, scored)
-        model = Model(schema, outcome, (grove,), settings, chosen, _training(lesson))
+        packed, chosen, held_out, sizes, _ = learn_tree(context, scored)
+        model = Model(schema, outcome, (packed,), settings, chosen, _training(context))
     else:
-        forest, held_out, sizes = learn_forest(lesson), None, {}
+        forest, held_out, sizes = learn_forest(context), None, {}
         model = Model(
-            schema, outcome, forest.groves, settings, forest.chosen, _training(lesson), None, forest.calibration
+            schema, outcome, forest.packs, settings, forest.chosen, _training(context), None, forest.calibration
         )
         if settings.oob_score:
-            judge = forest if lesson.target.copies is None else scoring_twin(lesson, forest.chosen)
-            held_out = model.calibrated(_out_of_bag(lesson, judge))
-    return Fit(model.remembering(lesson.coded.table), held_out, sizes)
+            judge = forest if context.target.copies is None else scoring_twin(context, forest.chosen)
+            held_out = model.calibrated(_out_of_bag(context, judge))
+    return Fit(model.remembering(context.coded.table), held_out, sizes)
 
 
 def _with_score(model: Model, held_out: Array, target: Target) -> Model:
@@ -162,19 +162,19 @@ def _with_score(model: Model, held_out: Array, target: Target) -> Model:
     return replace(model, score=score_of(held_out[counted], target.take(counted), source)) if counted.any() else model
 
 
-def _out_of_bag(lesson: Lesson, forest: Forest) -> Array:
-    width, hard = lesson.target.outcome.width, lesson.settings.voting == "hard"
-    if lesson.elsewhere:
-        sums, voters = lesson.elsewhere.out_of_bag(forest.groves, width, forest.drawn, hard)
+def _out_of_bag(context: TrainingContext, forest: Forest) -> Array:
+    width, hard = context.target.outcome.width, context.settings.voting == "hard"
+    if context.remote:
+        sums, voters = context.remote.out_of_bag(forest.packs, width, forest.drawn, hard)
     else:
-        sums, voters = Walker(forest.groves, width).out_of_bag(lesson.coded.table, forest.drawn, lesson.threads, hard)
+        sums, voters = Walker(forest.packs, width).out_of_bag(context.coded.table, forest.drawn, context.threads, hard)
     return mean_of(sums, voters)
 
 
 def pruning_path(frame: Frame, target: Target, settings: Settings, threads: int) -> tuple[Array, Array]:
     """The penalties at which the full tree loses splits, and the impurity of its leaves at each."""
-    with lesson_of(frame, target, settings, threads) as (lesson, _):
-        tree, penalties, unit = prunable_tree(lesson, None, until_pure=True)
+    with training_context(frame, target, settings, threads) as (context, _):
+        tree, penalties, unit = prunable_tree(context, None, until_pure=True)
     weights, splits = tree.total_weights, ~tree.is_leaf
     costs = weights / weights[0] * tree.impurities(settings.criterion)
     gains = tree.falls(costs)
@@ -182,8 +182,8 @@ def pruning_path(frame: Frame, target: Target, settings: Settings, threads: int)
     return steps * unit * unit, costs[~splits].sum() + np.cumsum(np.bincount(step_of, gains * splits))
 
 
-def _training(lesson: Lesson) -> Training:
-    surveys, ranges = lesson.coded.surveys, np.empty(len(lesson.coded.surveys), RANGE)
+def _training(context: TrainingContext) -> Training:
+    surveys, ranges = context.coded.surveys, np.empty(len(context.coded.surveys), RANGE)
     for name in RANGE.names or ():
         ranges[name] = surveys[name]
-    return Training(lesson.rows, ranges, lesson.coded.fingerprint, np.empty(0, np.int64), dict(lesson.target.names))
+    return Training(context.rows, ranges, context.coded.fingerprint, np.empty(0, np.int64), dict(context.target.names))

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from whytree.kernels.layout import Array
-from whytree.learn.growing import Lesson
+from whytree.arrays import Array
+from whytree.learn.growing import TrainingContext
 from whytree.learn.pruning import Prunable, shrunk_values
 from whytree.model.prediction import Walker
-from whytree.model.tree import Tree, grove_of
+from whytree.model.tree import Tree, pack_trees
 from whytree.table.table import Table
 from whytree.table.target import numbered
 from whytree.threads import spans
@@ -50,31 +50,38 @@ def strengths_for(tree: Tree) -> tuple[float, ...]:
     return (0.0 if tree.is_regression else 0.25, 1.0, 4.0, 16.0, 64.0)
 
 
-def held_out_rows(lesson: Lesson, groups: Array | None) -> list[Array]:
+def held_out_rows(context: TrainingContext, groups: Array | None) -> list[Array]:
     """The rows that each fold holds out, or none if there are too few. Each class is dealt evenly, in whole groups."""
     firsts, places = (
-        (np.arange(lesson.rows),) * 2
+        (np.arange(context.rows),) * 2
         if groups is None
         else np.unique(numbered(groups), return_index=True, return_inverse=True)[1:]
     )
-    order, count = np.random.default_rng(lesson.settings.random_state).permutation(len(firsts)), min(FOLDS, len(firsts))
-    if lesson.target.outcome.classes is not None:
-        order = order[np.argsort(lesson.target.values[firsts[order]], kind="stable")]
+    order, count = (
+        np.random.default_rng(context.settings.random_state).permutation(len(firsts)),
+        min(FOLDS, len(firsts)),
+    )
+    if context.target.outcome.classes is not None:
+        order = order[np.argsort(context.target.values[firsts[order]], kind="stable")]
     folds = np.empty(len(order), np.uint8)
     folds[order] = np.arange(len(order)) % count
     return [np.flatnonzero(folds[places] == fold) for fold in range(count if count > 1 else 0)]
 
 
 def leaves_of(tree: Tree, table: Table, rows: Array) -> Array:
-    walker = Walker([grove_of([tree])], tree.width)
+    walker = Walker([pack_trees([tree])], tree.width)
     blocks = (table.by_row(rows[part.start : part.stop]) for part in spans(len(rows), (1 << 18) // len(table.schema)))
     return np.concatenate([walker.leaves(Table(table.schema, len(block), block), 1)[:, 0] for block in blocks])
 
 
-def tried_out(prunable: Prunable, held: Array, lesson: Lesson) -> Fold:
+def tried_out(prunable: Prunable, held: Array, context: TrainingContext) -> Fold:
     """The loss is squared error: over the classes' indicators, that is the Brier score."""
-    tree, truth, leaves = prunable.tree, lesson.target.values[held], leaves_of(prunable.tree, lesson.coded.table, held)
-    weights = np.ones(lesson.rows) if lesson.weights is None else lesson.weights / lesson.weights.max()
+    tree, truth, leaves = (
+        prunable.tree,
+        context.target.values[held],
+        leaves_of(prunable.tree, context.coded.table, held),
+    )
+    weights = np.ones(context.rows) if context.weights is None else context.weights / context.weights.max()
     values = (shrunk_values(tree, strength) for strength in strengths_for(tree))
     if tree.is_regression:
         origin, unit = tree.means[0, 0] / prunable.unit, prunable.unit
@@ -85,9 +92,12 @@ def tried_out(prunable: Prunable, held: Array, lesson: Lesson) -> Fold:
         means = (value[:, 0] / unit - origin for value in values)
         return Fold(prunable, held, leaves, np.array([[squares + mean * (size * mean - 2 * total) for mean in means]]))
     cells = np.bincount(leaves * tree.width + truth, weights[held], len(tree) * tree.width)
-    sums, counts = tree.summed_up(cells.reshape(len(tree), -1)), np.bincount(lesson.target.values, minlength=tree.width)
+    sums, counts = (
+        tree.summed_up(cells.reshape(len(tree), -1)),
+        np.bincount(context.target.values, minlength=tree.width),
+    )
     evenly = np.minimum(counts / _FEWEST_IN_CLASS, 1) / np.maximum(
-        np.bincount(lesson.target.values, weights, tree.width), 1e-300
+        np.bincount(context.target.values, weights, tree.width), 1e-300
     )
     by_class = (sums * (1 + np.einsum("ij,ij->i", value, value)[:, None] - 2 * value) for value in values)
     losses = [[np.einsum("ij->i", loss), np.einsum("ij,j->i", loss, evenly)] for loss in by_class]

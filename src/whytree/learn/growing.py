@@ -10,18 +10,19 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from whytree.arrays import Array
 from whytree.errors import WhytreeError
-from whytree.kernels.draws import Bag
-from whytree.kernels.grower import Output, Task, grow_trees
-from whytree.kernels.layout import NODE, TALLY, Array, Grove
-from whytree.kernels.state import Rules, Targets
-from whytree.learn.benches import bench_for, scratch
+from whytree.kernels.grow.grower import Output, Task, grow_trees
+from whytree.kernels.grow.random_draws import Bag
+from whytree.kernels.grow.state import GrowerParams, Targets
+from whytree.kernels.layout import LEAF_STAT, NODE, PackedTrees
+from whytree.learn.buffers import buffers_for, scratch
 from whytree.learn.weights import whole_weights
 from whytree.model.settings import Settings
 from whytree.table.coding import Coded
 from whytree.table.target import Target, numbered
 
-TEXTBOOK_ROWS = 40  # a smaller table is learned exactly as a textbook would: no pruning, and no charge for categories
+TEXTBOOK_ROWS = 40  # a smaller table is learned exactly as a textbook would: no pruning, and no penalty for categories
 FREE_LEVELS = 10
 _FEWEST_TO_CALIBRATE = 20  # trees: with fewer, a row's out-of-bag votes are too unlike the whole forest's
 _NO_LIMIT = 1 << 40
@@ -29,7 +30,7 @@ _NONE = np.empty(0, np.int64)
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
+class TrainingContext:
     """All that a tree or a forest learns from."""
 
     coded: Coded
@@ -38,7 +39,7 @@ class Lesson:
     settings: Settings
     threads: int
     cancelled: Array
-    elsewhere: "Elsewhere | None" = None
+    remote: "RemoteBackend | None" = None
 
     @property
     def rows(self) -> int:
@@ -50,24 +51,24 @@ class Lesson:
         enough = settings.bootstrap and settings.n_estimators >= _FEWEST_TO_CALIBRATE
         return enough and settings.voting == "calibrated" and self.target.outcome.width > 1
 
-    def using(self, **changes: object) -> "Lesson":
+    def using(self, **changes: object) -> "TrainingContext":
         return replace(self, settings=replace(self.settings, **changes))  # type: ignore[arg-type]
 
 
 class Grown(NamedTuple):
     """Trees whose thresholds are not yet placed."""
 
-    grove: Grove
+    packed: PackedTrees
     gains: Array  # by node, if asked for: per unit of weight, and in units of target_unit squared for a number
     drawn: Array  # by tree, if asked for: a bit for each row that it drew
 
 
-class Elsewhere(Protocol):
+class RemoteBackend(Protocol):
     """Other machines that hold the table, and so must do whatever needs all of its rows."""
 
     def grow(self, task: Task, seeds: Array, gains: bool, drawn: bool) -> Grown: ...
 
-    def out_of_bag(self, groves: Sequence[Grove], width: int, drawn: Array, hard: bool) -> tuple[Array, Array]: ...
+    def out_of_bag(self, packs: Sequence[PackedTrees], width: int, drawn: Array, hard: bool) -> tuple[Array, Array]: ...
 
 
 @contextmanager
@@ -94,22 +95,22 @@ def features_tried(max_features: int | float | str | None, width: int) -> int:
 
 
 def task_for(
-    lesson: Lesson, rows: Array | None = None, stands_for: Array | None = None, until_pure: bool = True
+    context: TrainingContext, rows: Array | None = None, stands_for: Array | None = None, until_pure: bool = True
 ) -> Task:
     """The grower's task, on all rows or on these, each of which may stand for several."""
-    settings, target, width = lesson.settings, lesson.target, len(lesson.coded.table.schema)
+    settings, target, width = context.settings, context.target, len(context.coded.table.schema)
     classes = 0 if target.outcome.classes is None else max(2, target.outcome.width)
-    row_bits = lesson.rows.bit_length()
+    row_bits = context.rows.bit_length()
     shift = row_bits + max(classes - 1, 0).bit_length()
-    bag, unit, rounded = _bag(lesson, rows, stands_for, min(62 - shift, 52))
+    bag, unit, rounded = _bag(context, rows, stands_for, min(62 - shift, 52))
     targets, target_unit = targets_of(target)
     squared = target_unit * target_unit if not classes else 1.0
 
     def in_rows(limit: int | float | str) -> int:
         return math.ceil(limit * bag.size) if isinstance(limit, float) else min(int(limit), _NO_LIMIT)
 
-    charged = lesson.rows >= TEXTBOOK_ROWS and not (settings.multiway and until_pure)
-    rules = Rules(
+    penalised = context.rows >= TEXTBOOK_ROWS and not (settings.multiway and until_pure)
+    params = GrowerParams(
         classes=classes,
         entropy=settings.criterion not in ("gini", "squared_error"),
         by_ratio=settings.criterion == "gain_ratio",
@@ -117,7 +118,7 @@ def task_for(
         forest=settings.forest,
         random_cuts=settings.splitter == "random",
         until_pure=until_pure,
-        free_levels=FREE_LEVELS if charged else _NO_LIMIT,
+        free_levels=FREE_LEVELS if penalised else _NO_LIMIT,
         tries=features_tried(settings.max_features, width),
         max_depth=min(settings.max_depth or _NO_LIMIT, _NO_LIMIT),
         max_leaves=min(settings.max_leaf_nodes or 0, _NO_LIMIT),
@@ -131,10 +132,10 @@ def task_for(
         shift=shift,
         weight_unit=unit,
         rounded_weights=rounded,
-        rebalanced=_rebalances(lesson),
+        rebalanced=_rebalances(context),
         target_unit=target_unit,
     )
-    return Task(lesson.coded.codes, targets, bag, rules, np.arange(width), lesson.cancelled)
+    return Task(context.coded.codes, targets, bag, params, np.arange(width), context.cancelled)
 
 
 def bag_for(settings: Settings, size: int, groups: Array | None) -> Bag:
@@ -147,8 +148,8 @@ def bag_for(settings: Settings, size: int, groups: Array | None) -> Bag:
     return Bag(_NONE, _NONE, size, max(1, draws), groups, units)
 
 
-def _rebalances(lesson: Lesson) -> bool:
-    return lesson.settings.class_weight == "balanced_subsample" and lesson.target.outcome.classes is not None
+def _rebalances(context: TrainingContext) -> bool:
+    return context.settings.class_weight == "balanced_subsample" and context.target.outcome.classes is not None
 
 
 def _most_drawn(bag: Bag) -> int:
@@ -156,11 +157,13 @@ def _most_drawn(bag: Bag) -> int:
     return bag.draws * (int(np.bincount(bag.groups).max()) if len(bag.groups) else 1)
 
 
-def _bag(lesson: Lesson, rows: Array | None, stands_for: Array | None, weight_bits: int) -> tuple[Bag, float, bool]:
+def _bag(
+    context: TrainingContext, rows: Array | None, stands_for: Array | None, weight_bits: int
+) -> tuple[Bag, float, bool]:
     weights, groups = (
-        own if own is None or rows is None else own[rows] for own in (lesson.weights, lesson.target.groups)
+        own if own is None or rows is None else own[rows] for own in (context.weights, context.target.groups)
     )
-    bag = bag_for(lesson.settings, lesson.rows if rows is None else len(rows), groups)
+    bag = bag_for(context.settings, context.rows if rows is None else len(rows), groups)
     draws = _most_drawn(bag)
     if max(bag.size, draws) >> min(weight_bits, 30):
         raise WhytreeError(
@@ -168,7 +171,7 @@ def _bag(lesson: Lesson, rows: Array | None, stands_for: Array | None, weight_bi
         )
     if stands_for is not None:
         weights = stands_for if weights is None else weights * stands_for
-    counts, unit, rounded = whole_weights(weights, weight_bits, draws, _rebalances(lesson))
+    counts, unit, rounded = whole_weights(weights, weight_bits, draws, _rebalances(context))
     return bag._replace(rows=_NONE if rows is None else rows, weights=counts), unit, rounded
 
 
@@ -192,20 +195,20 @@ class Grower:
     """For one thread. It keeps its scratch memory for any later task on the same rows or fewer."""
 
     def __init__(self, task: Task) -> None:
-        self._bench = bench_for(task)
+        self._buffers = buffers_for(task)
         self._last_bag: Bag | None = None
-        self._room, self._gains = _room_for(0, 0, task.rules), np.empty(0)
+        self._room, self._gains = _room_for(0, 0, task.params), np.empty(0)
 
     @property
-    def items(self) -> Array:
+    def samples(self) -> Array:
         """The last tree's, as its leaves hold them."""
-        return self._bench.work.items
+        return self._buffers.work.samples
 
     def grow(self, task: Task, seeds: Array, gains: bool = False, drawn: bool = False) -> Grown:
         """A tree for each seed. They are grown in room for the largest possible, and then copied out."""
         rows = min(task.bag.size, _most_drawn(task.bag) or task.bag.size) * len(seeds)
-        if rows > len(self._room.tallies):
-            self._room = _room_for(rows, (rows + 64) * bool(task.codes.columns["unordered"].any()), task.rules)
+        if rows > len(self._room.leaf_stats):
+            self._room = _room_for(rows, (rows + 64) * bool(task.codes.columns["unordered"].any()), task.params)
         if gains and 2 * rows > len(self._gains):
             self._gains = scratch(float, 2 * rows)
         starts = np.zeros((len(seeds) + 1, 3), np.int64)
@@ -213,14 +216,16 @@ class Grower:
         while True:
             out = Output(self._room._replace(starts=starts), self._gains[: len(self._gains) * gains], bits)
             ranked, self._last_bag = task.bag is self._last_bag, task.bag
-            if grow_trees(task, seeds, self._bench, ranked, out):
+            if grow_trees(task, seeds, self._buffers, ranked, out):
                 break
             if task.cancelled[0]:
                 raise InterruptedError
             self._room = self._room._replace(members=np.empty(4 * len(self._room.members), np.int32))
-        (nodes, tallies, moments, members, _), (a, b, c) = out.grove, starts[-1].tolist()
-        grove = Grove(_copied(nodes[:a]), _copied(tallies[:b]), moments[:b].copy(), members[:c].copy(), starts)
-        return Grown(grove, out.gains[:a].copy(), bits)
+        (nodes, leaf_stats, moments, members, _), (a, b, c) = out.packed, starts[-1].tolist()
+        packed = PackedTrees(
+            _copied(nodes[:a]), _copied(leaf_stats[:b]), moments[:b].copy(), members[:c].copy(), starts
+        )
+        return Grown(packed, out.gains[:a].copy(), bits)
 
 
 def growers_for(task: Task) -> Callable[[], Grower]:
@@ -234,6 +239,6 @@ def _copied(records: Array) -> Array:
     return records.view(np.uint8).copy().view(records.dtype)
 
 
-def _room_for(rows: int, members: int, rules: Rules) -> Grove:
-    moments = scratch(float, 0 if rules.classes else rows, 2)
-    return Grove(scratch(NODE, 2 * rows), scratch(TALLY, rows), moments, scratch(np.int32, members), _NONE)
+def _room_for(rows: int, members: int, params: GrowerParams) -> PackedTrees:
+    moments = scratch(float, 0 if params.classes else rows, 2)
+    return PackedTrees(scratch(NODE, 2 * rows), scratch(LEAF_STAT, rows), moments, scratch(np.int32, members), _NONE)

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from whytree.kernels.layout import Array
+from whytree.arrays import Array
 from whytree.learn.bagging import mean_of
 from whytree.learn.fitting import fit
-from whytree.learn.jury import draws_again
+from whytree.learn.held_out import draws_again
 from whytree.model.model import Model
 from whytree.model.prediction import Walker
 from whytree.model.settings import Settings
-from whytree.model.tree import grove_of
+from whytree.model.tree import pack_trees
 from whytree.table.table import Table
 from whytree.table.target import Target
 
@@ -28,7 +28,7 @@ def mimic_of(forest: Model, table: Table, leaves: int, threads: int, trained: bo
     trained = forest.learned_from(table, threads) if trained is None else trained
     if trained and (drawn := draws_again(forest, table, None)) is not None:
         # On its own rows a forest mostly repeats the truth, noise and all. Out of bag it answers as for new ones.
-        sums, voters = Walker(forest.voting_groves, forest.outcome.width).out_of_bag(table, drawn, threads)
+        sums, voters = Walker(forest.voting_packs, forest.outcome.width).out_of_bag(table, drawn, threads)
         values[voters > 0] = forest.calibrated(mean_of(sums, voters)[voters > 0])
     rows = np.sort(np.random.default_rng(0).permutation(table.rows)[:_MOST_ROWS])
     table, values = table.take(rows), values[rows]
@@ -46,4 +46,4 @@ def _with_probabilities(mimic: Model, table: Table, values: Array, threads: int)
     means /= np.maximum(tree.sizes, 1)[:, None]
     top, answers = means.argmax(axis=1), tree.values.argmax(axis=1)
     means[nodes, top], means[nodes, answers] = means[nodes, answers], means[nodes, top]  # a near tie keeps its answer
-    return replace(mimic, groves=(grove_of([tree.predicting(means)]),))
+    return replace(mimic, packs=(pack_trees([tree.predicting(means)]),))

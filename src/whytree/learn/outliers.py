@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from whytree.arrays import Array
 from whytree.errors import listed, quoted
-from whytree.kernels.layout import Array
 from whytree.table.target import Target
 
 # Far-out numbers are at least so many times as far from the median as any other.

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from whytree.kernels.descent import find_penalties
-from whytree.kernels.layout import Array, Grove
+from whytree.arrays import Array
+from whytree.kernels.layout import PackedTrees
+from whytree.kernels.prune.tree_passes import find_penalties
 from whytree.learn.growing import Grown
-from whytree.model.tree import Tree, grove_of, trees_of
+from whytree.model.tree import Tree, pack_trees, trees_of
 
 # The largest tree that cross-validation considers: its leaves, and its leaves times the classes.
 _MOST_LEAVES, _MOST_CELLS = 1 << 14, 1 << 21
@@ -35,12 +36,12 @@ def prunable_of(tree: Tree, gains: Array, unit: float) -> Prunable:
     return Prunable(tree.pruned(splits), (penalties * splits)[splits[tree.parents] | (np.arange(len(tree)) == 0)], unit)
 
 
-def pruned_at(penalty: float, grown: Grown, width: int, unit: float) -> Grove:
+def pruned_at(penalty: float, grown: Grown, width: int, unit: float) -> PackedTrees:
     """The trees under the user's own `ccp_alpha`."""
     if not penalty:
-        return grown.grove
-    trees = zip(trees_of(grown.grove, width), grown.grove.starts[:, 0], strict=False)
-    return grove_of(
+        return grown.packed
+    trees = zip(trees_of(grown.packed, width), grown.packed.starts[:, 0], strict=False)
+    return pack_trees(
         [tree.pruned(penalties_of(tree, grown.gains[at:][: len(tree)]) > penalty / unit / unit) for tree, at in trees]
     )
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from whytree.arrays import Array
 from whytree.errors import WhytreeError, listed, quoted
-from whytree.kernels.layout import Array
 from whytree.model.settings import Settings
 from whytree.table.schema import Finder
 from whytree.table.target import Target

@@ -13,15 +13,15 @@ from typing import Any, SupportsIndex
 
 import numpy as np
 
+from whytree.arrays import Array
 from whytree.errors import ModelFileError, WhytreeError, printable
-from whytree.kernels.layout import Array
 from whytree.model.calibration import Calibration
 from whytree.model.model import RANGE, Model, Training
 from whytree.model.plain import ARRAYS, Read, from_plain, require, to_plain
 from whytree.model.scores import Score
 from whytree.model.settings import Settings
-from whytree.table.repeats import MOST_WITNESSES
-from whytree.table.schema import Column, Forgotten, Habits, Kind, Schema
+from whytree.table.repeats import MOST_ROW_HASHES
+from whytree.table.schema import Column, FileConventions, Forgotten, Kind, Schema
 from whytree.table.target import Outcome
 from whytree.table.zones import UTC, zone_named
 from whytree.writing import whole_file
@@ -36,7 +36,7 @@ _FREELY_UNPACKED, _MOST_RATIO = 1 << 23, 40  # bytes, and beyond those, times th
 
 def save_model(model: Model, path: str | os.PathLike[str]) -> None:
     arrays = to_plain(model.trees) | {f"column_{name}": model.training.ranges[name] for name in RANGE.names or ()}
-    arrays["witnesses"] = model.training.witnesses
+    arrays["witnesses"] = model.training.row_hashes
     arrays = {name: _narrowed(array) for name, array in arrays.items()}
     document = _document(model) | {"arrays": {name: f"<{array.dtype.str[1:]}" for name, array in arrays.items()}}
     parts = {_DOCUMENT: json.dumps(document, allow_nan=False).encode()} | {n: a.tobytes() for n, a in arrays.items()}
@@ -142,8 +142,8 @@ def _document(model: Model) -> dict[str, Any]:
             "rows": model.training.rows,
             "fingerprint": model.training.fingerprint,
             "roles": model.training.roles,
-            "witnesses": len(model.training.witnesses),
-            **asdict(model.training.habits),
+            "witnesses": len(model.training.row_hashes),
+            **asdict(model.training.conventions),
             "first_reader": model.training.first_reader,
         },
         "score": model.score and asdict(model.score),
@@ -216,11 +216,13 @@ def _model(document: dict[str, Any], read: Read) -> Model:
     require(0 < seen["rows"] < 1 << 62, "its number of rows is not valid")
     require(seen["decimal"] in (None, ".", ","), "its decimal mark is not valid")
     units = {name: _typed(unit, str) for name, unit in seen["units"].items()}
-    habits = Habits(seen["decimal"], _typed(seen["day_first"], bool, type(None)), units)
-    require(0 <= _typed(seen["witnesses"], int) <= MOST_WITNESSES, "it has too many witnesses")
+    conventions = FileConventions(seen["decimal"], _typed(seen["day_first"], bool, type(None)), units)
+    require(0 <= _typed(seen["witnesses"], int) <= MOST_ROW_HASHES, "it has too many row_hashes")
     roles = {role: _typed(seen["roles"][role], str) for role in ("weight", "group") if role in seen["roles"]}
-    witnesses = read("witnesses", seen["witnesses"])
-    training = Training(_typed(seen["rows"], int), ranges, _typed(seen["fingerprint"], str), witnesses, roles, habits)
+    row_hashes = read("witnesses", seen["witnesses"])
+    training = Training(
+        _typed(seen["rows"], int), ranges, _typed(seen["fingerprint"], str), row_hashes, roles, conventions
+    )
     training = replace(training, first_reader=_typed(seen["first_reader"], bool))
     trees = _typed(document["trees"], int)
     require(trees == 1 or (trees > 1 and settings.forest), "it has the wrong number of trees")
@@ -231,8 +233,8 @@ def _model(document: dict[str, Any], read: Read) -> Model:
     score = document["score"] and Score(
         **{k: _typed(v, *((str,) if k == "source" else (int, float))) for k, v in document["score"].items()}
     )
-    groves, calibration = (from_plain(read, trees, schema, outcome),), _calibration(document["calibration"], outcome)
-    return Model(schema, outcome, groves, settings, chosen, training, score or None, calibration)
+    packs, calibration = (from_plain(read, trees, schema, outcome),), _calibration(document["calibration"], outcome)
+    return Model(schema, outcome, packs, settings, chosen, training, score or None, calibration)
 
 
 def _ranges(read: Read, schema: Schema) -> Array:

@@ -6,19 +6,21 @@ from typing import Any
 
 import numpy as np
 
+from whytree.arrays import Array
 from whytree.errors import WhytreeError, counted
-from whytree.kernels.layout import COLUMN_SHIFT, KIND, LEAF, THRESHOLD, Array, Grove
+from whytree.kernels.layout import PackedTrees
+from whytree.kernels.node_bits import COLUMN_SHIFT, KIND, LEAF, THRESHOLD
 from whytree.model.calibration import Calibration
 from whytree.model.prediction import Walker
 from whytree.model.scores import Score
 from whytree.model.settings import Settings
-from whytree.model.tree import Tree, grove_of, trees_of
+from whytree.model.tree import Tree, pack_trees, trees_of
 from whytree.table.coding import encode
 from whytree.table.frames import Frame, frame_of
 from whytree.table.matching import has_numbers_reordered, matched_table, matched_target
-from whytree.table.repeats import includes, witnesses_of
+from whytree.table.repeats import includes, row_hashes_of
 from whytree.table.rereadings import any_rereadings, as_first_learned, target_as_first_learned
-from whytree.table.schema import Habits, Schema
+from whytree.table.schema import FileConventions, Schema
 from whytree.table.table import Table
 from whytree.table.target import Outcome, Target
 
@@ -33,9 +35,9 @@ class Training:
     rows: int
     ranges: Array  # RANGE, by column
     fingerprint: str
-    witnesses: Array  # short hashes of a few of its rows
+    row_hashes: Array  # short hashes of a few of its rows
     roles: dict[str, str]  # the names of its "weight" and "group" columns, if it had them; "" for no name
-    habits: Habits = field(default_factory=Habits)
+    conventions: FileConventions = field(default_factory=FileConventions)
     first_reader: bool = False  # whether release 0.1.0 saved the model, and so read its files by that release's rules
 
     def outside(self, values: Array, columns: int | slice = slice(None)) -> Array:
@@ -47,7 +49,7 @@ class Training:
 class Model:
     schema: Schema
     outcome: Outcome
-    groves: tuple[Grove, ...]
+    packs: tuple[PackedTrees, ...]
     settings: Settings  # as asked for
     chosen: dict[str, int | float | str]  # what was settled on where the settings left a choice
     training: Training
@@ -59,7 +61,7 @@ class Model:
 
     @cached_property
     def trees(self) -> tuple[Tree, ...]:
-        return tuple(tree for grove in self.groves for tree in trees_of(grove, self.outcome.width))
+        return tuple(tree for packed in self.packs for tree in trees_of(packed, self.outcome.width))
 
     def tree(self, number: int) -> Tree:
         """The one that a user asks for."""
@@ -74,7 +76,7 @@ class Model:
         if isinstance(settings.class_weight, str):
             settings = replace(settings, class_weight="balanced")
         return [
-            Model(self.schema, self.outcome, (grove_of([tree]),), settings, {}, self.training) for tree in self.trees
+            Model(self.schema, self.outcome, (pack_trees([tree]),), settings, {}, self.training) for tree in self.trees
         ]
 
     @cached_property
@@ -85,7 +87,7 @@ class Model:
     @cached_property
     def class_sizes(self) -> Array:
         """About how many training rows each class had."""
-        drawn = sum(np.bincount(g.tallies["label"], g.tallies["rows"], self.outcome.width) for g in self.groves)
+        drawn = sum(np.bincount(g.leaf_stats["label"], g.leaf_stats["rows"], self.outcome.width) for g in self.packs)
         return np.asarray(drawn * (self.training.rows / np.sum(drawn)))
 
     @property
@@ -105,7 +107,7 @@ class Model:
     def _split_on(self, wanted: Array) -> Array:
         """Which of the wanted columns it splits on. The search ends once all are found, which in a forest is soon."""
         unused = wanted.copy()
-        for rules in (grove.nodes["rule"] for grove in self.groves):
+        for rules in (packed.nodes["rule"] for packed in self.packs):
             if not unused.any():
                 break
             unused[rules[rules & LEAF == 0] >> COLUMN_SHIFT] = False
@@ -114,7 +116,7 @@ class Model:
     def thresholds_on(self, column: int) -> Array:
         """Every threshold at which it splits a column."""
         found = []
-        for nodes in (grove.nodes for grove in self.groves):
+        for nodes in (packed.nodes for packed in self.packs):
             wanted = (nodes["rule"] >> COLUMN_SHIFT == column) & (nodes["rule"] & KIND == THRESHOLD)
             found.append(nodes["test"][wanted].view(np.float64))
         return np.unique(np.concatenate(found))
@@ -128,7 +130,7 @@ class Model:
             unused = (named & ~self._split_on(named)).tolist()
             columns = (c.without_names() if drop else c for c, drop in zip(schema.columns, unused, strict=True))
             schema = replace(schema, columns=tuple(columns))
-        training = replace(self.training, witnesses=witnesses_of(table, schema.forgotten_columns))
+        training = replace(self.training, row_hashes=row_hashes_of(table, schema.forgotten_columns))
         return replace(self, schema=schema, training=training)
 
     @cached_property
@@ -136,14 +138,14 @@ class Model:
         complete = (
             self.schema.all_numbers and not self.is_imported and not np.count_nonzero(self.training.ranges["blanks"])
         )
-        return Walker(self.groves, self.outcome.width, known_simple=complete)
+        return Walker(self.packs, self.outcome.width, known_simple=complete)
 
     @cached_property
-    def voting_groves(self) -> tuple[Grove, ...]:
-        """The groves, with each leaf's vote as its values: under hard voting, 1 for its top class."""
+    def voting_packs(self) -> tuple[PackedTrees, ...]:
+        """The packs, with each leaf's vote as its values: under hard voting, 1 for its top class."""
         if self.settings.voting != "hard":
-            return self.groves
-        return (grove_of([tree.predicting(np.eye(tree.width)[tree.values.argmax(axis=1)]) for tree in self.trees]),)
+            return self.packs
+        return (pack_trees([tree.predicting(np.eye(tree.width)[tree.values.argmax(axis=1)]) for tree in self.trees]),)
 
     def table_for(
         self, X: Any, threads: int, owner: str = "the model", quiet: bool = False, every_column: bool = False
@@ -225,11 +227,11 @@ class Model:
         """Whether these rows include training rows, beyond those that are alike by chance."""
         if self.is_imported:  # any table that is large enough would fill large leaves
             return self.training.rows < 10 * self.trees[0].leaf_count and self._fills_leaves(table)
-        return includes(table, self.training.witnesses, self.schema.forgotten_columns)
+        return includes(table, self.training.row_hashes, self.schema.forgotten_columns)
 
     def _fills_leaves(self, table: Table) -> bool:
         """Whether each leaf gets at least as many of these rows as it was grown from."""
-        leaves = Walker([grove_of(self.trees[:3])], self.outcome.width).leaves(table, 1)
+        leaves = Walker([pack_trees(self.trees[:3])], self.outcome.width).leaves(table, 1)
         pairs = zip(self.trees, leaves.T, strict=False)
         return all((np.bincount(own, minlength=len(tree)) >= tree.sizes * tree.is_leaf).all() for tree, own in pairs)
 
@@ -237,8 +239,8 @@ class Model:
     def impurity_importances(self) -> Array:
         """Each column's share of the fall in impurity, averaged over the trees."""
         total = np.zeros(len(self.schema))
-        for grove in self.groves:
-            for tree in trees_of(grove, self.outcome.width):  # not self.trees, which would keep every node's sums
+        for packed in self.packs:
+            for tree in trees_of(packed, self.outcome.width):  # not self.trees, which would keep every node's sums
                 costs, splits = (
                     tree.total_weights * tree.impurities(self.settings.criterion, relative=True),
                     ~tree.is_leaf,

@@ -5,16 +5,20 @@ from typing import SupportsIndex
 
 import numpy as np
 
-from whytree.kernels import layout
-from whytree.kernels.layout import LOW_HALF, NAN_BITS, NODE, TALLY, Array, Grove
+from whytree.arrays import Array
+from whytree.kernels import node_bits
+from whytree.kernels.layout import LEAF_STAT, NODE, PackedTrees
+from whytree.kernels.node_bits import LOW_HALF, NAN_BITS
 from whytree.model.tree import Tree, span_sizes, spanned
 from whytree.table.schema import Kind, Schema
 from whytree.table.target import Outcome
 
 # A node's kind in the file is its place here.
-_KINDS = np.array([layout.LEAF, layout.THRESHOLD, layout.IS_BLANK, layout.MASK, layout.LIST, layout.MULTIWAY])
+_KINDS = np.array(
+    [node_bits.LEAF, node_bits.THRESHOLD, node_bits.IS_BLANK, node_bits.MASK, node_bits.LIST, node_bits.MULTIWAY]
+)
 _LEAF, _THRESHOLD, _IS_BLANK, _MASK, _LIST, _MULTIWAY = range(6)
-_FILE_KIND = np.zeros(layout.KIND + 1, np.uint8)
+_FILE_KIND = np.zeros(node_bits.KIND + 1, np.uint8)
 _FILE_KIND[_KINDS] = range(len(_KINDS))
 
 _WHOLE = (
@@ -50,16 +54,16 @@ def to_plain(trees: Sequence[Tree]) -> dict[str, Array]:
 
 def _plain_tree(tree: Tree) -> dict[str, Array]:
     tests, rules = tree.nodes["test"], tree.nodes["rule"]
-    kinds = _FILE_KIND[rules & layout.KIND]
+    kinds = _FILE_KIND[rules & node_bits.KIND]
     splits, lists, leaves = np.flatnonzero(kinds != _LEAF), tests[kinds >= _LIST], tests[kinds == _LEAF]
     order = spanned(leaves & LOW_HALF, span_sizes(leaves, True))
     moments, multiway = tree.moments[order] if tree.is_regression else tree.moments, kinds == _MULTIWAY
-    shrunk = moments[:, 0] != tree.tallies["value"][order[: len(moments)]]
+    shrunk = moments[:, 0] != tree.leaf_stats["value"][order[: len(moments)]]
     return {
         "nodes": np.array([len(tree)]),
         "kind": kinds,
-        "column": rules[splits] >> layout.COLUMN_SHIFT,
-        "blank": (rules[splits] & layout.BLANK_SECOND).astype(np.uint8),
+        "column": rules[splits] >> node_bits.COLUMN_SHIFT,
+        "blank": (rules[splits] & node_bits.BLANK_SECOND).astype(np.uint8),
         "child": (tree.nodes["child"][splits] - splits).astype(np.uint32),
         "branches": tree.branches[multiway] if multiway.any() else np.empty(0, np.int64),
         "threshold": tests[kinds == _THRESHOLD].view(np.float64),
@@ -67,14 +71,14 @@ def _plain_tree(tree: Tree) -> dict[str, Array]:
         "list_size": span_sizes(lists, False),
         "list": tree.members[spanned(lists & LOW_HALF, span_sizes(lists, False))],
         "tallies": span_sizes(leaves, True).astype(np.uint16),
-        **{name: tree.tallies[name][order] for name in TALLY.names or ()},
+        **{name: tree.leaf_stats[name][order] for name in LEAF_STAT.names or ()},
         "shrunk": shrunk,
         "mean": moments[shrunk, 0],
         "deviation": moments[:, 1],
     }
 
 
-def from_plain(read: Read, trees: int, schema: Schema, outcome: Outcome) -> Grove:
+def from_plain(read: Read, trees: int, schema: Schema, outcome: Outcome) -> PackedTrees:
     sizes = _within(read("nodes", trees), 1, 1 << 31, "tree sizes")
     kinds, firsts = _within(read("kind", int(sizes.sum())), 0, len(_KINDS), "kinds"), np.cumsum(sizes) - sizes
     kinds = kinds.astype(np.uint8)
@@ -82,16 +86,16 @@ def from_plain(read: Read, trees: int, schema: Schema, outcome: Outcome) -> Grov
     columns = _within(read("column", len(splits)), 0, len(schema), "columns")
     blanks = _within(read("blank", len(splits)), 0, 2, "sides for blanks")
     own, rules = kinds.take(splits), _KINDS.astype(np.uint32).take(kinds)
-    rules[splits] |= (columns << layout.COLUMN_SHIFT | blanks * (own != _IS_BLANK)).astype(np.uint32)
+    rules[splits] |= (columns << node_bits.COLUMN_SHIFT | blanks * (own != _IS_BLANK)).astype(np.uint32)
     nodes["rule"] = rules
     branches = np.full(len(splits), 2)
     multiway = own == _MULTIWAY
     branches[multiway] = _within(read("branches", np.count_nonzero(multiway)), 2, 1 << 31, "branch counts")
     nodes["child"] = _children(splits, _within(read("child", len(splits)), 1, 1 << 31, "children"), branches, sizes)
     members, member_starts = _read_tests(read, nodes, own, splits, columns, branches, firsts, schema)
-    tallies, moments, tally_starts = _read_leaves(read, nodes, kinds, firsts, outcome)
-    return Grove(
-        nodes, tallies, moments, members, np.column_stack([[*firsts, len(nodes)], tally_starts, member_starts])
+    leaf_stats, moments, stat_starts = _read_leaves(read, nodes, kinds, firsts, outcome)
+    return PackedTrees(
+        nodes, leaf_stats, moments, members, np.column_stack([[*firsts, len(nodes)], stat_starts, member_starts])
     )
 
 
@@ -149,9 +153,9 @@ def _read_tests(
         _within(thresholds[dates[on]], -9e18, 9e18, "dates")
     nodes["test"][splits[at_thresholds]] = thresholds.view(np.int64)
     masks, widths = read("mask", np.count_nonzero(own == _MASK)), levels[columns[own == _MASK]]
-    _within(widths, 1, layout.MASK_WIDTH + 1, "masks")
+    _within(widths, 1, node_bits.MASK_WIDTH + 1, "masks")
     require(
-        ((masks >> np.minimum(widths, 63) == 0) | (widths == layout.MASK_WIDTH)).all(), "its masks are out of range"
+        ((masks >> np.minimum(widths, 63) == 0) | (widths == node_bits.MASK_WIDTH)).all(), "its masks are out of range"
     )
     nodes["test"][splits[own == _MASK]] = masks
     listed, multiway = own >= _LIST, own[own >= _LIST] == _MULTIWAY
@@ -170,7 +174,7 @@ def _read_tests(
 
 
 def _by_leaf(values: Array, heads: Array) -> Array:
-    """The sums of each leaf's tallies. In a full forest each has one."""
+    """The sums of each leaf's leaf_stats. In a full forest each has one."""
     return values if len(values) == len(heads) else np.add.reduceat(values, heads)
 
 
@@ -180,17 +184,20 @@ def _read_leaves(read: Read, nodes: Array, kinds: Array, firsts: Array, outcome:
     starts, count, heads = _spans(nodes, leaves, sizes, firsts), int(sizes.sum()), np.cumsum(sizes) - sizes
     nodes["test"][leaves] |= NAN_BITS
     labels = _within(read("label", count), 0, outcome.width, "classes")
-    rising, tallies = np.diff(labels, prepend=-1) > 0, np.empty(count, TALLY)
+    rising, leaf_stats = np.diff(labels, prepend=-1) > 0, np.empty(count, LEAF_STAT)
     rising[heads] = True
-    tallies["label"], tallies["rows"] = labels, _within(read("rows", count), 0, 1 << 32, "counts")
-    tallies["weight"], tallies["value"] = _within(read("weight", count), 0, np.inf, "weights"), read("value", count)
-    filled = all(_by_leaf(tallies[part] > 0, heads).all() for part in ("rows", "weight"))
+    leaf_stats["label"], leaf_stats["rows"] = labels, _within(read("rows", count), 0, 1 << 32, "counts")
+    leaf_stats["weight"], leaf_stats["value"] = (
+        _within(read("weight", count), 0, np.inf, "weights"),
+        read("value", count),
+    )
+    filled = all(_by_leaf(leaf_stats[part] > 0, heads).all() for part in ("rows", "weight"))
     require(rising.all() and filled, "a leaf is not valid")
-    moments = np.column_stack([tallies["value"][: count * regression], read("deviation", count * regression)])
+    moments = np.column_stack([leaf_stats["value"][: count * regression], read("deviation", count * regression)])
     shrunk = read("shrunk", len(moments)) != 0
     moments[shrunk, 0] = read("mean", np.count_nonzero(shrunk))
-    require(np.isfinite(tallies["value"]).all() and np.isfinite(moments).all(), "a value is not a number")
+    require(np.isfinite(leaf_stats["value"]).all() and np.isfinite(moments).all(), "a value is not a number")
     if not regression:
-        totals = _by_leaf(_within(tallies["value"], 0, 1 + 1e-9, "shares"), heads)
+        totals = _by_leaf(_within(leaf_stats["value"], 0, 1 + 1e-9, "shares"), heads)
         require(np.abs(totals - 1).max() <= 1e-5, "a leaf's shares do not add up")
-    return tallies, moments, starts
+    return leaf_stats, moments, starts

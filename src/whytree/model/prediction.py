@@ -6,8 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from whytree.kernels.layout import KIND, LEAF, Array, Grove
-from whytree.kernels.walker import locate_trees, walk_row, walk_trees
+from whytree.arrays import Array
+from whytree.kernels.layout import PackedTrees
+from whytree.kernels.node_bits import KIND, LEAF
+from whytree.kernels.predict.walker import locate_trees, walk_row, walk_trees
 from whytree.table.table import Table
 from whytree.threads import in_threads, spans
 
@@ -21,25 +23,25 @@ _THREADED_FROM, _LONG_FROM = 20_000, 5_000_000  # rows times trees
 class Walker:
     """Trees' answers are always added in the trees' order, so results do not depend on threads."""
 
-    groves: Sequence[Grove]
+    packs: Sequence[PackedTrees]
     width: int
     known_simple: bool = False  # spares the search for `only_thresholds`
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return Walker, (self.groves, self.width, self.known_simple)  # not the addresses
+        return Walker, (self.packs, self.width, self.known_simple)  # not the addresses
 
     @cached_property
     def only_thresholds(self) -> bool:
         """Whether no split is on categories or on being blank, which allows a faster walk."""
-        kinds = (np.bitwise_or.reduce(grove.nodes["rule"]) for grove in self.groves)
+        kinds = (np.bitwise_or.reduce(packed.nodes["rule"]) for packed in self.packs)
         return self.known_simple or not any(own & (KIND ^ LEAF) for own in kinds)
 
     @cached_property
     def trees(self) -> Array:
-        """Where each tree's arrays lie, so that one call can walk every grove."""
-        trees, first = np.empty((sum(len(grove.starts) - 1 for grove in self.groves), 6), np.int64), 0
-        for grove in self.groves:
-            first = locate_trees(grove.nodes, grove.tallies, grove.members, grove.starts, trees, first)
+        """Where each tree's arrays lie, so that one call can walk every packed."""
+        trees, first = np.empty((sum(len(packed.starts) - 1 for packed in self.packs), 6), np.int64), 0
+        for packed in self.packs:
+            first = locate_trees(packed.nodes, packed.leaf_stats, packed.members, packed.starts, trees, first)
         return trees
 
     def sums(self, table: Table, threads: int, hard: bool = False) -> Array:

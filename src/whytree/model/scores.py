@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from whytree.kernels.layout import Array
+from whytree.arrays import Array
 from whytree.table.target import Target
 
 

@@ -8,10 +8,12 @@ from itertools import pairwise
 
 import numpy as np
 
+from whytree.arrays import Array
 from whytree.impurity import impurities
-from whytree.kernels import layout
-from whytree.kernels.descent import add_down, add_up
-from whytree.kernels.layout import LEAF, LOW_HALF, NAN_BITS, TALLY, Array, Grove
+from whytree.kernels import node_bits
+from whytree.kernels.layout import LEAF_STAT, PackedTrees
+from whytree.kernels.node_bits import LEAF, LOW_HALF, NAN_BITS
+from whytree.kernels.prune.tree_passes import add_down, add_up
 from whytree.model.conditions import Blank, Categories, Condition, Threshold
 
 
@@ -29,7 +31,7 @@ class Tree:
     """Only leaves hold counts. What is known of the other nodes is summed from them when first asked for."""
 
     nodes: Array
-    tallies: Array
+    leaf_stats: Array
     moments: Array
     members: Array
     width: int  # the number of classes, or 1
@@ -47,7 +49,7 @@ class Tree:
 
     @cached_property
     def is_multiway(self) -> Array:
-        return np.asarray(self.nodes["rule"] & layout.MULTIWAY != 0)
+        return np.asarray(self.nodes["rule"] & node_bits.MULTIWAY != 0)
 
     @cached_property
     def leaves_below(self) -> Array:
@@ -60,7 +62,18 @@ class Tree:
     @cached_property
     def columns(self) -> Array:
         """The column that each node splits on, or -1."""
-        return np.where(self.is_leaf, -1, (self.nodes["rule"] >> layout.COLUMN_SHIFT).astype(np.int64))
+        return np.where(self.is_leaf, -1, (self.nodes["rule"] >> node_bits.COLUMN_SHIFT).astype(np.int64))
+
+    @property
+    def first_children(self) -> Array:
+        """By node, its first child, which its other children follow. A leaf's is itself."""
+        return self.nodes["child"]
+
+    @property
+    def leaves_as_grown(self) -> Array:
+        """The leaves in the order in which the grower finished them, which is the order of their training rows."""
+        leaves = np.flatnonzero(self.is_leaf)
+        return leaves[np.argsort(self.nodes["test"][leaves] & LOW_HALF)]
 
     @cached_property
     def parents(self) -> Array:
@@ -109,7 +122,9 @@ class Tree:
         """One for each branch of a split. Every row satisfies exactly one."""
         test, _, rule = self.nodes.item(node)
         members = (
-            self.members[test & LOW_HALF :][: test >> 32].tolist() if rule & (layout.LIST | layout.MULTIWAY) else ()
+            self.members[test & LOW_HALF :][: test >> 32].tolist()
+            if rule & (node_bits.LIST | node_bits.MULTIWAY)
+            else ()
         )
         return _conditions(0 if members else test, rule, tuple(members))
 
@@ -127,36 +142,36 @@ class Tree:
 
     @cached_property
     def owners(self) -> Array:
-        """The leaf that each tally belongs to."""
-        leaves, owners = np.flatnonzero(self.is_leaf), np.empty(len(self.tallies), np.int64)
+        """The leaf that each leaf_stat belongs to."""
+        leaves, owners = np.flatnonzero(self.is_leaf), np.empty(len(self.leaf_stats), np.int64)
         tests = self.nodes["test"][leaves]
         owners[spanned(tests & LOW_HALF, span_sizes(tests, True))] = np.repeat(leaves, span_sizes(tests, True))
         return owners
 
     def _at_leaves(self, values: Array) -> Array:
         table = np.zeros((len(self), self.width))
-        table[self.owners, self.tallies["label"]] = values
+        table[self.owners, self.leaf_stats["label"]] = values
         return table
 
     @cached_property
     def counts(self) -> Array:
         """Training rows, by node and class."""
-        return self.summed_up(self._at_leaves(self.tallies["rows"])).astype(np.int64)
+        return self.summed_up(self._at_leaves(self.leaf_stats["rows"])).astype(np.int64)
 
     @cached_property
     def sizes(self) -> Array:
         """Training rows, by node."""
-        return self.summed_up(np.bincount(self.owners, self.tallies["rows"], len(self))).astype(np.int64)
+        return self.summed_up(np.bincount(self.owners, self.leaf_stats["rows"], len(self))).astype(np.int64)
 
     @cached_property
     def weights(self) -> Array:
         """Training weight, by node and class."""
-        return self.summed_up(self._at_leaves(self.tallies["weight"]))
+        return self.summed_up(self._at_leaves(self.leaf_stats["weight"]))
 
     @cached_property
     def total_weights(self) -> Array:
         """Training weight, by node."""
-        return self.summed_up(np.bincount(self.owners, self.tallies["weight"], len(self)))
+        return self.summed_up(np.bincount(self.owners, self.leaf_stats["weight"], len(self)))
 
     @cached_property
     def means(self) -> Array:
@@ -185,7 +200,7 @@ class Tree:
     @cached_property
     def values(self) -> Array:
         """By node, what a leaf predicts; for other nodes, their true means."""
-        return np.where(self.is_leaf[:, None], self._at_leaves(self.tallies["value"]), self.means)
+        return np.where(self.is_leaf[:, None], self._at_leaves(self.leaf_stats["value"]), self.means)
 
     def impurities(self, criterion: str, relative: bool = False) -> Array:
         """By node. A `relative` variance is a share of the root's, which keeps it in range for any target."""
@@ -205,44 +220,46 @@ class Tree:
         marks = np.zeros(len(self))
         marks[leaves] = np.arange(len(leaves))
         owners = self.summed_down(marks).astype(np.int64)[self.owners]
-        cells, cell_of = np.unique(owners * self.width + self.tallies["label"], return_inverse=True)
-        tallies, leaf_of = np.empty(len(cells), TALLY), cells // self.width
-        tallies["label"], tallies["rows"] = cells % self.width, np.bincount(cell_of, self.tallies["rows"])
-        tallies["weight"] = weights = np.bincount(cell_of, self.tallies["weight"])
+        cells, cell_of = np.unique(owners * self.width + self.leaf_stats["label"], return_inverse=True)
+        leaf_stats, leaf_of = np.empty(len(cells), LEAF_STAT), cells // self.width
+        leaf_stats["label"], leaf_stats["rows"] = cells % self.width, np.bincount(cell_of, self.leaf_stats["rows"])
+        leaf_stats["weight"] = weights = np.bincount(cell_of, self.leaf_stats["weight"])
         moments = self.moments
         if self.is_regression:
             moments = np.column_stack([self.means[leaves, 0], self.deviations[leaves]])
-        tallies["value"] = moments[:, 0] if self.is_regression else weights / np.bincount(leaf_of, weights)[leaf_of]
+        leaf_stats["value"] = moments[:, 0] if self.is_regression else weights / np.bincount(leaf_of, weights)[leaf_of]
         nodes = self.nodes[kept]
         nodes["child"] = places[nodes["child"]]
         return Tree(
-            with_leaves(nodes, places[leaves], np.bincount(leaf_of)), tallies, moments, self.members, self.width
+            with_leaves(nodes, places[leaves], np.bincount(leaf_of)), leaf_stats, moments, self.members, self.width
         )
 
     def predicting(self, values: Array) -> "Tree":
         """The same tree, with each leaf predicting its row of `values`. Its counts stay the true ones."""
         leaves = np.flatnonzero(self.is_leaf)
         place, label = np.nonzero((values[leaves] != 0) | (self.counts[leaves] > 0))
-        tallies, cells = np.empty(len(place), TALLY), (leaves[place], label)
-        tallies["label"], tallies["rows"] = label, self.counts[cells]
-        tallies["weight"], tallies["value"] = self.weights[cells], values[cells]
+        leaf_stats, cells = np.empty(len(place), LEAF_STAT), (leaves[place], label)
+        leaf_stats["label"], leaf_stats["rows"] = label, self.counts[cells]
+        leaf_stats["weight"], leaf_stats["value"] = self.weights[cells], values[cells]
         moments = self.moments[np.argsort(self.owners)] if self.is_regression else self.moments
         return Tree(
-            with_leaves(self.nodes.copy(), leaves, np.bincount(place)), tallies, moments, self.members, self.width
+            with_leaves(self.nodes.copy(), leaves, np.bincount(place)), leaf_stats, moments, self.members, self.width
         )
 
 
 @lru_cache(maxsize=1 << 14)  # a forest asks the same few questions many times
 def _conditions(test: int, rule: int, codes: tuple[int, ...]) -> tuple[Condition, ...]:
-    column, kind, second = rule >> layout.COLUMN_SHIFT, rule & layout.KIND, bool(rule & layout.BLANK_SECOND)
-    if kind == layout.IS_BLANK:
+    column, kind, second = rule >> node_bits.COLUMN_SHIFT, rule & node_bits.KIND, bool(rule & node_bits.BLANK_SECOND)
+    if kind == node_bits.IS_BLANK:
         return Blank(column, True), Blank(column, False)
-    if kind == layout.THRESHOLD:
+    if kind == node_bits.THRESHOLD:
         (value,) = struct.unpack("d", struct.pack("q", test))
         return Threshold(column, value, False, not second), Threshold(column, value, True, second)
-    if kind == layout.MASK:
-        codes = tuple(code for code in range(layout.MASK_WIDTH if test < 0 else test.bit_length()) if test >> code & 1)
-    if kind != layout.MULTIWAY:
+    if kind == node_bits.MASK:
+        codes = tuple(
+            code for code in range(node_bits.MASK_WIDTH if test < 0 else test.bit_length()) if test >> code & 1
+        )
+    if kind != node_bits.MULTIWAY:
         return Categories(column, codes, False, not second), Categories(column, codes, True, second)
     # The branch that takes blanks also takes the categories that have no branch.
     rest, codes = codes[0], codes[1:]
@@ -258,16 +275,18 @@ def with_leaves(nodes: Array, leaves: Array, sizes: Array) -> Array:
     return nodes
 
 
-def trees_of(grove: Grove, width: int) -> list[Tree]:
-    """Views of the grove's arrays."""
-    bounds = grove.starts.tolist()
+def trees_of(packed: PackedTrees, width: int) -> list[Tree]:
+    """Views of the packed's arrays."""
+    bounds = packed.starts.tolist()
     return [
-        Tree(grove.nodes[a:x], grove.tallies[b:y], grove.moments[b:y], grove.members[c:z], width)
+        Tree(packed.nodes[a:x], packed.leaf_stats[b:y], packed.moments[b:y], packed.members[c:z], width)
         for (a, b, c), (x, y, z) in pairwise(bounds)
     ]
 
 
-def grove_of(trees: Sequence[Tree]) -> Grove:
-    sizes = [(0, 0, 0)] + [(len(tree.nodes), len(tree.tallies), len(tree.members)) for tree in trees]
-    nodes, tallies, moments, members = (np.concatenate([getattr(t, part) for t in trees]) for part in Grove._fields[:4])
-    return Grove(nodes, tallies, moments, members, np.cumsum(sizes, axis=0))
+def pack_trees(trees: Sequence[Tree]) -> PackedTrees:
+    sizes = [(0, 0, 0)] + [(len(tree.nodes), len(tree.leaf_stats), len(tree.members)) for tree in trees]
+    nodes, leaf_stats, moments, members = (
+        np.concatenate([getattr(t, part) for t in trees]) for part in PackedTrees._fields[:4]
+    )
+    return PackedTrees(nodes, leaf_stats, moments, members, np.cumsum(sizes, axis=0))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from whytree.kernels.layout import Array
+from whytree.arrays import Array
 
 LEFT, RIGHT, TOP, BOTTOM = 50, 310, 8, 158  # of the plot, in a picture 326 by 196
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from whytree.arrays import Array
 from whytree.export.colours import BLUE
 from whytree.export.text import percent, rounded
-from whytree.kernels.layout import Array
 from whytree.model.conditions import clock_time, value_text
 from whytree.model.model import Model
 from whytree.report.charts import Bar, Chart, Scale, brief, chart_of, scale_around, scale_of

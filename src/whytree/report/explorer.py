@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from whytree.arrays import Array
 from whytree.errors import printable
 from whytree.export.colours import tree_colours
 from whytree.export.text import answer_text, counts_text, printed_walk
-from whytree.kernels.layout import Array
 from whytree.model.conditions import Blank, Condition, Threshold, clock_time, plain_value, value_text
 from whytree.model.model import Model
 from whytree.model.tree import Tree

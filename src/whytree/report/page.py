@@ -15,6 +15,7 @@ from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 
 from whytree import __version__
+from whytree.arrays import Array
 from whytree.errors import WhytreeError, counted, printable
 from whytree.explain.importance import Importance, importance
 from whytree.explain.rules import rules_of
@@ -22,8 +23,7 @@ from whytree.export.colours import BLUE, GREY, class_colours
 from whytree.export.summary import headline, score_sentence
 from whytree.export.svg import tree_svg
 from whytree.export.text import percent, rounded
-from whytree.kernels.layout import Array
-from whytree.learn.jury import Jury, jury_for
+from whytree.learn.held_out import HeldOutEvaluator, evaluator_for
 from whytree.learn.mimic import MIMIC_LEAVES, mimic_of
 from whytree.model.conditions import clock_time, value_text
 from whytree.model.model import Model
@@ -75,16 +75,18 @@ def write_report(
     if not isinstance(rows, int | np.integer) or not 0 <= rows <= MOST_ROWS:
         raise WhytreeError(f"a report can include from 0 to {MOST_ROWS} rows, not {rows!r}")
     model, table = withholding(model, table)
-    jury = jury_for(model, table, target, threads)
+    evaluator = evaluator_for(model, table, target, threads)
     outcome = with_rare_classes_unnamed(target.outcome, target.values)
     if outcome.classes is not None and outcome is not target.outcome:
         model = _with_class_names(model, outcome.classes)
-        jury = replace(
-            jury, model=_with_class_names(jury.model, outcome.classes), target=replace(jury.target, outcome=outcome)
+        evaluator = replace(
+            evaluator,
+            model=_with_class_names(evaluator.model, outcome.classes),
+            target=replace(evaluator.target, outcome=outcome),
         )
-    facts = _model_facts(model, table, target, jury, rows, threads)
-    trained = jury.rows_are == "training"
-    shown = mimic_of(model, jury.table, MIMIC_LEAVES, threads, trained) if model.settings.forest else model
+    facts = _model_facts(model, table, target, evaluator, rows, threads)
+    trained = evaluator.rows_are == "training"
+    shown = mimic_of(model, evaluator.table, MIMIC_LEAVES, threads, trained) if model.settings.forest else model
     facts |= _tree_facts(shown) | {"source": source, "version": __version__}
     for explorer in explorers(shown, table):
         data = htmlsafe_json_dumps(explorer, separators=(",", ":"), allow_nan=False)
@@ -100,11 +102,13 @@ def _with_class_names(model: Model, names: Array) -> Model:
     return replace(model, outcome=replace(model.outcome, classes=names[: model.outcome.width]))
 
 
-def _model_facts(model: Model, table: Table, target: Target, jury: Jury, rows: int, threads: int) -> dict[str, Any]:
+def _model_facts(
+    model: Model, table: Table, target: Target, evaluator: HeldOutEvaluator, rows: int, threads: int
+) -> dict[str, Any]:
     """How good it is, what matters to it, and what it learned from."""
-    found, colours, names = importance(jury, threads), _colours(model), model.outcome.class_names
+    found, colours, names = importance(evaluator, threads), _colours(model), model.outcome.class_names
     top = [model.schema.names.index(name) for name in list(found)[:_MOST_EFFECTS] if found[name] > 0]
-    return quality_facts(model, target, jury, list(colours), rows, top, threads) | {
+    return quality_facts(model, target, evaluator, list(colours), rows, top, threads) | {
         "model": model,
         "headline": headline(model),
         "own_score": model.score and score_sentence(model.score, model.outcome.classes is not None),

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from whytree.kernels.layout import Array
+from whytree.arrays import Array
 from whytree.model.model import Model
 from whytree.table.schema import Label, spelled
 from whytree.table.table import Table

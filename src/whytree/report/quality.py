@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from whytree.arrays import Array
 from whytree.explain.rows import cell_of
 from whytree.explain.words import Words
 from whytree.export.colours import BLUE, GREY
 from whytree.export.text import percent, rounded
-from whytree.kernels.layout import Array
-from whytree.learn.jury import Jury
+from whytree.learn.held_out import HeldOutEvaluator
 from whytree.learn.weights import learning_weights
 from whytree.model.model import Model
 from whytree.model.scores import Confusion, Score, confusion_of, score_of, squared_errors
@@ -37,36 +37,44 @@ class Mistake(NamedTuple):
 
 
 def quality_facts(
-    model: Model, given: Target, jury: Jury, labels: list[int], rows: int, columns: list[int], threads: int
+    model: Model,
+    given: Target,
+    evaluator: HeldOutEvaluator,
+    labels: list[int],
+    rows: int,
+    columns: list[int],
+    threads: int,
 ) -> dict[str, Any]:
     """`labels` are the classes that the page draws. The worst so many `rows` are listed, with these `columns`."""
-    values, classify = jury.model.calibrated(jury.mean_votes(threads)), model.outcome.classes is not None
+    values, classify = evaluator.model.calibrated(evaluator.mean_votes(threads)), model.outcome.classes is not None
     judged = np.flatnonzero(~np.isnan(values[:, 0]))
-    values, target = values[judged], jury.target.take(judged)
-    score = score_of(values, target, jury.source)
+    values, target = values[judged], evaluator.target.take(judged)
+    score = score_of(values, target, evaluator.source)
     worst = np.argsort(-squared_errors(values, target, score.baseline_loss or 1), kind="stable")[:rows]
     return {
         "score": score,
-        "rows_are": jury.rows_are,
+        "rows_are": evaluator.rows_are,
         "score_bars": _score_bars(score, classify, "This forest" if model.settings.forest else "This tree"),
         "classes": _class_rows(confusion_of(values, target)) if classify else [],
         "residuals": None if classify else _residual_chart(values, target),
         "calibration": _calibration_chart(values, target, labels[0] if len(labels) == 1 else None),
-        "mistakes": _mistakes(model, given, jury, judged[worst], values[worst], columns),
-        "copies": jury.target.copies is not None,
-        "groups": jury.target.groups is not None,
-        "weighted": jury.target.weights is not None,
+        "mistakes": _mistakes(model, given, evaluator, judged[worst], values[worst], columns),
+        "copies": evaluator.target.copies is not None,
+        "groups": evaluator.target.groups is not None,
+        "weighted": evaluator.target.weights is not None,
     }
 
 
-def _mistakes(model: Model, given: Target, jury: Jury, rows: Array, values: Array, columns: list[int]) -> list[Mistake]:
-    # The jury lacks the rows of no weight, and one that was grown again also lacks the classes of no weight.
-    weights = given.weights if jury.model.groves is model.groves else learning_weights(given, model.settings)
+def _mistakes(
+    model: Model, given: Target, evaluator: HeldOutEvaluator, rows: Array, values: Array, columns: list[int]
+) -> list[Mistake]:
+    # The evaluator lacks the rows of no weight, and one that was grown again also lacks the classes of no weight.
+    weights = given.weights if evaluator.model.packs is model.packs else learning_weights(given, model.settings)
     numbers = 1 + (rows if weights is None else np.flatnonzero(weights)[rows])
-    names, words, found = jury.target.outcome.class_names, Words(jury.model), []
-    for number, row, said, cells in zip(numbers, rows, values.tolist(), jury.table.by_row(rows), strict=True):
-        truth = names[jury.target.values[row]] if names else rounded(jury.target.values[row], model.spread)
-        own = "; ".join(f"{model.schema[c].name} is {cell_of(jury.table, row, c, cells[c])[1]}" for c in columns)
+    names, words, found = evaluator.target.outcome.class_names, Words(evaluator.model), []
+    for number, row, said, cells in zip(numbers, rows, values.tolist(), evaluator.table.by_row(rows), strict=True):
+        truth = names[evaluator.target.values[row]] if names else rounded(evaluator.target.values[row], model.spread)
+        own = "; ".join(f"{model.schema[c].name} is {cell_of(evaluator.table, row, c, cells[c])[1]}" for c in columns)
         found.append(Mistake(int(number), truth, words.answer(said), own))
     return found
 

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from whytree.arrays import Array
 from whytree.errors import WhytreeError, quoted
-from whytree.kernels.layout import Array
 from whytree.table.schema import BLANKS, DAY, EXACT_UP_TO, Kind, Label
 from whytree.table.zones import UTC, name_of, zone_with_offsets
 

@@ -7,10 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from whytree.kernels import thresholds
-from whytree.kernels.coding import INDEX_SPARE, SURVEY, keep_distinct, write_planes
-from whytree.kernels.lanes import LANES
-from whytree.kernels.layout import BINS, CODING, NODE, Array, Codes, Grove
+from whytree.arrays import Array
+from whytree.kernels.compiler.lanes import LANES
+from whytree.kernels.encode import thresholds
+from whytree.kernels.encode.levels import INDEX_SPARE, SURVEY, keep_distinct, write_planes
+from whytree.kernels.layout import BINS, CODING, Codes, PackedTrees
 from whytree.memory import need_memory
 from whytree.table.schema import Kind
 from whytree.table.table import Table
@@ -41,28 +42,28 @@ class Coded:
         """Whether there was room to keep every distinct value. If not, placing thresholds sorts the columns again."""
         return all(distinct is not None for _, distinct in self.blocks)
 
-    def place_thresholds(self, groves: Sequence[Grove], threads: int) -> None:
+    def place_thresholds(self, packs: Sequence[PackedTrees], threads: int) -> None:
         """Replace the levels around each cut with a threshold, a few columns at a time if memory is short."""
         if self.holds_values:
-            in_threads(self._placer_of_all, groves, threads)
+            in_threads(self._placer_of_all, packs, threads)
             return
         rounds = np.cumsum(self.surveys["levels"])[[own[-1] for own, _ in self.blocks]] // (_room(self.table) + 1)
         for number in np.unique(rounds):
             blocks = [self.blocks[place] for place in np.flatnonzero(rounds == number).tolist()]
-            in_threads(self._placer(blocks, threads), groves, threads)
+            in_threads(self._placer(blocks, threads), packs, threads)
 
     @cached_property
-    def _placer_of_all(self) -> Callable[[Grove], None]:
+    def _placer_of_all(self) -> Callable[[PackedTrees], None]:
         return self._placer(self.blocks, 1)
 
-    def _placer(self, blocks: Sequence[tuple[range, Array | None]], threads: int) -> Callable[[Grove], None]:
+    def _placer(self, blocks: Sequence[tuple[range, Array | None]], threads: int) -> Callable[[PackedTrees], None]:
         """For the columns of these adjacent blocks."""
         parts, levels = in_threads(self._distinct, blocks, threads), self.surveys["levels"]
         own, firsts = slice(blocks[0][0].start, blocks[-1][0].stop), np.full(len(levels), -1)
         firsts[own] = levels[own].cumsum() - levels[own]
         values, styles = np.concatenate(parts) if len(parts) > 1 else parts[0], self._styles
         offsets = self._zone_offsets(values, firsts)
-        return lambda grove: thresholds.place_thresholds(grove.nodes, values, offsets, firsts, styles)
+        return lambda packed: thresholds.place_thresholds(packed.nodes, values, offsets, firsts, styles)
 
     def _zone_offsets(self, values: Array, firsts: Array) -> Array:
         """Each value's offset from UTC, where columns start at `firsts`. Empty if no column has a zone."""
@@ -77,12 +78,9 @@ class Coded:
 
     def thresholds_between(self, column: int, values: Array) -> Array:
         """The threshold that a cut would get between each two of these ascending values."""
-        nodes, lows = np.zeros(max(0, len(values) - 1), NODE), np.arange(len(values) - 1)
-        nodes["test"] = lows << 32 | lows + 1
         zone = self.table.schema[column].zone
         offsets = _NO_OFFSETS if zone is None else offsets_at(values, zone)
-        thresholds.place_thresholds(nodes, values, offsets, np.zeros(1, np.int64), self._styles[column:])
-        return nodes["test"].view(np.float64)
+        return thresholds.thresholds_between(values, offsets, self._styles[column])
 
     @cached_property
     def _styles(self) -> Array:

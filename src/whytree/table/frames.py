@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from whytree.arrays import Array
 from whytree.errors import WhytreeError, listed, quoted, warn
 from whytree.forks import need_polars
-from whytree.kernels.layout import Array
 from whytree.table.cells import Cells, cells_of, has_huge_whole_numbers, is_from
 from whytree.table.schema import (
     EXACT_UP_TO,

@@ -30,12 +30,12 @@ from whytree.table.notations import (
 )
 from whytree.table.parsing import booleans_in, moments_in, numbers_in, without_blanks
 from whytree.table.rereadings import record_rereading
-from whytree.table.schema import DAY, TEXT_BLANKS, Column, Habits, Kind
+from whytree.table.schema import DAY, TEXT_BLANKS, Column, FileConventions, Kind
 from whytree.table.sheet import Reading, Sheet
 from whytree.table.text import Evidence, Strays, Text, has_codes
 from whytree.threads import in_threads, thread_count
 
-_NO_HABITS = Habits()
+_NO_CONVENTIONS = FileConventions()
 _THREADED_FROM = 20_000  # rows
 _WORDS_IN_CAPITALS = ["YES", "TRUE", "FALSE", "LOW", "HIGH", "GOOD", "BAD", "PASS", "FAIL"]
 _WORDS = re.compile(r"(?=.*[^\W\d_]{3})(?=.*[aeiouy\x80-\uffff])(?!(.)\1*$)\D+|no|ok")  # as opposed to codes
@@ -48,7 +48,7 @@ class _Style:
     reading: Reading
     separator: str
     own: Evidence
-    usual: Habits
+    usual: FileConventions
 
     @property
     def has_commas(self) -> bool:
@@ -62,20 +62,22 @@ class _Style:
         return self.usual.decimal == "." or (self.usual.decimal is None and self.separator != ";")
 
 
-class Typist:
+class ColumnParser:
     """Types the wanted columns of a file: each as the Column given for it, or else as its text shows.
 
     Each batch is studied before it is typed. If it leaves doubt, all later ones must be studied too, so that where the
     batches end makes no difference.
     """
 
-    def __init__(self, wanted: Mapping[str, Column | None], reading: Reading, earlier: Habits = _NO_HABITS) -> None:
+    def __init__(
+        self, wanted: Mapping[str, Column | None], reading: Reading, earlier: FileConventions = _NO_CONVENTIONS
+    ) -> None:
         self._wanted, self._reading, self._earlier = wanted, reading, earlier
         self._evidence, self._strays = dict.fromkeys(wanted, Evidence()), {name: Strays() for name in wanted}
         self._texts: tuple[Sheet | None, dict[str, Text]] = (None, {})
         self._with_units: dict[str, pl.Series] = {}  # of the same sheet, the cells whose unit was taken off
         self._units = dict(earlier.units)
-        self.habits = earlier
+        self.conventions = earlier
 
     def study(self, sheet: Sheet) -> bool:
         """Whether there is no doubt about how to read it."""
@@ -94,13 +96,16 @@ class Typist:
         mark = marks.pop() if len(marks) == 1 else self._earlier.decimal if sheet.separator != "," else None
         order = orders.pop() if len(orders) == 1 else self._earlier.day_first
         day_first = order if self._reading.day_first is None else self._reading.day_first
-        self.habits = Habits(self._reading.decimal or mark, day_first, self._units)
+        self.conventions = FileConventions(self._reading.decimal or mark, day_first, self._units)
         return all(text.plain is not None and (text.plain.dtype != pl.Float64 or text.evidence.mark) for text in texts)
 
     def typed(self, sheet: Sheet) -> pl.DataFrame:
         texts, columns = self._texts_in(sheet), {}
         for name, column in self._wanted.items():
-            cells, style = sheet.cells[name], _Style(self._reading, sheet.separator, self._evidence[name], self.habits)
+            cells, style = (
+                sheet.cells[name],
+                _Style(self._reading, sheet.separator, self._evidence[name], self.conventions),
+            )
             if name in texts:
                 cells = _inferred(texts[name], style) if column is None else _as_column(texts[name], column, style)
                 if cells.dtype == pl.String and name in self._with_units:  # they were not numbers after all
@@ -168,14 +173,14 @@ def _threads(sheet: Sheet) -> int:
 
 
 def typed_columns(
-    sheet: Sheet, wanted: Mapping[str, Column | None], reading: Reading, earlier: Habits = _NO_HABITS
-) -> tuple[pl.DataFrame, Habits]:
+    sheet: Sheet, wanted: Mapping[str, Column | None], reading: Reading, earlier: FileConventions = _NO_CONVENTIONS
+) -> tuple[pl.DataFrame, FileConventions]:
     """For a file that is all in one sheet."""
-    typist = Typist(wanted, reading, earlier)
-    typist.study(sheet)
-    table = typist.typed(sheet)
-    typist.finish()
-    return table, typist.habits
+    parser = ColumnParser(wanted, reading, earlier)
+    parser.study(sheet)
+    table = parser.typed(sheet)
+    parser.finish()
+    return table, parser.conventions
 
 
 def read_as(cells: pl.Series, column: Column) -> pl.Series:

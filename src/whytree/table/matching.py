@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from whytree.arrays import Array
 from whytree.errors import WhytreeError, counted, did_you_mean, listed, quoted, warn
-from whytree.kernels.layout import Array
 from whytree.table.cells import PLAIN_NUMBER, Cells
 from whytree.table.frames import Frame, column_of, recoded
 from whytree.table.retyping import labels_read_as, text_read_as

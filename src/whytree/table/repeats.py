@@ -6,12 +6,12 @@ from functools import lru_cache
 
 import numpy as np
 
-from whytree.kernels.layout import LOW_HALF, Array
+from whytree.arrays import Array
 from whytree.table.schema import Column, spelled
 from whytree.table.table import Table
 from whytree.threads import spans
 
-MOST_WITNESSES = 1024
+MOST_ROW_HASHES = 1024
 _BLOCK_CELLS = 1 << 16
 # Repeats matter if this share of the rows has a twin beyond what chance explains, at so many times chance's odds.
 _EXCESS, _ODDS, _FEWEST_DISTINCT = 0.1, 5, 30
@@ -43,7 +43,7 @@ def _short_hashes(table: Table, rows: Array | range, by_label: Sequence[int]) ->
             for column in by_label:
                 bits[:, column] = _label_checksums(values[:, column], table.schema[column])
             hashes[part.start : part.stop] = bits @ _multipliers(width)
-    return hashes.view(np.int64) >> 32 & LOW_HALF
+    return hashes.view(np.int64) >> 32 & 0xFFFFFFFF
 
 
 def _label_checksums(codes: Array, column: Column) -> Array:
@@ -52,30 +52,30 @@ def _label_checksums(codes: Array, column: Column) -> Array:
     return np.array([zlib.crc32(label.encode(errors="replace")) for label in labels], np.uint32)[places]
 
 
-def witness_rows(table: Table) -> Array:
+def hashed_rows(table: Table) -> Array:
     """A few evenly spaced rows."""
-    count = min(table.rows, MOST_WITNESSES, max(32, _BLOCK_CELLS // 4 // len(table.schema)))
+    count = min(table.rows, MOST_ROW_HASHES, max(32, _BLOCK_CELLS // 4 // len(table.schema)))
     return np.arange(count) * table.rows // count
 
 
-def witnesses_of(table: Table, by_label: Sequence[int]) -> Array:
+def row_hashes_of(table: Table, by_label: Sequence[int]) -> Array:
     """The hashes of a few rows, by which the table can be known again inside another."""
-    rows = witness_rows(table)
+    rows = hashed_rows(table)
     return np.sort(_short_hashes(table, rows if len(rows) < table.rows else range(table.rows), by_label))
 
 
-def includes(table: Table, witnesses: Array, by_label: Sequence[int]) -> bool:
-    """Whether more rows are shared with the witnesses than chance explains.
+def includes(table: Table, row_hashes: Array, by_label: Sequence[int]) -> bool:
+    """Whether more rows are shared with the row_hashes than chance explains.
 
     If both were separate samples from one source, each row among a set of equal rows would be on either side at random.
     """
     hashes = _short_hashes(table, range(table.rows), by_label)
     counts, share = (
-        np.unique(np.append(hashes, witnesses), return_counts=True)[1],
-        table.rows / (table.rows + len(witnesses)),
+        np.unique(np.append(hashes, row_hashes), return_counts=True)[1],
+        table.rows / (table.rows + len(row_hashes)),
     )
     chances = 1 - share ** counts[counts > 1] - (1 - share) ** counts[counts > 1]
-    return bool(len(np.intersect1d(hashes, witnesses)) > chances.sum() + 3 * np.sqrt(chances @ (1 - chances)) + 0.5)
+    return bool(len(np.intersect1d(hashes, row_hashes)) > chances.sum() + 3 * np.sqrt(chances @ (1 - chances)) + 0.5)
 
 
 def copies_in(table: Table, answers: Array, groups: Array | None) -> Array | None:

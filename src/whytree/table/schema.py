@@ -144,7 +144,7 @@ class Schema:
 
 
 @dataclass(frozen=True)
-class Habits:
+class FileConventions:
     """How a file writes numbers and dates, where it shows. A model keeps its training file's, for files that do not."""
 
     decimal: str | None = None

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from whytree.kernels.layout import Array
+from whytree.arrays import Array
 from whytree.table.cells import Cells
 from whytree.table.schema import Kind, Schema
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from whytree.arrays import Array
 from whytree.errors import WhytreeError, counted, quoted, warn
-from whytree.kernels.layout import Array
 from whytree.table.cells import Cells, cells_of, is_from
 from whytree.table.frames import as_array, distinct_labels
 from whytree.table.schema import Finder, Kind, spelled

@@ -9,8 +9,8 @@ from functools import cached_property, lru_cache
 import numpy as np
 import polars as pl
 
+from whytree.arrays import Array
 from whytree.errors import WhytreeError, counted, listed, quoted, warn
-from whytree.kernels.layout import Array
 from whytree.table.parsing import day_orders, moments_in, numbers_in, tidied, without_blanks
 from whytree.table.schema import BLANKS, TEXT_BLANKS, spelled
 from whytree.table.zones import UTC

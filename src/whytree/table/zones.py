@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from whytree.arrays import Array
 from whytree.errors import WhytreeError, quoted, warn
-from whytree.kernels.layout import Array
 from whytree.table.schema import DAY
 
 UTC = "UTC"

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from whytree.arrays import Array
 from whytree.errors import WhytreeError, quoted
 from whytree.impurity import entropy, impurities, impurity_after
-from whytree.kernels.layout import Array
 from whytree.learn.bagging import grow_batches
-from whytree.learn.fitting import lesson_of
+from whytree.learn.fitting import training_context
 from whytree.learn.folds import leaves_of
-from whytree.learn.growing import Lesson, seeds_for, task_for
+from whytree.learn.growing import TrainingContext, seeds_for, task_for
 from whytree.model.conditions import Blank, Categories, Condition, Region, Threshold, along, in_words
 from whytree.model.settings import Settings
 from whytree.model.tree import Tree, trees_of
@@ -33,28 +33,28 @@ def work_through(
 ) -> Worked:
     if levels is not None and (not isinstance(levels, int | np.integer) or levels < 1):
         raise WhytreeError(f"levels={levels!r} is not supported; use a whole number from 1")
-    with lesson_of(frame, target, settings, threads) as (lesson, _):
-        listed = [_ordered_column(name, lesson) for name in thresholds]
-        tree, levels = _top_of_tree(lesson, levels)
-        leaves = leaves_of(tree, lesson.coded.table, np.arange(lesson.rows))
-        rows = {0: np.arange(lesson.rows)}
+    with training_context(frame, target, settings, threads) as (context, _):
+        listed = [_ordered_column(name, context) for name in thresholds]
+        tree, levels = _top_of_tree(context, levels)
+        leaves = leaves_of(tree, context.coded.table, np.arange(context.rows))
+        rows = {0: np.arange(context.rows)}
         paths: dict[int, tuple[str, ...]] = {0: ()}
         regions: dict[int, dict[int, Region]] = {0: {}}
         steps = []
         for node, condition in tree.walk(lambda node: tree.depths[node] < levels):
             if condition is not None:
-                above, column = tree.parents[node], lesson.coded.table.schema[condition.column]
-                paths[node] = (*paths[above], _words(condition, regions[above], lesson))
+                above, column = tree.parents[node], context.coded.table.schema[condition.column]
+                paths[node] = (*paths[above], _words(condition, regions[above], context))
                 regions[node] = along(regions[above], condition, column)[0]
             here = rows.pop(node)
-            steps.append(_step(lesson, tree, node, here, paths[node], regions[node], listed, levels))
+            steps.append(_step(context, tree, node, here, paths[node], regions[node], listed, levels))
             if steps[-1].winner is not None:
                 rows |= _by_branch(tree, node, here, leaves)
     return Worked(settings.criterion.replace("log_loss", "entropy"), tuple(target.outcome.class_names), tuple(steps))
 
 
 def _step(
-    lesson: Lesson,
+    context: TrainingContext,
     tree: Tree,
     node: int,
     rows: Array,
@@ -64,36 +64,36 @@ def _step(
     levels: int,
 ) -> Step:
     """One node's sums, with every cut of the `listed` columns."""
-    stopped = _plainly_stopped(tree, node, lesson.settings)
+    stopped = _plainly_stopped(tree, node, context.settings)
     worked = not stopped and tree.depths[node] < levels
-    candidates, winner = _candidates(lesson, rows, path) if worked else (), None
+    candidates, winner = _candidates(context, rows, path) if worked else (), None
     if candidates and not tree.is_leaf[node]:
-        winner = lesson.coded.table.schema[tree.columns[node]].name
+        winner = context.coded.table.schema[tree.columns[node]].name
     elif worked:
-        stopped = _why_no_split(candidates, lesson.settings)
-    cuts = tuple(cut for column in listed if candidates for cut in _every_cut(lesson, rows, path, column))
+        stopped = _why_no_split(candidates, context.settings)
+    cuts = tuple(cut for column in listed if candidates for cut in _every_cut(context, rows, path, column))
     counts = tree.counts[node]
     impurity, answer = (
-        float(impurities(counts, lesson.settings.criterion)),
-        lesson.target.outcome.class_names[counts.argmax()],
+        float(impurities(counts, context.settings.criterion)),
+        context.target.outcome.class_names[counts.argmax()],
     )
     return Step(words, tuple(counts.tolist()), impurity, candidates, cuts, winner, answer, stopped)
 
 
-def _ordered_column(name: Any, lesson: Lesson) -> int:
-    schema = lesson.coded.table.schema
+def _ordered_column(name: Any, context: TrainingContext) -> int:
+    schema = context.coded.table.schema
     column = schema.place_of(name)
     if schema[column].kind == Kind.CATEGORY:
         raise WhytreeError(f"column {quoted(name)} holds categories, which have no thresholds")
     return column
 
 
-def _top_of_tree(lesson: Lesson, levels: int | None) -> tuple[Tree, int]:
+def _top_of_tree(context: TrainingContext, levels: int | None) -> tuple[Tree, int]:
     """The unpruned tree, grown no deeper than is needed, and how many of its levels to work."""
-    deepest = levels or (lesson.rows if lesson.rows <= _SMALL_TABLE else _TOP_LEVELS)
-    task = task_for(lesson.using(max_depth=min(deepest, lesson.settings.max_depth or deepest)))
-    grown = grow_batches(lesson, [(task, seeds_for(lesson.settings, 1))], "Growing")[0]
-    tree = trees_of(grown.grove, lesson.target.outcome.width)[0]
+    deepest = levels or (context.rows if context.rows <= _SMALL_TABLE else _TOP_LEVELS)
+    task = task_for(context.using(max_depth=min(deepest, context.settings.max_depth or deepest)))
+    grown = grow_batches(context, [(task, seeds_for(context.settings, 1))], "Growing")[0]
+    tree = trees_of(grown.packed, context.target.outcome.width)[0]
     splits = np.cumsum(np.bincount(tree.depths, ~tree.is_leaf))
     if levels is None and splits[-1] > _MOST_SPLITS:
         return tree, min(_TOP_LEVELS, int(np.searchsorted(splits, _MOST_SPLITS, side="right")))
@@ -127,46 +127,51 @@ def _why_no_split(candidates: Sequence[Candidate], settings: Settings) -> str:
     return "its rows are alike in every column"
 
 
-def _candidates(lesson: Lesson, rows: Array, path: Path) -> tuple[Candidate, ...]:
-    whole, seeds = task_for(lesson), seeds_for(lesson.settings, 1)
+def _candidates(context: TrainingContext, rows: Array, path: Path) -> tuple[Candidate, ...]:
+    whole, seeds = task_for(context), seeds_for(context.settings, 1)
     task = whole._replace(
         bag=whole.bag._replace(rows=np.array(rows), size=len(rows)),
-        rules=whole.rules._replace(max_depth=1, min_gain=0.0),
+        params=whole.params._replace(max_depth=1, min_gain=0.0),
     )
     batches = [(task._replace(offered=np.array([column])), seeds) for column in whole.offered]
     candidates = []
-    for column, grown in enumerate(grow_batches(lesson, batches, "Working", gains=True)):
-        stump = trees_of(grown.grove, lesson.target.outcome.width)[0]
+    for column, grown in enumerate(grow_batches(context, batches, "Working", gains=True)):
+        stump = trees_of(grown.packed, context.target.outcome.width)[0]
         if not stump.is_leaf[0]:
             candidates.append(
-                _candidate(lesson, path, column, stump.conditions(0), stump.counts[1:], float(grown.gains[0]))
+                _candidate(context, path, column, stump.conditions(0), stump.counts[1:], float(grown.gains[0]))
             )
     return tuple(candidates)
 
 
 def _candidate(
-    lesson: Lesson, path: Path, column: int, conditions: Sequence[Condition], counts: Array, score: float | None
+    context: TrainingContext,
+    path: Path,
+    column: int,
+    conditions: Sequence[Condition],
+    counts: Array,
+    score: float | None,
 ) -> Candidate:
     """`score` is the gain that the grower let it compete with."""
-    criterion = lesson.settings.criterion
+    criterion = context.settings.criterion
     own = impurities(counts, criterion).tolist()
     branches = [
-        Branch(_words(c, path, lesson), tuple(n), i) for c, n, i in zip(conditions, counts.tolist(), own, strict=True)
+        Branch(_words(c, path, context), tuple(n), i) for c, n, i in zip(conditions, counts.tolist(), own, strict=True)
     ]
     after, information = float(impurity_after(counts, criterion)), entropy(counts.sum(axis=1))
     gain = max(0.0, float(impurities(counts.sum(axis=0), criterion)) - after)
     charge = 0.0 if score is None or gain - score < 1e-9 else gain - score
-    name = lesson.coded.table.schema[column].name
+    name = context.coded.table.schema[column].name
     return Candidate(name, tuple(branches), after, gain, charge, information, (gain - charge) / information)
 
 
-def _every_cut(lesson: Lesson, rows: Array, path: Path, column: int) -> list[Candidate]:
+def _every_cut(context: TrainingContext, rows: Array, path: Path, column: int) -> list[Candidate]:
     """In the order that the grower tries them: with blanks on the right, then alone, then on the left."""
-    width, least = lesson.target.outcome.width, task_for(lesson).rules.min_leaf_rows
-    values, places = np.unique(lesson.coded.table.by_column(range(column, column + 1))[0, rows], return_inverse=True)
-    counts = np.bincount(places * width + lesson.target.values[rows], minlength=len(values) * width).reshape(-1, width)
+    width, least = context.target.outcome.width, task_for(context).params.min_leaf_rows
+    values, places = np.unique(context.coded.table.by_column(range(column, column + 1))[0, rows], return_inverse=True)
+    counts = np.bincount(places * width + context.target.values[rows], minlength=len(values) * width).reshape(-1, width)
     total, blanks, values = counts.sum(axis=0), counts[np.isnan(values)].sum(axis=0), values[~np.isnan(values)]
-    cuts = list(zip(lesson.coded.thresholds_between(column, values).tolist(), np.cumsum(counts, axis=0), strict=False))
+    cuts = list(zip(context.coded.thresholds_between(column, values).tolist(), np.cumsum(counts, axis=0), strict=False))
 
     def at_thresholds(blanks_left: bool) -> Iterator[tuple[list[Condition], Array]]:
         for cut, left in cuts:
@@ -178,17 +183,17 @@ def _every_cut(lesson: Lesson, rows: Array, path: Path, column: int) -> list[Can
         splits += [([Blank(column, True), Blank(column, False)], blanks), *at_thresholds(True)]
     allowed = [(conditions, left) for conditions, left in splits if least <= left.sum() <= len(rows) - least]
     return [
-        _candidate(lesson, path, column, conditions, np.array([left, total - left]), None)
+        _candidate(context, path, column, conditions, np.array([left, total - left]), None)
         for conditions, left in allowed
     ]
 
 
-def _words(condition: Condition, path: Path, lesson: Lesson) -> str:
+def _words(condition: Condition, path: Path, context: TrainingContext) -> str:
     """As it applies to the training rows, among which a multiway branch has one category or the blanks."""
-    none_pooled = lesson.settings.multiway and lesson.settings.min_samples_leaf == 1
+    none_pooled = context.settings.multiway and context.settings.min_samples_leaf == 1
     if none_pooled and isinstance(condition, Categories) and condition.negated:
         own = condition.own
         condition = Blank(condition.column, True) if own is None else Categories(condition.column, (own,), False, False)
-    had_blanks = bool(lesson.coded.surveys["blanks"][condition.column])
-    column = lesson.coded.table.schema[condition.column]
+    had_blanks = bool(context.coded.surveys["blanks"][condition.column])
+    column = context.coded.table.schema[condition.column]
     return in_words(along(path, condition, column)[1], column, had_blanks, _MOST_CATEGORIES)

@@ -5,11 +5,11 @@ import warnings
 import numpy as np
 import polars as pl
 
+from whytree.arrays import Array
 from whytree.errors import WhytreeError, WhytreeWarning
 from whytree.export.onnx import to_onnx
 from whytree.export.python import to_python
 from whytree.export.sql import to_sql
-from whytree.kernels.layout import Array
 from whytree.model.model import Model
 from whytree.table.frames import frame_of
 from whytree.table.matching import matched_table

@@ -9,10 +9,10 @@ from typing import Any, TypeAlias
 import numpy as np
 import polars as pl
 
+from whytree.arrays import Array
 from whytree.errors import WhytreeError, optional, printable
 from whytree.export.onnx import takes_text
 from whytree.export.sql.dialects import identifier
-from whytree.kernels.layout import Array
 from whytree.model.model import Model
 from whytree.table.cells import cells_of
 from whytree.table.schema import Column, spelled

@@ -1,0 +1,158 @@
+"""The decorators that compile kernels, and the disk cache behind them."""
+
+import gc
+import pickle
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from llvmlite import binding
+from numba import __version__ as numba_version
+from numba import njit
+from numba.core import caching, codegen, compiler, event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Without Numba's runtime, passing or slicing an array costs no atomic reference count. Callers allocate instead.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_SOURCES = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))))
+
+
+# The private parts of Numba that the classes here call or override. An override of one that had gone would be ignored.
+_HOOKS = (
+    (caching.FunctionCache, "_index_key"),
+    (caching.FunctionCache, "_load_overload"),
+    (caching.FunctionCache, "load_overload"),
+    (caching.FunctionCache, "save_overload"),
+    (codegen.JITCodeLibrary, "_optimize_final_module"),
+    (compiler.Compiler, "compile_extra"),
+)
+
+
+def _need_hook(owner: Any, name: str) -> None:
+    if not hasattr(owner, name):
+        raise ImportError(
+            f"whytree cannot work with Numba {numba_version}, which has no {name}; "
+            "install a version that whytree's requirements allow"
+        )
+
+
+for _owner, _name in _HOOKS:
+    _need_hook(_owner, _name)
+
+
+class _PackageCache(caching.FunctionCache):
+    """Numba notices edits to a kernel's own file only. This also notices edits to what it calls."""
+
+    def _index_key(self, sig: Any, codegen: Any) -> Any:
+        return (*super()._index_key(sig, codegen), _SOURCES)
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """Numba would first import all that it can compile and start its runtime, which no finished kernel needs."""
+        try:
+            return self._load_overload(sig, target_context)
+        except Exception:  # unpickling a damaged file can raise nearly anything
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        # A full disk, or a damaged index that cannot be replaced, should cost the cache and not the fit.
+        with suppress(OSError, EOFError, pickle.UnpicklingError):
+            super().save_overload(sig, data)
+
+
+class _Part(codegen.JITCodeLibrary):
+    """Numba would optimise and assemble each part, and again inside each caller. This leaves that to the kernel."""
+
+    def _optimize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            if not function.is_declaration and function.linkage.name == "external":
+                function.linkage = "available_externally"
+
+
+class _CalledPart(_Part):
+    def _optimize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            if not function.is_declaration and function.linkage.name == "external":
+                function.add_function_attribute("noinline")
+        super()._optimize_final_module()
+
+
+class _Whole(codegen.JITCodeLibrary):
+    """Parts are private to the kernel, so that a call passes only those fields of a named tuple that are used."""
+
+    long_loops = True
+
+    def _optimize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            if not function.is_declaration and function.linkage.name == "available_externally":
+                function.linkage = "internal"
+        tuning = binding.create_pipeline_tuning_options(speed_level=3)
+        tuning.loop_vectorization = tuning.loop_unrolling = tuning.loop_interleaving = self.long_loops
+        passes = binding.create_pass_builder(self._codegen._tm, tuning)
+        passes.getModulePassManager().run(self._final_module, passes)
+
+
+class _WholeOfShortLoops(_Whole):
+    long_loops = False
+
+
+def _compiled(function: Function, library: type, **options: bool) -> Any:
+    class Pipeline(compiler.Compiler):
+        def __init__(self, *arguments: Any) -> None:
+            super().__init__(*arguments)
+            self.state.library = library(self.state.targetctx.codegen(), function.__qualname__)
+            self.state.library.enable_object_caching()
+
+        def compile_extra(self, func: Any) -> Any:
+            collecting = gc.isenabled()
+            gc.disable()  # compiling makes millions of objects, and searching them for garbage is time lost
+            try:
+                return super().compile_extra(func)
+            finally:
+                if collecting:
+                    gc.enable()
+
+    return njit(pipeline_class=Pipeline, **_OPTIONS, **options)(function)
+
+
+def kernel(function: Function, library: type = _Whole) -> Function:
+    """A loop that Python calls."""
+    compiled = _compiled(function, library, nogil=True)
+    _need_hook(compiled, "_cache")
+    with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
+        compiled._cache = _PackageCache(function)
+    return cast(Function, compiled)
+
+
+def kernel_of_short_loops(function: Function) -> Function:
+    """Its loops are left as they are written. On a few rows, unrolling them would only cost."""
+    return kernel(function, _WholeOfShortLoops)
+
+
+def inlined(function: Function) -> Function:
+    """A part of a kernel that is copied into each caller."""
+    return cast(Function, _compiled(function, _Part, forceinline=True, no_cpython_wrapper=True))
+
+
+def called(function: Function) -> Function:
+    """A part that gets the registers to itself."""
+    return cast(Function, _compiled(function, _CalledPart, forceinline=False, no_cpython_wrapper=True))
+
+
+@contextmanager
+def when_compiling(tell: Callable[[], None]) -> Iterator[None]:
+    """Call `tell` each time that a kernel is not in the cache."""
+
+    class Listener(event.Listener):
+        def on_start(self, _: Any) -> None:
+            tell()
+
+        def on_end(self, _: Any) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Listener()):
+        yield

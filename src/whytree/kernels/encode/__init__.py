@@ -1,0 +1,1 @@
+"""Turn values into levels for the grower, and its cuts back into thresholds."""

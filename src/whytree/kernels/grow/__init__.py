@@ -1,0 +1,1 @@
+"""Grow trees: one grower, with an exact and a binned search for splits."""

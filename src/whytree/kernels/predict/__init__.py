@@ -1,0 +1,1 @@
+"""Take rows down trees to their leaves."""

@@ -1,0 +1,1 @@
+"""Passes over one tree's nodes, for its sums and for pruning it."""
