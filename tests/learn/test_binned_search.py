@@ -7,7 +7,7 @@ import pytest
 from samples import arrays, rows_by_node
 
 from whytree import RandomForestClassifier, RandomForestRegressor
-from whytree.learn import benches
+from whytree.learn import buffers
 
 CRITERIA = ["entropy", "gini", "squared_error"]
 
@@ -73,7 +73,7 @@ def test_a_full_tree_tells_apart_rows_that_share_a_bin(criterion, blanks):
 def test_reading_columns_one_by_one_changes_nothing(seed, monkeypatch):
     X, y, weights = random_table(seed, "entropy", classes=3, text=True)
     tiled = one_tree(X, y, weights)
-    monkeypatch.setattr(benches, "_MOST_TILED", 0)
+    monkeypatch.setattr(buffers, "_MOST_TILED", 0)
     assert arrays(one_tree(X, y, weights)) == arrays(tiled)
 
 

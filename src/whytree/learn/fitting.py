@@ -62,7 +62,7 @@ def training_context(
             coded = encode(given if rows is None else given.take(rows), threads)
         else:
             coded = encode(training_table(given, rows, threads), threads)
-        if settings.forest and settings.criterion != "gain_ratio":  # only the binned search reads them
+        if settings.uses_binned_search:
             coded = replace(coded, codes=with_bins_by_row(coded.codes, threads))
         yield TrainingContext(coded, target, weights, settings, threads, cancelled), rows
 

@@ -42,6 +42,11 @@ class Settings:
         return any(getattr(self, name) != getattr(Settings, name) for name in _SIZE_LIMITS)
 
     @property
+    def uses_binned_search(self) -> bool:
+        """Whether splits are chosen among binned thresholds. That search is for forests, and has no gain ratio."""
+        return self.forest and self.criterion != "gain_ratio"
+
+    @property
     def leaves_a_choice(self) -> bool:
         """Whether a forest is to choose any of its own settings."""
         return "auto" in (self.max_features, self.min_samples_leaf, self.splitter)
