@@ -1,4 +1,3 @@
-import math
 import os
 import shutil
 import subprocess
@@ -8,7 +7,7 @@ from typing import NamedTuple
 
 import pytest
 
-from whytree.cli import run, terminal
+from whytree.cli import run
 
 
 class Ran(NamedTuple):
@@ -21,7 +20,6 @@ class Ran(NamedTuple):
 def whytree(capfd, tmp_path, monkeypatch):
     """Runs the command in this process, in an empty folder."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(terminal, "_PATIENCE", math.inf)  # or its notes would depend on the speed of the machine
 
     def command(line, *more):
         status = run([*line.split(), *map(str, more)])

@@ -1,8 +1,10 @@
 """What only a process of its own can show."""
 
+import os
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 
 import numpy as np
 import polars as pl
@@ -30,27 +32,32 @@ def test_heavy_libraries_are_imported_only_when_needed(table):
     assert imported("fit", table, "--target", "y", "--max-depth", "1") & {"numba", "sklearn", "matplotlib"} == {"numba"}
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
-def test_a_long_fit_shows_progress_and_ctrl_c_ends_it_cleanly(table):
-    arguments = [
-        "fit",
-        table,
-        "--target",
-        "y",
-        "--forest",
-        "--trees",
-        "100000",
-        "--min-samples-leaf",
-        "500",
-        "-o",
-        table.with_name("m"),
-    ]
-    with subprocess.Popen([*COMMAND, *arguments], stderr=subprocess.PIPE, text=True) as process:
-        assert any(line.startswith("Growing trees: ") for line in process.stderr)
+ENDLESS_FIT = "--target y --forest --trees 100000 --min-samples-leaf 500".split()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and terminals")
+def test_a_long_fit_shows_a_bar_on_a_terminal_and_ctrl_c_ends_it_cleanly(table):
+    screen, terminal = os.openpty()
+    command = [*COMMAND, "fit", table, *ENDLESS_FIT, "-o", table.with_name("m")]
+    shown = b""
+    with subprocess.Popen(command, stderr=terminal, env=os.environ | {"TERM": "xterm"}) as process:
+        os.close(terminal)
+        while b"Growing trees" not in shown:
+            shown += os.read(screen, 10_000)
         process.send_signal(signal.SIGINT)
-        assert "Traceback" not in process.stderr.read()
-    assert process.returncode == 130
+        with suppress(OSError):  # which is how a terminal says that the other side has gone
+            while more := os.read(screen, 10_000):
+                shown += more
+    os.close(screen)
+    assert process.returncode == 130 and b"Traceback" not in shown
+    assert shown.rindex(b"\x1b[?25h") > shown.rindex(b"\x1b[?25l")  # the cursor is shown again
     assert [path.name for path in table.parent.iterdir()] == ["t.csv"]
+
+
+def test_a_log_gets_no_progress(whytree, table, monkeypatch):
+    monkeypatch.setattr("whytree.cli.terminal._PATIENCE", 0)
+    lines = whytree("fit t.csv --target y --forest --trees 30").err.splitlines()
+    assert [line.split()[0] for line in lines if not line.startswith("Compiling")] == ["Read", "Task:"]
 
 
 def test_a_closed_pipe_is_quiet(table, whytree):

@@ -16,6 +16,8 @@ from whytree import __version__
 from whytree.cli.terminal import say
 from whytree.errors import WhytreeError, WhytreeWarning, did_you_mean, printable
 
+_INTERRUPTED = 128 + signal.SIGINT  # the status by which shells report Ctrl-C
+
 app = typer.Typer(add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]})
 for name in (
     "fit",
@@ -72,6 +74,7 @@ def run(arguments: list[str]) -> int:
 
 
 def main() -> None:
+    """The `whytree` program."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a redirected stream would otherwise take the locale's encoding
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
@@ -80,21 +83,23 @@ def main() -> None:
         status = run(sys.argv[1:])
         sys.stdout.flush()
     except KeyboardInterrupt:
-        status = 130
+        status = _INTERRUPTED
     except BrokenPipeError:
         os._exit(1)
-    if status == 130:
+    if status == _INTERRUPTED:
         os._exit(status)  # without waiting for a thread that is compiling
     sys.exit(status)
 
 
 def _show_note(shown: set[str], message: Warning | str, *_: Any, **__: Any) -> None:
+    """Show a warning as a note, unless it has been shown already."""
     if str(message) not in shown:
         shown.add(str(message))
         say(f"note: {message}")
 
 
 def _file_problem(error: OSError) -> str:
+    """What went wrong with a file, in one phrase."""
     if error.filename is None:
         return (error.strerror or str(error)).lower()
     path = Path(error.filename)

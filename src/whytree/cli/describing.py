@@ -1,6 +1,4 @@
-"""A model and its score, for a person or as JSON."""
-
-from typing import Any
+"""A model and its score, in words for a terminal."""
 
 import numpy as np
 
@@ -12,42 +10,48 @@ from whytree.export.text import percent, tree_text
 from whytree.model.model import Model
 from whytree.model.scores import Score
 
-_MOST_LINES, _MOST_CATEGORIES = 80, 8
+_MOST_LINES = 80  # of a tree: a screen or two
+_MOST_CATEGORIES = 8  # named in one condition, which then fits on a line
 
 
 def described(model: Model, body: str, sizes: dict[int, Score] | None = None) -> str:
-    parts, classify = [headline(model), body], model.outcome.classes is not None
+    """The body between the model's headline and its score. `sizes` has the scores of other numbers of leaves."""
+    parts = [headline(model), body]
+    classify = model.outcome.classes is not None
     if model.score is not None:
         parts.append(score_sentence(model.score, classify))
-    if model.score is not None and sizes:
-        own = model.trees[0].leaf_count
-        leaves, scores = zip(*sorted((sizes | {own: model.score}).items()), strict=True)
-        figures = [percent(score.value, 1) if classify else f"{score.value:.3f}" for score in scores]
-        rows = [
-            ["  leaves", *(f"{count:,}{' (this)' * (count == own)}" for count in leaves)],
-            ["  accuracy" if classify else "  R²", *figures],
-        ]
-        parts.append(f"Smaller and larger trees, which --max-leaf-nodes asks for:\n{aligned(rows)}")
+        if sizes:
+            chosen = model.trees[0].leaf_count
+            table = _table_of_sizes(sizes | {chosen: model.score}, chosen, classify)
+            parts.append(f"Smaller and larger trees, which --max-leaf-nodes asks for:\n{table}")
     return "\n\n".join(parts)
+
+
+def _table_of_sizes(scores: dict[int, Score], chosen: int, classify: bool) -> str:
+    sizes = ["  leaves"]
+    figures = ["  accuracy" if classify else "  R²"]
+    for leaves, score in sorted(scores.items()):
+        sizes.append(f"{leaves:,} (this)" if leaves == chosen else f"{leaves:,}")
+        figures.append(percent(score.value, 1) if classify else f"{score.value:.3f}")
+    return aligned([sizes, figures])
 
 
 def tree_overview(model: Model) -> str:
     """As much of the top of the tree as fits a screen or two."""
-    sizes = np.cumsum(np.bincount(model.trees[0].depths))
-    depth = max(1, int(np.searchsorted(sizes, _MOST_LINES, side="right")) - 1)
-    rest = f"\nThese are the top {depth} of {len(sizes) - 1} levels; `whytree show` prints them all."
-    return tree_text(model, 0, depth, _MOST_CATEGORIES) + rest * (depth < len(sizes) - 1)
+    lines_by_depth = np.cumsum(np.bincount(model.trees[0].depths))
+    levels = len(lines_by_depth) - 1
+    shown = max(1, int(np.searchsorted(lines_by_depth, _MOST_LINES, side="right")) - 1)
+    text = tree_text(model, 0, shown, _MOST_CATEGORIES)
+    if shown < levels:
+        text += f"\nThese are the top {shown} of {levels} levels; `whytree show` prints them all."
+    return text
 
 
 def forest_overview(model: Model) -> str:
-    table = aligned([[f"  {printable(name)}", percent(share)] for name, share in leading_columns(model)])
+    """The settings that a forest chose, and the columns that it gains most from."""
     chosen = ", ".join(f"{name}={value}" for name, value in model.chosen.items())
     votes = "" if model.calibration is None else " Its votes are calibrated."
+    table = aligned([[f"  {printable(name)}", percent(share)] for name, share in leading_columns(model)])
     heading = "The columns that its splits gain most from, beyond chance:\n"
     columns = heading + table if table else "No column's splits gain more than they could by chance."
     return f"Grown with {printable(chosen)}.{votes}\n{columns}"
-
-
-def score_data(score: Score, classify: bool) -> dict[str, Any]:
-    value, loss = ("accuracy", "brier") if classify else ("r2", "rmse")
-    return {value: score.value, "baseline": score.baseline, loss: score.loss, f"baseline_{loss}": score.baseline_loss}

@@ -1,8 +1,7 @@
 """whytree evaluate"""
 
 import json
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from whytree.cli import options
 from whytree.cli.terminal import progress
@@ -14,7 +13,7 @@ if TYPE_CHECKING:
     from whytree.model.scores import Confusion
     from whytree.table.sheet import Reading
 
-_MOST_CLASSES = 20  # across a confusion table
+_MOST_CLASSES = 20  # across a confusion table, which would otherwise be too wide to read
 
 
 @options.reads_a_table
@@ -32,45 +31,33 @@ def evaluate(
     Example:
       whytree evaluate loans.whytree last-year.csv
     """
-    from whytree.cli.describing import score_data
-    from whytree.cli.new_rows import rows_with_answers
     from whytree.export.summary import score_sentence
     from whytree.files.source import source_name
     from whytree.model.file import load_model
-    from whytree.model.scores import confusion_of, score_of
+    from whytree.workflow.evaluating import evaluation_of
+    from whytree.workflow.new_rows import rows_with_answers
 
     threads = thread_count(n_jobs)
     with progress("Reading"):
         fitted = load_model(model)
         table, truth = rows_with_answers(fitted, data, target, reading, threads)
-        classify = fitted.outcome.classes is not None
-        values, trained = fitted.values(table, threads), fitted.learned_from(table, threads)
-        mixed = not trained and fitted.overlaps(table)
-    score = score_of(values, replace(truth, weights=None), "the training rows" if trained else source_name(str(data)))
-    confusion = confusion_of(values, truth) if classify else None
+        evaluation = evaluation_of(fitted, table, truth, source_name(str(data)), threads)
     if as_json:
-        result = {"rows": score.rows, "training_rows": trained or mixed, **score_data(score, classify)}
-        print(json.dumps(result | (_confusion_data(confusion) if confusion else {}), indent=2))
+        print(json.dumps(evaluation.to_dict(), indent=2))
         return
-    print(score_sentence(score, classify))
-    if trained or mixed:
-        print(f"The model learned from {'some of ' * mixed}these rows, so that score flatters it.")
+    classify = fitted.outcome.classes is not None
+    print(score_sentence(evaluation.score, classify))
+    if evaluation.training_rows != "none":
+        which = "some of these" if evaluation.training_rows == "some" else "these"
+        print(f"The model learned from {which} rows, so that score flatters it.")
         if fitted.score is not None:
             print(f"A fair one: {score_sentence(fitted.score, classify)}")
-    if confusion is not None:
-        print(f"\n{_confusion_table(confusion)}")
-
-
-def _confusion_data(confusion: "Confusion") -> dict[str, Any]:
-    return {
-        "classes": confusion.names,
-        "confusion": confusion.counts.tolist(),
-        "precision": dict(zip(confusion.names, confusion.precision, strict=True)),
-        "recall": dict(zip(confusion.names, confusion.recall, strict=True)),
-    }
+    if evaluation.confusion is not None:
+        print(f"\n{_confusion_table(evaluation.confusion)}")
 
 
 def _confusion_table(confusion: "Confusion") -> str:
+    """A line for each class, with its counts by predicted class if there is room for them."""
     from whytree.export.text import percent
 
     names = [printable(name) for name in confusion.names]

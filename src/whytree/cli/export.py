@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from whytree.model.model import Model
     from whytree.table.sheet import Reading
 
+_MOST_PLACES = 5  # named where an export differs: enough to start looking
 _FORMATS = {".sql": "sql", ".onnx": "onnx", ".py": "python", ".dot": "dot", ".gv": "dot", ".svg": "svg"}
 
 
@@ -58,12 +59,16 @@ def export(
         raise WhytreeError("ONNX is not text; name a file for it with -o")
     with progress("Exporting"):
         fitted = load_model(model)
-        content = _content(fitted, kind, table, dialect, tree or 0, max_depth)
+        if kind in ("dot", "svg"):
+            content = _picture(fitted, kind, tree or 0, max_depth)
+        else:
+            content = _program(fitted, kind, table, dialect)
         verdict = check and _checked(fitted, check, reading, dialect if kind == "sql" else kind, server)
         if output is not None:
             with whole_file(output) as stream:
                 stream.write(content)
-            say(f"Wrote {printable(output)}{f', for --dialect {dialect}' * (kind == 'sql')}.")
+            which_sql = f", for --dialect {dialect}" if kind == "sql" else ""
+            say(f"Wrote {printable(output)}{which_sql}.")
     printed = output is None and not (kind == "onnx" and verdict)
     if printed:
         sys.stdout.buffer.write(for_terminal(content.decode()).encode() if sys.stdout.isatty() else content)
@@ -73,24 +78,37 @@ def export(
         raise Exit(0 if agrees else 1)
 
 
-def _content(model: "Model", kind: str, table: str, dialect: str, tree: int, max_depth: int | None) -> bytes:
-    from whytree.export import dot, onnx, python, sql, svg
+def _picture(model: "Model", kind: str, tree: int, max_depth: int | None) -> bytes:
+    from whytree.export import dot, svg
+
+    draw = dot.tree_dot if kind == "dot" else svg.tree_svg
+    return draw(model, tree, max_depth).encode()
+
+
+def _program(model: "Model", kind: str, table: str, dialect: str) -> bytes:
+    from whytree.export import onnx, python, sql
 
     if kind == "onnx":
         return onnx.to_onnx(model).SerializeToString()
-    if kind in ("dot", "svg"):
-        return (dot.tree_dot if kind == "dot" else svg.tree_svg)(model, tree, max_depth).encode()
-    return (python.to_python(model) if kind == "python" else sql.to_sql(model, table, dialect) + "\n").encode()
+    if kind == "python":
+        return python.to_python(model).encode()
+    return f"{sql.to_sql(model, table, dialect)}\n".encode()
 
 
 def _checked(model: "Model", data: Path, reading: "Reading", target: str, server: str | None) -> tuple[bool, str]:
-    from whytree.cli.new_rows import sheet_for, typed_for
+    """Whether the export agrees with `predict` on every row of a file, and a sentence that says so."""
     from whytree.verify.comparing import agreeing
+    from whytree.workflow.new_rows import sheet_for, typed_for
 
     sheet = sheet_for(model, data, reading)
     rows = typed_for(model, sheet, reading)
     model.table_for(rows, 1)  # which warns, as predict would, of values that both will treat as blank
     agree = agreeing(model, rows, target, server)
-    others = [sheet.place(row) for row in (~agree).nonzero()[0][:6].tolist()]
-    where = f" It differs at {listed(others[:5] + ['others'] * (len(others) > 5))}." * bool(others)
-    return not others, f"Run in {target}, {agree.sum():,} of {counted(len(agree), 'row')} agree with predict.{where}"
+    sentence = f"Run in {target}, {agree.sum():,} of {counted(len(agree), 'row')} agree with predict."
+    differing = (~agree).nonzero()[0]
+    places = [sheet.place(row) for row in differing[:_MOST_PLACES].tolist()]
+    if len(differing) > _MOST_PLACES:
+        places.append("others")
+    if places:
+        sentence += f" It differs at {listed(places)}."
+    return not places, sentence

@@ -14,13 +14,12 @@ from whytree.model.settings import FOREST_DEFAULTS, Settings
 from whytree.threads import thread_count
 
 if TYPE_CHECKING:
-    from whytree.cli.examples import Examples
     from whytree.learn.fitting import Fit
-    from whytree.model.model import Model
-    from whytree.model.scores import Score
     from whytree.table.sheet import Reading
+    from whytree.workflow.examples import Examples
 
-_TREE_ONLY, _FOREST_ONLY = ("prune", "multiway"), ("n_estimators", "voting")
+_TREE_ONLY = ("prune", "multiway")
+_FOREST_ONLY = ("n_estimators", "voting")
 _TABLES = (".csv", ".tsv", ".parquet", ".arff", ".xlsx", ".xls", ".jsonl", ".gz")
 
 
@@ -74,70 +73,77 @@ def fit(
       whytree fit loans.csv --target written_off --forest --drop branch
     """
     given = options.settings_among(locals())
+    choices = options.column_choices_among(locals())
     from whytree.cli.describing import described, forest_overview, tree_overview
-    from whytree.cli.examples import choices_from, examples_in
-    from whytree.cli.on_cluster import files_in, fit_files
     from whytree.model.file import save_model
+    from whytree.workflow.examples import examples_in
+    from whytree.workflow.on_cluster import files_in, fit_files
 
     options.check_output(output, data)
     if output is not None and output.suffix.lower() in _TABLES:
         raise WhytreeError(f"-o saves a model and not a table; name it {printable(output.with_suffix('.whytree'))}")
+    if cluster and group:
+        raise WhytreeError("--group is not supported on a cluster")
     with progress("Reading"):
-        if cluster and group:
-            raise WhytreeError("--group is not supported on a cluster")
         files = files_in(data) if cluster else [data]
-        examples = examples_in(files[0], choices_from(locals()), reading, whole=len(files) == 1)
-        settings = _settings(given, balanced, examples.target.outcome.classes is not None)
+        examples = examples_in(files[0], choices, reading, whole=len(files) == 1)
+        settings = _settings(given, balanced, classify=examples.target.outcome.classes is not None)
         say("\n".join(examples.summary))
         if cluster:
             say(f"Reading {counted(len(files), 'file')} in that way on the cluster.")
-            model, _, sizes = fit_files(cluster, files, examples, settings, reading)
+            fitted = fit_files(cluster, files, examples, settings, reading)
         else:
-            model, _, sizes = _fit_here(examples, settings, thread_count(n_jobs))
-        rows = model.training.rows if cluster else examples.features.height
+            fitted = _fit_here(examples, settings, thread_count(n_jobs))
+        model = fitted.model
         if output is not None:
-            save_model(replace(model, training=replace(model.training, conventions=examples.conventions)), output)
+            save_model(model, output)
         if as_json:
-            result = json.dumps(_data(model, examples, sizes, rows), indent=2)
+            rows = model.training.rows if cluster else examples.features.height
+            result = json.dumps(_as_data(fitted, examples, rows), indent=2)
         else:
-            result = described(model, forest_overview(model) if forest else tree_overview(model), sizes)
+            result = described(model, forest_overview(model) if forest else tree_overview(model), fitted.sizes)
     if output is not None:
         say(f"Saved {printable(output)}.")
     print(result)
 
 
 def _fit_here(examples: "Examples", settings: Settings, threads: int) -> "Fit":
-    from whytree.cli.traps import checked
-    from whytree.learn import fitting
-    from whytree.table.frames import frame_of, training_table
+    from whytree.table.frames import frame_of
+    from whytree.workflow.fitting import TrainingData, fit_model
 
-    frame = frame_of(examples.features)
-    table = training_table(frame, None, threads)
-    target = checked(table, examples.target, settings)
-    weighted = target.weights is not None  # then rows of no weight must not add to the categories
-    return fitting.fit(frame if weighted else table, target, settings, threads, scored=True)
+    features = examples.features
+    # Any column that looks like an ID has been left out by now, unless the user chose to keep it.
+    data = TrainingData(frame_of(features), examples.target, examples.conventions, trusted=features.columns)
+    return fit_model(data, settings, threads, scored=True)
 
 
 def _settings(given: dict[str, Any], balanced: bool, classify: bool) -> Settings:
+    """The settings that the options ask for. An option that does not apply is refused."""
     forest = given["forest"]
     for name in _TREE_ONLY if forest else _FOREST_ONLY:
         if name in given:
             flag = {"n_estimators": "trees", "prune": "prune" if given[name] else "no-prune"}.get(name, name)
             raise WhytreeError(f"--{flag} {'is for a single tree' if forest else 'needs --forest'}")
-    for_classes = [name for name in ("criterion", "voting") if name in given] + ["balanced"] * balanced
+    for_classes: list[str] = [name for name in ("criterion", "voting") if name in given]
+    if balanced:
+        for_classes.append("balanced")
     if for_classes and not classify:
         raise WhytreeError(f"--{for_classes[0]} is for classes, but the target is a number; see --task")
-    given |= {"class_weight": "balanced" if balanced else None, "oob_score": forest}
-    settings = replace(FOREST_DEFAULTS if forest else Settings(), **given)
-    settings = settings if classify else replace(settings, criterion="squared_error")
+    defaults = FOREST_DEFAULTS if forest else Settings()
+    settings = replace(defaults, **given, class_weight="balanced" if balanced else None, oob_score=forest)
+    if not classify:
+        settings = replace(settings, criterion="squared_error")
     settings.check(classify)
     return settings
 
 
-def _data(model: "Model", examples: "Examples", sizes: dict[int, "Score"], rows: int) -> dict[str, Any]:
-    from whytree.cli.describing import score_data
+def _as_data(fitted: "Fit", examples: "Examples", rows: int) -> dict[str, Any]:
+    """What --json prints."""
+    from whytree.workflow.evaluating import score_figures
 
-    classify, score = model.outcome.classes is not None, model.score
+    model = fitted.model
+    score = model.score
+    classify = model.outcome.classes is not None
     return {
         "rows": rows,
         "columns": examples.columns,
@@ -148,8 +154,8 @@ def _data(model: "Model", examples: "Examples", sizes: dict[int, "Score"], rows:
         "trees": len(model.trees),
         "leaves": sum(tree.leaf_count for tree in model.trees),
         "chosen": model.chosen,
-        "other_sizes": [{"leaves": leaves, "score": other.value} for leaves, other in sizes.items()],
+        "other_sizes": [{"leaves": leaves, "score": other.value} for leaves, other in fitted.sizes.items()],
         "score": score and score.value,
         "score_source": score and score.source,
-        **(score_data(score, classify) if score else {}),
+        **(score_figures(score, classify) if score else {}),
     }

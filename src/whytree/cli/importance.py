@@ -26,10 +26,10 @@ def importance(
     Example:
       whytree importance loans.whytree loans.csv
     """
-    from whytree.cli.new_rows import rows_with_answers
     from whytree.explain.importance import importance as measured
     from whytree.learn.held_out import evaluator_for
     from whytree.model.file import load_model
+    from whytree.workflow.new_rows import rows_with_answers
 
     threads = thread_count(n_jobs)
     with progress("Reading"):

@@ -3,12 +3,15 @@
 from collections.abc import Callable, Sequence
 from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from whytree.errors import WhytreeError, listed, printable
+from whytree.errors import WhytreeError, listed, printable, quoted
 from whytree.model.settings import Settings
+
+if TYPE_CHECKING:
+    from whytree.workflow.examples import ColumnChoices
 
 Data = Annotated[Path, Argument(metavar="DATA", help="CSV, Excel, Parquet, ARFF or JSON lines; - is standard input.")]
 SavedModel = Annotated[Path, Argument(metavar="MODEL", help="A file that `whytree fit -o` wrote.")]
@@ -29,6 +32,7 @@ _PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 
 
 def columns(help: str) -> Any:
+    """An option that names a column, and may be given several times."""
     return Option(metavar="COLUMN", help=f"{help} May be repeated.")
 
 
@@ -71,10 +75,11 @@ def reads_a_table(command: Callable[..., None]) -> Callable[..., None]:
 
         command(Reading(**{name: given.pop(name) for name in _READING}), **given)
 
-    own = list(signature(command).parameters.values())[1:]
+    declared = list(signature(command).parameters.values())[1:]
     added = [Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=kind) for name, kind in _READING.items()]
-    run.__name__, run.__doc__ = command.__name__, command.__doc__
-    run.__dict__["__signature__"] = Signature([*own, *added])
+    run.__name__ = command.__name__
+    run.__doc__ = command.__doc__
+    run.__dict__["__signature__"] = Signature([*declared, *added])
     return run
 
 
@@ -83,8 +88,29 @@ def settings_among(given: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in given.items() if name in Settings.__annotations__ and value is not None}
 
 
+def column_choices_among(given: dict[str, Any]) -> "ColumnChoices":
+    """What a command's options say about the file's columns. Only `fit` has a weight and a group."""
+    from whytree.table.schema import Kind
+    from whytree.workflow.examples import ColumnChoices
+
+    kinds: dict[str, Kind] = {}
+    for kind in (Kind.CATEGORY, Kind.NUMBER, Kind.DATE):
+        for name in given[kind.value] or ():
+            if kinds.setdefault(name, kind) != kind:
+                raise WhytreeError(f"column {quoted(name)} cannot be both --{kinds[name]} and --{kind}")
+    return ColumnChoices(
+        target=given["target"],
+        classify=None if given["task"] is None else given["task"] == "classification",
+        weight=given.get("weight"),
+        group=given.get("group"),
+        drop=given["drop"] or (),
+        keep=given["keep"] or (),
+        kinds=kinds,
+    )
+
+
 def check_output(output: Path | None, *inputs: Path, suffixes: Sequence[str] = ()) -> None:
-    """Before any work is done."""
+    """Refuse, before any work is done, an output that could not be written or that is one of the inputs."""
     if output is None:
         return
     if output.is_dir():
@@ -98,7 +124,7 @@ def check_output(output: Path | None, *inputs: Path, suffixes: Sequence[str] = (
 
 
 def check_picture(output: Path | None, *inputs: Path) -> None:
-    """Its name must say which format to draw in."""
+    """`check_output` for a picture, whose name must say which format to draw in."""
     check_output(output, *inputs)
     if output is not None and output.suffix.lower() not in _PICTURES:
         raise _wrong_suffix(output, _PICTURES)

@@ -33,10 +33,10 @@ def regions(
     Example:
       whytree regions loans.whytree loans.csv -x age -y balance -o regions.png
     """
-    from whytree.cli.new_rows import rows_with_answers
     from whytree.demo.pictures import save_picture
     from whytree.demo.regions import own_regions
     from whytree.model.file import load_model
+    from whytree.workflow.new_rows import rows_with_answers
 
     options.check_picture(output, model, data)
     threads = thread_count(n_jobs)

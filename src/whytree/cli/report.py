@@ -30,10 +30,10 @@ def report(
     Example:
       whytree report loans.whytree loans.csv -o report.html
     """
-    from whytree.cli.new_rows import rows_with_answers
     from whytree.files.source import source_name
     from whytree.model.file import load_model
     from whytree.report.page import write_report
+    from whytree.workflow.new_rows import rows_with_answers
 
     options.check_output(output, model, data, suffixes=[".html", ".htm"])
     threads = thread_count(n_jobs)

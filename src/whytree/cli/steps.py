@@ -44,11 +44,11 @@ def steps(
       whytree steps penguins.csv --target species --criterion gini --levels 1 --thresholds bill_length_mm
     """
     given = options.settings_among(locals())
-    from whytree.cli.examples import choices_from, examples_in
     from whytree.teach import steps as teaching
+    from whytree.workflow.examples import examples_in
 
     with progress("Reading"):
-        examples = examples_in(data, choices_from(locals()), reading)
+        examples = examples_in(data, options.column_choices_among(locals()), reading)
         classes = examples.target.outcome.classes
         if classes is None:
             raise WhytreeError(f"steps works with classes, but {quoted(target)} is a number; see --task")

@@ -2,57 +2,67 @@
 
 import sys
 import threading
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from whytree.threads import watched
 
-_PATIENCE, _TICK = 1.0, 0.1  # seconds before progress shows, and between looks at it
-_CLEAR = "\r\x1b[K"
+_PATIENCE = 1.0  # seconds before a bar shows. Quicker work gets none, and does not wait for Rich to be imported.
+_announced = threading.Lock()  # never released, so that only the first thread to compile says so
 
 
 def say(text: str) -> None:
-    sys.stderr.write(f"{_CLEAR * sys.stderr.isatty()}{text}\n")
+    """Write a line for the user that is no part of the result."""
+    sys.stderr.write(f"{text}\n")
     sys.stderr.flush()
 
 
 @contextmanager
 def progress(doing: str, shown: bool = True) -> Iterator[None]:
-    """Show what is being done if it takes over a second, and say if kernels have to be compiled."""
+    """Show on a terminal how long work is going, and say if kernels have to be compiled."""
     from whytree.kernels.compiler.jit import when_compiling
 
-    state, finished = (doing, 0, 0), threading.Event()
+    with _progress_bar(doing) if shown and sys.stderr.isatty() else nullcontext(), when_compiling(_announce_compiling):
+        yield
+
+
+@contextmanager
+def _progress_bar(doing: str) -> Iterator[None]:
+    """A bar that another thread draws once the work has taken a while, and that vanishes when it ends."""
+    finished = threading.Event()
+    latest = [(doing, 0, 0)]
 
     def watch(stage: str, done: int, total: int) -> None:
-        nonlocal state
-        state = (stage, done, total) if done < total else ("Working", 0, 0)
+        latest[0] = (stage, done, total) if done < total else ("Working", 0, 0)
 
-    def tick() -> None:
-        start, said = time.monotonic(), ("", 0)
-        while shown and not finished.wait(_TICK):
-            (stage, done, total), seconds = state, time.monotonic() - start
-            share = done / total if total else 0
-            line = f"{stage}: {f'{share:.0%}, ' if total else ''}{seconds:.0f} s"
-            if seconds >= _PATIENCE and sys.stderr.isatty():
-                sys.stderr.write(f"{_CLEAR}{'█' * int(20 * share):░<20} {line}")
-                sys.stderr.flush()
-            elif seconds >= _PATIENCE and said != (stage, int(4 * share)):  # a log gets a line for each quarter
-                said = (stage, int(4 * share))
-                say(line)
-
-    ticker = threading.Thread(target=tick, daemon=True)
-    ticker.start()
+    drawer = threading.Thread(target=_draw_until, args=(finished, latest), daemon=True)
+    drawer.start()
     try:
-        with watched(watch), when_compiling(_announce_compiling):
+        with watched(watch):
             yield
     finally:
         finished.set()
-        ticker.join()
-        sys.stderr.write(_CLEAR * sys.stderr.isatty())
+        drawer.join()
 
 
-_announced = threading.Lock()  # never released, so that only the first thread to compile says so
+def _draw_until(finished: threading.Event, latest: list[tuple[str, int, int]]) -> None:
+    """`latest` holds the stage, and its jobs done and in all."""
+    if finished.wait(_PATIENCE):
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True, soft_wrap=True)
+    with Progress(console=console, transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task("", total=None)
+        shown_stage = ""
+        while not finished.wait(1 / bar.live.refresh_per_second):
+            stage, done, total = latest[0]
+            if stage != shown_stage:  # a task cannot go back to having no total
+                bar.remove_task(task)
+                task = bar.add_task(stage, total=total or None)
+                shown_stage = stage
+            bar.update(task, completed=done)
 
 
 def _announce_compiling() -> None:

@@ -38,11 +38,11 @@ def why(
       whytree why loans.whytree applicants.csv --row 3 --keep age
       whytree why loans.whytree --set age=45 --set residence=Rent
     """
-    from whytree.cli.one_row import one_row
     from whytree.explain.reasons import explanations
     from whytree.explain.what_if import MOST_CHANGES, what_if
     from whytree.export.svg import tree_svg
     from whytree.model.file import load_model
+    from whytree.workflow.one_row import one_row
 
     options.check_output(output, model, *filter(None, [data]), suffixes=[".svg"])
     threads = thread_count(n_jobs)

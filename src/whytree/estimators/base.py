@@ -6,7 +6,8 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping
 from copy import copy
 from dataclasses import fields, replace
-from typing import Any, ClassVar, NoReturn, Self
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
 
 import numpy as np
 from scipy.sparse import csr_matrix
@@ -15,22 +16,31 @@ from sklearn.exceptions import DataConversionWarning, NotFittedError
 
 from whytree.arrays import Array
 from whytree.errors import WhytreeError
-from whytree.learn.fitting import Fit, fit
+from whytree.learn.fitting import Fit
 from whytree.model.file import save_model
 from whytree.model.model import Model
 from whytree.model.scores import score_of
 from whytree.model.settings import Settings
+from whytree.model.tree import Tree
 from whytree.table.frames import frame_of, is_dask
 from whytree.table.table import Table
 from whytree.table.target import Target, read_target
 from whytree.threads import thread_count, watched, watcher
+from whytree.workflow.fitting import TrainingData, fit_model
+from whytree.workflow.novelty import is_ordinary, warn_of_novelty
+
+if TYPE_CHECKING:
+    import polars as pl
 
 # scikit-learn's options that whytree lacks. Each is accepted only at the value that turns it off.
 _LACKING = {"monotonic_cst": None, "warm_start": False}
 _FLOAT = np.dtype(np.float64)
+_SEEDS = 2**31 - 1  # as many as scikit-learn draws its seeds from
 
 
 class Estimator(BaseEstimator):
+    """A model behind scikit-learn's conventions. The work is done in `workflow`, as it is for the command."""
+
     _forest: ClassVar[bool]
     _classify: ClassVar[bool]
     n_jobs: int | None
@@ -41,6 +51,7 @@ class Estimator(BaseEstimator):
     __metadata_request__fit: ClassVar = {"groups": False}
 
     def _keep(self, parameters: dict[str, Any]) -> None:
+        """Store a constructor's parameters unchanged, as scikit-learn requires."""
         self.__dict__.update({name: value for name, value in parameters.items() if name != "self"})
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
@@ -50,13 +61,14 @@ class Estimator(BaseEstimator):
         """
         if is_dask(X):
             return self._fit_on_cluster(X, y, sample_weight, groups)
-        settings, frame = self._settings(), frame_of(X).with_categories(self.categorical_features)
+        settings = self._settings()
+        frame = frame_of(X).with_categories(self.categorical_features)
         target = read_target(y, self._classify, frame.rows, sample_weight, groups)
         if len(getattr(y, "shape", ())) == 2:
             message = "A column-vector y was passed when a 1d array was expected; its one column was used"
             warnings.warn(message, DataConversionWarning, stacklevel=2)
         with watched(_print_progress if getattr(self, "verbose", 0) else watcher.get()):
-            fitted = fit(frame, target, settings, self._threads())
+            fitted = fit_model(TrainingData(frame, target), settings, self._threads())
         self._adopt(fitted.model)
         self._adopt_held_out(fitted, target)
         return self
@@ -71,7 +83,10 @@ class Estimator(BaseEstimator):
             and model.schema.all_numbers
             and not model.may_meet_rereadings
         ):
-            return model.answer_for(X)  # a caller who asks row by row should not wait for the rest
+            row = X.copy()  # a caller who asks row by row should not wait for a Table to be made
+            row.setflags(write=False)
+            if is_ordinary(model, row):
+                return model.answer_for(row)
         return self._predicted(X, Model.answers)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -84,13 +99,26 @@ class Estimator(BaseEstimator):
         target = self.model_.target_for(read_target(y, self._classify, len(values), sample_weight))
         return score_of(values, target, "given").value
 
+    def read_table(self, path: str | os.PathLike[str], **options: Any) -> "pl.DataFrame":
+        """The model's columns from a file of new rows, read as `whytree predict` reads them.
+
+        Where the file leaves its decimal mark or its order of day and month in doubt, the training file's is used. The
+        options are those of `whytree.read_table`.
+        """
+        from whytree.table.sheet import Reading
+        from whytree.workflow.new_rows import sheet_for, typed_for
+
+        reading = Reading(**options)
+        return typed_for(self._model(), sheet_for(self._model(), Path(path), reading), reading)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to a file, which `whytree.load` and the command both open."""
         save_model(self._model(), path)
 
     def with_names(self, names: Iterable[Any]) -> Self:
         """A copy whose columns have these names, such as an encoder's `get_feature_names_out()`."""
-        model, renamed = self._model(), copy(self)
+        model = self._model()
+        renamed = copy(self)
         renamed._adopt(replace(model, schema=model.schema.renamed([str(name) for name in names])))
         return renamed
 
@@ -103,19 +131,9 @@ class Estimator(BaseEstimator):
 
     def _paths(self, X: Any) -> list[Any]:
         """For each tree, a sparse matrix of the nodes that each row passes."""
-        found = []
-        for tree, nodes in zip(
-            self._model().trees, self.model_.walker.leaves(self._table(X), self._threads()).T, strict=True
-        ):
-            ends = np.cumsum(tree.depths[nodes] + 1)
-            passed, places = np.zeros(ends[-1] if len(ends) else 0, np.int64), ends - 1
-            while len(nodes):
-                passed[places] = nodes
-                nodes, places = tree.parents[nodes[nodes > 0]], places[nodes > 0] - 1
-            found.append(
-                csr_matrix((np.ones(len(passed), np.int64), passed, np.append(0, ends)), (len(ends), len(tree)))
-            )
-        return found
+        model = self._model()
+        leaves = model.walker.leaves(self._table(X), self._threads())
+        return [_paths_to(reached, tree) for tree, reached in zip(model.trees, leaves.T, strict=True)]
 
     @property
     def feature_importances_(self) -> Array:
@@ -137,10 +155,12 @@ class Estimator(BaseEstimator):
         return self
 
     def _settings(self) -> Settings:
+        """The parameters, as the learner takes them."""
         given = {name: _plain(value) for name, value in vars(self).items()}
         for name, off in _LACKING.items():
             value = given.get(name, off)
-            if value is not off and (off is None or value != off):
+            is_off = value is None if off is None else value == off
+            if not is_off:
                 raise WhytreeError(f"whytree does not have scikit-learn's option {name}; leave it at {off!r}")
         if callable(given.get("oob_score")):
             given["oob_score"] = True
@@ -151,24 +171,28 @@ class Estimator(BaseEstimator):
         return thread_count(self.n_jobs)
 
     def _holding(self, model: Model) -> Self:
-        """As if it had learned this model."""
+        """This estimator, changed to be as if it had learned the model."""
         self.set_params(**{name: value for name, value in vars(model.settings).items() if name in vars(self)})
         self._adopt(model)
         return self
 
     def _adopt(self, model: Model) -> None:
+        """Set the fitted attributes from a model, in place of any from an earlier fit."""
         for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
             delattr(self, name)
-        self.model_, self.n_features_in_, self.n_outputs_ = model, len(model.schema), 1
+        self.model_ = model
+        self.n_features_in_ = len(model.schema)
+        self.n_outputs_ = 1
         if model.schema.named:
             self.feature_names_in_ = np.array(model.schema.names, object)
         if model.outcome.classes is not None:
-            self.classes_, self.n_classes_ = model.outcome.classes, model.outcome.width
+            self.classes_ = model.outcome.classes
+            self.n_classes_ = model.outcome.width
         for name, value in model.chosen.items():
             setattr(self, f"{name}_", value)
 
     def _adopt_held_out(self, fitted: Fit, target: Target) -> None:
-        pass
+        """Set the attributes that come from held-out predictions. Only a forest has any."""
 
     def _model(self) -> Model:
         if "model_" not in vars(self):
@@ -185,17 +209,21 @@ class Estimator(BaseEstimator):
         return table, self.model_.target_for(read_target(y, self._classify, table.rows, sample_weight, groups))
 
     def _predicted(self, X: Any, result: Callable[[Model, Array], Array]) -> Array:
-        """Lazy, for a Dask table."""
-        model, threads = self._model(), self._threads()
+        """The `result` of the model's values for these rows. It is lazy for a Dask table."""
+        model = self._model()
+        threads = self._threads()
         if is_dask(X):
             from whytree.cluster.fitting import lazily
 
             return lazily(model, X, result)
-        return result(model, model.values(self._table(X, threads), threads))
+        table = self._table(X, threads)
+        warn_of_novelty(model, table)
+        return result(model, model.values(table, threads))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
         return tags
 
 
@@ -217,6 +245,20 @@ class Regressor(RegressorMixin, Estimator):
     score = Estimator.score
 
 
+def _paths_to(leaves: Array, tree: Tree) -> Any:
+    """A sparse matrix, by row and node, of the nodes on the way to each row's leaf."""
+    ends = np.cumsum(tree.depths[leaves] + 1)
+    passed = np.zeros(ends[-1] if len(ends) else 0, np.int64)
+    nodes = leaves
+    places = ends - 1
+    while len(nodes):  # up a level at a time, filling each row's path from its end
+        passed[places] = nodes
+        has_parent = nodes > 0
+        nodes = tree.parents[nodes[has_parent]]
+        places = places[has_parent] - 1
+    return csr_matrix((np.ones(len(passed), np.int64), passed, np.append(0, ends)), (len(ends), len(tree)))
+
+
 def _print_progress(doing: str, done: int, jobs: int) -> None:
     print(f"{doing}: {done / max(jobs, 1):.0%}", file=sys.stderr)
 
@@ -235,10 +277,11 @@ def _plain(value: Any) -> Any:
 
 
 def _seed(random_state: Any) -> int:
+    """A whole number from any `random_state` that scikit-learn takes."""
     if random_state is None or isinstance(random_state, np.random.RandomState):
-        return int((random_state or np.random).randint(2**31 - 1))
+        return int((random_state or np.random).randint(_SEEDS))
     if isinstance(random_state, np.random.Generator):
-        return int(random_state.integers(2**31 - 1))
+        return int(random_state.integers(_SEEDS))
     if not isinstance(random_state, int | np.integer) or random_state < 0:
         raise WhytreeError(f"random_state={random_state!r} is not supported; use a whole number from 0, or None")
     return int(random_state)

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 
 class Explaining(Estimator):
+    """The estimators' methods that explain a model or its answers."""
+
     def explain(self, X: Any) -> list[Explanation]:
         """The reasons for each row's prediction. Each prints as plain English, and `to_dict` gives it as data."""
         return explanations(self._model(), self._table(as_rows(X)), self._threads())
@@ -40,10 +42,13 @@ class Explaining(Estimator):
 
         This describes the model. It does not say that making the change would cause the outcome.
         """
-        kept = () if keep is None else keep if isinstance(keep, Iterable) and not isinstance(keep, str) else [keep]
-        row, own = self._with_renamer(as_rows(row))
-        found = what_if(self._model(), self._one_row(row), kept, to, most, self._threads())
-        return Changes((replace(change, changes=own(change.changes)) for change in found), found.heading)
+        if keep is None:
+            keep = ()
+        elif isinstance(keep, str) or not isinstance(keep, Iterable):
+            keep = [keep]
+        frame, relabelled = self._with_renamer(as_rows(row))
+        found = what_if(self._model(), self._one_row(frame), keep, to, most, self._threads())
+        return Changes((replace(change, changes=relabelled(change.changes)) for change in found), found.heading)
 
     def rules(self, tree: int = 0) -> Rules:
         """The tree as if/then rules, of which every row meets one. For a forest's, see also `mimic`."""
@@ -68,14 +73,15 @@ class Explaining(Estimator):
 
         Given its training table, a forest uses out-of-bag rows, and a tree is cross-validated.
         """
-        X, own = self._with_renamer(X)
+        X, relabelled = self._with_renamer(X)
         table, target = self._table_with_answers(X, y, sample_weight, groups)
         found = importance(evaluator_for(self.model_, table, target, self._threads()), self._threads())
-        return Importance(own(found), own(found.spread), found.source)
+        return Importance(relabelled(found), relabelled(found.spread), found.source)
 
     def to_svg(self, max_depth: int | None = None, *, row: Any = None, tree: int = 0) -> str:
         """A picture of the tree, or by default of the top of a large one. The path of a `row` is highlighted."""
-        model, leaf = self._model(), None
+        model = self._model()
+        leaf = None
         model.tree(tree)  # says so if there is none, before its number is used as an index
         if row is not None:
             leaf = int(model.walker.leaves(self._one_row(row), 1)[0, tree])
@@ -105,9 +111,12 @@ class Explaining(Estimator):
         return own_regions(self._model(), *self._table_with_answers(X, y), columns, self._threads())
 
     def _with_renamer(self, X: Any) -> tuple[Any, Callable[[Mapping[str, Any]], dict[Any, Any]]]:
-        """X, so read that it need not be again, and a way from the model's column names to those that X has, which
-        may be numbers or in another case."""
-        model, frame = self._model(), frame_of(X)
+        """X as a Frame, and a function that changes a dict's keys from the model's column names to X's labels.
+
+        Those may be numbers, or in another case.
+        """
+        model = self._model()
+        frame = frame_of(X)
         theirs: Sequence[Any] = model.schema.names
         if model.schema.named and frame.names is not None:
             theirs = [frame.names[place] for place in places_of(model.schema.names, [*map(str, frame.names)])]

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 
 class Exporting(Estimator):
+    """The estimators' methods that write a model as a query, a program or a graph."""
+
     def to_sql(self, table: str | Sequence[str] = "t", dialect: str = "sqlite") -> str:
         """A SELECT that gives the table's columns, then `prediction` and `probability_<class>`.
 

@@ -22,6 +22,8 @@ Metric = Callable[[Array, Array], float]
 
 
 class _Forest(Explaining, Exporting):
+    """What the two forests share."""
+
     _forest = True
     oob_score: bool | Metric
 
@@ -53,9 +55,8 @@ class _Forest(Explaining, Exporting):
 
         Its `agreement_` is cross-validated: the share of rows that get the forest's class, or R² against its numbers.
         """
-        tree = self._as_tree(
-            mimic_of(self._model(), self._table(X, every_column=True), max_leaf_nodes, self._threads())
-        )
+        table = self._table(X, every_column=True)
+        tree = self._as_tree(mimic_of(self._model(), table, max_leaf_nodes, self._threads()))
         tree.agreement_ = tree.model_.score.value if tree.model_.score else np.nan
         return tree
 
@@ -73,7 +74,8 @@ class _Forest(Explaining, Exporting):
         else:
             self.oob_prediction_ = fitted.held_out[:, 0]
         if callable(self.oob_score):
-            counted, classes = scored_rows(fitted.held_out, target), target.outcome.classes
+            counted = scored_rows(fitted.held_out, target)
+            classes = target.outcome.classes
             truth = target.values[counted] if classes is None else classes[target.values[counted]]
             self.oob_score_ = self.oob_score(truth, fitted.model.answers(fitted.held_out[counted]))
 

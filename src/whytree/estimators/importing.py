@@ -35,8 +35,9 @@ _CRITERIA = {
 def from_sklearn(fitted: Any) -> Any:
     """A whytree estimator that predicts what this scikit-learn tree, random forest or extra-trees model does."""
     _check(fitted)
-    sources = [own.tree_ for own in fitted.estimators_] if isinstance(fitted, _FORESTS) else [fitted.tree_]
-    classes, names = getattr(fitted, "classes_", None), getattr(fitted, "feature_names_in_", None)
+    sources = [member.tree_ for member in fitted.estimators_] if isinstance(fitted, _FORESTS) else [fitted.tree_]
+    classes = getattr(fitted, "classes_", None)
+    names = getattr(fitted, "feature_names_in_", None)
     schema = unnamed_numbers(fitted.n_features_in_) if names is None else Schema(tuple(map(Column, map(str, names))))
     packed = pack_trees([_tree(source, classes is not None) for source in sources])
     rows = int(getattr(fitted, "_n_samples", sources[0].n_node_samples[0]))
@@ -48,6 +49,7 @@ def from_sklearn(fitted: Any) -> Any:
 
 
 def _check(fitted: Any) -> None:
+    """Refuse, by name, whatever cannot be carried over."""
     name = type(fitted).__name__
     if not isinstance(fitted, (*_FORESTS, tree.DecisionTreeClassifier, tree.DecisionTreeRegressor)):
         wraps = hasattr(fitted, "steps") or hasattr(fitted, "best_estimator_")
@@ -72,12 +74,13 @@ def _check(fitted: Any) -> None:
 
 
 def _settings(fitted: Any) -> Settings:
-    """Those that would learn the like of it."""
+    """The settings with which whytree would learn the like of it."""
     given = {
         name: value.item() if isinstance(value, np.generic) else value for name, value in fitted.get_params().items()
     }
     given = {field.name: given[field.name] for field in fields(Settings) if field.name in given}
-    forest, weights = isinstance(fitted, _FORESTS), given.get("class_weight")
+    forest = isinstance(fitted, _FORESTS)
+    weights = given.get("class_weight")
     if isinstance(weights, dict):
         weights = {label: float(weights.get(label, 1)) for label in fitted.classes_.tolist()}
     given |= {
@@ -135,14 +138,18 @@ def _leaves(source: Any, nodes: Array, classify: bool) -> Leaves:
 
 
 def _ranges(sources: list[Any], width: int) -> Array:
-    """The true ranges were not recorded. Splits show which columns were whole numbers, and which had blanks."""
+    """What the splits show of each column: whether it was whole numbers, and whether it had blanks.
+
+    Its lowest and highest values were not recorded.
+    """
     ranges = np.array([(-np.inf, np.inf, 0, True, True)] * width, RANGE)
     for source in sources:
         splits = np.flatnonzero(source.children_left >= 0)
-        columns, thresholds = source.feature[splits], source.threshold[splits]
-        left, right = (
-            source.weighted_n_node_samples[side[splits]] for side in (source.children_left, source.children_right)
-        )
+        columns = source.feature[splits]
+        thresholds = source.threshold[splits]
+        left = source.weighted_n_node_samples[source.children_left[splits]]
+        right = source.weighted_n_node_samples[source.children_right[splits]]
+        # scikit-learn cuts midway between values, and sends blanks that it never saw to the larger side.
         ranges["whole"][columns[np.nan_to_num(thresholds, posinf=0) % 0.5 != 0]] = False
         ranges["blanks"][columns[np.isinf(thresholds) | ((left >= right) != source.missing_go_to_left[splits])]] = 1
     return ranges

@@ -15,6 +15,7 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 
 def estimator_of(model: Model) -> Any:
+    """The fitted estimator of the kind that learns such a model."""
     if model.settings.forest:
         estimator: Any = RandomForestRegressor() if model.outcome.classes is None else RandomForestClassifier()
     else:

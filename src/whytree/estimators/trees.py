@@ -17,6 +17,8 @@ from whytree.table.target import read_target
 
 
 class _Tree(Explaining, Exporting):
+    """What the two trees share."""
+
     _forest = False
 
     def to_text(self, max_depth: int | None = None) -> str:

@@ -17,6 +17,7 @@ from whytree.files.json_lines import read_json
 from whytree.files.source import Source, encoding_of, opened
 from whytree.forks import need_polars
 from whytree.memory import need_memory
+from whytree.table.conventions import record_conventions
 from whytree.table.inference import typed_columns
 from whytree.table.schema import is_unnamed_index
 from whytree.table.sheet import Reading, Sheet, empty_rows
@@ -57,7 +58,9 @@ def read_table(
         warn(
             f"{whole.source} weights its rows, so the column {quoted(whole.weight)} is added; give it as sample_weight"
         )
-    return typed_columns(whole, dict.fromkeys(whole.cells.columns), reading)[0]
+    table, conventions = typed_columns(whole, dict.fromkeys(whole.cells.columns), reading)
+    record_conventions(table.columns, conventions)
+    return table
 
 
 def read_examples(path: str | os.PathLike[str], reading: Reading, as_text: Sequence[str] = ()) -> Sheet:

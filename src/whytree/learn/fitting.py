@@ -1,6 +1,6 @@
-"""The one way in to learning, for the estimators and the command alike."""
+"""The one way in to learning: code the table, learn a tree or a forest, and score it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
@@ -9,6 +9,7 @@ import numpy as np
 
 from whytree.arrays import Array
 from whytree.errors import listed, warn
+from whytree.kernels.layout import PackedTrees
 from whytree.learn.bagging import mean_of
 from whytree.learn.forest import Forest, learn_forest, scoring_twin
 from whytree.learn.growing import TrainingContext, cancellation
@@ -16,6 +17,7 @@ from whytree.learn.outliers import capped, far_out_note, far_out_rows
 from whytree.learn.tree import is_pruned, learn_tree, prunable_tree
 from whytree.learn.weights import learning_weights
 from whytree.memory import explaining_shortage
+from whytree.model.calibration import Calibration
 from whytree.model.model import RANGE, Model, Training
 from whytree.model.prediction import Walker
 from whytree.model.scores import Score, score_of
@@ -26,15 +28,17 @@ from whytree.table.matching import matched_table
 from whytree.table.table import Table
 from whytree.table.target import Outcome, Target
 
-# To see whether far-out rows can be predicted, so many trees tell them from a sample of at least so many others.
-_TRIAL_TREES = 20
+# To see whether far-out rows can be predicted, a small model tries to tell them from a sample of ordinary rows.
+_TRIAL_TREES = 20  # the fewest that leave nearly every row out of some bag
 _ORDINARY_ROWS = 4000
-_ORDINARY_FOR_EACH = 20
-_MOST_COPIES = 3
-_PICKED_OUT = 1 / 3  # their mean held-out probability of being far out. By chance it would be a twentieth at most.
+_ORDINARY_FOR_EACH = 20  # ordinary rows, at least, so that a far-out row's probability by chance is a twentieth at most
+_PICKED_OUT = 1 / 3  # the mean held-out probability that shows they can be
+_MOST_COPIES = 3  # more equal rows than this are a kind of case, and not copies of one mistake
 
 
 class Fit(NamedTuple):
+    """A model, and what validating it showed."""
+
     model: Model
     held_out: Array | None  # by row, its prediction from trees that did not learn from it; NaN if there were none
     sizes: dict[int, Score]  # for a pruned tree that was to be scored: how it would do with other numbers of leaves
@@ -42,20 +46,27 @@ class Fit(NamedTuple):
 
 def scored_rows(held_out: Array, target: Target) -> Array:
     """Which rows a held-out score counts."""
-    return ~np.isnan(held_out[:, 0]) & (True if target.weights is None else target.weights > 0)
+    was_held_out = ~np.isnan(held_out[:, 0])
+    return was_held_out if target.weights is None else was_held_out & (target.weights > 0)
 
 
 @contextmanager
 def training_context(
     given: Frame | Table, target: Target, settings: Settings, threads: int
 ) -> Iterator[tuple[TrainingContext, Array | None]]:
-    """The context, and its rows' places in the frame if it lacks some: rows of no weight are left out from the start."""
+    """The coded table with all else that learning needs.
+
+    Rows of no weight are left out from the start. If there are any, this also gives the places of the others.
+    """
     settings.check(classify=target.outcome.classes is not None)
-    weights, rows = learning_weights(target, settings), None
+    weights = learning_weights(target, settings)
+    rows = None
     if weights is not None and not weights.all():
         rows = np.flatnonzero(weights)
-        target, weights = target.take(rows), weights[rows]
-        target = target if target.places is not None else replace(target, places=rows + 1)
+        weights = weights[rows]
+        target = target.take(rows)
+        if target.places is None:
+            target = replace(target, places=rows + 1)
     cure = "use fewer rows, columns or trees, or a limit such as min_samples_leaf"
     with explaining_shortage("learning from this table", cure), cancellation() as cancelled:
         if isinstance(given, Table):
@@ -67,9 +78,21 @@ def training_context(
         yield TrainingContext(coded, target, weights, settings, threads, cancelled), rows
 
 
-def fit(frame: Frame | Table, target: Target, settings: Settings, threads: int, scored: bool = False) -> Fit:
-    """A tree is scored if it was pruned or if `scored` asks; a forest, if its settings ask."""
+def fit(
+    frame: Frame | Table,
+    target: Target,
+    settings: Settings,
+    threads: int,
+    scored: bool = False,
+    check: Callable[[TrainingContext], TrainingContext] | None = None,
+) -> Fit:
+    """Learn a model. A tree is scored if it was pruned or if `scored` asks; a forest, if its settings ask.
+
+    `check` sees the coded table before anything is learned from it, and may mark its copied rows.
+    """
     with training_context(frame, target, settings, threads) as (context, rows):
+        if check is not None:
+            context = check(context)
         context = with_wild_numbers_capped(context)
         if rows is None:
             return fit_in_context(context, scored)
@@ -85,11 +108,13 @@ def fit(frame: Frame | Table, target: Target, settings: Settings, threads: int, 
 
 
 def fit_in_context(context: TrainingContext, scored: bool) -> Fit:
+    """`fit`, for a table that is already coded."""
     model, held_out, sizes = _learned(context, scored)
     return Fit(model if held_out is None else _with_score(model, held_out, context.target), held_out, sizes)
 
 
 def with_wild_numbers_capped(context: TrainingContext) -> TrainingContext:
+    """The context, with any target value that looks mistyped drawn in to the others, and a note."""
     wild = wild_rows(context.coded.table, context.target, context.settings)
     if not len(wild):
         return context
@@ -103,7 +128,7 @@ def with_wild_numbers_capped(context: TrainingContext) -> TrainingContext:
 
 
 def caps_wild_numbers(settings: Settings, rows: int) -> bool:
-    """A model that judges its own settings by squared error would be misled. Any other learns just what it is given."""
+    """Whether a model caps them. One that chooses its own settings by squared error must, or they would mislead it."""
     return settings.leaves_a_choice if settings.forest else is_pruned(settings, rows)
 
 
@@ -135,35 +160,56 @@ def _can_be_predicted(rows: Array, table: Table, target: Target, settings: Setti
 
 
 def _without_copies(rows: Array, answers: Array) -> Array:
-    """A few copies of one mistake would vouch for each other. Many equal rows are a kind of case, and all stay."""
+    """The rows, with a few copies of one counted once, since they would vouch for each other."""
     whole = np.nan_to_num(np.column_stack([rows, answers]), nan=np.inf)
     _, firsts, counts = np.unique(whole, axis=0, return_index=True, return_counts=True)
     return rows[np.repeat(firsts, np.where(counts > _MOST_COPIES, counts, 1))]
 
 
 def _learned(context: TrainingContext, scored: bool) -> Fit:
-    schema, outcome, settings = context.coded.table.schema, context.target.outcome, context.settings
-    if not settings.forest:
-        packed, chosen, held_out, sizes, _ = learn_tree(context, scored)
-        model = Model(schema, outcome, (packed,), settings, chosen, _training(context))
-    else:
-        forest, held_out, sizes = learn_forest(context), None, {}
-        model = Model(
-            schema, outcome, forest.packs, settings, forest.chosen, _training(context), None, forest.calibration
-        )
-        if settings.oob_score:
-            judge = forest if context.target.copies is None else scoring_twin(context, forest.chosen)
-            held_out = model.calibrated(_out_of_bag(context, judge))
-    return Fit(model.remembering(context.coded.table), held_out, sizes)
+    """The model and its held-out predictions, before it is given a score."""
+    fitted = _learned_forest(context) if context.settings.forest else _learned_tree(context, scored)
+    return fitted._replace(model=fitted.model.remembering(context.coded.table))
+
+
+def _learned_tree(context: TrainingContext, scored: bool) -> Fit:
+    tree = learn_tree(context, scored)
+    return Fit(_model(context, (tree.packed,), tree.chosen), tree.held_out, tree.sizes)
+
+
+def _learned_forest(context: TrainingContext) -> Fit:
+    forest = learn_forest(context)
+    model = _model(context, forest.packs, forest.chosen, forest.calibration)
+    if not context.settings.oob_score:
+        return Fit(model, None, {})
+    judged = forest if context.target.copies is None else scoring_twin(context, forest.chosen)
+    return Fit(model, model.calibrated(_out_of_bag(context, judged)), {})
+
+
+def _model(
+    context: TrainingContext,
+    packs: tuple[PackedTrees, ...],
+    chosen: dict[str, int | float | str],
+    calibration: Calibration | None = None,
+) -> Model:
+    schema = context.coded.table.schema
+    training = _training(context)
+    return Model(schema, context.target.outcome, packs, context.settings, chosen, training, calibration=calibration)
 
 
 def _with_score(model: Model, held_out: Array, target: Target) -> Model:
-    counted, source = scored_rows(held_out, target), "out-of-bag" if model.settings.forest else "cross-validation"
-    return replace(model, score=score_of(held_out[counted], target.take(counted), source)) if counted.any() else model
+    """The model, with the score of these held-out predictions if there are any."""
+    counted = scored_rows(held_out, target)
+    if not counted.any():
+        return model
+    source = "out-of-bag" if model.settings.forest else "cross-validation"
+    return replace(model, score=score_of(held_out[counted], target.take(counted), source))
 
 
 def _out_of_bag(context: TrainingContext, forest: Forest) -> Array:
-    width, hard = context.target.outcome.width, context.settings.voting == "hard"
+    """By row, the mean vote of the trees that did not draw it."""
+    width = context.target.outcome.width
+    hard = context.settings.voting == "hard"
     if context.remote:
         sums, voters = context.remote.out_of_bag(forest.packs, width, forest.drawn, hard)
     else:
@@ -175,7 +221,8 @@ def pruning_path(frame: Frame, target: Target, settings: Settings, threads: int)
     """The penalties at which the full tree loses splits, and the impurity of its leaves at each."""
     with training_context(frame, target, settings, threads) as (context, _):
         tree, penalties, unit = prunable_tree(context, None, until_pure=True)
-    weights, splits = tree.total_weights, ~tree.is_leaf
+    weights = tree.total_weights
+    splits = ~tree.is_leaf
     costs = weights / weights[0] * tree.impurities(settings.criterion)
     gains = tree.falls(costs)
     steps, step_of = np.unique(penalties, return_inverse=True)
@@ -183,7 +230,9 @@ def pruning_path(frame: Frame, target: Target, settings: Settings, threads: int)
 
 
 def _training(context: TrainingContext) -> Training:
-    surveys, ranges = context.coded.surveys, np.empty(len(context.coded.surveys), RANGE)
+    """What the model is to remember of its table."""
+    surveys = context.coded.surveys
+    ranges = np.empty(len(surveys), RANGE)
     for name in RANGE.names or ():
         ranges[name] = surveys[name]
     return Training(context.rows, ranges, context.coded.fingerprint, np.empty(0, np.int64), dict(context.target.names))

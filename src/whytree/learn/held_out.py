@@ -18,7 +18,8 @@ from whytree.learn.tree import learn_tree
 from whytree.model.model import Model
 from whytree.model.prediction import Walker
 from whytree.model.tree import pack_trees
-from whytree.table.repeats import copies_in
+from whytree.table.coding import encode
+from whytree.table.copies import copies_in
 from whytree.table.table import Table
 from whytree.table.target import Target
 
@@ -59,7 +60,7 @@ def evaluator_for(model: Model, table: Table, target: Target, threads: int) -> H
                 f"the model learned from these rows with {role}s, so give {where} (in Python, {argument})"
             )
     target = capped(target, wild_rows(table, target, model.settings))
-    target = replace(target, copies=copies_in(table, target.values, target.groups))
+    target = replace(target, copies=copies_in(encode(table, threads), target.values, target.groups))
     if same and target.copies is None and (drawn := draws_again(model, table, target.groups)) is not None:
         return HeldOutEvaluator(model, table, target, drawn, "out-of-bag", "training", used)
     if table.rows < 2:

@@ -8,6 +8,10 @@ import polars as pl
 import pytest
 
 from whytree import DecisionTreeClassifier, RandomForestClassifier, WhytreeWarning, load
+from whytree.kernels.checks.leaks import BUCKET, MOST_BUCKETS, Sample, measure_columns
+from whytree.table.coding import encode
+from whytree.table.copies import copies_in
+from whytree.table.frames import frame_of, training_table
 
 
 def noisy(rows=600, seed=0):
@@ -110,3 +114,40 @@ def test_copies_that_cross_groups_are_kept_together_too(whytree):
     table.write_csv("t.csv")
     _, out, err = whytree("fit t.csv --target y --forest --group shop --json")
     assert json.loads(out)["score"] < 0.72 and "many rows repeat" in err and "gives the target away" not in err
+
+
+def coded(X):
+    return encode(training_table(frame_of(X), None, 1), 1)
+
+
+@pytest.mark.parametrize("levels", [2, 30, 700, 3000])
+def test_the_losses_of_neighbours_are_those_of_a_sort(levels):
+    random = np.random.default_rng(levels)
+    values = np.where(random.random(1500) < 0.05, np.nan, random.integers(0, levels, 1500))
+    sample = Sample(np.arange(1500), random.integers(0, 3, 1500).astype(float), np.inf)
+    results = np.empty((1, 3))
+    measure_columns(coded(values[:, None]).codes, sample, np.empty(MOST_BUCKETS, BUCKET), results)
+    assert sorted(sample.rows) == [*range(1500)] != sample.rows.tolist()
+    order = np.argsort(values[sample.rows], kind="stable")
+    ordered = np.nan_to_num(values[sample.rows][order], nan=levels)
+    differ = np.diff(sample.answers[order]) != 0
+    tied = np.diff(ordered) == 0
+    counts = tied | ~(np.append(tied[1:], False) & np.append(False, tied[:-1]))
+    assert results[0].tolist() == [differ.sum(), differ[counts].sum(), counts.sum()]
+
+
+@pytest.mark.parametrize("noise", [0, 0.2])
+def test_rows_that_repeat_naturally_are_no_copies(noise):
+    random = np.random.default_rng(0)
+    shops = random.integers(0, 50, 1000)
+    answers = (shops % 2) ^ (random.random(1000) < noise)
+    assert copies_in(coded(np.eye(50)[shops]), answers, None) is None
+
+
+@pytest.mark.parametrize("levels", [4, 10**6])
+def test_copies_are_found_among_a_few_values_or_many(levels):
+    random = np.random.default_rng(0)
+    X = random.integers(0, levels, (500, 20))
+    rows = random.permutation(np.tile(np.arange(500), 2))
+    copies = copies_in(coded(X[rows]), random.integers(0, 2, 500)[rows], None)
+    assert len(set(copies)) == len(set(zip(copies, rows, strict=True))) == 500

@@ -1,0 +1,193 @@
+"""From a file to the rows and columns to learn from."""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import polars as pl
+
+from whytree.errors import WhytreeError, counted, did_you_mean, listed, quoted, warn
+from whytree.files.reading import read_examples
+from whytree.table.inference import typed_columns
+from whytree.table.schema import Column, FileConventions, Finder, Kind
+from whytree.table.sheet import Reading, Sheet
+from whytree.table.target import Target
+from whytree.workflow.guesses import are_labels, target_from, useless_columns
+
+_MOST_NAMED = 12  # columns in one message
+
+
+@dataclass(frozen=True)
+class ColumnChoices:
+    """What the user said about a file's columns."""
+
+    target: str
+    classify: bool | None = None  # None leaves it to be guessed
+    weight: str | None = None
+    group: str | None = None
+    drop: Collection[str] = ()
+    keep: Collection[str] = ()  # although they look like IDs
+    kinds: dict[str, Kind] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """A file's rows, ready to learn from."""
+
+    features: pl.DataFrame
+    target: Target
+    columns: int  # in the file
+    left_out: dict[str, str]  # by column, why
+    summary: list[str]  # what was read and what was inferred, a sentence a line
+    conventions: FileConventions
+
+
+def examples_in(data: Path, choices: ColumnChoices, reading: Reading, whole: bool = True) -> Examples:
+    """Read a file, and settle its types, its task and the columns to use.
+
+    A file that is not the `whole` table may lack some classes.
+    """
+    as_text = [*choices.kinds, choices.group or "", choices.target]
+    sheet = with_rows(read_examples(data, reading, as_text))
+    choices = _as_spelled(choices, sheet)
+    table, conventions = _typed(sheet, choices, reading)
+    summary = [_what_was_read(sheet, table)]
+
+    known = rows_with_known_target(table[choices.target])
+    table = table.filter(known)
+    weights = table[choices.weight] if choices.weight else None
+    groups = table[choices.group] if choices.group else None
+    if groups is not None and groups.has_nulls():
+        rows = counted(groups.null_count(), "row")
+        warn(f"the group {quoted(groups.name)} is blank in {rows}; each is a group of its own")
+
+    features, left_out = _features(table, sheet, choices)
+    if left_out:
+        reasons = [f"{quoted(name)} ({why})" for name, why in left_out.items()]
+        summary.append(f"Left out {listed(reasons, most=_MOST_NAMED)}; --keep keeps one.")
+    if choices.weight is not None and choices.weight == sheet.weight:
+        summary.append("The rows have the weights that the file gives them.")
+
+    target, task = target_from(table[choices.target], choices.classify, whole, weights, groups)
+    if len(sheet.places):
+        target = replace(target, places=sheet.places.filter(known).to_numpy(), unit=sheet.unit)
+    units = {name: unit for name, unit in conventions.units.items() if name not in left_out}
+    return Examples(features, target, sheet.cells.width, left_out, [*summary, task], replace(conventions, units=units))
+
+
+def _as_spelled(choices: ColumnChoices, sheet: Sheet) -> ColumnChoices:
+    """The choices with each name as the sheet has it, and with the types that the columns' roles call for."""
+    target = column_named(choices.target, sheet)
+    weight = column_named(choices.weight, sheet) if choices.weight else sheet.weight
+    group = column_named(choices.group, sheet) if choices.group else None
+    if target in (weight, group):
+        role = "weight" if target == weight else "group"
+        raise WhytreeError(f"the target {quoted(target)} cannot also be the --{role}")
+    drop = {column_named(name, sheet) for name in choices.drop}.difference((target, weight, group))
+    if sheet.weight not in (None, weight):
+        drop.add(sheet.weight)
+    keep = {column_named(name, sheet) for name in choices.keep}
+    kinds = {column_named(name, sheet): kind for name, kind in choices.kinds.items()}
+    if group:
+        kinds[group] = Kind.CATEGORY
+    if weight:
+        kinds[weight] = Kind.NUMBER
+    if choices.classify is False:
+        kinds[target] = Kind.NUMBER
+    return ColumnChoices(target, choices.classify, weight, group, drop, keep, kinds)
+
+
+def _typed(sheet: Sheet, choices: ColumnChoices, reading: Reading) -> tuple[pl.DataFrame, FileConventions]:
+    """The columns that are not dropped, each as the type that the user gave or that its text shows."""
+    wanted = {
+        name: Column(name, choices.kinds[name]) if name in choices.kinds else None
+        for name in sheet.cells.columns
+        if name not in choices.drop
+    }
+    table, conventions = typed_columns(sheet, wanted, reading)
+    target = choices.target
+    if target not in choices.kinds and are_labels(sheet.cells[target], table[target], choices.classify, conventions):
+        labels, _ = typed_columns(sheet, {target: Column(target, Kind.CATEGORY)}, reading)
+        table = table.with_columns(labels)
+    return table, conventions
+
+
+def _features(table: pl.DataFrame, sheet: Sheet, choices: ColumnChoices) -> tuple[pl.DataFrame, dict[str, str]]:
+    """The columns to learn from, and why each of the useless ones was left out."""
+    features = _without(table, {choices.target, choices.weight, choices.group})
+    if not features.width:
+        raise WhytreeError(f"{sheet.source} has no column to learn from besides {quoted(choices.target)}")
+    has_unnamed_first = bool(sheet.headings) and not sheet.headings[0]  # where pandas and R write their index
+    left_out = useless_columns(features, choices.keep, sheet.cells.columns[0] if has_unnamed_first else None)
+
+    def settled(column: pl.Series) -> pl.Series:
+        """What was found to be text must not be taken for numbers later."""
+        is_known_text = column.dtype == pl.String and (sheet.is_text or column.name in choices.kinds)
+        return column.cast(pl.Categorical) if is_known_text else column
+
+    return pl.DataFrame([settled(column) for column in features if column.name not in left_out]), left_out
+
+
+def _without(table: pl.DataFrame, names: set[str | None]) -> pl.DataFrame:
+    return pl.DataFrame([column for column in table if column.name not in names])  # `drop` reads names as patterns
+
+
+def with_rows(sheet: Sheet) -> Sheet:
+    """The sheet itself, which is refused if it has no rows."""
+    if not sheet.cells.height:
+        raise WhytreeError(f"{sheet.source} has no rows of data")
+    return sheet
+
+
+def column_named(wanted: str, sheet: Sheet) -> str:
+    """The sheet's own spelling of a name that the user typed."""
+    names = sheet.cells.columns
+    place = Finder(names).find(wanted)
+    if place < 0:
+        all_names = listed([quoted(name) for name in names], most=_MOST_NAMED)
+        hint = did_you_mean(wanted, names) or f"; its columns are {all_names}"
+        raise WhytreeError(f"{sheet.source} has no column {quoted(wanted)}{hint}")
+    return names[place]
+
+
+def rows_with_known_target(answers: pl.Series) -> pl.Series:
+    """Which rows have an answer. A note counts the others."""
+    values = answers.alias("")
+    known = values.is_not_null()
+    if values.dtype.is_float():
+        known &= values.is_not_nan()
+    elif values.dtype == pl.String:
+        known &= values.str.strip_chars() != ""
+    if not known.any():
+        raise WhytreeError(f"the target {quoted(answers.name)} is blank in every row")
+    if blanks := len(known) - int(known.sum()):
+        warn(f"left out {counted(blanks, 'row')} where the target {quoted(answers.name)} is blank")
+    return known
+
+
+def _what_was_read(sheet: Sheet, table: pl.DataFrame) -> str:
+    """The sentences that give a file's size, its types and its blanks."""
+    kinds = [f"{count} {name}" for name, count in Counter(map(_type_name, table.dtypes)).most_common()]
+    if dropped := sheet.cells.width - table.width:
+        kinds.append(f"{dropped} dropped")
+    blanks = Counter({column.name: _blank_count(column) for column in table})
+    with_blanks = [f"{quoted(name)} ({count:,})" for name, count in blanks.most_common() if count]
+    size = f"{counted(table.height, 'row')} and {counted(sheet.cells.width, 'column')}"
+    about_blanks = f"Blanks in {listed(with_blanks)}" if with_blanks else "No blanks"
+    return f"Read {size} from {sheet.source}: {', '.join(kinds)}. {about_blanks}."
+
+
+def _type_name(dtype: pl.DataType) -> str:
+    if dtype.is_numeric() or dtype == pl.Duration:
+        return "numeric"
+    if dtype == pl.Time:
+        return "time of day"
+    if dtype.is_temporal():
+        return "date"
+    return "true/false" if dtype == pl.Boolean else "text"
+
+
+def _blank_count(column: pl.Series) -> int:
+    nans = int(column.alias("").is_nan().sum()) if column.dtype.is_float() else 0
+    return column.null_count() + nans

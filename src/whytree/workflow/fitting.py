@@ -1,0 +1,38 @@
+"""Fit a model to a user's table: warn of its traps, learn, and remember how its file was written."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from functools import partial
+
+from whytree.learn import fitting
+from whytree.learn.fitting import Fit
+from whytree.model.settings import Settings
+from whytree.table.conventions import conventions_for
+from whytree.table.frames import Frame
+from whytree.table.schema import FileConventions
+from whytree.table.target import Target
+from whytree.workflow.traps import checked
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingData:
+    """A table to learn from, and what is known of where it came from."""
+
+    frame: Frame
+    target: Target
+    conventions: FileConventions | None = None  # None if the caller did not read the file itself
+    trusted: Collection[str] = ()  # the columns that are known not to be IDs
+
+
+def fit_model(data: TrainingData, settings: Settings, threads: int, scored: bool = False) -> Fit:
+    """The one way to fit a user's table on this machine. If `scored`, even a tree that is not pruned gets a score."""
+    check = partial(checked, trusted=data.trusted)
+    fitted = fitting.fit(data.frame, data.target, settings, threads, scored, check)
+    conventions = data.conventions or conventions_for(fitted.model.schema, data.target.outcome.name)
+    return fitted if conventions is None else remembering(fitted, conventions)
+
+
+def remembering(fitted: Fit, conventions: FileConventions) -> Fit:
+    """The fit, with a model that reads new files as its training file was written, where they leave doubt."""
+    training = replace(fitted.model.training, conventions=conventions)
+    return fitted._replace(model=replace(fitted.model, training=training))

@@ -1,0 +1,81 @@
+"""Find the columns that name rows and do not describe them: IDs, row numbers and free text.
+
+The command leaves them out of a file, before they cost any time. The library is given a table, and warns of them.
+"""
+
+import re
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from whytree.arrays import Array
+from whytree.table.coding import Coded
+from whytree.table.schema import Kind, spelled
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_FEWEST_IDS = 8  # distinct values: fewer are all different too easily
+_DISTINCT_TEXT = 0.5  # the share of the rows that must differ, for text to be an ID or free text
+_DISTINCT_NUMBERS = 0.9  # and for whole numbers, which are more often all different for good reasons
+_MOST_YEARS = 300  # a longer run of consecutive numbers is not one of years
+_LOOKED_AT = 1000  # texts, to see whether most have spaces
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|index|row|rowid|no|number)$|^id[\W_]|^unnamed|^column_1$)|[a-z](Id|ID)$")
+
+
+def identifiers_in_table(coded: Coded) -> dict[str, str]:
+    """By name, what each such column is. A table's only column is never one."""
+    table = coded.table
+    levels = coded.surveys["levels"]
+    if len(levels) == 1 or levels.max() <= _DISTINCT_TEXT * table.rows:
+        return {}
+    found = {}
+    for place in np.flatnonzero(coded.surveys["whole"] & (levels > _DISTINCT_TEXT * table.rows)).tolist():
+        column = table.schema[place]
+        what = None
+        if column.kind == Kind.CATEGORY:
+            what = _as_text(int(levels[place]), table.rows, column.categories)
+        elif column.kind == Kind.NUMBER and not column.is_clock:
+            what = _as_numbers(column.name, int(levels[place]), table.rows, partial(table.column, place))
+        if what:
+            found[column.name] = what
+    return found
+
+
+def identifier_in_file(column: "pl.Series") -> str | None:
+    """What one of a file's columns is, if it is such a column."""
+    import polars as pl
+
+    filled = column.alias("").drop_nulls()
+    if column.dtype in (pl.String, pl.Categorical):
+        texts = filled.unique(maintain_order=True)
+        return _as_text(len(texts), len(column), texts)
+    if column.dtype.is_integer() or (column.dtype.is_numeric() and _are_whole(filled.cast(pl.Float64))):
+        return _as_numbers(column.name, filled.n_unique(), len(column), filled.cast(pl.Float64).to_numpy)
+    return None
+
+
+def _are_whole(numbers: "pl.Series") -> bool:
+    """The first few settle it for most columns of decimals."""
+    return all((part % 1 == 0).all() for part in (numbers.head(), numbers))
+
+
+def _as_text(distinct: int, rows: int, labels: Any) -> str | None:
+    """What a column of categories is, from its distinct labels."""
+    if distinct < _FEWEST_IDS or distinct <= _DISTINCT_TEXT * rows:
+        return None
+    texts = [spelled(label) for label in labels[:: 1 + distinct // _LOOKED_AT]]
+    return "free text" if 2 * sum(" " in text for text in texts) > len(texts) else "an ID"
+
+
+def _as_numbers(name: str, distinct: int, rows: int, values: Callable[[], Array]) -> str | None:
+    """What a column of whole numbers is. Its `values` are fetched only if they are needed."""
+    if distinct < _FEWEST_IDS or distinct < _DISTINCT_NUMBERS * rows:
+        return None
+    if distinct == rows:
+        numbers = values()
+        if (numbers[0] in (0, 1) or distinct > _MOST_YEARS) and (np.diff(numbers) == 1).all():
+            return "a row number"
+    return "an ID" if _ID_NAME.search(name) else None
