@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bounds oldest installed bench bench-rest bench-explaining bench-files bench-exports bench-shapes bench-cluster accuracy criteria
+.PHONY: demo test lint bounds oldest installed bench bench-rest bench-explaining bench-files bench-exports bench-shapes bench-rare bench-cluster accuracy criteria
 
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -71,6 +71,9 @@ bench-exports: .venv/ready
 
 bench-shapes: .venv/ready
 	$(BIN)/python bench/shapes.py
+
+bench-rare: .venv/ready
+	$(BIN)/python bench/rare.py
 
 bench-cluster: .venv/ready
 	$(BIN)/python bench/cluster.py
