@@ -10,10 +10,12 @@ from whytree import load
 
 
 def listed(out):
+    """The names of the columns that the output lists with a share."""
     return re.findall(r"^  (\w+) +\d+%$", out, re.MULTILINE)
 
 
 def table(strength, rows=4000):
+    """A table in which only flag and size bear on y, by this much."""
     random = np.random.default_rng(0)
     columns = {"flag": random.random(rows) < 0.3, "size": random.integers(0, 3, rows), "noise": random.random(rows)}
     columns["shop"] = [f"shop {number}" for number in random.integers(0, 100, rows)]

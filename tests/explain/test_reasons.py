@@ -13,7 +13,7 @@ from whytree import DecisionTreeClassifier, DecisionTreeRegressor, RandomForestC
 
 @pytest.fixture(scope="module")
 def loans():
-    """Grown by hand into age > 30, age > 40, age <= 50."""
+    """A tree whose path to the written-off loans is age > 30, age > 40, age <= 50."""
     ages = [25] * 200 + [35] * 100 + [45] * 47 + [55] * 20
     y = ["repaid"] * 200 + ["late"] * 100 + ["written off"] * 41 + ["repaid"] * 26
     return full_tree({"age": ages}, y)
@@ -54,15 +54,18 @@ def test_a_trees_evidence_is_the_rows_of_its_leaf():
 
 def test_a_forest_gives_whole_votes_and_its_largest_pushes_each_way():
     model, X, _ = fitted(RandomForestClassifier, min_samples_leaf=8)
-    leaves, pushes = model.apply(X[:30]), model.shap_values(X[:30])
+    leaves = model.apply(X[:30])
+    pushes = model.shap_values(X[:30])
     for row, each in enumerate(model.explain(X[:30])):
         label = model.classes_.tolist().index(each.prediction)
         votes = sum(
             tree.values[leaf].argmax() == label for tree, leaf in zip(model.model_.trees, leaves[row], strict=True)
         )
         assert f"{votes} of the 20 trees vote" in str(each)
-        own, given = np.sort(pushes[row, :, label]), [reason.push for reason in each.reasons]
-        assert given == [*own[own > 0][::-1][:3], *own[own < 0][:3]]
+        ascending = np.sort(pushes[row, :, label])
+        raising = ascending[ascending > 0][::-1]
+        lowering = ascending[ascending < 0]
+        assert [reason.push for reason in each.reasons] == [*raising[:3], *lowering[:3]]
 
 
 @pytest.mark.parametrize("kind", [DecisionTreeClassifier, RandomForestClassifier])
@@ -91,16 +94,17 @@ def test_it_says_what_is_shaky(kind):
 @pytest.mark.filterwarnings("ignore:.*never saw")
 def test_any_row_meets_one_rule_which_predicts_what_the_tree_does(kind, settings):
     model, X, y = fitted(kind, **settings)
-    rules, new = model.rules(), mixed(2000, seed=1)[0]
+    rules = model.rules()
+    new = mixed(2000, seed=1)[0]
     assert (np.sum([rule.matches(new) for rule in rules], axis=0) == 1).all()
     assert (rules.predict(new) == model.predict(new)).all()
     for rule in rules[:25]:
-        own = y[rule.matches(X)]
-        assert (rule.rows, rule.coverage) == (len(own), len(own) / len(y))
+        answers = y[rule.matches(X)]
+        assert (rule.rows, rule.coverage) == (len(answers), len(answers) / len(y))
         if kind is DecisionTreeClassifier:
-            assert rule.accuracy == (own == rule.prediction).mean()
+            assert rule.accuracy == (answers == rule.prediction).mean()
         else:
-            assert rule.error == pytest.approx(np.sqrt(((own - rule.prediction) ** 2).mean()), abs=1e-9)
+            assert rule.error == pytest.approx(np.sqrt(((answers - rule.prediction) ** 2).mean()), abs=1e-9)
     assert rules.to_frame()["rows"].to_list() == sorted((rule.rows for rule in rules), reverse=True)
 
 
@@ -118,7 +122,8 @@ def test_multiway_branches_that_agree_are_one_rule():
 
 
 def test_a_tree_thousands_of_levels_deep():
-    X, y = column(range(3000)), np.arange(3000) % 2
+    X = column(range(3000))
+    y = np.arange(3000) % 2
     model = full_tree(X, y)
     assert (model.rules().predict(X) == y).all()
     assert model.explain(X)[1500].reasons[0].text == "x0 is over 1499 and at most 1500 (it is 1500)"
@@ -127,6 +132,7 @@ def test_a_tree_thousands_of_levels_deep():
 
 
 def test_one_tree_votes_and_several_vote():
-    X, y = {"x": range(100)}, ["low"] * 50 + ["high"] * 50
+    X = {"x": range(100)}
+    y = ["low"] * 50 + ["high"] * 50
     for trees, words in ((1, "1 of the 1 tree votes for"), (3, "3 of the 3 trees vote for")):
         assert RandomForestClassifier(trees).fit(X, y).explain({"x": 0})[0].evidence.startswith(words)

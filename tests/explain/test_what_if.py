@@ -30,27 +30,32 @@ def test_every_suggestion_works_and_has_values_that_a_person_could_have(kind):
             assert model.predict(row | change.changes)[0] == change.prediction != before
             assert "town" not in change.changes and json.dumps(change.to_dict())
             for name, value in change.changes.items():
-                own = X[name].drop_nulls()
-                assert value != row[name] and isinstance(value, int | float if name == "size" else type(own[0]))
-                assert value in own.to_list() if isinstance(value, str) else own.min() <= value <= own.max()
+                seen = X[name].drop_nulls()
+                assert value != row[name]
+                assert isinstance(value, int | float if name == "size" else type(seen[0]))
+                if isinstance(value, str):
+                    assert value in seen.to_list()
+                else:
+                    assert seen.min() <= value <= seen.max()
     assert found >= 12
 
 
 @pytest.mark.parametrize("seed", range(6))
 @pytest.mark.parametrize("model", [DecisionTreeClassifier(min_samples_leaf=6), RandomForestClassifier(15, max_depth=4)])
 def test_the_first_suggestion_is_the_smallest_that_there_is(model, seed):
-    random, grid = np.random.default_rng(seed), np.array(list(itertools.product(range(6), repeat=4)))
+    random = np.random.default_rng(seed)
+    grid = np.array(list(itertools.product(range(6), repeat=4)))
     X = grid[random.permutation(len(grid))[:500]]
-    answers = model.fit(X, (X @ random.normal(size=4) + random.normal(size=500)).argsort().argsort() // 200).predict(
-        grid
-    )
+    signal = X @ random.normal(size=4) + random.normal(size=500)
+    ranks = signal.argsort().argsort()
+    answers = model.fit(X, ranks // 200).predict(grid)
     for row in X[:8]:
-        moves = np.abs(grid - row)[(answers == 2) & (grid[:, 0] == row[0])]
+        distances = np.abs(grid - row)[(answers == 2) & (grid[:, 0] == row[0])]
         changes = model.what_if(row, keep=0, to=2)
-        if not len(moves) or model.predict([row])[0] == 2:
+        if not len(distances) or model.predict([row])[0] == 2:
             assert changes == []
             continue
-        best = min(zip(np.count_nonzero(moves, axis=1), moves.sum(axis=1), strict=True))
+        best = min(zip(np.count_nonzero(distances, axis=1), distances.sum(axis=1), strict=True))
         first = changes[0].changes
         assert len(first) == best[0]
         if isinstance(model, DecisionTreeClassifier) or len(first) == 1:

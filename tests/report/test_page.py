@@ -21,7 +21,9 @@ def browser(program):
 @pytest.fixture
 def opened(browser, tmp_path):
     """Writes a report and opens it. It must log nothing, and ask for nothing but itself."""
-    page, events, path = browser.new_page(), [], tmp_path / "report.html"
+    page = browser.new_page()
+    events = []
+    path = tmp_path / "report.html"
     for event in ("console", "pageerror", "dialog"):
         page.on(event, lambda what: events.append(what))
     page.on("request", lambda request: request.url == path.as_uri() or events.append(request))
@@ -38,16 +40,26 @@ def opened(browser, tmp_path):
 
 
 def fill(page, row):
+    """Put a row's values into the page's form."""
     for label in page.locator("#fields label").all():
-        value, field = row[label.evaluate("label => label.firstChild.data")], label.locator("input, select")
-        text = "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+        text = form_text(row[label.evaluate("label => label.firstChild.data")])
+        field = label.locator("input, select")
         if not label.locator("select").count():
             field.fill(text)
+        elif text:
+            field.select_option(label=text)
         else:
-            field.select_option(label=text) if text else field.select_option(index=0)
+            field.select_option(index=0)
+
+
+def form_text(value):
+    if value is None:
+        return ""
+    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def answer(model, row):
+    """What the page should say for a row."""
     if hasattr(model, "classes_"):
         return f"{model.predict(row)[0]} ({percent(model.predict_proba(row).max())})"
     return rounded(model.predict(row)[0], model.model_.spread)
@@ -63,7 +75,8 @@ def answer(model, row):
 )
 def test_the_pages_answer_is_that_of_predict(opened, kind, settings):
     model, X, y = fitted(kind, **settings)
-    page, tree = opened(model, X, y), model.mimic(X) if "Forest" in kind.__name__ else model
+    page = opened(model, X, y)
+    tree = model.mimic(X) if "Forest" in kind.__name__ else model
     for row in X.head(5).iter_rows(named=True):
         fill(page, row)
         assert page.inner_text("#answer") == answer(tree, row)
@@ -74,7 +87,8 @@ def test_the_pages_answer_is_that_of_predict(opened, kind, settings):
 
 
 def test_a_value_equal_to_a_threshold_goes_left_and_half_a_number_gets_no_answer(opened):
-    X, y = {"x": [0.12341, 0.12344] * 3}, list("ababab")
+    X = {"x": [0.12341, 0.12344] * 3}
+    y = list("ababab")
     page = opened(full_tree(X, y), X, y)
     threshold = float(re.search(r"x <= (\S+)", page.inner_text("#nodes"))[1])
     for value, expected in ((threshold, "a"), (float(np.nextafter(threshold, 1)), "b")):
@@ -109,10 +123,12 @@ def test_hostile_names_stay_text_and_fit_a_phone(opened, kind):
 
 def test_a_huge_tree_is_cut_to_fit_and_never_answers_wrongly(opened):
     random = np.random.default_rng(0)
-    X, y = pl.DataFrame({"a": random.random(30_000), "b": random.random(30_000)}), random.random(30_000)
+    X = pl.DataFrame({"a": random.random(30_000), "b": random.random(30_000)})
+    y = random.random(30_000)
     y[X["a"] < 0.4] = -1
     model = DecisionTreeRegressor(prune=False).fit(X, y)
-    page, answers = opened(model, X, y), set()
+    page = opened(model, X, y)
+    answers = set()
     for row in X.head(12).iter_rows(named=True):
         fill(page, row)
         answers.add({"–": "cut", answer(model, row): "right"}[page.inner_text("#answer")])
@@ -125,7 +141,8 @@ def test_a_huge_tree_is_cut_to_fit_and_never_answers_wrongly(opened):
     [(slice(400), "training rows would flatter"), (slice(None), "some of"), (slice(400, None), "taken to be held out")],
 )
 def test_a_score_on_training_rows_is_never_passed_off(opened, model, rows, words):
-    X, y = np.random.default_rng(0).random((600, 3)), np.random.default_rng(1).integers(0, 2, 600)
+    X = np.random.default_rng(0).random((600, 3))
+    y = np.random.default_rng(1).integers(0, 2, 600)
     page = opened(model.fit(X[:400], y[:400]), X[rows], y[rows])
     assert words in page.inner_text("#source")
     assert float(page.inner_text(".big b").rstrip("%")) < 60
@@ -141,7 +158,7 @@ def test_rare_categories_of_a_column_like_an_address_are_not_listed(tmp_path):
 def test_the_worst_rows_are_shown_as_they_were_judged(opened):
     page = opened(*fitted(DecisionTreeClassifier, prune=False), rows=5)
     rows = [row.locator("td").all_inner_texts() for row in page.locator("#mistakes tbody tr").all()]
-    assert len(rows) == 5 and all(not said.startswith(truth) for _, truth, said, _ in rows)
+    assert len(rows) == 5 and all(not predicted.startswith(truth) for _, truth, predicted, _ in rows)
 
 
 def test_it_holds_no_rows_unless_asked(tmp_path):
@@ -157,7 +174,8 @@ def test_it_holds_no_rows_unless_asked(tmp_path):
 
 @pytest.mark.parametrize("weightless", ["rows", "class", "new rows"])
 def test_a_mistake_keeps_its_row_number_when_earlier_rows_have_no_weight(tmp_path, weightless):
-    X, y = {"x": np.arange(100)}, np.repeat(["none", "low", "high"], [10, 45, 45])
+    X = {"x": np.arange(100)}
+    y = np.repeat(["none", "low", "high"], [10, 45, 45])
     y[29] = "high"
     weights = None if weightless == "class" else 1.0 * (y != "none")
     model = DecisionTreeClassifier(max_depth=1, class_weight={"none": 0} if weightless == "class" else None)

@@ -5,6 +5,8 @@ from whytree.model.model import Model
 
 
 def range_text(model: Model, column: int) -> str:
-    """Of its values in training."""
-    extent, own = model.training.ranges[column], model.schema[column]
-    return f"{value_text(extent['low'], own)} to {value_text(extent['high'], own)}"
+    """A column's range in training, such as "18 to 90"."""
+    extent = model.training.ranges[column]
+    low = value_text(extent["low"], model.schema[column])
+    high = value_text(extent["high"], model.schema[column])
+    return f"{low} to {high}"

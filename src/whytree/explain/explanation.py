@@ -6,14 +6,18 @@ from typing import Any, Literal
 
 @dataclass(frozen=True, slots=True)
 class Reason:
+    """The part that one column played in a prediction."""
+
     column: str
-    value: Any  # the row's own, as JSON can hold it; None for a blank
+    value: Any  # the row's value, as JSON can hold it; None for a blank
     text: str
     push: float | None = None  # in a forest, its SHAP value for the prediction
 
 
 @dataclass(frozen=True, slots=True)
 class Caution:
+    """Something that makes a prediction less sure."""
+
     kind: Literal["few rows", "blank", "unseen", "out of range"]
     columns: tuple[str, ...]
     text: str
@@ -21,6 +25,8 @@ class Caution:
 
 @dataclass(frozen=True, repr=False, slots=True)
 class Explanation:
+    """One row's prediction, with its reasons, its evidence and any cautions. It prints as plain English."""
+
     prediction: Any
     probabilities: dict[str, float] | None
     headline: str
@@ -31,20 +37,31 @@ class Explanation:
     cautions: tuple[Caution, ...]
 
     def to_dict(self) -> dict[str, Any]:
-        """Only what JSON can hold."""
+        """Its fields and its text, as values that JSON can hold."""
         data = asdict(self)
         cautions = [caution | {"columns": list(caution["columns"])} for caution in data["cautions"]]
         return data | {"reasons": list(data["reasons"]), "cautions": cautions, "text": str(self)}
 
     def __repr__(self) -> str:
-        lines, side = [self.headline], None
+        lines = [self.headline]
+        subheading = None
         for reason in self.reasons:
-            if reason.push is not None and side != (reason.push > 0):
-                side, ways = reason.push > 0, ("Against", "For") if self.probabilities else ("Lowered by", "Raised by")
-                lines.append(f"{ways[side]}:")
+            if reason.push is not None and subheading != self._subheading(reason.push):
+                subheading = self._subheading(reason.push)
+                lines.append(subheading)
             lines.append(f"  - {reason.text}")
-        return "\n".join([*lines, self.evidence, *(f"Note: {caution.text}" for caution in self.cautions)])
+        lines.append(self.evidence)
+        lines.extend(f"Note: {caution.text}" for caution in self.cautions)
+        return "\n".join(lines)
+
+    def _subheading(self, push: float) -> str:
+        """The line above a forest's reasons that push the same way as this one."""
+        if self.probabilities:
+            return "For:" if push > 0 else "Against:"
+        return "Raised by:" if push > 0 else "Lowered by:"
 
     def in_a_line(self) -> str:
+        """Its reasons, evidence and cautions on one line, without the headline."""
         reasons = "; ".join(reason.text for reason in self.reasons)
-        return " ".join([*[f"{reasons}."] * bool(reasons), self.evidence, *(caution.text for caution in self.cautions)])
+        rest = " ".join([self.evidence, *(caution.text for caution in self.cautions)])
+        return f"{reasons}. {rest}" if reasons else rest

@@ -5,6 +5,7 @@ often for that. So the plain fall in impurity can rank pure noise first. This ne
 """
 
 import math
+from collections.abc import Iterator
 from itertools import islice
 
 import numpy as np
@@ -14,7 +15,8 @@ from whytree.impurity import impurities
 from whytree.model.model import Model
 from whytree.model.tree import Tree, trees_of
 
-_MOST_COLUMNS = 10
+_MOST_COLUMNS = 10  # a list to read at a glance
+# Only some of the trees are read. More give steadier shares, and make every summary of a forest slower.
 _MOST_TREES = 100
 _FEWEST_TREES = 25
 _ENOUGH_NODES = 500_000  # large trees come from many rows, and a few of them agree as closely as many small ones
@@ -26,30 +28,37 @@ _SURPRISE = 3.0
 _LEAST_EXCESS = 1.0
 # The best two subsets of categories fit 2/pi of their noise, and somewhat more when each has only a few rows.
 _FITTED_BY_SUBSETS = 0.75
+_LEAST_VARIANCE = 1e-300  # keeps a variance of zero from being divided by
 
 
 def leading_columns(model: Model) -> list[tuple[str, float]]:
     """The columns that its splits gain most from beyond chance, each with its share of that gain."""
-    width = len(model.schema)
-    gains = np.zeros(width)
-    excesses = np.zeros(width)
-    trees_using = np.zeros(width)
-    nodes_a_tree = sum(len(packed.nodes) for packed in model.packs) / len(model.walker.trees)
-    wanted = int(np.clip(_ENOUGH_NODES / nodes_a_tree, _FEWEST_TREES, _MOST_TREES))
-    trees = (tree for packed in model.packs for tree in trees_of(packed, model.outcome.width))
-    for tree in islice(trees, wanted):
+    n_columns = len(model.schema)
+    gains = np.zeros(n_columns)
+    excesses = np.zeros(n_columns)
+    trees_using = np.zeros(n_columns)
+    for tree in _first_trees(model):
         splits = np.flatnonzero(~tree.is_leaf)
         columns = tree.columns[splits]
         costs = tree.total_weights * tree.impurities(model.settings.criterion, relative=True)
         evidence = _evidence_for_numbers(tree, splits) if tree.is_regression else _evidence_for_classes(tree, splits)
         excess = np.maximum(evidence - _evidence_by_chance(model, tree, splits), 0)
-        gains += np.bincount(columns, tree.falls(costs)[splits] * excess / np.maximum(evidence, 1), width)
-        excesses += np.bincount(columns, excess, width)
+        gains_beyond_chance = tree.falls(costs)[splits] * excess / np.maximum(evidence, 1)
+        gains += np.bincount(columns, gains_beyond_chance, n_columns)
+        excesses += np.bincount(columns, excess, n_columns)
         trees_using[columns] += 1
     gains[excesses < _LEAST_EXCESS * trees_using] = 0
     shares = gains / (gains.sum() or 1)
     order = np.argsort(-shares, kind="stable")[:_MOST_COLUMNS]
     return [(model.schema.names[column], shares.item(column)) for column in order if shares[column] >= _LEAST_SHARE]
+
+
+def _first_trees(model: Model) -> Iterator[Tree]:
+    """Enough of the trees to rank the columns. They are not `model.trees`, which would keep every node's sums."""
+    nodes_a_tree = sum(len(packed.nodes) for packed in model.packs) / len(model.walker.trees)
+    wanted = int(np.clip(_ENOUGH_NODES / nodes_a_tree, _FEWEST_TREES, _MOST_TREES))
+    trees = (tree for packed in model.packs for tree in trees_of(packed, model.outcome.width))
+    return islice(trees, wanted)
 
 
 def _evidence_for_classes(tree: Tree, splits: Array) -> Array:
@@ -67,10 +76,11 @@ def _evidence_for_numbers(tree: Tree, splits: Array) -> Array:
     difference = (tree.means[first, 0] - tree.means[second, 0]) / unit
     pooled = variances[splits] * (1 / tree.sizes[first] + 1 / tree.sizes[second])
     separate = variances[first] / tree.sizes[first] + variances[second] / tree.sizes[second]
-    # Nor can a branch of a few rows prove more than the odds against picking just those rows.
+    t_squared = difference**2 / np.maximum(np.maximum(pooled, separate), _LEAST_VARIANCE)
+    # A branch of a few rows cannot prove more than the odds against picking just those rows.
     smaller = np.minimum(tree.sizes[first], tree.sizes[second])
     most = 2 * smaller * np.log(tree.sizes[splits] / smaller)
-    return np.minimum(difference**2 / np.maximum(np.maximum(pooled, separate), 1e-300), most)
+    return np.minimum(t_squared, most)
 
 
 def _evidence_by_chance(model: Model, tree: Tree, splits: Array) -> Array:
@@ -80,9 +90,10 @@ def _evidence_by_chance(model: Model, tree: Tree, splits: Array) -> Array:
     categories = model.schema.category_counts[columns]
     ranges = model.training.ranges[columns]
     with np.errstate(over="ignore", invalid="ignore"):
-        values = np.where(ranges["whole"], np.fmin(ranges["high"] - ranges["low"] + 1, rows), rows)
+        whole_numbers_in_range = ranges["high"] - ranges["low"] + 1
+        distinct_values = np.where(ranges["whole"], np.fmin(whole_numbers_in_range, rows), rows)
     # Neighbouring thresholds give nearly the same split, so n of them count as about log n separate tries.
-    tries = np.where(categories > 0, 1, np.maximum(1, 2 * np.log(values / 2)))
+    tries = np.where(categories > 0, 1, np.maximum(1, 2 * np.log(distinct_values / 2)))
     nodes_of_this_size = tree.sizes[0] / rows
     surprise = _SURPRISE + np.log(tries * nodes_of_this_size * math.sqrt(len(model.schema)))
     freedom = _degrees_of_freedom(tree, splits, categories)
@@ -90,7 +101,7 @@ def _evidence_by_chance(model: Model, tree: Tree, splits: Array) -> Array:
 
 
 def _degrees_of_freedom(tree: Tree, splits: Array, categories: Array) -> Array:
-    """One for each class but the first, and more for each of the node's categories past two."""
+    """Each split's degrees of freedom: one for each class but the first, and more for each category past two."""
     rows = tree.sizes[splits]
     present = categories * -np.expm1(-rows / np.maximum(categories, 1))  # as if all were equally common
     of_categories = _FITTED_BY_SUBSETS * np.maximum(present - 2, 0)
@@ -99,5 +110,5 @@ def _degrees_of_freedom(tree: Tree, splits: Array, categories: Array) -> Array:
     counts = tree.counts[splits]
     of_classes = np.maximum(np.count_nonzero(counts, axis=1) - 1, 1)
     # Categories of a row or two cannot fit more than all the impurity that those rows have.
-    all_there_is = 2 * math.log(2) * rows * impurities(counts.astype(float), "entropy")
-    return of_classes + np.minimum(of_categories * of_classes**0.25, all_there_is)
+    whole_impurity = 2 * math.log(2) * rows * impurities(counts.astype(float), "entropy")
+    return of_classes + np.minimum(of_categories * of_classes**0.25, whole_impurity)

@@ -16,37 +16,69 @@ from whytree.table.schema import Finder
 
 
 class Goal(NamedTuple):
+    """The answer that is wanted. Both functions take predictions by row, and give one result for each row."""
+
     words: str
-    met: Callable[[Array], Array]  # by row of predictions
+    met: Callable[[Array], Array]
     progress: Callable[[Array], Array]  # higher is nearer
 
 
-def goal_for(model: Model, now: Array, to: Any) -> Goal:
+def goal_for(model: Model, current: Array, to: Any) -> Goal:
+    """The goal of reaching `to` from the `current` prediction or, if `to` is None, of getting another answer."""
     if model.outcome.classes is None:
-        return _number_goal(model, float(now[0]), to)
-    names = model.outcome.class_names
+        now = float(current[0])
+        return _other_number_goal(model, now) if to is None else _number_goal(model, now, to)
+    if to is None:
+        return _other_class_goal(model, int(current.argmax()))
     wanted = to.item() if isinstance(to, np.generic) else to
-    label = int(now.argmax()) if to is None else Finder(model.outcome.classes.tolist()).find(wanted)
+    label = Finder(model.outcome.classes.tolist()).find(wanted)
     if label < 0:
-        raise WhytreeError(f"the model has no class {quoted(to)}; it has {listed([quoted(name) for name in names])}")
+        known = listed([quoted(name) for name in model.outcome.class_names])
+        raise WhytreeError(f"the model has no class {quoted(to)}; it has {known}")
+    return _class_goal(model, label)
 
-    def lead(values: Array) -> Array:
-        return values[:, label] - np.delete(values, label, axis=1).max(axis=1, initial=0)
 
-    if to is not None:
-        return Goal(outcome_text(model.outcome, printable(names[label])), lambda v: v.argmax(axis=1) == label, lead)
-    words = outcome_text(model.outcome, printable(names[1 - label])) if len(names) == 2 else "another answer"
-    return Goal(words, lambda values: values.argmax(axis=1) != label, lambda values: -lead(values))
+def _margin(probabilities: Array, label: int) -> Array:
+    """By row, how far a class's probability is above the highest of the others."""
+    return probabilities[:, label] - np.delete(probabilities, label, axis=1).max(axis=1, initial=0)
+
+
+def _class_goal(model: Model, label: int) -> Goal:
+    return Goal(
+        outcome_text(model.outcome, printable(model.outcome.class_names[label])),
+        met=lambda values: values.argmax(axis=1) == label,
+        progress=lambda values: _margin(values, label),
+    )
+
+
+def _other_class_goal(model: Model, label: int) -> Goal:
+    names = model.outcome.class_names
+    return Goal(
+        outcome_text(model.outcome, printable(names[1 - label])) if len(names) == 2 else "another answer",
+        met=lambda values: values.argmax(axis=1) != label,
+        progress=lambda values: -_margin(values, label),
+    )
 
 
 def _number_goal(model: Model, now: float, to: Any) -> Goal:
-    if to is None:
-        gap = float(f"{model.spread / 2:.2g}") or math.inf
-        words = f"an answer at least {rounded(gap)} higher or lower" if gap < math.inf else "another answer"
-        return Goal(words, lambda values: np.abs(values[:, 0] - now) >= gap, lambda values: np.abs(values[:, 0] - now))
+    """The goal of reaching a number or going past it."""
     if not isinstance(to, numbers.Real) or not math.isfinite(to):
         raise WhytreeError(f"the model predicts a number, so the value to reach must be one, not {quoted(to)}")
     wanted = float(to)
-    sign, words = (1, "or more") if wanted >= now else (-1, "or less")
-    words = f"{outcome_text(model.outcome, number_text(wanted))} {words}"
-    return Goal(words, lambda values: sign * values[:, 0] >= sign * wanted, lambda values: sign * values[:, 0])
+    sign = 1 if wanted >= now else -1
+    beyond = "or more" if sign > 0 else "or less"
+    return Goal(
+        f"{outcome_text(model.outcome, number_text(wanted))} {beyond}",
+        met=lambda values: sign * values[:, 0] >= sign * wanted,
+        progress=lambda values: sign * values[:, 0],
+    )
+
+
+def _other_number_goal(model: Model, now: float) -> Goal:
+    """The goal of moving either way by about half of the target's standard deviation."""
+    gap = float(f"{model.spread / 2:.2g}") or math.inf  # a constant target has no other answer
+    return Goal(
+        f"an answer at least {rounded(gap)} higher or lower" if gap < math.inf else "another answer",
+        met=lambda values: np.abs(values[:, 0] - now) >= gap,
+        progress=lambda values: np.abs(values[:, 0] - now),
+    )

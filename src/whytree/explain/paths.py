@@ -11,39 +11,48 @@ _ANYWHERE = Region()
 
 
 class Clause(NamedTuple):
+    """All that a path requires of one column, as a region and in words."""
+
     region: Region
     name: str  # the column's, fit to print
     words: str  # such as "over 40 and at most 50"
 
     def text(self, mention_blanks: bool) -> str:
-        blank = mention_blanks and self.region.blank and self.words != "blank"
-        return f"{self.name} is {self.words}{' (or blank)' * blank}"
+        """The whole clause, such as "age is over 40 (or blank)"."""
+        if mention_blanks and self.region.blank and self.words != "blank":
+            return f"{self.name} is {self.words} (or blank)"
+        return f"{self.name} is {self.words}"
 
 
 class Paths:
-    """Each node's clauses are worked out once, from its parent's."""
+    """The clauses on the path to each node of a tree. A node's are worked out once, from its parent's."""
 
     def __init__(self, tree: Tree, schema: Schema, most_categories: int | None) -> None:
-        self._tree, self._schema, self._most = tree, schema, most_categories
-        self._known: dict[int, dict[int, Clause]] = {0: {}}
+        self._tree = tree
+        self._schema = schema
+        self._most_categories = most_categories
         self._parents = tree.parents.tolist()
+        self._cache: dict[int, dict[int, Clause]] = {0: {}}
 
     def __getitem__(self, node: int) -> dict[int, Clause]:
-        """By column, in the order first met."""
-        above, ancestor = [], node
-        while ancestor not in self._known:
+        """The node's clauses by column, in the order that its path first meets the columns."""
+        ancestors = []
+        ancestor = node
+        while ancestor not in self._cache:
             ancestor = self._parents[ancestor]
-            above.append(ancestor)
-        for parent in reversed(above):
-            path = self._known[parent]
+            ancestors.append(ancestor)
+        for parent in reversed(ancestors):
+            path = self._cache[parent]
             for child, condition in zip(self._tree.children(parent), self._tree.conditions(parent), strict=True):
-                self._known[child] = {**path, condition.column: self._meeting(path, condition)}
-        return self._known[node]
+                self._cache[child] = {**path, condition.column: self._narrowed(path, condition)}
+        return self._cache[node]
 
-    def clause(self, column: int, region: Region) -> Clause:
-        own = self._schema[column]
-        return Clause(region, printable(own.name), region_words(region, own, self._most))
+    def clause(self, place: int, region: Region) -> Clause:
+        """The clause that holds the column at this place to a region."""
+        column = self._schema[place]
+        return Clause(region, printable(column.name), region_words(region, column, self._most_categories))
 
-    def _meeting(self, path: dict[int, Clause], condition: Condition) -> Clause:
+    def _narrowed(self, path: dict[int, Clause], condition: Condition) -> Clause:
+        """The path's clause for a condition's column, once that condition is added."""
         region = path[condition.column].region if condition.column in path else _ANYWHERE
         return self.clause(condition.column, region.meeting(condition))

@@ -1,124 +1,181 @@
 """Explain rows: a tree's by their paths, and a forest's through `votes`."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
 from whytree.arrays import Array
 from whytree.errors import counted
-from whytree.explain.cautions import FEW_ROWS, Oddity, cautions_about, oddities
+from whytree.explain.cautions import FEW_ROWS, CellStatus, cautions_about, cell_statuses
 from whytree.explain.explanation import Caution, Explanation, Reason
 from whytree.explain.paths import Clause, Paths
-from whytree.explain.rows import cell_of, for_json
+from whytree.explain.rows import BLOCK_CELLS, cell_of, for_json
 from whytree.explain.votes import forest_explanations
-from whytree.explain.words import NOTICEABLE, Words
+from whytree.explain.words import MOST_CATEGORIES, NOTICEABLE, PredictionFormatter
 from whytree.export.text import percent, rounded
 from whytree.model.model import Model
 from whytree.table.table import Table
 from whytree.threads import spans
 
-_MOST_CATEGORIES = 6
-_BLOCK_CELLS = 1 << 22
-_AS_BLANK = (Oddity.BLANK, Oddity.UNSEEN)
+_TREATED_AS_BLANK = (CellStatus.BLANK, CellStatus.UNSEEN)
 
 
 def explanations(model: Model, table: Table, threads: int) -> list[Explanation]:
+    """The explanation of each row's prediction."""
     if model.settings.forest:
         return list(forest_explanations(model, table, threads))
-    leaves, found = _Leaves(model), []
-    for rows, reached, odd in _blocks(model, table, threads):
-        known: dict[tuple[int, float], Reason] = {}  # rows that have a clause and a value in common share their reason
-        for row, leaf, values, own in zip(rows, reached.tolist(), table.by_row(rows), odd, strict=True):
+    explainer = _LeafExplainer(model)
+    found = []
+    for rows, leaves, block_statuses in _blocks(model, table, threads):
+        cache: dict[tuple[int, float], Reason] = {}  # rows that have a clause and a value in common share their reason
+        for row, leaf, values, statuses in zip(rows, leaves.tolist(), table.by_row(rows), block_statuses, strict=True):
             reasons = []
-            for column, clause in leaves.paths[leaf].items():
-                key = (id(clause), values.item(column))
-                if key not in known:
-                    known[key] = _reason(table, row, column, key[1], clause)
-                reasons.append(known[key])
-            found.append(leaves.explanation(leaf, own.tobytes(), tuple(reasons)))
+            for column, clause in explainer.paths[leaf].items():
+                value = values.item(column)
+                key = (id(clause), value)
+                if key not in cache:
+                    cache[key] = _reason(table, row, column, value, clause)
+                reasons.append(cache[key])
+            found.append(explainer.explanation(leaf, statuses.tobytes(), tuple(reasons)))
     return found
 
 
 def reason_lines(model: Model, table: Table, threads: int) -> list[str]:
-    """For a column beside the rows. A tree's leave out the row's own values, so that rows alike share their text."""
+    """Each row's explanation on one line, for a column beside the rows.
+
+    A tree's lines leave out the row's values, so that rows that are alike share their text.
+    """
     if model.settings.forest:
         return [explanation.in_a_line() for explanation in forest_explanations(model, table, threads)]
-    leaves, lines = _Leaves(model), []
-    for _, reached, odd in _blocks(model, table, threads):
-        # A row's leaf and oddities, as one run of bytes, so that np.unique can find the rows that are alike.
-        keys = np.column_stack([reached[:, None].view(np.uint8), odd])
-        _, firsts, places = np.unique(keys.view(f"V{keys.shape[1]}")[:, 0], return_index=True, return_inverse=True)
-        texts = [
-            leaves.line(leaf, own.tobytes()) for leaf, own in zip(reached[firsts].tolist(), odd[firsts], strict=True)
-        ]
-        lines += np.array(texts, object)[places].tolist()
+    explainer = _LeafExplainer(model)
+    lines = []
+    for _, leaves, block_statuses in _blocks(model, table, threads):
+        first_rows, group_of_row = _group_alike(leaves, block_statuses)
+        distinct = zip(leaves[first_rows].tolist(), block_statuses[first_rows], strict=True)
+        texts = [explainer.line(leaf, statuses.tobytes()) for leaf, statuses in distinct]
+        lines += np.array(texts, object)[group_of_row].tolist()
     return lines
 
 
 def _blocks(model: Model, table: Table, threads: int) -> Iterator[tuple[range, Array, Array]]:
-    """Rows, their leaves, and their oddities."""
-    reached = model.walker.leaves(table, threads)[:, 0]
-    for rows in spans(table.rows, _BLOCK_CELLS // len(model.schema)):
-        yield rows, reached[rows.start : rows.stop], oddities(model, table, rows)
+    """The table's rows a block at a time, with the leaves that they reach and their `cell_statuses`."""
+    leaves = model.walker.leaves(table, threads)[:, 0]
+    for rows in spans(table.rows, BLOCK_CELLS // len(model.schema)):
+        yield rows, leaves[rows.start : rows.stop], cell_statuses(model, table, rows)
+
+
+def _group_alike(leaves: Array, statuses: Array) -> tuple[Array, Array]:
+    """Group the rows that have the same leaf and statuses. Returns each group's first row, and each row's group."""
+    row_bytes = np.column_stack([leaves[:, None].view(np.uint8), statuses])
+    keys = row_bytes.view(f"V{row_bytes.shape[1]}")[:, 0]  # one value a row, which np.unique can sort
+    _, first_rows, group_of_row = np.unique(keys, return_index=True, return_inverse=True)
+    return first_rows, group_of_row
 
 
 def _reason(table: Table, row: int, column: int, value: float, clause: Clause) -> Reason:
+    """A clause of the row's path, with the row's value where that adds something."""
     given, words = cell_of(table, row, column, value)
     if words == clause.words:
-        text = clause.text(False)
-    elif value != value:
+        text = clause.text(mention_blanks=False)
+    elif math.isnan(value):
         text = f"{clause.name} is {words}, so the row goes with those where it is {clause.words}"
     else:
-        text = f"{clause.text(False)} (it is {words})"
+        text = f"{clause.text(mention_blanks=False)} (it is {words})"
     return Reason(table.schema[column].name, for_json(given), text)
 
 
-class _Leaves:
-    """What can be said at a leaf without the row's own values."""
+class _LeafExplainer:
+    """Says what can be said at each leaf of a single tree without a row's values, and caches it."""
 
     def __init__(self, model: Model) -> None:
-        self._model, self._tree = model, model.trees[0]
-        self.paths = Paths(self._tree, model.schema, _MOST_CATEGORIES)
-        self._words, self._known = Words(model), dict[int, Explanation]()
+        self._model = model
+        self._tree = model.trees[0]
+        self._formatter = PredictionFormatter(model)
+        self._explanations: dict[int, Explanation] = {}
         self._lines: dict[tuple[int, bytes], str] = {}
+        self.paths = Paths(self._tree, model.schema, MOST_CATEGORIES)
 
-    def explanation(self, leaf: int, odd: bytes, reasons: tuple[Reason, ...] = ()) -> Explanation:
-        if leaf not in self._known:
-            self._known[leaf] = self._at(leaf)
-        at = self._known[leaf]
-        shares = at.probabilities and dict(at.probabilities)  # a copy, so that each row has its own
-        cautions = cautions_about(self._model, odd, self.paths[leaf])
+    def explanation(self, leaf: int, statuses: bytes, reasons: tuple[Reason, ...] = ()) -> Explanation:
+        """The leaf's explanation, with one row's reasons and cautions."""
+        if leaf not in self._explanations:
+            self._explanations[leaf] = self._explain_leaf(leaf)
+        shared = self._explanations[leaf]
+        probabilities = shared.probabilities and dict(shared.probabilities)  # a copy, so that rows do not share it
+        cautions = shared.cautions + cautions_about(self._model, statuses, self.paths[leaf])
         return Explanation(
-            at.prediction, shares, at.headline, reasons, at.evidence, at.out_of, at.agreeing, at.cautions + cautions
+            shared.prediction,
+            probabilities,
+            shared.headline,
+            reasons,
+            shared.evidence,
+            shared.out_of,
+            shared.agreeing,
+            cautions,
         )
 
-    def line(self, leaf: int, odd: bytes) -> str:
+    def line(self, leaf: int, statuses: bytes) -> str:
+        """The leaf's clauses and evidence, and one row's cautions, on one line."""
         path = self.paths[leaf]
-        key = (leaf, bytes(map(odd.__getitem__, path)))
+        statuses_on_path = bytes(map(statuses.__getitem__, path))
+        key = (leaf, statuses_on_path)
         if key not in self._lines:
-            clauses = "; ".join(clause.text(odd[column] in _AS_BLANK) for column, clause in path.items())
-            self._lines[key] = f"{clauses}{'. ' * bool(path)}{self.explanation(leaf, odd).in_a_line()}"
+            clauses = "; ".join(clause.text(statuses[column] in _TREATED_AS_BLANK) for column, clause in path.items())
+            evidence = self.explanation(leaf, statuses).in_a_line()
+            self._lines[key] = f"{clauses}. {evidence}" if path else evidence
         return self._lines[key]
 
-    def _at(self, leaf: int) -> Explanation:
-        model, tree, words = self._model, self._tree, self._words
-        values, size, agreeing = tree.values[leaf].tolist(), int(tree.sizes[leaf]), None
-        like = f"{counted(size, 'training row')}{' like this' * bool(leaf)}"
-        if tree.is_regression:
-            mean, deviation = (rounded(x, model.spread) for x in (tree.means[leaf, 0], tree.deviations[leaf]))
-            evidence = f"The {like} {f'average {mean}, give or take {deviation}' if size > 1 else f'had {mean}'}."
-            moved = mean != rounded(values[0], model.spread)
+    def _explain_leaf(self, leaf: int) -> Explanation:
+        """The part of an explanation that all of a leaf's rows share."""
+        values = self._tree.values[leaf].tolist()
+        size = int(self._tree.sizes[leaf])
+        if self._tree.is_regression:
+            agreeing = None
+            evidence = self._number_evidence(leaf, size, values[0])
         else:
-            best = values.index(max(values))
-            agreeing = int(tree.counts[leaf, best])
-            share = f"{agreeing:,} of the" if agreeing < size else "All" if size > 1 else "The"
-            evidence = f"{share} {like} {words.were(best, agreeing)}."
-            if model.is_imported and model.is_weighted:  # its counts by class are not known
-                evidence = f"By weight, {percent(values[best])} of the {like} {words.were(best, 2)}."
-            moved = abs(agreeing / size - values[best]) >= NOTICEABLE
-        if moved:
-            why = "counts some rows for more than others" if model.is_weighted else "also leans on the rows nearby"
-            evidence += f" The prediction {why}."
-        few = (Caution("few rows", (), "That is few rows to go on."),) * (size < FEW_ROWS)
-        headline = f"The tree predicts {words.answer(values)}{', because:' if leaf else ' for every row.'}"
-        return Explanation(*words.prediction(values), headline, (), evidence, size, agreeing, few)
+            label = values.index(max(values))
+            agreeing = int(self._tree.counts[leaf, label])
+            evidence = self._class_evidence(leaf, size, label, agreeing, values[label])
+        ending = ", because:" if leaf else " for every row."
+        headline = f"The tree predicts {self._formatter.answer(values)}{ending}"
+        cautions = (Caution("few rows", (), "That is few rows to go on."),) if size < FEW_ROWS else ()
+        prediction, probabilities = self._formatter.prediction(values)
+        return Explanation(prediction, probabilities, headline, (), evidence, size, agreeing, cautions)
+
+    def _number_evidence(self, leaf: int, size: int, prediction: float) -> str:
+        spread = self._model.spread
+        mean = rounded(self._tree.means[leaf, 0], spread)
+        if size > 1:
+            deviation = rounded(self._tree.deviations[leaf], spread)
+            evidence = f"The {_rows_text(leaf, size)} average {mean}, give or take {deviation}."
+        else:
+            evidence = f"The {_rows_text(leaf, size)} had {mean}."
+        if mean != rounded(prediction, spread):
+            evidence += self._why_prediction_differs()
+        return evidence
+
+    def _class_evidence(self, leaf: int, size: int, label: int, agreeing: int, probability: float) -> str:
+        singular = agreeing == 1
+        if self._model.is_imported and self._model.is_weighted:  # its counts by class are not known
+            how_many = f"By weight, {percent(probability)} of the"
+            singular = False
+        elif agreeing < size:
+            how_many = f"{agreeing:,} of the"
+        else:
+            how_many = "All" if size > 1 else "The"
+        evidence = f"{how_many} {_rows_text(leaf, size)} {self._formatter.were(label, singular)}."
+        if abs(agreeing / size - probability) >= NOTICEABLE:
+            evidence += self._why_prediction_differs()
+        return evidence
+
+    def _why_prediction_differs(self) -> str:
+        """The sentence to add where a prediction is not the plain mean of its leaf: by weights, or by shrinkage."""
+        if self._model.is_weighted:
+            return " The prediction counts some rows for more than others."
+        return " The prediction also leans on the rows nearby."
+
+
+def _rows_text(leaf: int, size: int) -> str:
+    """A leaf's rows in words, such as "47 training rows like this". The root has all rows, alike or not."""
+    rows = counted(size, "training row")
+    return f"{rows} like this" if leaf else rows

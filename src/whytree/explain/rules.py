@@ -20,12 +20,14 @@ from whytree.table.table import Table
 if TYPE_CHECKING:
     import polars as pl
 
-_MATTERS = 0.1  # leaves of one class share a rule if their probabilities are all this close
-_MOST_IN_REPR = 50
+_PROBABILITY_TOLERANCE = 0.1  # leaves of one class share a rule if their probabilities are all this close
+_MOST_IN_REPR = 50  # rules, so that echoing a large tree's does not flood the screen; `print` gives them all
 
 
 @dataclass(frozen=True, repr=False)
 class Rule:
+    """The conditions that lead to one answer, and how well that answer fits the training rows that meet them."""
+
     conditions: tuple[str, ...]  # all must hold; each says so if a blank satisfies it
     prediction: Any
     probability: float | None
@@ -41,42 +43,43 @@ class Rule:
         return self._holds(self._model.table_for(X, 1))
 
     def _holds(self, table: Table) -> Array:
-        rows = np.ones(table.rows, bool)
+        meets_all = np.ones(table.rows, bool)
         for column, clause in self._clauses.items():
-            rows &= clause.region.holds(table.column(column))
-        return rows
+            meets_all &= clause.region.holds(table.column(column))
+        return meets_all
 
     @property
     def brief_conditions(self) -> list[str]:
-        """Where training had no blanks, a star stands for "or blank"."""
-        had = self._model.training.ranges["blanks"]
-        return [
-            c.text(bool(had[column])) + "*" * (c.region.blank and not had[column])
-            for column, c in self._clauses.items()
-        ]
+        """Its conditions, with a star in place of "or blank" where the column had no blanks in training."""
+        blank_counts = self._model.training.ranges["blanks"]
+        texts = []
+        for column, clause in self._clauses.items():
+            had_blanks = bool(blank_counts[column])
+            star = "*" if clause.region.blank and not had_blanks else ""
+            texts.append(clause.text(mention_blanks=had_blanks) + star)
+        return texts
 
     @property
     def answer(self) -> str:
+        """Its prediction in words, with the probability if it is a class."""
         if self.probability is None:
             return rounded(self.prediction, self._model.spread)
         return f"{printable(spelled(self.prediction))} ({percent(self.probability)})"
 
     def __repr__(self) -> str:
-        right = (
-            f"typical error {rounded(self.error or 0)}"
-            if self.accuracy is None
-            else f"accuracy {percent(self.accuracy)}"
-        )
         conditions = "\n and ".join(self.brief_conditions)
-        return (
-            f"{f'if   {conditions}' if conditions else 'always'}\nthen {outcome_text(self._model.outcome, self.answer)}"
-            f"  [{counted(self.rows, 'row')}: coverage {percent(self.coverage, 1)}, {right}]"
-        )
+        premise = f"if   {conditions}" if conditions else "always"
+        if self.accuracy is None:
+            quality = f"typical error {rounded(self.error or 0)}"
+        else:
+            quality = f"accuracy {percent(self.accuracy)}"
+        figures = f"{counted(self.rows, 'row')}: coverage {percent(self.coverage, 1)}, {quality}"
+        return f"{premise}\nthen {outcome_text(self._model.outcome, self.answer)}  [{figures}]"
 
 
 @dataclass(frozen=True, repr=False)
 class Rules(Sequence[Rule]):
-    """The rules, from the one that covers the most rows."""
+    """A tree's rules, in order from the one that covers the most rows."""
 
     _rules: tuple[Rule, ...]
     _heading: str
@@ -92,19 +95,21 @@ class Rules(Sequence[Rule]):
         return self._rules[index]
 
     def predict(self, X: Any) -> Array:
-        """By the rules alone."""
+        """Each row's answer, found from the rules alone and not from the tree."""
         model = self[0]._model
-        table, classes = model.table_for(X, 1), model.outcome.classes
+        table = model.table_for(X, 1)
+        classes = model.outcome.classes
         answers = np.empty(table.rows, float if classes is None else classes.dtype)
         for rule in self:
             answers[rule._holds(table)] = rule.prediction
         return answers
 
     def to_dicts(self) -> list[dict[str, Any]]:
-        own = ("error",) if self[0].accuracy is None else ("probability", "accuracy")
+        """A dict for each rule, with its conditions as one text."""
+        names = ["prediction", "rows", "coverage"]
+        names += ["error"] if self[0].accuracy is None else ["probability", "accuracy"]
         return [
-            {"conditions": " and ".join(rule.conditions)}
-            | {name: getattr(rule, name) for name in ("prediction", "rows", "coverage", *own)}
+            {"conditions": " and ".join(rule.conditions)} | {name: getattr(rule, name) for name in names}
             for rule in self
         ]
 
@@ -115,9 +120,14 @@ class Rules(Sequence[Rule]):
         return pl.DataFrame(self.to_dicts(), infer_schema_length=None)
 
     def _text(self, most: int) -> str:
-        starred = any(text.endswith("*") for rule in self[:most] for text in rule.brief_conditions)
-        parts = [self._heading, *map(repr, self[:most]), "* or blank, which no training row was" * starred]
-        return "\n\n".join(filter(None, [*parts, f"... and {len(self) - most:,} more" * (len(self) > most)]))
+        shown = self[:most]
+        paragraphs = [self._heading] if self._heading else []
+        paragraphs.extend(map(repr, shown))
+        if any(text.endswith("*") for rule in shown for text in rule.brief_conditions):
+            paragraphs.append("* or blank, which no training row was")
+        if len(self) > most:
+            paragraphs.append(f"... and {len(self) - most:,} more")
+        return "\n\n".join(paragraphs)
 
     def __str__(self) -> str:
         return self._text(len(self))
@@ -126,7 +136,7 @@ class Rules(Sequence[Rule]):
         return self._text(_MOST_IN_REPR)
 
 
-class _Group(NamedTuple):
+class _SiblingGroup(NamedTuple):
     """Sibling subtrees that one rule can stand for."""
 
     nodes: list[int]
@@ -136,17 +146,28 @@ class _Group(NamedTuple):
 
 
 def rules_of(model: Model, number: int = 0, most_categories: int | None = None) -> Rules:
+    """The rules of one of a model's trees. `most_categories` cuts each list of categories short."""
     tree = model.tree(number)
-    paths, weights = Paths(tree, model.schema, most_categories), tree.total_weights
-    shares = (weights / weights[0] * tree.is_leaf)[:, None]
-    predicted = tree.summed_up(tree.values * shares) * (weights[0] / weights)[:, None]  # by node, its leaves' mean
-    rules = [_rule(model, tree, group, _clauses(tree, paths, group.nodes), predicted) for group in _groups(tree)]
-    heading = f"These are the rules of tree {number} alone, and not of the whole forest." * model.settings.forest
-    return Rules(tuple(sorted(rules, key=lambda rule: -rule.rows)), heading)
+    paths = Paths(tree, model.schema, most_categories)
+    mean_values = _mean_leaf_values(tree)
+    rules = [_rule(model, tree, group, _clauses(tree, paths, group.nodes), mean_values) for group in _groups(tree)]
+    rules.sort(key=lambda rule: -rule.rows)
+    heading = ""
+    if model.settings.forest:
+        heading = f"These are the rules of tree {number} alone, and not of the whole forest."
+    return Rules(tuple(rules), heading)
+
+
+def _mean_leaf_values(tree: Tree) -> Array:
+    """By node, the weighted mean of what the leaves below it predict."""
+    weights = tree.total_weights
+    leaf_shares = weights / weights[0] * tree.is_leaf
+    sums = tree.summed_up(tree.values * leaf_shares[:, None])
+    return sums * (weights[0] / weights)[:, None]
 
 
 def _clauses(tree: Tree, paths: Paths, siblings: list[int]) -> dict[int, Clause]:
-    """Siblings' paths differ only in the column that their parent splits on."""
+    """The clauses that lead to any of these siblings. Their paths differ only in the column of their parent's split."""
     clauses = dict(paths[siblings[0]])
     if len(siblings) > 1:
         column = int(tree.columns[tree.parents[siblings[0]]])
@@ -155,40 +176,56 @@ def _clauses(tree: Tree, paths: Paths, siblings: list[int]) -> dict[int, Clause]
     return clauses
 
 
-def _rule(model: Model, tree: Tree, group: _Group, clauses: dict[int, Clause], predicted: Array) -> Rule:
-    nodes, classes = group.nodes, model.outcome.classes
-    rows, shares = int(tree.sizes[nodes].sum()), tree.total_weights[nodes] / tree.total_weights[nodes].sum()
-    conditions, coverage = tuple(clause.text(True) for clause in clauses.values()), rows / int(tree.sizes[0])
-    if classes is None:
-        errors = np.hypot(tree.deviations[nodes], tree.means[nodes, 0] - group.answer) * np.sqrt(shares)
-        return Rule(
-            conditions, group.answer, None, rows, coverage, None, float(np.hypot.reduce(errors)), clauses, model
-        )
+def _rule(model: Model, tree: Tree, group: _SiblingGroup, clauses: dict[int, Clause], mean_values: Array) -> Rule:
+    nodes = group.nodes
+    rows = int(tree.sizes[nodes].sum())
+    coverage = rows / int(tree.sizes[0])
+    weights = tree.total_weights[nodes]
+    shares = weights / weights.sum()
+    conditions = tuple(clause.text(mention_blanks=True) for clause in clauses.values())
+    if model.outcome.classes is None:
+        # A node's squared error is its variance plus its squared bias. hypot adds squares without overflowing.
+        node_errors = np.hypot(tree.deviations[nodes], tree.means[nodes, 0] - group.answer)
+        error = float(np.hypot.reduce(node_errors * np.sqrt(shares)))
+        return Rule(conditions, group.answer, None, rows, coverage, None, error, clauses, model)
     label = int(group.answer)
-    probability = min(max(float(shares @ predicted[nodes, label]), group.low), group.high)  # despite rounding
+    probability = float(shares @ mean_values[nodes, label])
+    probability = min(max(probability, group.low), group.high)  # rounding may have taken it outside its leaves' range
     accuracy = int(tree.counts[nodes, label].sum()) / rows
-    return Rule(conditions, classes.item(label), probability, rows, coverage, accuracy, None, clauses, model)
+    return Rule(
+        conditions, model.outcome.classes.item(label), probability, rows, coverage, accuracy, None, clauses, model
+    )
 
 
-def _groups(tree: Tree) -> Iterator[_Group]:
-    """From the leaves up, siblings that say the same are merged, and stand for their parent if none is left out."""
-    answers = (tree.values[:, 0] if tree.is_regression else tree.values.argmax(axis=1)).tolist()
-    shares = tree.values.max(axis=1).tolist()
-    whole = {
-        leaf: _Group([leaf], answers[leaf], shares[leaf], shares[leaf])
+def _groups(tree: Tree) -> Iterator[_SiblingGroup]:
+    """The nodes of each rule. From the leaves up, siblings that agree are merged; if all do, so is their parent."""
+    answers = tree.values[:, 0] if tree.is_regression else tree.values.argmax(axis=1)
+    answer_of = answers.tolist()
+    probability_of = tree.values.max(axis=1).tolist()
+    # By node, the subtrees that one rule covers, and that may yet merge with their siblings.
+    uniform = {
+        leaf: _SiblingGroup([leaf], answer_of[leaf], probability_of[leaf], probability_of[leaf])
         for leaf in np.flatnonzero(tree.is_leaf).tolist()
     }
-    for node in np.flatnonzero(~tree.is_leaf)[::-1].tolist():
-        groups: list[_Group] = []
-        for new in sorted((whole.pop(child) for child in tree.children(node) if child in whole), key=lambda g: g[1:]):
-            last = groups[-1] if groups else None
-            if last and last.answer == new.answer and max(last.high, new.high) - last.low <= _MATTERS:
-                last.nodes.extend(new.nodes)
-                groups[-1] = last._replace(high=max(last.high, new.high))
-            else:
-                groups.append(new)
+    for node in np.flatnonzero(~tree.is_leaf)[::-1].tolist():  # children before their parents
+        groups = _merged([uniform.pop(child) for child in tree.children(node) if child in uniform])
         if groups and len(groups[0].nodes) == tree.branches[node]:
-            whole[node] = groups[0]._replace(nodes=[node])
+            uniform[node] = groups[0]._replace(nodes=[node])
         else:
             yield from groups
-    yield from whole.values()
+    yield from uniform.values()
+
+
+def _merged(siblings: list[_SiblingGroup]) -> list[_SiblingGroup]:
+    """These groups, with those that have one answer and close probabilities joined."""
+    merged: list[_SiblingGroup] = []
+    for group in sorted(siblings, key=lambda group: (group.answer, group.low, group.high)):
+        if merged and merged[-1].answer == group.answer:
+            last = merged[-1]
+            high = max(last.high, group.high)
+            if high - last.low <= _PROBABILITY_TOLERANCE:
+                last.nodes.extend(group.nodes)
+                merged[-1] = last._replace(high=high)
+                continue
+        merged.append(group)
+    return merged

@@ -4,17 +4,17 @@ import heapq
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from whytree.arrays import Array
 from whytree.errors import WhytreeError, listed, printable
-from whytree.explain.beam import forest_changes
+from whytree.explain.beam import forest_counterfactuals
+from whytree.explain.counterfactuals import Counterfactual, changed_rows, domain_of
 from whytree.explain.goals import Goal, goal_for
-from whytree.explain.moves import Moves, axis_of, moved
 from whytree.explain.rows import cell_of, for_json
-from whytree.explain.words import Words
+from whytree.explain.words import PredictionFormatter
 from whytree.model.conditions import Region, plain_value, value_text
 from whytree.model.model import Model
 from whytree.table.table import Table
@@ -25,13 +25,15 @@ _MOST_PASSED_OVER = 1000  # once a tree has an answer, so many more leaves are l
 
 @dataclass(frozen=True, repr=False)
 class Change:
+    """One way to change a row, and what the model would then predict."""
+
     changes: dict[str, Any]  # by column, its new value
     prediction: Any
     probabilities: dict[str, float] | None
     text: str
 
     def to_dict(self) -> dict[str, Any]:
-        """Only what JSON can hold."""
+        """Its fields, as values that JSON can hold."""
         return vars(self) | {"changes": {name: for_json(value) for name, value in self.changes.items()}}
 
     def __repr__(self) -> str:
@@ -50,75 +52,113 @@ class Changes(list[Change]):
 
 
 def what_if(model: Model, table: Table, keep: Iterable[Any], to: Any, most: int, threads: int) -> Changes:
-    """For a table of one row."""
+    """The smallest ways, up to `most`, to change a table's one row so that the answer is `to`, or else differs."""
     if not isinstance(most, int | np.integer) or most < 1:
         raise WhytreeError(f"most={most!r} is not supported; use a whole number from 1")
-    row, now, kept = table.by_row(range(1))[0], model.values(table, 1), {model.schema.place_of(name) for name in keep}
-    goal, words = goal_for(model, now[0], to), Words(model)
-    if goal.met(now)[0]:
+    row = table.by_row(range(1))[0]
+    current = model.values(table, 1)
+    kept = {model.schema.place_of(name) for name in keep}
+    goal = goal_for(model, current[0], to)
+    if goal.met(current)[0]:
         return Changes((), f"The model already gives {goal.words}.")
+
+    candidates: Iterable[Counterfactual]
     if model.settings.forest:
-        ways: Iterable[Moves] = sorted(
-            forest_changes(model, row, kept, goal, most, threads), key=lambda way: _size(model, row, way)
-        )
+        found = forest_counterfactuals(model, row, kept, goal, most, threads)
+        candidates = sorted(found, key=lambda counterfactual: _cost(model, row, counterfactual))
     else:
-        ways = _tree_changes(model, row, kept, goal)
+        candidates = _tree_counterfactuals(model, row, kept, goal)
+
+    formatter = PredictionFormatter(model)
     changes = []
-    for way in _distinct(ways, most):
-        values = model.values(Table(model.schema, 1, moved(row, [way])), 1)
+    for counterfactual in _without_supersets(candidates, most):
+        values = model.values(Table(model.schema, 1, changed_rows(row, [counterfactual])), 1)
         if goal.met(values)[0]:
-            changes.append(_change(model, table, way, values[0].tolist(), words))
-    keeping = f", keeping {listed([printable(model.schema.names[column]) for column in sorted(kept)])}" * bool(kept)
-    none = "No change was found that gives" if model.settings.forest else "No change within the training ranges gives"
-    return Changes(changes, f"To get {goal.words}{keeping}:" if changes else f"{none} {goal.words}{keeping}.")
+            changes.append(_described(table, counterfactual, values[0].tolist(), model, formatter))
+    return Changes(changes, _heading(model, goal, kept, bool(changes)))
 
 
-def _change(model: Model, table: Table, way: Moves, values: list[float], words: Words) -> Change:
-    row, schema, moves = table.by_row(range(1))[0], model.schema, sorted(way.items())
-    steps = [
-        f"{printable(schema[c].name)} from {cell_of(table, 0, c, row[c])[1]} to {value_text(new, schema[c])}"
-        for c, new in moves
-    ]
-    changes = {schema[column].name: plain_value(new, schema[column]) for column, new in moves}
-    return Change(changes, *words.prediction(values), f"change {listed(steps, most=None)}: {words.answer(values)}")
+def _heading(model: Model, goal: Goal, kept: set[int], any_found: bool) -> str:
+    wanted = goal.words
+    if kept:
+        wanted += f", keeping {listed([printable(model.schema.names[column]) for column in sorted(kept)])}"
+    if any_found:
+        return f"To get {wanted}:"
+    if model.settings.forest:  # its search is not exhaustive
+        return f"No change was found that gives {wanted}."
+    return f"No change within the training ranges gives {wanted}."
 
 
-def _size(model: Model, row: Array, way: Moves) -> tuple[int, float]:
-    return len(way), sum(axis_of(model, column).distance(row.item(column), new) for column, new in way.items())
+def _described(
+    table: Table, counterfactual: Counterfactual, values: list[float], model: Model, formatter: PredictionFormatter
+) -> Change:
+    """A counterfactual as the user sees it. `values` is the prediction for the changed row."""
+    row = table.by_row(range(1))[0]
+    changes = {}
+    phrases = []
+    for place, new in sorted(counterfactual.items()):
+        column = model.schema[place]
+        _, old_text = cell_of(table, 0, place, row[place])
+        changes[column.name] = plain_value(new, column)
+        phrases.append(f"{printable(column.name)} from {old_text} to {value_text(new, column)}")
+    prediction, probabilities = formatter.prediction(values)
+    return Change(
+        changes, prediction, probabilities, f"change {listed(phrases, most=None)}: {formatter.answer(values)}"
+    )
 
 
-def _distinct(ways: Iterable[Moves], most: int) -> list[Moves]:
-    """Leaves out a way that changes all the columns that a smaller one does."""
-    waiting = iter(ways)
-    kept = list(islice(waiting, 1))
-    for way in islice(waiting, _MOST_PASSED_OVER):
-        if len(kept) == most:
+def _cost(model: Model, row: Array, counterfactual: Counterfactual) -> tuple[int, float]:
+    """What counterfactuals are ranked by: how many columns they change, and then how far."""
+    distances = (domain_of(model, column).distance(row.item(column), new) for column, new in counterfactual.items())
+    return len(counterfactual), sum(distances)
+
+
+def _without_supersets(ranked: Iterable[Counterfactual], most: int) -> list[Counterfactual]:
+    """The first so many, leaving out any that changes all the columns that an earlier one does."""
+    remaining = iter(ranked)
+    chosen = list(islice(remaining, 1))
+    for counterfactual in islice(remaining, _MOST_PASSED_OVER):
+        if len(chosen) == most:
             break
-        if not any(smaller.keys() <= way.keys() for smaller in kept):
-            kept.append(way)
-    return kept
+        if not any(earlier.keys() <= counterfactual.keys() for earlier in chosen):
+            chosen.append(counterfactual)
+    return chosen
 
 
-def _tree_changes(model: Model, row: Array, kept: set[int], goal: Goal) -> Iterator[Moves]:
-    """The way to each leaf that meets the goal, smallest first. Going down never makes a way smaller, so taking the
-    smallest open node each time is exact."""
+class _OpenNode(NamedTuple):
+    """A node that the search of a tree has reached. These sort by cost, and then by node."""
+
+    cost: tuple[int, float]
+    node: int
+    regions: dict[int, Region]  # by column, what the path to it requires
+    counterfactual: Counterfactual  # the least that takes the row there
+
+
+def _tree_counterfactuals(model: Model, row: Array, kept: set[int], goal: Goal) -> Iterator[Counterfactual]:
+    """The counterfactual for each leaf that meets the goal, cheapest first.
+
+    This is a best-first search. Going down never lowers the cost, so it is exact.
+    """
     tree = model.trees[0]
-    hopeful = tree.summed_up(goal.met(tree.values) & tree.is_leaf) > 0
-    waiting: list[tuple[tuple[int, float], int, dict[int, Region], Moves]] = [((0, 0.0), 0, {}, {})] * int(hopeful[0])
-    while waiting:
-        size, node, regions, way = heapq.heappop(waiting)
+    leads_to_goal = tree.summed_up(goal.met(tree.values) & tree.is_leaf) > 0
+    if not leads_to_goal[0]:
+        return
+    frontier = [_OpenNode(cost=(0, 0.0), node=0, regions={}, counterfactual={})]
+    while frontier:
+        cost, node, regions, counterfactual = heapq.heappop(frontier)
         if tree.is_leaf[node]:
-            yield way
+            yield counterfactual
             continue
         for child, condition in zip(tree.children(node), tree.conditions(node), strict=True):
-            if not hopeful[child]:
+            if not leads_to_goal[child]:
                 continue
             column = condition.column
             region = regions.get(column, Region()).meeting(condition)
-            if region.holds(way.get(column, row.item(column))):
-                heapq.heappush(waiting, (size, child, {**regions, column: region}, way))
-                continue
-            new = None if column in kept else axis_of(model, column).nearest_in(region, row.item(column))
-            if new is not None:
-                further = {**way, column: new}
-                heapq.heappush(waiting, (_size(model, row, further), child, {**regions, column: region}, further))
+            narrowed = {**regions, column: region}
+            if region.holds(counterfactual.get(column, row.item(column))):
+                heapq.heappush(frontier, _OpenNode(cost, child, narrowed, counterfactual))
+            elif column not in kept:
+                new = domain_of(model, column).nearest_in(region, row.item(column))
+                if new is not None:
+                    extended = {**counterfactual, column: new}
+                    heapq.heappush(frontier, _OpenNode(_cost(model, row, extended), child, narrowed, extended))

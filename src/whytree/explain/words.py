@@ -8,33 +8,44 @@ from whytree.export.text import outcome_text, percent, rounded
 from whytree.model.model import Model
 
 NOTICEABLE = 0.02  # a probability this far from the share that it came from needs a word of explanation
+MOST_CATEGORIES = 6  # named in one condition, so that it fits on a line; the rest are counted
 
 # "were written off" reads well, but "were 1" and "were yes" do not.
 _NOT_A_DESCRIPTION = re.compile(r"(?i).*\d.*|yes|no|true|false|.")
 
 
-class Words:
+class PredictionFormatter:
+    """Turns a row of `Model.values`, which is each class's probability or one number, into what the user sees."""
+
     def __init__(self, model: Model) -> None:
-        self._model, self._names = model, model.outcome.class_names
-        self._labels = [] if model.outcome.classes is None else model.outcome.classes.tolist()
-        self._describes = not any(map(_NOT_A_DESCRIPTION.fullmatch, self._names))
+        self._model = model
+        self._names = model.outcome.class_names
+        self._classes = [] if model.outcome.classes is None else model.outcome.classes.tolist()
+        self._names_describe = not any(map(_NOT_A_DESCRIPTION.fullmatch, self._names))
 
     def prediction(self, values: list[float]) -> tuple[Any, dict[str, float] | None]:
-        if not self._labels:
+        """The predicted class and each class's probability, or else the predicted number and None."""
+        if not self._classes:
             return values[0], None
-        return self._labels[values.index(max(values))], dict(zip(self._names, values, strict=True))
+        label = values.index(max(values))
+        return self._classes[label], dict(zip(self._names, values, strict=True))
 
     def answer(self, values: list[float]) -> str:
-        if not self._labels:
+        """The prediction in words, such as "written off (87%)"."""
+        if not self._classes:
             return outcome_text(self._model.outcome, rounded(values[0], self._model.spread))
-        return f"{self.named(values.index(max(values)))} ({percent(max(values))})"
+        highest = max(values)
+        return f"{self._class_text(values.index(highest))} ({percent(highest)})"
 
-    def named(self, label: int) -> str:
+    def were(self, label: int, singular: bool) -> str:
+        """The words that say that some rows were of a class, such as "were written off" or "were class 1"."""
+        verb = "was" if singular else "were"
+        name = printable(self._names[label])
+        if self._names_describe:
+            return f"{verb} {name}"
+        if self._model.outcome.name is None:
+            return f"{verb} class {name}"
+        return f"had {self._class_text(label)}"
+
+    def _class_text(self, label: int) -> str:
         return outcome_text(self._model.outcome, printable(self._names[label]))
-
-    def were(self, label: int, count: int) -> str:
-        if self._describes or self._model.outcome.name is None:
-            return (
-                f"{'was' if count == 1 else 'were'} {'class ' * (not self._describes)}{printable(self._names[label])}"
-            )
-        return f"had {self.named(label)}"

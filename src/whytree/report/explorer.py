@@ -1,108 +1,132 @@
-"""A tree as the data from which the page folds it and answers its form."""
+"""A tree as the data from which the page folds it and answers its form. templates/explorer.js reads it."""
 
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from whytree.arrays import Array
 from whytree.errors import printable
+from whytree.explain.words import MOST_CATEGORIES
 from whytree.export.colours import tree_colours
 from whytree.export.text import answer_text, counts_text, printed_walk
 from whytree.model.conditions import Blank, Condition, Threshold, clock_time, plain_value, value_text
 from whytree.model.model import Model
 from whytree.model.tree import Tree
+from whytree.report.privacy import roughly
 from whytree.table.schema import Column, Kind, spelled
 from whytree.table.table import Table
 from whytree.table.zones import UTC
 
-_MOST_NODES, _MOST_CATEGORIES, _MOST_PARTS = 24_000, 6, 8
+_MOST_NODES = 24_000  # about as many as could fit in a page, so larger tries would be wasted
+_MOST_BAR_PARTS = 8  # classes in a node's bar, which is only 70 pixels wide
+_QUARTER_HOUR = 900  # seconds
 
 
-def explorers(model: Model, table: Table) -> Iterator[dict[str, Any]]:
-    """The whole tree, if a page could hold it, and then ever less of it. The splits of the fewest rows go first."""
+class _Test(NamedTuple):
+    """What a row must satisfy to take a branch. In JSON it is a list."""
+
+    blank: bool  # whether a blank passes
+    kind: Literal["upto", "in", "out"]
+    limit: float | list[int]  # a threshold, or categories
+
+
+class _Node(NamedTuple):
+    """A node as the page holds it, in JSON as a list. One that is cut short has no answer and no children."""
+
+    words: str  # the condition that leads to it
+    counts: str
+    bar: list[int]
+    answer: str | None
+    column: int | None  # the place of its split's field in the form
+    test: _Test | None  # a last branch has none, since it takes the rows that pass no sibling's
+    children: list[int]
+
+
+def ever_smaller_explorers(model: Model, table: Table) -> Iterator[dict[str, Any]]:
+    """The data for the whole tree, if a page could hold it, and then for a third less each time, without end.
+
+    The splits of the fewest rows are left out first.
+    """
     tree = model.trees[0]
-    order = np.lexsort((np.arange(len(tree)), -tree.sizes))  # parents before their children
-    totals, room = np.cumsum(tree.branches[order]), min(len(tree), _MOST_NODES)
+    largest_first = np.lexsort((np.arange(len(tree)), -tree.sizes))  # parents come before their children
+    nodes_needed = np.cumsum(tree.branches[largest_first])
+    room = min(len(tree), _MOST_NODES)
     while True:
         opened = np.zeros(len(tree), bool)
-        opened[order[totals <= room]] = True
+        opened[largest_first[nodes_needed <= room]] = True
         yield _explorer(model, tree, table, opened & ~tree.is_leaf)
         room = room * 2 // 3
 
 
 def _explorer(model: Model, tree: Tree, table: Table, opened: Array) -> dict[str, Any]:
-    """A node is [words, counts, bar, answer, column, test, children]. One cut short has no answer or children."""
+    """The data for the part of a tree that its `opened` splits lead to."""
     names = [printable(name) for name in model.outcome.class_names]
     used = np.unique(tree.columns[opened]).tolist()
-    nodes: dict[int, list[Any]] = {}
-    offered = {column: _offered(model.schema[column]) for column in used}
-    for node, condition, words in printed_walk(model, tree, opened.__getitem__, _MOST_CATEGORIES):
-        parent, answer = int(tree.parents[node]), answer_text(tree, node, names) if tree.is_leaf[node] else None
-        test = (
-            None
-            if condition is None or node == tree.children(parent)[-1]
-            else _test(condition, model.schema[condition.column], offered[condition.column])
-        )
-        if node:
-            nodes[parent][6].append(len(nodes))
-        column = used.index(tree.columns[node]) if opened[node] else None
-        nodes[node] = [words, counts_text(tree, node, names), _bar(tree, node), answer, column, test, []]
-    colours = tree_colours(tree)
+    offered = {column: _offered_categories(model.schema[column]) for column in used}
+    nodes: dict[int, _Node] = {}
+    for node, condition, words in printed_walk(model, tree, opened.__getitem__, MOST_CATEGORIES):
+        test = None
+        if condition is not None:
+            parent = int(tree.parents[node])
+            nodes[parent].children.append(len(nodes))
+            if node != tree.children(parent)[-1]:
+                test = _test(condition, model.schema[condition.column], offered[condition.column])
+        answer = answer_text(tree, node, names) if tree.is_leaf[node] else None
+        field = used.index(tree.columns[node]) if opened[node] else None
+        nodes[node] = _Node(words, counts_text(tree, node, names), _bar(tree, node), answer, field, test, [])
     return {
         "nodes": list(nodes.values()),
-        "colours": colours,
-        "columns": [_field(model, table, c, offered[c]) for c in used],
+        "colours": tree_colours(tree),
+        "columns": [_form_field(model, table, column, offered[column]) for column in used],
     }
 
 
-def _offered(column: Column) -> set[int]:
+def _offered_categories(column: Column) -> set[int]:
     """The categories that the form lists."""
     return set(range(len(column.labels))) - column.withheld
 
 
-def _test(condition: Condition, column: Column, offered: set[int]) -> list[Any]:
-    """Whether a blank passes, and what else does. A row that passes no sibling's takes the last branch."""
+def _test(condition: Condition, column: Column, offered: set[int]) -> _Test:
     if isinstance(condition, Blank):
-        return [condition.blank, "in", []]
+        return _Test(condition.blank, "in", [])
     if isinstance(condition, Threshold):
-        return [condition.blank, "upto", max(clock_time(condition.value, column), -np.finfo(float).max)]
-    return [condition.blank, "out" if condition.negated else "in", sorted(offered.intersection(condition.codes))]
+        lowest = -np.finfo(float).max  # JSON has no infinity
+        return _Test(condition.blank, "upto", max(clock_time(condition.value, column), lowest))
+    return _Test(condition.blank, "out" if condition.negated else "in", sorted(offered.intersection(condition.codes)))
 
 
 def _bar(tree: Tree, node: int) -> list[int]:
-    """Pairs of a colour's place and a percentage."""
+    """A node's bar, as a flat list of pairs: a colour's place, and a percentage."""
     if tree.is_regression:
         return [0, round(100 * tree.relative_means[node])]
-    shares = np.rint(100 * tree.counts[node] / tree.sizes[node]).astype(int)
-    labels = np.sort(np.argsort(-shares, kind="stable")[: min(_MOST_PARTS, np.count_nonzero(shares))])
-    return np.column_stack([labels, shares[labels]]).ravel().tolist()
+    percentages = np.rint(100 * tree.counts[node] / tree.sizes[node]).astype(int)
+    n_parts = min(_MOST_BAR_PARTS, np.count_nonzero(percentages))
+    labels = np.sort(np.argsort(-percentages, kind="stable")[:n_parts])
+    return np.column_stack([labels, percentages[labels]]).ravel().tolist()
 
 
-def _field(model: Model, table: Table, place: int, offered: set[int]) -> dict[str, Any]:
-    """It starts at the column's typical value, rounded so as to be nobody's own."""
-    column, typical = model.schema[place], table.typical(place)
+def _form_field(model: Model, table: Table, place: int, offered: set[int]) -> dict[str, Any]:
+    """The form's field for the column at this place."""
+    column = model.schema[place]
     labels = column.labels
-    choices = [[code, printable(spelled(labels[code]))] for code in sorted(offered)] if labels else None
-    if not math.isfinite(typical):
-        start = ""
-    elif column.kind in (Kind.DATE, Kind.DATETIME):
-        start = str(plain_value(typical, column))[:10] + "T12:00" * (column.kind == Kind.DATETIME)
-    elif column.is_clock:
-        start = value_text(typical // 900 * 900, column)
-    else:
-        start = spelled(typical if labels else roughly(typical, model.training.ranges[place]))
     name = column.name if column.zone in (None, UTC) else f"{column.name} ({column.zone})"
     return {
         "name": printable(name),
         "kind": "time" if column.is_clock else column.kind,
-        "choices": choices,
-        "start": start,
+        "choices": [[code, printable(spelled(labels[code]))] for code in sorted(offered)] if labels else None,
+        "start": _starting_text(table.typical(place), column, model.training.ranges[place]),
     }
 
 
-def roughly(value: float, extent: Any) -> float:
-    """To about a hundredth of its column's range, and to at least two digits."""
-    span = min(float(extent["high"]) / 2 - float(extent["low"]) / 2, 5 * abs(value))
-    return round(value, 1 - math.floor(math.log10(span))) if 0 < span < math.inf else value
+def _starting_text(typical: float, column: Column, extent: Any) -> str:
+    """What a field starts with: the column's typical value, rounded so that it is no one person's."""
+    if not math.isfinite(typical):
+        return ""
+    if column.kind in (Kind.DATE, Kind.DATETIME):
+        date = str(plain_value(typical, column))[: len("1970-01-01")]
+        return date if column.kind == Kind.DATE else f"{date}T12:00"
+    if column.is_clock:
+        return value_text(typical // _QUARTER_HOUR * _QUARTER_HOUR, column)
+    return spelled(typical if column.labels else roughly(typical, extent))

@@ -6,12 +6,16 @@ from whytree.explain.gains import leading_columns
 from whytree.export.summary import headline, score_sentence
 from whytree.export.svg import tree_svg
 from whytree.model.model import Model
-from whytree.report.page import templates
+from whytree.report.templating import templates
 
 
 def notebook_html(model: Model) -> str:
-    """The picture is an image, since a notebook that is not trusted drops inline SVG."""
-    forest, template = model.settings.forest, templates().get_template("notebook.html")
+    """A model's headline and score, with a picture of a tree or the leading columns of a forest.
+
+    The picture is an image, since a notebook that is not trusted drops inline SVG.
+    """
+    forest = model.settings.forest
+    template = templates().get_template("notebook.html")
     return template.render(
         headline=headline(model),
         score=model.score and score_sentence(model.score, model.outcome.classes is not None),

@@ -1,19 +1,22 @@
 """Keep a page from naming a value that could point to one person."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from whytree.arrays import Array
 from whytree.model.model import Model
-from whytree.table.schema import Label, spelled
+from whytree.table.schema import Column, Label, spelled
 from whytree.table.table import Table
 from whytree.table.target import Outcome
 
-FEWEST_TO_NAME = 6  # rows
-_MOST_LOOKED_AT = 200  # values
+_FEWEST_TO_NAME = 6  # rows; a value that fewer have could point to one person
+_MOST_LOOKED_AT = 200  # values of a column, which bounds the time that the patterns take
+_LONGEST_LOOKED_AT = 100  # characters of each, likewise
 _SURELY_MANY = 12  # values: more than so many could be people, however many rows most of them have
 _SURELY_FEW = 7  # and up to so many are kinds of thing, unless they look like people
 _MONTH = re.compile(r"(?i)(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:r?uary|ch|il|e|y|ust|t|[toem]+ber)?")
@@ -26,46 +29,65 @@ _PEOPLE = (
 _ABOUT_PEOPLE = re.compile(rf"(?i)(?:{'|'.join(_PEOPLE)})s?(?:[\W_]*(?:id|no|number|first|last))?$")
 
 
-def withholding(model: Model, table: Table) -> tuple[Model, Table]:
+def with_rare_values_withheld(model: Model, table: Table) -> tuple[Model, Table]:
     """The model and the table, with the rare values of each column that could hold people marked as not to be named."""
     columns = list(table.schema.columns)
-    unseen = {}
+    unseen = dict(table.unseen)
     for place, column in enumerate(columns):
         if not column.categories:
             continue
         codes = table.column(place)
         counts = np.bincount(codes[codes >= 0].astype(np.int64), minlength=len(column.categories))
-        if _could_be_people(column.name, column.categories, counts * (model.training.rows / table.rows)):
-            columns[place] = replace(column, withheld=frozenset(np.flatnonzero(counts < FEWEST_TO_NAME).tolist()))
-            if place in table.unseen:
-                cells = table.unseen[place]
-                unseen[place] = replace(cells, labels=["a new value"] * len(cells.labels))
-    shown = replace(table, schema=replace(table.schema, columns=tuple(columns)), unseen={**table.unseen, **unseen})
-    kept = (ours if ours.forgotten else theirs for ours, theirs in zip(model.schema.columns, columns, strict=True))
-    return replace(model, schema=replace(model.schema, columns=tuple(kept))), shown
+        counts_in_training = counts * (model.training.rows / table.rows)
+        if not _could_be_people(column.name, column.categories, counts_in_training):
+            continue
+        rare = np.flatnonzero(counts < _FEWEST_TO_NAME)
+        columns[place] = replace(column, withheld=frozenset(rare.tolist()))
+        if place in unseen:
+            unseen[place] = replace(unseen[place], labels=["a new value"] * len(unseen[place].labels))
+    table = replace(table, schema=replace(table.schema, columns=tuple(columns)), unseen=unseen)
+    return _with_columns(model, columns), table
+
+
+def _with_columns(model: Model, columns: list[Column]) -> Model:
+    """The model with these columns in its schema, except where it has forgotten a column's categories."""
+    merged = (old if old.forgotten else new for old, new in zip(model.schema.columns, columns, strict=True))
+    return replace(model, schema=replace(model.schema, columns=tuple(merged)))
 
 
 def with_rare_classes_unnamed(outcome: Outcome, answers: Array) -> Outcome:
-    """Classes may be people too. `answers` has each row's class."""
+    """The outcome with its rare classes numbered, if they could be people. `answers` has each row's class."""
     if outcome.classes is None:
         return outcome
     counts = np.bincount(answers, minlength=outcome.width)
-    if counts.min() >= FEWEST_TO_NAME or not _could_be_people(outcome.name or "", outcome.classes.tolist(), counts):
+    if counts.min() >= _FEWEST_TO_NAME or not _could_be_people(outcome.name or "", outcome.classes.tolist(), counts):
         return outcome
     names = np.array(outcome.class_names, object)
-    rare = np.flatnonzero(counts < FEWEST_TO_NAME)
+    rare = np.flatnonzero(counts < _FEWEST_TO_NAME)
     names[rare] = [f"rare class {number}" for number in range(1, len(rare) + 1)]
     return replace(outcome, classes=names)
 
 
 def _could_be_people(heading: str, labels: Sequence[Label], counts: Array) -> bool:
-    """`counts` is about how many training rows had each."""
+    """Whether a column's heading or labels suggest people. `counts` is about how many training rows had each label."""
     if _ABOUT_PEOPLE.search(heading):
         return True
-    texts = [spelled(label)[:100] for label in labels[:_MOST_LOOKED_AT]]
-    if 2 * sum(bool(_LIKE_A_PERSON.match(text)) for text in texts) > len(texts):
+    texts = [spelled(label)[:_LONGEST_LOOKED_AT] for label in labels[:_MOST_LOOKED_AT]]
+    n_like_people = sum(bool(_LIKE_A_PERSON.match(text)) for text in texts)
+    if n_like_people > len(texts) / 2:
         return True
     numbered_thing = re.compile(rf"(?i){re.escape(heading)} \d{{1,2}}")  # such as "shop 12"
     if all(_MONTH.fullmatch(text) or numbered_thing.fullmatch(text) for text in texts):
         return False
-    return len(labels) > _SURELY_MANY or (len(labels) > _SURELY_FEW and bool(np.median(counts) < FEWEST_TO_NAME))
+    if len(labels) > _SURELY_MANY:
+        return True
+    return len(labels) > _SURELY_FEW and bool(np.median(counts) < _FEWEST_TO_NAME)
+
+
+def roughly(value: float, extent: Any) -> float:
+    """A value rounded to about a hundredth of its column's range, but to at least two digits."""
+    half_range = float(extent["high"]) / 2 - float(extent["low"]) / 2
+    scale = min(half_range, 5 * abs(value))
+    if not 0 < scale < math.inf:
+        return value
+    return round(value, 1 - math.floor(math.log10(scale)))

@@ -6,21 +6,36 @@ import numpy as np
 
 from whytree.arrays import Array
 from whytree.explain.rows import cell_of
-from whytree.explain.words import Words
+from whytree.explain.words import PredictionFormatter
 from whytree.export.colours import BLUE, GREY
 from whytree.export.text import percent, rounded
 from whytree.learn.held_out import HeldOutEvaluator
 from whytree.learn.weights import learning_weights
 from whytree.model.model import Model
 from whytree.model.scores import Confusion, Score, confusion_of, score_of, squared_errors
-from whytree.report.charts import Bar, Chart, brief, chart_of, scale_around, scale_of
+from whytree.report.charts import ONE_PERCENT, Bar, Chart, Series, brief_number, chart_of, scale_around, scale_of
 from whytree.table.target import Target
 
-_MOST_ACROSS, _MOST_DOWN = 12, 40  # classes in a confusion table
-_GROUPS, _FEWEST_IN_GROUP, _BINS = 10, 20, 24
+_MOST_CLASSES_ACROSS = 12  # a confusion table of more would be too wide for the page
+_MOST_CLASSES_DOWN = 40  # and a list of more would be too long to read
+_CALIBRATION_GROUPS = 10  # deciles, as is usual
+_FEWEST_IN_GROUP = 20  # rows; the mean of fewer is mostly noise
+_RESIDUAL_BINS = 25  # an odd number, so that one is centred on zero
+_RESIDUAL_QUANTILE = 0.99  # how far the histogram reaches, so that a few huge errors do not squeeze the rest
+
+
+class HeldOutPredictions(NamedTuple):
+    """The predictions for the rows that could be judged fairly, and their score."""
+
+    rows: Array  # of the evaluator's table
+    values: Array  # by row, each class's probability or the one number
+    target: Target  # the true answers for these rows
+    score: Score
 
 
 class ClassRow(NamedTuple):
+    """One true class's row of the confusion table."""
+
     name: str
     cells: list[tuple[int, float, bool]]  # a count, its share of the row, and whether those are right
     rows: int
@@ -30,27 +45,29 @@ class ClassRow(NamedTuple):
 
 
 class Mistake(NamedTuple):
+    """One of the rows that are predicted worst."""
+
     row: int  # counted from 1
     truth: str
-    said: str  # by the trees that judged it
+    predicted: str  # by the trees that judged it
     cells: str
 
 
+def held_out_predictions(evaluator: HeldOutEvaluator, threads: int) -> HeldOutPredictions:
+    """Predict each row by the trees that did not learn from it. A row that every tree learned from is left out."""
+    all_values = evaluator.model.calibrated(evaluator.mean_votes(threads))
+    rows = np.flatnonzero(~np.isnan(all_values[:, 0]))
+    values = all_values[rows]
+    target = evaluator.target.take(rows)
+    return HeldOutPredictions(rows, values, target, score_of(values, target, evaluator.source))
+
+
 def quality_facts(
-    model: Model,
-    given: Target,
-    evaluator: HeldOutEvaluator,
-    labels: list[int],
-    rows: int,
-    columns: list[int],
-    threads: int,
+    model: Model, evaluator: HeldOutEvaluator, held_out: HeldOutPredictions, labels: list[int]
 ) -> dict[str, Any]:
-    """`labels` are the classes that the page draws. The worst so many `rows` are listed, with these `columns`."""
-    values, classify = evaluator.model.calibrated(evaluator.mean_votes(threads)), model.outcome.classes is not None
-    judged = np.flatnonzero(~np.isnan(values[:, 0]))
-    values, target = values[judged], evaluator.target.take(judged)
-    score = score_of(values, target, evaluator.source)
-    worst = np.argsort(-squared_errors(values, target, score.baseline_loss or 1), kind="stable")[:rows]
+    """The template's variables for the section on the score. `labels` are the classes that the page draws."""
+    _, values, target, score = held_out
+    classify = model.outcome.classes is not None
     return {
         "score": score,
         "rows_are": evaluator.rows_are,
@@ -58,88 +75,127 @@ def quality_facts(
         "classes": _class_rows(confusion_of(values, target)) if classify else [],
         "residuals": None if classify else _residual_chart(values, target),
         "calibration": _calibration_chart(values, target, labels[0] if len(labels) == 1 else None),
-        "mistakes": _mistakes(model, given, evaluator, judged[worst], values[worst], columns),
         "copies": evaluator.target.copies is not None,
         "groups": evaluator.target.groups is not None,
         "weighted": evaluator.target.weights is not None,
     }
 
 
-def _mistakes(
-    model: Model, given: Target, evaluator: HeldOutEvaluator, rows: Array, values: Array, columns: list[int]
+def worst_mistakes(
+    model: Model,
+    given: Target,
+    evaluator: HeldOutEvaluator,
+    held_out: HeldOutPredictions,
+    most: int,
+    columns: list[int],
 ) -> list[Mistake]:
-    # The evaluator lacks the rows of no weight, and one that was grown again also lacks the classes of no weight.
-    weights = given.weights if evaluator.model.packs is model.packs else learning_weights(given, model.settings)
-    numbers = 1 + (rows if weights is None else np.flatnonzero(weights)[rows])
-    names, words, found = evaluator.target.outcome.class_names, Words(evaluator.model), []
-    for number, row, said, cells in zip(numbers, rows, values.tolist(), evaluator.table.by_row(rows), strict=True):
-        truth = names[evaluator.target.values[row]] if names else rounded(evaluator.target.values[row], model.spread)
-        own = "; ".join(f"{model.schema[c].name} is {cell_of(evaluator.table, row, c, cells[c])[1]}" for c in columns)
-        found.append(Mistake(int(number), truth, words.answer(said), own))
-    return found
+    """The rows with the largest errors, each with its values in these columns. `given` is the user's target."""
+    errors = squared_errors(held_out.values, held_out.target, held_out.score.baseline_loss or 1)
+    worst = np.argsort(-errors, kind="stable")[:most]
+    rows = held_out.rows[worst]
+    row_numbers = 1 + _rows_as_given(rows, model, given, evaluator)
+    predictions = held_out.values[worst].tolist()
+    names = evaluator.target.outcome.class_names
+    formatter = PredictionFormatter(evaluator.model)
+    mistakes = []
+    for number, row, predicted, cells in zip(row_numbers, rows, predictions, evaluator.table.by_row(rows), strict=True):
+        answer = evaluator.target.values[row]
+        truth = names[answer] if names else rounded(answer, model.spread)
+        phrases = []
+        for column in columns:
+            _, words = cell_of(evaluator.table, row, column, cells[column])
+            phrases.append(f"{model.schema[column].name} is {words}")
+        mistakes.append(Mistake(int(number), truth, formatter.answer(predicted), "; ".join(phrases)))
+    return mistakes
+
+
+def _rows_as_given(rows: Array, model: Model, given: Target, evaluator: HeldOutEvaluator) -> Array:
+    """The places that some of the evaluator's rows have in the user's table.
+
+    The evaluator lacks the rows of no weight, and one that was grown again also lacks the classes of no weight.
+    """
+    grown_again = evaluator.model.packs is not model.packs
+    weights = learning_weights(given, model.settings) if grown_again else given.weights
+    return rows if weights is None else np.flatnonzero(weights)[rows]
 
 
 def _score_bars(score: Score, classify: bool, subject: str) -> list[Bar]:
+    """The model's accuracy or error, beside that of a constant guess."""
     if classify:
         figures = [(subject, BLUE, score.value), ("Always guessing the commonest", GREY, score.baseline)]
         return [Bar(label, [(colour, value)], percent(value, 1)) for label, colour, value in figures]
     figures = [(subject, BLUE, score.loss), ("Always guessing the mean", GREY, score.baseline_loss)]
-    most = max(score.loss, score.baseline_loss)
-    return [Bar(label, [(colour, value / (most or 1))], rounded(value)) for label, colour, value in figures]
+    longest = max(score.loss, score.baseline_loss) or 1
+    return [Bar(label, [(colour, value / longest)], rounded(value)) for label, colour, value in figures]
 
 
 def _class_rows(confusion: Confusion) -> list[ClassRow]:
-    """With too many classes for a square table, the largest are listed alone."""
-    sizes, across = confusion.counts.sum(axis=1), len(confusion.names) if len(confusion.names) <= _MOST_ACROSS else 0
-    wrong = confusion.counts * ~np.eye(len(sizes), dtype=bool)
-    recall, precision = (
-        ["–" if share is None else percent(share) for share in own] for own in (confusion.recall, confusion.precision)
-    )
-    return [
-        ClassRow(
-            confusion.names[k],
-            [(int(n), n / max(sizes[k], 1), j == k) for j, n in enumerate(confusion.counts[k, :across])],
-            int(sizes[k]),
-            recall[k],
-            precision[k],
-            confusion.names[wrong[k].argmax()] if wrong[k].any() else "",
-        )
-        for k in np.sort(np.argsort(-sizes, kind="stable")[:_MOST_DOWN])
-    ]
+    """The rows of the confusion table. With too many classes for a square table, the largest are listed alone."""
+    names = confusion.names
+    sizes = confusion.counts.sum(axis=1)
+    n_across = len(names) if len(names) <= _MOST_CLASSES_ACROSS else 0
+    wrong_counts = confusion.counts * ~np.eye(len(sizes), dtype=bool)
+    recalls = [_percent_or_dash(share) for share in confusion.recall]
+    precisions = [_percent_or_dash(share) for share in confusion.precision]
+    largest = np.argsort(-sizes, kind="stable")[:_MOST_CLASSES_DOWN]
+    rows = []
+    for actual in np.sort(largest):
+        cells = [
+            (int(count), count / max(sizes[actual], 1), predicted == actual)
+            for predicted, count in enumerate(confusion.counts[actual, :n_across])
+        ]
+        taken_for = names[wrong_counts[actual].argmax()] if wrong_counts[actual].any() else ""
+        rows.append(ClassRow(names[actual], cells, int(sizes[actual]), recalls[actual], precisions[actual], taken_for))
+    return rows
+
+
+def _percent_or_dash(share: float | None) -> str:
+    return "–" if share is None else percent(share)
 
 
 def _calibration_chart(values: Array, target: Target, label: int | None) -> Chart:
-    """Rows are grouped by what was predicted: a number, the probability of this class, or else the top class's."""
+    """A calibration curve: of a number, of the probability of this class, or else of each row's top class."""
     if target.outcome.classes is None:
-        said, found = values[:, 0], target.values
+        predicted, actual = _means_by_quantile(values[:, 0], target.values)
+        scale = scale_around(min(predicted.min(), actual.min()), max(predicted.max(), actual.max()))
     else:
         labels = values.argmax(axis=1) if label is None else np.full(len(values), label)
-        said, found = values[np.arange(len(values)), labels], (target.values == labels).astype(float)
-    groups = min(_GROUPS, max(1, len(said) // _FEWEST_IN_GROUP))
-    group = np.searchsorted(np.quantile(said, np.arange(1, groups) / groups), said)
-    sizes = np.bincount(group)
-    x, y = (np.bincount(group, each / sizes[group])[sizes > 0] for each in (said, found))
-    if target.outcome.classes is None:
-        low, high = min(x.min(), y.min()), max(x.max(), y.max())
-        scale = scale_around(low, high)
-    else:
+        probabilities = values[np.arange(len(values)), labels]
+        predicted, actual = _means_by_quantile(probabilities, (target.values == labels).astype(float))
         scale = scale_of("", 0, 1, percent)
     ends = np.array([scale.low, scale.high])
     return chart_of(
         scale._replace(label="predicted"),
         scale._replace(label="actual"),
-        [(GREY, ends, ends, "guide"), (BLUE, x, y, "dots")],
+        [Series(GREY, ends, ends, "guide"), Series(BLUE, predicted, actual, "dots")],
     )
 
 
+def _means_by_quantile(predicted: Array, actual: Array) -> tuple[Array, Array]:
+    """Group the rows by the quantiles of their predictions. Returns each group's mean predicted and actual value."""
+    n_groups = min(_CALIBRATION_GROUPS, max(1, len(predicted) // _FEWEST_IN_GROUP))
+    edges = np.quantile(predicted, np.arange(1, n_groups) / n_groups)
+    group_of_row = np.searchsorted(edges, predicted)
+    sizes = np.bincount(group_of_row)
+
+    def group_means(values: Array) -> Array:
+        return np.bincount(group_of_row, values / sizes[group_of_row])[sizes > 0]  # divided first, against overflow
+
+    return group_means(predicted), group_means(actual)
+
+
 def _residual_chart(values: Array, target: Target) -> Chart:
-    errors = target.values - values[:, 0]
-    reach = float(np.quantile(np.abs(errors), 0.99)) or 1.0
-    edges = np.linspace(-1, 1, _BINS + 2)
-    shares = np.histogram(np.clip(errors, -reach, reach) / reach, edges)[0] / len(errors)
-    outline = (BLUE, np.repeat(edges * reach, 2), np.concatenate([[0], np.repeat(shares, 2), [0]]), "area")
+    """A histogram of the residuals. Those beyond its reach are counted in its end bins."""
+    residuals = target.values - values[:, 0]
+    reach = float(np.quantile(np.abs(residuals), _RESIDUAL_QUANTILE)) or 1.0
+    edges = np.linspace(-1, 1, _RESIDUAL_BINS + 1)
+    counts, _ = np.histogram(np.clip(residuals, -reach, reach) / reach, edges)
+    shares = counts / len(residuals)
+    # The outline has two corners at each edge, and starts and ends on the axis.
+    corners_x = np.repeat(edges * reach, 2)
+    corners_y = np.concatenate([[0], np.repeat(shares, 2), [0]])
     return chart_of(
-        scale_of("actual less predicted", -reach, reach, brief),
-        scale_of("rows", 0, shares.max(), percent, 0.01),
-        [outline],
+        scale_of("actual less predicted", -reach, reach, brief_number),
+        scale_of("rows", 0, shares.max(), percent, ONE_PERCENT),
+        [Series(BLUE, corners_x, corners_y, "area")],
     )

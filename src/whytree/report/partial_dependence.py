@@ -1,0 +1,162 @@
+"""Partial dependence: the mean prediction over sampled rows, as one column is set to each value of a grid."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from whytree.arrays import Array
+from whytree.export.colours import BLUE
+from whytree.export.text import percent, rounded
+from whytree.model.conditions import clock_time, value_text
+from whytree.model.model import Model
+from whytree.report.charts import (
+    ONE_PERCENT,
+    Bar,
+    Chart,
+    Scale,
+    Series,
+    brief_number,
+    chart_of,
+    scale_around,
+    scale_of,
+)
+from whytree.table.schema import DAY, Column, Kind
+from whytree.table.table import Table
+from whytree.table.zones import UTC, moments_at
+
+_MOST_ROWS = 300  # each is predicted at every point of every grid, so more give a steadier mean and a slower report
+_MOST_CELLS = 1 << 22  # in the rows of one grid, or in their predictions: 32 MB
+_GRID_POINTS = 60  # one for every four or five pixels of the plot
+_GRID_QUANTILES = (0.01, 0.99)  # the ends of a grid, so that a few outliers do not squeeze the rest
+_MOST_CATEGORIES = 10  # bars, which then take about the room of a chart
+_FEWEST_TO_DRAW = 3  # rows of a category
+_HEADROOM = 1.1  # the top of the scale, over the highest probability
+_SECONDS_AN_HOUR = 3600
+_SECOND = 1e6  # in microseconds, as DAY is
+_MOMENT_TICKS = (0.2, 0.8)  # shares of the axis; the labels of dates are long, so only two fit
+
+
+class DependencePlot(NamedTuple):
+    """One column's partial dependence: bars if its values are labels, and otherwise a chart."""
+
+    name: str
+    chart: Chart | None
+    bars: list[Bar]
+
+
+def dependence_plots(
+    model: Model, table: Table, columns: Sequence[int], colours: dict[int, str], threads: int
+) -> list[DependencePlot]:
+    """A plot for each of these columns that varies, of the classes that have `colours`.
+
+    All share one scale, so that they can be compared.
+    """
+    grids = {column: _grid(table.column(column), table.schema[column]) for column in columns}
+    grids = {column: grid for column, grid in grids.items() if len(grid) > 1}
+    if not grids:
+        return []
+    sample = _sample_rows(model, table)
+    labels = list(colours)
+    means = {
+        column: _mean_predictions(model, sample, column, grid, threads)[:, labels] for column, grid in grids.items()
+    }
+    low = min(curves.min() for curves in means.values())
+    high = max(curves.max() for curves in means.values())
+    if model.outcome.classes is None:
+        scale = scale_around(low, high)
+    else:
+        scale = scale_of("", 0, min(1, _HEADROOM * high), percent, ONE_PERCENT)
+    return [
+        _plot(model, model.schema[column], grid, means[column], scale, list(colours.values()))
+        for column, grid in grids.items()
+    ]
+
+
+def _sample_rows(model: Model, table: Table) -> Array:
+    """The values of some rows picked at random, the same each time."""
+    cells_a_row = _GRID_POINTS * max(len(table.schema), model.outcome.width)
+    size = max(1, min(_MOST_ROWS, _MOST_CELLS // cells_a_row))
+    rows = np.random.default_rng(0).permutation(table.rows)[:size]
+    return table.by_row(np.sort(rows))
+
+
+def _grid(values: Array, column: Column) -> Array:
+    """The values to set a column to, in order: its commonest labels, or else even steps across most of its range."""
+    values = values[np.isfinite(values)]
+    if column.has_labels:
+        counts = np.bincount(values.astype(np.int64), minlength=len(column.labels))
+        counts[list(column.withheld)] = 0
+        n_drawn = min(_MOST_CATEGORIES, (counts >= _FEWEST_TO_DRAW).sum())
+        commonest = np.argsort(-counts, kind="stable")[:n_drawn]
+        return np.sort(commonest).astype(float)
+    if not len(values):
+        return values
+    low, high = np.quantile(values, _GRID_QUANTILES, method="nearest")
+    if high <= low:
+        low = values.min()
+        high = values.max()
+    half_span = high / 2 - low / 2  # the whole span could overflow
+    grid = low + np.linspace(0, 2, _GRID_POINTS) * half_span
+    return np.unique(np.rint(grid) if _all_whole(values) else grid)
+
+
+def _all_whole(values: Array) -> bool:
+    return bool((values % 1 == 0).all())
+
+
+def _mean_predictions(model: Model, sample: Array, column: int, grid: Array, threads: int) -> Array:
+    """The sample's mean prediction with the column set to each value, by value and class."""
+    rows = np.tile(sample, (len(grid), 1))
+    rows[:, column] = np.repeat(grid, len(sample))
+    predictions = model.values(Table(model.schema, len(rows), rows), threads)
+    return predictions.reshape(len(grid), len(sample), -1).mean(axis=1)
+
+
+def _plot(model: Model, column: Column, grid: Array, means: Array, scale: Scale, colours: list[str]) -> DependencePlot:
+    if not column.has_labels:
+        curves = [Series(colour, grid, curve, "line") for colour, curve in zip(colours, means.T, strict=True)]
+        return DependencePlot(column.name, chart_of(_column_scale(column, grid), scale, curves), [])
+    is_unordered = column.kind == Kind.CATEGORY
+    order = np.argsort(-means[:, 0], kind="stable") if is_unordered else range(len(grid))
+    bars = [_bar(model, value_text(grid[place], column), means[place], scale, colours) for place in order]
+    return DependencePlot(column.name, None, bars)
+
+
+def _bar(model: Model, label: str, means: Array, scale: Scale, colours: list[str]) -> Bar:
+    """The bar for one category. Several classes' probabilities are stacked, and then no figure is printed."""
+    if model.outcome.classes is None:
+        return Bar(label, [(BLUE, float(scale.shares(means)[0]))], rounded(means[0], model.spread))
+    if len(colours) == 1:
+        return Bar(label, [(colours[0], float(means[0] / scale.high))], percent(means[0]))
+    return Bar(label, list(zip(colours, means.tolist(), strict=True)), "")
+
+
+def _column_scale(column: Column, grid: Array) -> Scale:
+    """The horizontal axis for a column's grid."""
+    low = grid[0]
+    high = grid[-1]
+    if column.is_clock:
+        return _clock_scale(column, low, high)
+    if column.kind == Kind.NUMBER:
+        return scale_of("", low, high, brief_number, least_step=1.0 if _all_whole(grid) else 0.0)
+    return _moment_scale(column, low, high)
+
+
+def _clock_scale(column: Column, low: float, high: float) -> Scale:
+    """An axis for times of day, which are held in seconds, with ticks at round numbers of hours."""
+
+    def hour_text(hour: float) -> str:
+        return value_text(hour * _SECONDS_AN_HOUR, column)
+
+    hours = scale_of("", low / _SECONDS_AN_HOUR, high / _SECONDS_AN_HOUR, hour_text, least_step=0.5)
+    return Scale("", low, high, [(hour * _SECONDS_AN_HOUR, text) for hour, text in hours.ticks])
+
+
+def _moment_scale(column: Column, low: float, high: float) -> Scale:
+    """An axis for dates and times, with ticks at local midnights, or at whole seconds if it spans few days."""
+    span = high - low
+    step = DAY if span > 3 * DAY or column.kind == Kind.DATE else _SECOND
+    local_times = np.array([clock_time(low + span * share, column) for share in _MOMENT_TICKS])
+    ticks = moments_at(np.unique(local_times // step * step), column.zone or UTC)
+    return Scale("", low, high, [(tick, value_text(tick, column)) for tick in ticks.tolist() if tick >= low])
