@@ -10,6 +10,8 @@ from samples import PLAY, WEATHER, full_tree, mixed
 import whytree as library
 from whytree import WhytreeError, gain_ratio, gini_after, information_gain, steps
 
+TIE = 1e-10  # scores this close differ only by rounding
+
 ARFF = "% Quinlan's table\n@RELATION weather\n" + "".join(
     f"@attribute '{name}' {{{', '.join(sorted(set(values)))}}}\n" for name, values in (WEATHER | {"play": PLAY}).items()
 )
@@ -44,38 +46,53 @@ def test_arff_numbers_blanks_and_faults(tmp_path):
 @pytest.mark.parametrize("seed", range(6))
 def test_the_best_of_the_worked_sums_is_the_split_that_the_tree_made(seed, multiway, criterion):
     X, y, _ = mixed([25, 90, 200][seed % 3], seed)
-    y, limit = (y == "a") if seed % 2 else y, {"min_samples_leaf": 1 + seed // 3}
+    if seed % 2:
+        y = y == "a"
+    limit = {"min_samples_leaf": 1 + seed // 3}
     worked = steps(X, y, criterion, multiway, levels=99, thresholds=["size", "joined"], **limit)
     tree = full_tree(X, y, criterion=criterion, multiway=multiway, **limit).model_.trees[0]
     for step, (node, _) in zip(worked.nodes, tree.walk(), strict=True):
-        assert (list(step.counts), step.stopped is not None) == (tree.counts[node].tolist(), tree.is_leaf[node])
-        scores = {}
+        assert list(step.counts) == tree.counts[node].tolist()
+        assert (step.stopped is not None) == tree.is_leaf[node]
         for candidate in step.candidates:
-            groups = [branch.counts for branch in candidate.branches]
-            gain = step.impurity - gini_after(groups) if criterion == "gini" else information_gain(groups)
-            assert candidate.gain == pytest.approx(gain, abs=1e-12)
-            assert (
-                candidate.charge
-                or criterion == "gini"
-                or candidate.gain_ratio == pytest.approx(gain_ratio(groups), abs=1e-10)
-            )
-            cuts = [cut for cut in step.thresholds if cut.column == candidate.column]
-            assert not cuts or next(cut for cut in cuts if cut.gain > max(c.gain for c in cuts) - 1e-10) == candidate
-            scores[candidate.column] = candidate.gain - candidate.charge
+            check_sums(candidate, step, criterion)
         if step.winner:
-            if criterion == "gain_ratio":
-                mean = np.mean(list(scores.values()))
-                scores = {c.column: c.gain_ratio for c in step.candidates if scores[c.column] > mean - 1e-10}
-            assert (
-                step.winner
-                == X.columns[tree.columns[node]]
-                == next(c for c in scores if scores[c] > max(scores.values()) - 1e-10)
-            )
-            branches = next(c for c in step.candidates if c.column == step.winner).branches
-            assert [list(branch.counts) for branch in branches] == tree.counts[tree.children(node)].tolist()
+            winner = expected_winner(step.candidates, criterion)
+            assert step.winner == winner.column == X.columns[tree.columns[node]]
+            assert [list(branch.counts) for branch in winner.branches] == tree.counts[tree.children(node)].tolist()
 
 
-def test_the_charge_for_many_categories_is_shown_where_it_decides():
+def check_sums(candidate, step, criterion):
+    """Check a candidate against the formulas, and against its column's other cuts if those are listed."""
+    groups = [branch.counts for branch in candidate.branches]
+    gain = step.impurity - gini_after(groups) if criterion == "gini" else information_gain(groups)
+    assert candidate.gain == pytest.approx(gain, abs=1e-12)
+    if criterion != "gini" and not candidate.charge:
+        assert candidate.gain_ratio == pytest.approx(gain_ratio(groups), abs=1e-10)
+    cuts = [cut for cut in step.thresholds if cut.column == candidate.column]
+    if cuts:
+        assert first_best(cuts, lambda cut: cut.gain) == candidate
+
+
+def expected_winner(candidates, criterion):
+    """The candidate with the best gain or, as in C4.5, the best gain ratio among those of at least average gain."""
+
+    def net_gain(candidate):
+        return candidate.gain - candidate.charge
+
+    if criterion != "gain_ratio":
+        return first_best(candidates, net_gain)
+    mean = np.mean([net_gain(candidate) for candidate in candidates])
+    eligible = [candidate for candidate in candidates if net_gain(candidate) > mean - TIE]
+    return first_best(eligible, lambda candidate: candidate.gain_ratio)
+
+
+def first_best(candidates, score):
+    highest = max(map(score, candidates))
+    return next(candidate for candidate in candidates if score(candidate) > highest - TIE)
+
+
+def test_the_penalty_for_many_categories_is_shown_where_it_decides():
     x = np.arange(60)
     text = str(steps({"id": [f"n{n}" for n in x], "x": x}, (x > 30) ^ (x % 10 == 0), levels=1))
     assert "less what so many categories gain by chance" in text
@@ -118,7 +135,8 @@ def test_thresholds_need_a_column_that_has_them():
 
 
 def test_numpys_scalars_are_taken_as_the_estimators_take_them():
-    X, y = np.arange(8)[:, None], list("aaabbbba")
+    X = np.arange(8)[:, None]
+    y = list("aaabbbba")
     worked = steps(X, y, multiway=np.False_, thresholds=np.int64(0), min_impurity=np.float32(0.75))
     assert worked == steps(X, y, thresholds=0, min_impurity=0.75)
     assert (len(worked.nodes), len(worked.nodes[0].thresholds)) == (3, 7)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Branch:
+    """The rows that one side of a split would take."""
+
     condition: str
     counts: tuple[int, ...]  # by class
     impurity: float
@@ -18,13 +20,15 @@ class Candidate:
     branches: tuple[Branch, ...]
     after: float  # the weighted average of the branches' impurities
     gain: float
-    charge: float  # taken off the gain of a column with many categories
+    charge: float  # the penalty taken off the gain of a column with many categories
     split_information: float  # the entropy of the branches' sizes
-    gain_ratio: float  # of the gain less its charge
+    gain_ratio: float  # of the gain less that penalty
 
 
 @dataclass(frozen=True)
 class Step:
+    """The sums at one node."""
+
     path: tuple[str, ...]  # the conditions that lead here
     counts: tuple[int, ...]
     impurity: float
@@ -37,6 +41,8 @@ class Step:
 
 @dataclass(frozen=True)
 class Worked:
+    """The sums of a tree's nodes, each before its children."""
+
     criterion: str
     classes: tuple[str, ...]
     nodes: tuple[Step, ...]

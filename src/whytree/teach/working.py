@@ -1,7 +1,7 @@
 """Work through a tree's sums. Each column's best split is a stump from the grower itself, so they cannot disagree."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -20,67 +20,90 @@ from whytree.table.schema import Kind
 from whytree.table.target import Target
 from whytree.teach.worked import Branch, Candidate, Step, Worked
 
-# Unless told how many levels to work: all of a tree with at most so many splits, or else as many of the top three
-# levels as have at most so many. A table with more rows than this is taken not to have such a small tree.
-_MOST_SPLITS, _TOP_LEVELS, _SMALL_TABLE = 15, 3, 1000
-_MOST_CATEGORIES = 12
+# Unless told how many levels to work, it works all of a small tree, or else those top levels that are no larger.
+_MOST_SPLITS = 15  # in a small tree: as many as four full levels have
+_TOP_LEVELS = 3
+_SMALL_TABLE = 1000  # rows; a larger table is taken not to have a small tree, which saves growing all of it
+_MOST_CATEGORIES = 12  # named in one condition; the rest are counted
+_IMPURITY_SLACK = 1e-12  # lets an impurity that equals min_impurity but for rounding count as equal
+_LEAST_PENALTY = 1e-9  # a smaller gap between the grower's gain and the one worked here is only rounding
 
-Path = dict[int, Region]
+_Regions: TypeAlias = dict[int, Region]  # by column, what a path requires of it
+
+
+class _Node(NamedTuple):
+    """A node that is being worked, with the rows that reach it and the path that they took."""
+
+    number: int
+    rows: Array
+    path: tuple[str, ...]  # the conditions, in words
+    regions: _Regions
+
+
+class _Cut(NamedTuple):
+    """A split in two."""
+
+    conditions: list[Condition]
+    left_counts: Array  # by class
 
 
 def work_through(
     frame: Frame, target: Target, settings: Settings, levels: int | None, thresholds: Sequence[Any], threads: int
 ) -> Worked:
+    """The sums of a tree's top `levels`. `thresholds` names the columns whose every cut is to be listed."""
     if levels is not None and (not isinstance(levels, int | np.integer) or levels < 1):
         raise WhytreeError(f"levels={levels!r} is not supported; use a whole number from 1")
     with training_context(frame, target, settings, threads) as (context, _):
-        listed = [_ordered_column(name, context) for name in thresholds]
+        listed_columns = [_ordered_column(name, context) for name in thresholds]
         tree, levels = _top_of_tree(context, levels)
-        leaves = leaves_of(tree, context.coded.table, np.arange(context.rows))
-        rows = {0: np.arange(context.rows)}
-        paths: dict[int, tuple[str, ...]] = {0: ()}
-        regions: dict[int, dict[int, Region]] = {0: {}}
-        steps = []
-        for node, condition in tree.walk(lambda node: tree.depths[node] < levels):
-            if condition is not None:
-                above, column = tree.parents[node], context.coded.table.schema[condition.column]
-                paths[node] = (*paths[above], _words(condition, regions[above], context))
-                regions[node] = along(regions[above], condition, column)[0]
-            here = rows.pop(node)
-            steps.append(_step(context, tree, node, here, paths[node], regions[node], listed, levels))
-            if steps[-1].winner is not None:
-                rows |= _by_branch(tree, node, here, leaves)
-    return Worked(settings.criterion.replace("log_loss", "entropy"), tuple(target.outcome.class_names), tuple(steps))
+        steps = tuple(_steps(context, tree, levels, listed_columns))
+    criterion = settings.criterion.replace("log_loss", "entropy")
+    return Worked(criterion, tuple(target.outcome.class_names), steps)
 
 
-def _step(
-    context: TrainingContext,
-    tree: Tree,
-    node: int,
-    rows: Array,
-    words: tuple[str, ...],
-    path: Path,
-    listed: list[int],
-    levels: int,
-) -> Step:
-    """One node's sums, with every cut of the `listed` columns."""
-    stopped = _plainly_stopped(tree, node, context.settings)
-    worked = not stopped and tree.depths[node] < levels
-    candidates, winner = _candidates(context, rows, path) if worked else (), None
-    if candidates and not tree.is_leaf[node]:
-        winner = context.coded.table.schema[tree.columns[node]].name
-    elif worked:
-        stopped = _why_no_split(candidates, context.settings)
-    cuts = tuple(cut for column in listed if candidates for cut in _every_cut(context, rows, path, column))
-    counts = tree.counts[node]
-    impurity, answer = (
-        float(impurities(counts, context.settings.criterion)),
-        context.target.outcome.class_names[counts.argmax()],
-    )
-    return Step(words, tuple(counts.tolist()), impurity, candidates, cuts, winner, answer, stopped)
+def _steps(context: TrainingContext, tree: Tree, levels: int, listed_columns: list[int]) -> Iterator[Step]:
+    """The step for each node down to so many levels, in the order that a tree is printed."""
+    all_rows = np.arange(context.rows)
+    leaves = leaves_of(tree, context.coded.table, all_rows)
+    rows = {0: all_rows}
+    paths: dict[int, tuple[str, ...]] = {0: ()}
+    regions: dict[int, _Regions] = {0: {}}
+    for number, condition in tree.walk(lambda number: tree.depths[number] < levels):
+        if condition is not None:
+            parent = tree.parents[number]
+            column = context.coded.table.schema[condition.column]
+            paths[number] = (*paths[parent], _condition_text(condition, regions[parent], context))
+            regions[number], _ = along(regions[parent], condition, column)
+        node = _Node(number, rows.pop(number), paths[number], regions[number])
+        step = _step(context, tree, node, listed_columns, levels)
+        if step.winner is not None:
+            rows |= _rows_by_child(tree, node, leaves)
+        yield step
+
+
+def _step(context: TrainingContext, tree: Tree, node: _Node, listed_columns: list[int], levels: int) -> Step:
+    """One node's sums, with every cut of the listed columns."""
+    candidates: tuple[Candidate, ...] = ()
+    cuts = []
+    winner = None
+    stopped = _why_no_search(tree, node.number, context.settings)
+    if not stopped and tree.depths[node.number] < levels:
+        candidates = _best_of_each_column(context, node)
+        if candidates and not tree.is_leaf[node.number]:
+            winner = context.coded.table.schema[tree.columns[node.number]].name
+        else:
+            stopped = _why_no_split(candidates, context.settings)
+    if candidates:
+        for column in listed_columns:
+            cuts += _every_cut(context, node, column)
+    counts = tree.counts[node.number]
+    impurity = float(impurities(counts, context.settings.criterion))
+    answer = context.target.outcome.class_names[counts.argmax()]
+    return Step(node.path, tuple(counts.tolist()), impurity, candidates, tuple(cuts), winner, answer, stopped)
 
 
 def _ordered_column(name: Any, context: TrainingContext) -> int:
+    """The place of a column that the user named, which must be one that has thresholds."""
     schema = context.coded.table.schema
     column = schema.place_of(name)
     if schema[column].kind == Kind.CATEGORY:
@@ -90,28 +113,38 @@ def _ordered_column(name: Any, context: TrainingContext) -> int:
 
 def _top_of_tree(context: TrainingContext, levels: int | None) -> tuple[Tree, int]:
     """The unpruned tree, grown no deeper than is needed, and how many of its levels to work."""
-    deepest = levels or (context.rows if context.rows <= _SMALL_TABLE else _TOP_LEVELS)
+    if levels is not None:
+        deepest = levels
+    elif context.rows <= _SMALL_TABLE:
+        deepest = context.rows  # which no tree of these rows can reach
+    else:
+        deepest = _TOP_LEVELS
     task = task_for(context.using(max_depth=min(deepest, context.settings.max_depth or deepest)))
     grown = grow_batches(context, [(task, seeds_for(context.settings, 1))], "Growing")[0]
     tree = trees_of(grown.packed, context.target.outcome.width)[0]
-    splits = np.cumsum(np.bincount(tree.depths, ~tree.is_leaf))
-    if levels is None and splits[-1] > _MOST_SPLITS:
-        return tree, min(_TOP_LEVELS, int(np.searchsorted(splits, _MOST_SPLITS, side="right")))
+    splits_down_to = np.cumsum(np.bincount(tree.depths, ~tree.is_leaf))  # by depth
+    if levels is None and splits_down_to[-1] > _MOST_SPLITS:
+        levels_that_fit = int(np.searchsorted(splits_down_to, _MOST_SPLITS, side="right"))
+        return tree, min(_TOP_LEVELS, levels_that_fit)
     return tree, deepest
 
 
-def _by_branch(tree: Tree, node: int, rows: Array, leaves: Array) -> dict[int, Array]:
-    children, marks = tree.children(node), np.zeros(len(tree))
-    marks[children] = range(len(children))
-    order = np.argsort(tree.summed_down(marks).astype(np.int32)[leaves[rows]], kind="stable")
-    return dict(zip(children, np.split(rows[order], np.cumsum(tree.sizes[children])[:-1]), strict=True))
+def _rows_by_child(tree: Tree, node: _Node, leaves: Array) -> dict[int, Array]:
+    """The node's rows, shared among its children. `leaves` has the leaf that each training row ends in."""
+    children = tree.children(node.number)
+    branch_numbers = np.zeros(len(tree))
+    branch_numbers[children] = range(len(children))
+    branch_above = tree.summed_down(branch_numbers).astype(np.int32)  # each child's number, passed down to its leaves
+    order = np.argsort(branch_above[leaves[node.rows]], kind="stable")
+    boundaries = np.cumsum(tree.sizes[children])[:-1]
+    return dict(zip(children, np.split(node.rows[order], boundaries), strict=True))
 
 
-def _plainly_stopped(tree: Tree, node: int, settings: Settings) -> str | None:
-    """A reason that needs no look at the columns."""
+def _why_no_search(tree: Tree, node: int, settings: Settings) -> str | None:
+    """Why a node is a leaf, if there is a reason that needs no look at the columns."""
     if np.count_nonzero(tree.counts[node]) == 1:
         return "it is pure"
-    if impurities(tree.counts[node], settings.criterion) <= settings.min_impurity * (1 + 1e-12):
+    if impurities(tree.counts[node], settings.criterion) <= settings.min_impurity * (1 + _IMPURITY_SLACK):
         return f"its impurity is at most min_impurity, {settings.min_impurity:g}"
     if tree.depths[node] == settings.max_depth:
         return f"it is at max_depth, {settings.max_depth}"
@@ -119,6 +152,7 @@ def _plainly_stopped(tree: Tree, node: int, settings: Settings) -> str | None:
 
 
 def _why_no_split(candidates: Sequence[Candidate], settings: Settings) -> str:
+    """Why a node is a leaf although its columns were searched."""
     if candidates:
         least = settings.min_impurity_decrease
         return f"the winning gain, times this node's share of all rows, is under min_impurity_decrease, {least:g}"
@@ -127,73 +161,102 @@ def _why_no_split(candidates: Sequence[Candidate], settings: Settings) -> str:
     return "its rows are alike in every column"
 
 
-def _candidates(context: TrainingContext, rows: Array, path: Path) -> tuple[Candidate, ...]:
-    whole, seeds = task_for(context), seeds_for(context.settings, 1)
-    task = whole._replace(
-        bag=whole.bag._replace(rows=np.array(rows), size=len(rows)),
-        params=whole.params._replace(max_depth=1, min_gain=0.0),
+def _best_of_each_column(context: TrainingContext, node: _Node) -> tuple[Candidate, ...]:
+    """The best split of each column that has one, found by growing a stump on the node's rows and that column."""
+    tree_task = task_for(context)
+    stump_task = tree_task._replace(
+        bag=tree_task.bag._replace(rows=np.array(node.rows), size=len(node.rows)),
+        params=tree_task.params._replace(max_depth=1, min_gain=0.0),
     )
-    batches = [(task._replace(offered=np.array([column])), seeds) for column in whole.offered]
+    seeds = seeds_for(context.settings, 1)
+    batches = [(stump_task._replace(offered=np.array([column])), seeds) for column in tree_task.offered]
     candidates = []
-    for column, grown in enumerate(grow_batches(context, batches, "Working", gains=True)):
+    for grown in grow_batches(context, batches, "Working", gains=True):
         stump = trees_of(grown.packed, context.target.outcome.width)[0]
         if not stump.is_leaf[0]:
-            candidates.append(
-                _candidate(context, path, column, stump.conditions(0), stump.counts[1:], float(grown.gains[0]))
-            )
+            candidates.append(_candidate(context, node, stump.conditions(0), stump.counts[1:], float(grown.gains[0])))
     return tuple(candidates)
 
 
 def _candidate(
-    context: TrainingContext,
-    path: Path,
-    column: int,
-    conditions: Sequence[Condition],
-    counts: Array,
-    score: float | None,
+    context: TrainingContext, node: _Node, conditions: Sequence[Condition], counts: Array, grower_gain: float | None
 ) -> Candidate:
-    """`score` is the gain that the grower let it compete with."""
+    """The sums for one split. `counts` is by branch and class.
+
+    `grower_gain` is the gain that the grower let it compete with, so any shortfall is the penalty for many categories.
+    """
     criterion = context.settings.criterion
-    own = impurities(counts, criterion).tolist()
-    branches = [
-        Branch(_words(c, path, context), tuple(n), i) for c, n, i in zip(conditions, counts.tolist(), own, strict=True)
-    ]
-    after, information = float(impurity_after(counts, criterion)), entropy(counts.sum(axis=1))
-    gain = max(0.0, float(impurities(counts.sum(axis=0), criterion)) - after)
-    charge = 0.0 if score is None or gain - score < 1e-9 else gain - score
-    name = context.coded.table.schema[column].name
-    return Candidate(name, tuple(branches), after, gain, charge, information, (gain - charge) / information)
+    branch_impurities = impurities(counts, criterion).tolist()
+    branches = tuple(
+        Branch(_condition_text(condition, node.regions, context), tuple(class_counts), impurity)
+        for condition, class_counts, impurity in zip(conditions, counts.tolist(), branch_impurities, strict=True)
+    )
+    before = float(impurities(counts.sum(axis=0), criterion))
+    after = float(impurity_after(counts, criterion))
+    gain = max(0.0, before - after)
+    penalty = 0.0
+    if grower_gain is not None and gain - grower_gain >= _LEAST_PENALTY:
+        penalty = gain - grower_gain
+    split_information = entropy(counts.sum(axis=1))
+    name = context.coded.table.schema[conditions[0].column].name
+    return Candidate(name, branches, after, gain, penalty, split_information, (gain - penalty) / split_information)
 
 
-def _every_cut(context: TrainingContext, rows: Array, path: Path, column: int) -> list[Candidate]:
-    """In the order that the grower tries them: with blanks on the right, then alone, then on the left."""
-    width, least = context.target.outcome.width, task_for(context).params.min_leaf_rows
-    values, places = np.unique(context.coded.table.by_column(range(column, column + 1))[0, rows], return_inverse=True)
-    counts = np.bincount(places * width + context.target.values[rows], minlength=len(values) * width).reshape(-1, width)
-    total, blanks, values = counts.sum(axis=0), counts[np.isnan(values)].sum(axis=0), values[~np.isnan(values)]
-    cuts = list(zip(context.coded.thresholds_between(column, values).tolist(), np.cumsum(counts, axis=0), strict=False))
-
-    def at_thresholds(blanks_left: bool) -> Iterator[tuple[list[Condition], Array]]:
-        for cut, left in cuts:
-            first = blanks_left if blanks.any() else 2 * int(left.sum()) >= len(rows)
-            yield [Threshold(column, cut, False, first), Threshold(column, cut, True, not first)], left + blanks * first
-
-    splits = list(at_thresholds(False))
-    if blanks.any() and len(values):
-        splits += [([Blank(column, True), Blank(column, False)], blanks), *at_thresholds(True)]
-    allowed = [(conditions, left) for conditions, left in splits if least <= left.sum() <= len(rows) - least]
+def _every_cut(context: TrainingContext, node: _Node, column: int) -> list[Candidate]:
+    """Every split of an ordered column that leaves enough rows on each side."""
+    values, counts = _counts_by_value(context, node.rows, column)
+    total = counts.sum(axis=0)
+    least = task_for(context).params.min_leaf_rows
     return [
-        _candidate(context, path, column, conditions, np.array([left, total - left]), None)
-        for conditions, left in allowed
+        _candidate(context, node, conditions, np.array([left, total - left]), None)
+        for conditions, left in _cuts_in_order(context, column, values, counts)
+        if least <= left.sum() <= len(node.rows) - least
     ]
 
 
-def _words(condition: Condition, path: Path, context: TrainingContext) -> str:
-    """As it applies to the training rows, among which a multiway branch has one category or the blanks."""
+def _counts_by_value(context: TrainingContext, rows: Array, column: int) -> tuple[Array, Array]:
+    """The rows' distinct values in a column, in order with any blank last; and their counts, by value and class."""
+    n_classes = context.target.outcome.width
+    cells = context.coded.table.by_column(range(column, column + 1))[0, rows]
+    values, value_of_row = np.unique(cells, return_inverse=True)
+    counts = np.bincount(value_of_row * n_classes + context.target.values[rows], minlength=len(values) * n_classes)
+    return values, counts.reshape(-1, n_classes)
+
+
+def _cuts_in_order(context: TrainingContext, column: int, values: Array, counts: Array) -> Iterator[_Cut]:
+    """A column's cuts, as the grower tries them: with blanks on the right, then alone, then on the left."""
+    is_blank = np.isnan(values)
+    blank_counts = counts[is_blank].sum(axis=0)
+    thresholds = context.coded.thresholds_between(column, values[~is_blank]).tolist()
+    counts_up_to = list(zip(thresholds, np.cumsum(counts, axis=0), strict=False))
+
+    def sides(threshold: float, blanks_left: bool) -> list[Condition]:
+        return [Threshold(column, threshold, False, blanks_left), Threshold(column, threshold, True, not blanks_left)]
+
+    if not is_blank.any():
+        n_rows = int(counts.sum())
+        for threshold, left in counts_up_to:  # a blank in a new row would go with the larger side
+            yield _Cut(sides(threshold, blanks_left=2 * int(left.sum()) >= n_rows), left)
+    elif not is_blank.all():
+        for threshold, left in counts_up_to:
+            yield _Cut(sides(threshold, blanks_left=False), left)
+        yield _Cut([Blank(column, True), Blank(column, False)], blank_counts)
+        for threshold, left in counts_up_to:
+            yield _Cut(sides(threshold, blanks_left=True), left + blank_counts)
+
+
+def _condition_text(condition: Condition, regions: _Regions, context: TrainingContext) -> str:
+    """A condition in words, as it applies to the training rows.
+
+    Among those, the multiway branch that takes "any other" value has just one category, or just the blanks.
+    """
     none_pooled = context.settings.multiway and context.settings.min_samples_leaf == 1
     if none_pooled and isinstance(condition, Categories) and condition.negated:
-        own = condition.own
-        condition = Blank(condition.column, True) if own is None else Categories(condition.column, (own,), False, False)
+        if condition.own is None:
+            condition = Blank(condition.column, True)
+        else:
+            condition = Categories(condition.column, (condition.own,), negated=False, blank=False)
     had_blanks = bool(context.coded.surveys["blanks"][condition.column])
     column = context.coded.table.schema[condition.column]
-    return in_words(along(path, condition, column)[1], column, had_blanks, _MOST_CATEGORIES)
+    _, simplified = along(regions, condition, column)
+    return in_words(simplified, column, had_blanks, _MOST_CATEGORIES)
