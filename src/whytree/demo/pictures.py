@@ -9,16 +9,16 @@ from whytree.writing import whole_file
 
 
 def new_figure(width: float, height: float) -> Figure:
-    """Apart from pyplot, so that it needs no screen and leaves the user's own plots alone."""
+    """A figure of so many inches, made without pyplot so that it needs no screen and leaves other plots alone."""
     return Figure(figsize=(width, height), dpi=110, layout="constrained")
 
 
 def literal(text: str) -> str:
-    """A user's text, which Matplotlib must not take for a formula."""
+    """A user's text, escaped so that Matplotlib does not take it for a formula."""
     return printable(text).replace("$", r"\$")
 
 
 def save_picture(figure: Figure, path: Path) -> None:
-    """In the format that its name ends with."""
+    """Write a figure in the format that the path's suffix names."""
     with whole_file(path) as stream:
         figure.savefig(stream, format=path.suffix.lower().lstrip("."))

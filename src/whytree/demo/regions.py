@@ -1,7 +1,7 @@
 """Draw rows, and a model's answers, over two columns."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -20,18 +20,40 @@ from whytree.table.schema import DAY, Column, Kind
 from whytree.table.table import Table
 from whytree.table.target import Target
 
-_PIXELS, _MOST_POINTS, _GRID_CELLS = 400, 3000, 1 << 22
-_CLOCK_STEPS = (1, 10, 60, 300, 900, 1800, 3600, 2 * 3600, 4 * 3600)  # seconds between ticks
+_MOST_PIXELS = 400  # along each side: about as many as a plot has on the screen
+_FEWEST_PIXELS = 60  # coarser than this, the regions' shapes are lost
+_MOST_CELLS = 1 << 22  # pixels times columns, which bounds the memory for a wide table: 32 MB
+_MOST_POINTS = 3000  # more would only hide each other
+_MARGIN = 0.03  # around the points, as a share of their range
+_JITTER = 0.3  # each way; categories are 1 apart, so theirs do not mingle
 _MARKERS = "o^sDvPX<>*"
+_MOST_LEGEND_COLUMNS = 6  # as many as fit across the figure
+
+# Ticks are kept few and short, so that their labels do not collide.
+_CLOCK_STEPS = (1, 10, 60, 300, 900, 1800, 3600, 2 * 3600, 4 * 3600)  # seconds between ticks
+_MOST_CLOCK_INTERVALS = 6
+_MOST_LABEL_INTERVALS = 10
+_MOST_DATE_INTERVALS = 4
+_LONGEST_LABEL = 20  # characters
+_SECOND = 1e6  # in microseconds, as DAY is
+
+
+class _Colouring(NamedTuple):
+    """How answers become colours, alike for the rows and for the regions."""
+
+    palette: Array  # for classes: by class, its red, green and blue
+    scale: ScalarMappable  # for a number
 
 
 def own_regions(model: Model, table: Table, target: Target, names: Sequence[Any], threads: int) -> Figure:
+    """A figure of a table's rows and one model's decision regions, over the two columns that are named."""
     columns = [model.schema.place_of(name) for name in names] if len(names) == 2 else []
     if len(set(columns)) != 2:
         raise WhytreeError("name two different columns, one for each axis")
     title = "The forest" if model.settings.forest else "The tree"
-    held = ", with other columns at their typical values" * (len(model.schema) > 2)
-    return regions_figure({f"{title}{held}": model}, table, target, (columns[0], columns[1]), threads)
+    if len(model.schema) > 2:
+        title += ", with other columns at their typical values"
+    return regions_figure({title: model}, table, target, (columns[0], columns[1]), threads)
 
 
 def regions_figure(
@@ -42,92 +64,124 @@ def regions_figure(
     threads: int,
     colours: Sequence[str] = PALETTE,
 ) -> Figure:
-    """The rows, and beside them each model's answers: the classes' colours mixed by their probabilities."""
+    """A figure of the rows, and beside them each model's answers. `models` is by title."""
     figure = new_figure(4.5 * (1 + len(models)), 5.1)
-    first, *others = figure.subplots(1, 1 + len(models), sharex=True, sharey=True)
-    x, y = (table.column(column) for column in columns)
-    limits = [_limits(values, table.schema[column]) for values, column in zip((x, y), columns, strict=True)]
-    palette = to_rgba_array([colours[k % len(colours)] for k in range(target.outcome.width)])[:, :3]
-    scale = ScalarMappable(Normalize(target.values.min(), target.values.max()), "viridis")
-    for axes, (title, model) in zip(others, models.items(), strict=True):
-        answers = _answers(model, table, columns, limits, threads)
-        image = (
-            scale.to_rgba(answers[..., 0]) if target.outcome.classes is None else answers @ palette[: answers.shape[2]]
-        )
-        axes.imshow(
-            image.clip(0, 1), origin="lower", extent=(*limits[0], *limits[1]), aspect="auto", interpolation="nearest"
-        )
+    data_axes, *model_axes = figure.subplots(1, 1 + len(models), sharex=True, sharey=True)
+    limits = [_limits(table.column(column), table.schema[column]) for column in columns]
+    x_limits, y_limits = limits
+    colouring = _colouring(target, colours)
+
+    for axes, (title, model) in zip(model_axes, models.items(), strict=True):
+        image = _image(_predictions_by_pixel(model, table, columns, limits, threads), target, colouring)
+        axes.imshow(image, origin="lower", extent=(*x_limits, *y_limits), aspect="auto", interpolation="nearest")
         axes.set_title(title, fontsize=10)
-    _scatter(first, x, y, [table.schema[column] for column in columns], target, palette, scale)
+    _draw_rows(data_axes, table, columns, target, colouring)
+
     if target.outcome.classes is None:
-        figure.colorbar(scale, ax=others[-1], label=literal(target.outcome.name or ""))
+        figure.colorbar(colouring.scale, ax=model_axes[-1], label=literal(target.outcome.name or ""))
     else:
-        figure.legend(loc="outside lower center", ncols=min(6, target.outcome.width), frameon=False, markerscale=2)
-    for axes in (first, *others):
-        _label(axes.xaxis, table.schema[columns[0]])
-    _label(first.yaxis, table.schema[columns[1]])
-    first.set(xlim=limits[0], ylim=limits[1])
+        legend_columns = min(_MOST_LEGEND_COLUMNS, target.outcome.width)
+        figure.legend(loc="outside lower center", ncols=legend_columns, frameon=False, markerscale=2)
+    for axes in (data_axes, *model_axes):
+        _label_axis(axes.xaxis, table.schema[columns[0]])
+    _label_axis(data_axes.yaxis, table.schema[columns[1]])
+    data_axes.set(xlim=x_limits, ylim=y_limits)
     return figure
 
 
 def _limits(values: Array, column: Column) -> tuple[float, float]:
+    """The ends of a column's axis."""
     finite = values[np.isfinite(values)]
     if not len(finite):
         raise WhytreeError(f"column {quoted(column.name)} has no values to draw")
-    margin = 0.5 if column.has_labels else 0.03 * np.ptp(finite) or 0.5
+    margin = _MARGIN * np.ptp(finite)
+    if column.has_labels or not margin:
+        margin = 0.5  # so that each value has a band one unit wide
     return finite.min() - margin, finite.max() + margin
 
 
-def _answers(
+def _colouring(target: Target, colours: Sequence[str]) -> _Colouring:
+    class_colours = [colours[label % len(colours)] for label in range(target.outcome.width)]
+    palette = to_rgba_array(class_colours)[:, :3]
+    scale = ScalarMappable(Normalize(target.values.min(), target.values.max()), "viridis")
+    return _Colouring(palette, scale)
+
+
+def _predictions_by_pixel(
     model: Model, table: Table, columns: tuple[int, int], limits: list[tuple[float, float]], threads: int
 ) -> Array:
-    """By pixel. A table of many columns gets fewer pixels."""
-    schema, size = table.schema, int(np.clip((_GRID_CELLS / len(table.schema)) ** 0.5, 60, _PIXELS))
-    values = [np.broadcast_to(table.typical(column), size * size) for column in range(len(schema))]
-    steps = [low + (np.arange(size) + 0.5) * (high - low) / size for low, high in limits]
-    for column, grid in zip(columns, np.meshgrid(*steps), strict=True):
+    """The prediction at the centre of each pixel, by y, x and class. The other columns have their typical values."""
+    schema = table.schema
+    side = int(np.clip((_MOST_CELLS / len(schema)) ** 0.5, _FEWEST_PIXELS, _MOST_PIXELS))
+    n_pixels = side * side
+    values = [np.broadcast_to(table.typical(column), n_pixels) for column in range(len(schema))]
+    centres = [low + (np.arange(side) + 0.5) * (high - low) / side for low, high in limits]
+    for column, grid in zip(columns, np.meshgrid(*centres), strict=True):
         values[column] = (np.rint(grid) if schema[column].has_labels else grid).ravel()
-    return model.values(Table(schema, size * size, values), threads).reshape(size, size, -1)
+    return model.values(Table(schema, n_pixels, values), threads).reshape(side, side, -1)
 
 
-def _scatter(
-    axes: Axes, x: Array, y: Array, columns: list[Column], target: Target, palette: Array, scale: ScalarMappable
-) -> None:
+def _image(predictions: Array, target: Target, colouring: _Colouring) -> Array:
+    """Each pixel's colour. The classes' colours are mixed by their probabilities."""
+    if target.outcome.classes is None:
+        image = colouring.scale.to_rgba(predictions[..., 0])
+    else:
+        n_classes = predictions.shape[2]  # the rows may have classes that the model lacks
+        image = predictions @ colouring.palette[:n_classes]
+    return image.clip(0, 1)
+
+
+def _draw_rows(axes: Axes, table: Table, columns: tuple[int, int], target: Target, colouring: _Colouring) -> None:
+    """Scatter the rows, or a sample of them, coloured by their true answers."""
     random = np.random.default_rng(0)
-    rows = random.permutation(len(x))[:_MOST_POINTS]
-    # Rows of one category are spread out, so that they do not hide each other.
-    x, y = (v[rows] + c.has_labels * random.uniform(-0.3, 0.3, len(rows)) for v, c in zip((x, y), columns, strict=True))
+    rows = random.permutation(table.rows)[:_MOST_POINTS]
+
+    def coordinates(column: int) -> Array:
+        """The rows' values. Those of one category are spread out, so that they do not hide each other."""
+        values = table.column(column)[rows]
+        jitter = random.uniform(-_JITTER, _JITTER, len(rows))
+        return values + jitter if table.schema[column].has_labels else values
+
+    x = coordinates(columns[0])
+    y = coordinates(columns[1])
     truth = target.values[rows]
     if target.outcome.classes is None:
-        axes.scatter(x, y, s=10, c=scale.to_rgba(truth), linewidths=0)
-    # Shapes differ too, for those who cannot tell the colours apart.
-    for k, name in enumerate(target.outcome.class_names):
-        marker = _MARKERS[(k + k // len(_MARKERS)) % len(_MARKERS)]
-        axes.scatter(
-            x[truth == k], y[truth == k], s=14, color=palette[k], marker=marker, linewidths=0, label=f" {literal(name)}"
-        )
-    axes.set_title(
-        "The data" if len(rows) == len(target.values) else f"The data: {len(rows):,} of its rows", fontsize=10
-    )
+        axes.scatter(x, y, s=10, c=colouring.scale.to_rgba(truth), linewidths=0)
+    for label, name in enumerate(target.outcome.class_names):
+        # Shapes differ too, for those who cannot tell the colours apart. Each lap of them starts one further on.
+        lap = label // len(_MARKERS)
+        marker = _MARKERS[(label + lap) % len(_MARKERS)]
+        legend_text = f" {literal(name)}"  # Matplotlib leaves out a label that starts with an underscore
+        of_class = truth == label
+        colour = colouring.palette[label]
+        axes.scatter(x[of_class], y[of_class], s=14, color=colour, marker=marker, linewidths=0, label=legend_text)
+    title = "The data" if len(rows) == table.rows else f"The data: {len(rows):,} of its rows"
+    axes.set_title(title, fontsize=10)
 
 
-def _label(axis: Any, column: Column) -> None:
-    def text(value: float, _: int) -> str:
-        if column.kind == Kind.BOOLEAN:
-            return {0.0: "false", 1.0: "true"}.get(value, "")
-        if column.is_clock:
-            return value_text(value, column) if 0 <= value < DAY / 1e6 else ""
-        if column.has_categories:
-            return literal(value_text(value, column)[:20]) if 0 <= value < len(column.categories) else ""
-        return value_text(value // DAY * DAY if column.kind == Kind.DATE else value // 1e6 * 1e6, column)
-
+def _label_axis(axis: Any, column: Column) -> None:
+    """Name an axis, and give it ticks that suit its column. Plain numbers keep Matplotlib's."""
     axis.set_label_text(literal(column.name))
+    formatter = FuncFormatter(lambda value, _: _tick_text(value, column))
     if column.is_clock:
         low, high = axis.get_data_interval()
-        step = next((step for step in _CLOCK_STEPS if high - low <= 6 * step), _CLOCK_STEPS[-1])
-        axis.set_major_locator(MultipleLocator(step))
-        axis.set_major_formatter(FuncFormatter(text))
+        long_enough = (step for step in _CLOCK_STEPS if high - low <= _MOST_CLOCK_INTERVALS * step)
+        axis.set_major_locator(MultipleLocator(next(long_enough, _CLOCK_STEPS[-1])))
+        axis.set_major_formatter(formatter)
     elif column.kind != Kind.NUMBER:
-        axis.set_major_locator(MaxNLocator(10 if column.has_labels else 4, integer=True, min_n_ticks=1))
-        axis.set_major_formatter(FuncFormatter(text))
+        intervals = _MOST_LABEL_INTERVALS if column.has_labels else _MOST_DATE_INTERVALS
+        axis.set_major_locator(MaxNLocator(intervals, integer=True, min_n_ticks=1))
+        axis.set_major_formatter(formatter)
         axis.set_tick_params(labelrotation=20)
+
+
+def _tick_text(value: float, column: Column) -> str:
+    """A tick's label, which is empty where the column could have no such value."""
+    if column.kind == Kind.BOOLEAN:
+        return {0.0: "false", 1.0: "true"}.get(value, "")
+    if column.is_clock:
+        return value_text(value, column) if 0 <= value < DAY / _SECOND else ""
+    if column.has_categories:
+        return literal(value_text(value, column)[:_LONGEST_LABEL]) if 0 <= value < len(column.categories) else ""
+    unit = DAY if column.kind == Kind.DATE else _SECOND
+    return value_text(value // unit * unit, column)
