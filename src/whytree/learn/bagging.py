@@ -18,17 +18,20 @@ from whytree.table.table import Table
 from whytree.table.target import Target
 from whytree.threads import in_threads
 
-_LONG_FROM = 2_000_000  # rows times columns tried; less takes no time to speak of
+_PROGRESS_FROM = 2_000_000  # rows times columns tried, over all trees; less is over too soon to need a progress bar
+# In a sample, a stratum may keep up to 1 / (this * the number of strata) of the rows, however rare it is. So the rare
+# strata together add at most a quarter to the sample's size.
+_STRATUM_DIVISOR = 4
 
 
 @dataclass(frozen=True, eq=False)
 class ValidationSample:
-    """A sample of the rows, on which settings are judged and votes are calibrated."""
+    """A sample of the training rows, on which settings are judged and votes are calibrated."""
 
-    rows: Array
+    rows: Array  # their places in the training table
     table: Table
     truth: Array
-    weights: Array  # their own, times the number of rows that each stands for
+    weights: Array  # each row's weight, times the number of rows that it stands for
 
 
 def grow_batches(
@@ -39,63 +42,72 @@ def grow_batches(
     gains: bool = False,
     to_keep: int = 0,
 ) -> list[Grown]:
-    """For each task, a tree from each of its seeds. The tasks must be on the same rows.
+    """Grow a batch of trees for each task, one from each of its seeds. The tasks must be on the same rows.
 
-    It stops with an error as soon as it sees that there is no room `to_keep` so many trees like these.
+    `doing` labels the progress bar. `drawn` and `gains` ask for those fields of `Grown`. It stops with an error as soon
+    as it sees that there is no room `to_keep` so many trees like these.
     """
-    penalty, coded = context.settings.ccp_alpha, context.coded
-    growers = [growers_for(task) for task, _ in batches[:1]]
+    if not batches:
+        return []
+    penalty = context.settings.ccp_alpha
+    needs_gains = gains or penalty > 0
+    coded = context.coded
+    growers = [growers_for(batches[0][0])]  # in a list, so that their scratch memory can be let go
 
-    def work(batch: tuple[Task, Array]) -> Grown:
+    def grow_batch(batch: tuple[Task, Array]) -> Grown:
         task, seeds = batch
-        if context.remote:
-            grown = context.remote.grow(task, seeds, gains or penalty > 0, drawn)
-        else:
-            grown = growers[0]().grow(task, seeds, gains or penalty > 0, drawn)
+        grower = context.remote or growers[0]()
+        grown = grower.grow(task, seeds, needs_gains, drawn)
         packed = pruned_at(penalty, grown, context.target.outcome.width, task.params.target_unit)
-        size = sum(array.nbytes for array in (*packed, grown.drawn)) / len(seeds) * to_keep
-        need_memory(size, counted(to_keep, "tree") + " of this size", "ask for fewer, or raise min_samples_leaf")
+        bytes_per_tree = sum(array.nbytes for array in (*packed, grown.drawn)) / len(seeds)
+        trees = counted(to_keep, "tree") + " of this size"
+        need_memory(bytes_per_tree * to_keep, trees, "ask for fewer, or raise min_samples_leaf")
         if coded.holds_values:  # while its nodes are still in the cache
             coded.place_thresholds([packed], 1)
         return grown._replace(packed=packed)
 
-    long = sum(task.bag.size * task.params.tries * len(seeds) for task, seeds in batches) > _LONG_FROM
-    grown = in_threads(work, batches, context.threads, doing if long else None)
-    growers.clear()
+    cost = sum(task.bag.size * task.params.tries * len(seeds) for task, seeds in batches)
+    grown = in_threads(grow_batch, batches, context.threads, doing if cost > _PROGRESS_FROM else None)
+    growers.clear()  # a pool thread may hold on to `grow_batch` a while longer
     if not coded.holds_values:
-        coded.place_thresholds([part.packed for part in grown], context.threads)
+        coded.place_thresholds([batch.packed for batch in grown], context.threads)
     return grown
 
 
 def sampled_rows(target: Target, size: int, seed: tuple[int, int]) -> tuple[Array, Array]:
-    """About `size` rows in ascending order, and how many each stands for.
+    """A stratified sample of about `size` rows in ascending order, and how many rows each stands for.
 
     A rare class keeps more than its share, and so do numbers that lie far out.
     """
-    total = len(target.values)
-    if total <= size:
-        return np.arange(total), np.ones(total)
+    n_rows = len(target.values)
+    if n_rows <= size:
+        return np.arange(n_rows), np.ones(n_rows)
     strata = target.values if target.outcome.classes is not None else _are_far_out(target.values).view(np.uint8)
     counts = np.bincount(strata)
-    odds = np.clip(4 * len(counts) * counts / size, 1, total / size)  # by stratum: one row in so many is taken
-    odds = np.floor(odds) if odds.min() < odds.max() else odds  # whole weights grow faster
-    chances, draws = (1 / odds).astype(np.float32), np.random.default_rng(seed).random(total, np.float32)
+    one_in = np.clip(_STRATUM_DIVISOR * len(counts) * counts / size, 1, n_rows / size)  # by stratum
+    if one_in.min() < one_in.max():
+        one_in = np.floor(one_in)  # these become weights, and trees grow faster with whole ones
+    chances = (1 / one_in).astype(np.float32)
+    draws = np.random.default_rng(seed).random(n_rows, np.float32)
     rows = np.flatnonzero(draws < chances[strata])
-    return rows, odds[strata[rows]]
+    return rows, one_in[strata[rows]]
 
 
 def _are_far_out(numbers: Array) -> Array:
+    """Which numbers are so far from the mean that they must be rare, by Chebyshev's inequality."""
     scaled = numbers / (np.abs(numbers).max() or 1.0)  # keeps the squares in range
     squares = (scaled - scaled.mean()) ** 2
     return squares > RARE * squares.mean()
 
 
 def validation_sample(context: TrainingContext, size: int) -> ValidationSample:
-    table, (rows, counts) = context.coded.table, sampled_rows(context.target, size, (context.settings.random_state, 0))
-    weights = counts if context.weights is None else counts * (context.weights[rows] / context.weights.max())
-    return ValidationSample(
-        rows, Table(table.schema, len(rows), table.by_row(rows)), context.target.values[rows], weights
-    )
+    """About `size` of the training rows, with their values copied out."""
+    rows, weights = sampled_rows(context.target, size, (context.settings.random_state, 0))
+    if context.weights is not None:
+        weights = weights * (context.weights[rows] / context.weights.max())
+    whole = context.coded.table
+    table = Table(whole.schema, len(rows), whole.by_row(rows))
+    return ValidationSample(rows, table, context.target.values[rows], weights)
 
 
 def mean_of(sums: Array, voters: Array) -> Array:
@@ -103,14 +115,7 @@ def mean_of(sums: Array, voters: Array) -> Array:
     return sums / np.where(voters, voters, np.nan)[:, None]
 
 
-def on_panel(
-    context: TrainingContext,
-    packs: Sequence[PackedTrees],
-    panel: ValidationSample,
-    drawn: Array,
-    places: Array,
-    threads: int,
-) -> tuple[Array, Array]:
-    """`Walker.out_of_bag` for the panel's rows, which have these places among the rows that the trees drew from."""
-    simple = context.coded.table.schema.all_numbers and not np.count_nonzero(context.coded.surveys["blanks"])
-    return Walker(packs, context.target.outcome.width, simple).out_of_bag(panel.table, drawn, threads, places=places)
+def training_walker(context: TrainingContext, packs: Sequence[PackedTrees]) -> Walker:
+    """A walker for trees grown from this context. A table of numbers with no blanks gives only plain thresholds."""
+    only_thresholds = context.coded.table.schema.all_numbers and not np.count_nonzero(context.coded.surveys["blanks"])
+    return Walker(packs, context.target.outcome.width, only_thresholds)

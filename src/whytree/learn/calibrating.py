@@ -1,61 +1,103 @@
-"""Fit a forest's calibration to its out-of-bag votes."""
+"""Fit a forest's calibration to its out-of-bag votes.
+
+A class's probability is in proportion to scale * (vote + floor) ** power. The parameters that are fitted are the
+logarithms of the power and of each class's scale, in that order, so that all zeros is no correction.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from whytree.arrays import Array
 from whytree.model.calibration import Calibration
 
-FEWEST_ROWS = 50
+_FEWEST_ROWS = 50  # with fewer, a correction would follow the noise
 _FLOOR = 0.005  # half a vote in a hundred, so that a class with no votes is unlikely and not impossible
-_POWERS = (0.01, 8.0)
-# How strongly the power is held to 1 and the scales to each other, in units of one row's Brier score.
-_POWER_PRIOR, _SCALE_PRIOR = 0.05, 1.0
-_STEPS = 6
+# The power stays in this range: on pure noise it would fall to 0, and on separable classes it would rise without end.
+_LOG_POWER_RANGE = np.log((0.01, 8.0))
+# Ridge penalties, in units of one row's Brier score, that hold the power and the scales near 1. All rows bear on the
+# power, but few on a rare class's scale, so the scales are held more firmly.
+_POWER_PENALTY = 0.05
+_SCALE_PENALTY = 1.0
+_LONGEST_STEP = 1  # in any one parameter, since the curvature holds only nearby
+# The search ends after so many steps, or at one that saves less than this share of the loss. Both give up the last
+# digits of the loss for time, since each step reads every vote.
+_MOST_STEPS = 6
+_TOLERANCE = 3e-4
+
+
+class _BrierLoss(NamedTuple):
+    """The penalised, weighted Brier score of some votes, as a function of the parameters.
+
+    Classes run down the arrays, so that a sum over them is a few long additions.
+    """
+
+    log_votes: Array  # by class and row
+    truth: Array  # by class and row: whether the row is of that class
+    weights: Array  # by row
+    penalties: Array  # by parameter
+
+    def at(self, parameters: Array) -> tuple[float, Array]:
+        """The loss, and the calibrated probabilities that give it."""
+        probabilities = np.exp(np.exp(parameters[0]) * self.log_votes + parameters[1:, None])
+        probabilities /= probabilities.sum(axis=0)
+        brier = ((probabilities - self.truth) ** 2).sum(axis=0) @ self.weights
+        return brier + self.penalties @ parameters**2, probabilities
+
+    def newton_step(self, parameters: Array, probabilities: Array) -> Array:
+        """The Gauss-Newton step to subtract from the parameters, with a diagonal Hessian."""
+        errors = probabilities - self.truth
+
+        logits = np.exp(parameters[0]) * self.log_votes
+        by_power = probabilities * (logits - (probabilities * logits).sum(axis=0))  # d probability / d log(power)
+        power_gradient = (by_power * errors).sum(axis=0) @ self.weights
+        power_curvature = (by_power * by_power).sum(axis=0) @ self.weights
+
+        scale_gradients = (probabilities * (errors - (probabilities * errors).sum(axis=0))) @ self.weights
+        squares = probabilities * probabilities
+        # Scales that move against each other overshoot if each assumes that the others stay, so this is doubled.
+        scale_curvatures = 2 * ((squares * (1 - 2 * probabilities + squares.sum(axis=0))) @ self.weights)
+
+        gradient = np.append(power_gradient, scale_gradients) + self.penalties * parameters
+        curvature = np.append(power_curvature, scale_curvatures) + self.penalties
+        return gradient / curvature
 
 
 def calibration_for(votes: Array, labels: Array, weights: Array) -> Calibration | None:
-    """The least weighted Brier score, by Gauss-Newton steps. None if there are too few rows to tell.
+    """The calibration with the least weighted Brier score, or None if there are too few rows or classes to tell.
 
     The weights include the class weights, so the correction aims where they do.
     """
-    enough = weights.sum() ** 2 / (weights @ weights) if len(weights) else 0
-    if enough < FEWEST_ROWS or labels.min() == labels.max():
+    effective_rows = weights.sum() ** 2 / (weights @ weights) if len(weights) else 0  # Kish's effective sample size
+    if effective_rows < _FEWEST_ROWS or labels.min() == labels.max():
         return None
-    # Classes run down the arrays, so that a sum over them is a few long additions.
-    logs, weights = np.log(np.ascontiguousarray(votes.T) + _FLOOR), weights * (enough / weights.sum())
-    truth = labels == np.arange(len(logs))[:, None]
-    prior = np.array([_POWER_PRIOR, *[_SCALE_PRIOR] * len(logs)])
+    n_classes = votes.shape[1]
+    brier = _BrierLoss(
+        log_votes=np.log(np.ascontiguousarray(votes.T) + _FLOOR),
+        truth=labels == np.arange(n_classes)[:, None],
+        weights=weights * (effective_rows / weights.sum()),
+        penalties=np.array([_POWER_PENALTY] + [_SCALE_PENALTY] * n_classes),
+    )
+    parameters = _minimised(brier)
+    return Calibration(float(np.exp(parameters[0])), _FLOOR, tuple(np.exp(parameters[1:]).tolist()))
 
-    def judged(point: Array) -> tuple[float, Array]:
-        """A point is the logarithms of the power and of the scales."""
-        shares = np.exp(np.exp(point[0]) * logs + point[1:, None])
-        shares /= shares.sum(axis=0)
-        return ((shares - truth) ** 2).sum(axis=0) @ weights + prior @ point**2, shares
 
-    point, reach = np.zeros(len(prior)), 1.0
-    loss, shares = judged(point)
-    for _ in range(_STEPS):
-        slope, curvature = _derivatives(shares, np.exp(point[0]) * logs, truth, weights)
-        step = (slope + prior * point) / (curvature + prior)
-        trial = point - reach * np.clip(step, -1, 1)
-        trial[0] = np.clip(trial[0], *np.log(_POWERS))
-        new_loss, new_shares = judged(trial)
-        if new_loss < loss:
-            point, shares, loss, gained = trial, new_shares, new_loss, 1 - new_loss / loss
-            if gained < 3e-4:
-                break
+def _minimised(brier: _BrierLoss) -> Array:
+    """The parameters with the least loss. A step that does not lower it is dropped, and later steps are halved."""
+    parameters = np.zeros(len(brier.penalties))
+    loss, probabilities = brier.at(parameters)
+    step_size = 1.0
+    for _ in range(_MOST_STEPS):
+        step = np.clip(brier.newton_step(parameters, probabilities), -_LONGEST_STEP, _LONGEST_STEP)
+        trial = parameters - step_size * step
+        trial[0] = np.clip(trial[0], *_LOG_POWER_RANGE)
+        trial_loss, trial_probabilities = brier.at(trial)
+        if trial_loss < loss:
+            if 1 - trial_loss / loss < _TOLERANCE:
+                return trial
+            parameters = trial
+            probabilities = trial_probabilities
+            loss = trial_loss
         else:
-            reach /= 2
-    return Calibration(float(np.exp(point[0])), _FLOOR, tuple(np.exp(point[1:]).tolist()))
-
-
-def _derivatives(shares: Array, logs: Array, truth: Array, weights: Array) -> tuple[Array, Array]:
-    """Half the loss's slope along each coordinate of the point, and half its curvature."""
-    errors = shares - truth
-    by_power = shares * (logs - (shares * logs).sum(axis=0))
-    by_scale = shares * (errors - (shares * errors).sum(axis=0))
-    squares = shares * shares
-    bends = squares * (1 - 2 * shares + squares.sum(axis=0))
-    slope = np.append((by_power * errors).sum(axis=0) @ weights, by_scale @ weights)
-    # Scales that move against each other overshoot if each assumes that the others stay, hence the 2.
-    return slope, np.append((by_power * by_power).sum(axis=0) @ weights, 2 * (bends @ weights))
+            step_size /= 2
+    return parameters

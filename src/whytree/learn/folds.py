@@ -10,95 +10,132 @@ from whytree.learn.pruning import Prunable, shrunk_values
 from whytree.model.prediction import Walker
 from whytree.model.tree import Tree, pack_trees
 from whytree.table.table import Table
-from whytree.table.target import numbered
+from whytree.table.target import Target, numbered
 from whytree.threads import spans
 
-FOLDS = 5
-_FEWEST_IN_CLASS = 10  # a rarer class counts for less when classes are weighed equally: its loss is mostly luck
+FOLDS = 5  # each costs a tree, and more would only bring the folds' trees a little nearer to the real one
+# A loss has two weightings: one as the rows are weighted, and, for a classifier, one with all classes counting equally.
+BY_ROW = 0
+BY_CLASS = 1
+_FEWEST_IN_CLASS = 10  # a class with fewer rows counts for less under BY_CLASS, since its loss is mostly noise
+# The strengths of shrinkage that are tried, in rows, each four times the last. A mean may be left exact, but a class's
+# share is always shrunk a little, so that it never claims certainty.
+_REGRESSION_STRENGTHS = (0.0, 1.0, 4.0, 16.0, 64.0)
+_CLASSIFICATION_STRENGTHS = (0.25, 1.0, 4.0, 16.0, 64.0)
+_BLOCK_CELLS = 1 << 18  # held-out rows are copied out 2 MB at a time, and never all at once
+_TINY = 1e-300  # stands in for the weight of an absent class, to avoid 0 / 0
 
 
 @dataclass(frozen=True, eq=False)
 class Fold:
+    """A tree grown without some rows, and its losses on those rows."""
+
     prunable: Prunable
     rows: Array  # those held out
     leaves: Array  # where they land
-    losses: Array  # by weighting (rows, then classes), strength and node: their summed loss if that node were a leaf
+    losses: Array  # by weighting, strength and node: their summed loss if that node were a leaf
 
     def losses_at(self, penalties: Array) -> Array:
-        """By weighting, by strength, and by each of the ascending penalties."""
-        tree, own = self.prunable.tree, self.prunable.penalties
-        first, stop = np.searchsorted(penalties, own), np.searchsorted(penalties, own[tree.parents])
-        stop[0], size = len(penalties), len(penalties) + 1  # a node is a leaf from its own penalty up to its parent's
+        """The pruned tree's loss, by weighting, by strength, and by each of the ascending penalties."""
+        node_penalties = self.prunable.penalties
+        # A node is a leaf from its penalty up to its parent's. Its loss is added at the one and taken off at the other.
+        starts = np.searchsorted(penalties, node_penalties)
+        stops = np.searchsorted(penalties, node_penalties[self.prunable.tree.parents])
+        stops[0] = len(penalties)  # the root stays a leaf
+        size = len(penalties) + 1
         changes = [
-            [np.bincount(first, row, size) - np.bincount(stop, row, size) for row in part] for part in self.losses
+            [np.bincount(starts, by_node, size) - np.bincount(stops, by_node, size) for by_node in by_strength]
+            for by_strength in self.losses
         ]
         return np.cumsum(changes, axis=2)[:, :, :-1]
 
     def predict(self, penalty: float, strength: float) -> Array:
+        """The held-out rows' predictions from the tree pruned and shrunk so, without building that tree."""
         tree = self.prunable.tree
-        cut_off = (self.prunable.penalties[tree.parents] <= penalty) & (np.arange(len(tree)) > 0)
-        stand_in = tree.summed_down(np.arange(len(tree)) * ~cut_off, cut_off.astype(float)).astype(np.int64)
-        return shrunk_values(tree, strength)[stand_in[self.leaves]]
-
-    def tree_at(self, penalty: float, strength: float) -> Tree:
-        tree = self.prunable.tree.pruned(self.prunable.penalties > penalty)
-        return tree.predicting(shrunk_values(tree, strength))
+        is_cut_off = self.prunable.penalties[tree.parents] <= penalty
+        is_cut_off[0] = False
+        # A node that stays has its number, and one that is cut off inherits its parent's: that of the new leaf.
+        kept_numbers = np.where(is_cut_off, 0, np.arange(len(tree)))
+        new_leaves = tree.summed_down(kept_numbers, is_cut_off.astype(float)).astype(np.int64)
+        return shrunk_values(tree, strength)[new_leaves[self.leaves]]
 
 
 def strengths_for(tree: Tree) -> tuple[float, ...]:
-    """Of shrinkage, in rows. A mean may be left exact, but a share never claims certainty."""
-    return (0.0 if tree.is_regression else 0.25, 1.0, 4.0, 16.0, 64.0)
+    """The strengths of shrinkage that cross-validation tries for this tree."""
+    return _REGRESSION_STRENGTHS if tree.is_regression else _CLASSIFICATION_STRENGTHS
 
 
 def held_out_rows(context: TrainingContext, groups: Array | None) -> list[Array]:
     """The rows that each fold holds out, or none if there are too few. Each class is dealt evenly, in whole groups."""
-    firsts, places = (
-        (np.arange(context.rows),) * 2
-        if groups is None
-        else np.unique(numbered(groups), return_index=True, return_inverse=True)[1:]
-    )
-    order, count = (
-        np.random.default_rng(context.settings.random_state).permutation(len(firsts)),
-        min(FOLDS, len(firsts)),
-    )
+    if groups is None:
+        first_rows = np.arange(context.rows)
+        group_of_row = first_rows
+    else:
+        _, first_rows, group_of_row = np.unique(numbered(groups), return_index=True, return_inverse=True)
+    n_groups = len(first_rows)
+    n_folds = min(FOLDS, n_groups)
+    if n_folds < 2:
+        return []
+    order = np.random.default_rng(context.settings.random_state).permutation(n_groups)
     if context.target.outcome.classes is not None:
-        order = order[np.argsort(context.target.values[firsts[order]], kind="stable")]
-    folds = np.empty(len(order), np.uint8)
-    folds[order] = np.arange(len(order)) % count
-    return [np.flatnonzero(folds[places] == fold) for fold in range(count if count > 1 else 0)]
+        order = order[np.argsort(context.target.values[first_rows[order]], kind="stable")]
+    fold_of_group = np.empty(n_groups, np.uint8)
+    fold_of_group[order] = np.arange(n_groups) % n_folds
+    fold_of_row = fold_of_group[group_of_row]
+    return [np.flatnonzero(fold_of_row == fold) for fold in range(n_folds)]
 
 
 def leaves_of(tree: Tree, table: Table, rows: Array) -> Array:
+    """The leaf that each of these rows reaches."""
     walker = Walker([pack_trees([tree])], tree.width)
-    blocks = (table.by_row(rows[part.start : part.stop]) for part in spans(len(rows), (1 << 18) // len(table.schema)))
-    return np.concatenate([walker.leaves(Table(table.schema, len(block), block), 1)[:, 0] for block in blocks])
+    leaves = []
+    for span in spans(len(rows), _BLOCK_CELLS // len(table.schema)):
+        values = table.by_row(rows[span.start : span.stop])
+        leaves.append(walker.leaves(Table(table.schema, len(values), values), 1)[:, 0])
+    return np.concatenate(leaves)
 
 
-def tried_out(prunable: Prunable, held: Array, context: TrainingContext) -> Fold:
-    """The loss is squared error: over the classes' indicators, that is the Brier score."""
-    tree, truth, leaves = (
-        prunable.tree,
-        context.target.values[held],
-        leaves_of(prunable.tree, context.coded.table, held),
-    )
+def evaluated_fold(prunable: Prunable, held: Array, context: TrainingContext) -> Fold:
+    """The fold of a tree that was grown without the `held` rows."""
+    leaves = leaves_of(prunable.tree, context.coded.table, held)
     weights = np.ones(context.rows) if context.weights is None else context.weights / context.weights.max()
-    values = (shrunk_values(tree, strength) for strength in strengths_for(tree))
-    if tree.is_regression:
-        origin, unit = tree.means[0, 0] / prunable.unit, prunable.unit
-        moments = [
-            np.bincount(leaves, weights[held] * (truth / unit - origin) ** power, len(tree)) for power in range(3)
-        ]
-        size, total, squares = tree.summed_up(np.column_stack(moments)).T
-        means = (value[:, 0] / unit - origin for value in values)
-        return Fold(prunable, held, leaves, np.array([[squares + mean * (size * mean - 2 * total) for mean in means]]))
-    cells = np.bincount(leaves * tree.width + truth, weights[held], len(tree) * tree.width)
-    sums, counts = (
-        tree.summed_up(cells.reshape(len(tree), -1)),
-        np.bincount(context.target.values, minlength=tree.width),
-    )
-    evenly = np.minimum(counts / _FEWEST_IN_CLASS, 1) / np.maximum(
-        np.bincount(context.target.values, weights, tree.width), 1e-300
-    )
-    by_class = (sums * (1 + np.einsum("ij,ij->i", value, value)[:, None] - 2 * value) for value in values)
-    losses = [[np.einsum("ij->i", loss), np.einsum("ij,j->i", loss, evenly)] for loss in by_class]
-    return Fold(prunable, held, leaves, np.swapaxes(losses, 0, 1))
+    truth = context.target.values[held]
+    if prunable.tree.is_regression:
+        losses = _squared_errors(prunable, leaves, truth, weights[held])
+    else:
+        balancing = _balancing_weights(context.target, weights, prunable.tree.width)
+        losses = _brier_scores(prunable.tree, leaves, truth, weights[held], balancing)
+    return Fold(prunable, held, leaves, losses)
+
+
+def _squared_errors(prunable: Prunable, leaves: Array, truth: Array, weights: Array) -> Array:
+    """`Fold.losses` for numbers, which have only the weighting BY_ROW."""
+    tree, _, unit = prunable
+    origin = tree.means[0, 0] / unit  # measuring from the root's mean keeps a large offset from swamping the squares
+    centred = truth / unit - origin
+    moments = [np.bincount(leaves, weights * centred**power, len(tree)) for power in range(3)]
+    weight, total, squares = tree.summed_up(np.column_stack(moments)).T
+    by_strength = []
+    for strength in strengths_for(tree):
+        predicted = shrunk_values(tree, strength)[:, 0] / unit - origin
+        by_strength.append(squares + predicted * (weight * predicted - 2 * total))  # Σ w·(y − predicted)²
+    return np.array([by_strength])
+
+
+def _brier_scores(tree: Tree, leaves: Array, truth: Array, weights: Array, balancing: Array) -> Array:
+    """`Fold.losses` for classes. The weighting BY_CLASS multiplies each class's loss by its `balancing` weight."""
+    at_leaves = np.bincount(leaves * tree.width + truth, weights, len(tree) * tree.width)
+    class_weights = tree.summed_up(at_leaves.reshape(len(tree), -1))  # by node and class
+    by_strength = []
+    for strength in strengths_for(tree):
+        shares = shrunk_values(tree, strength)
+        sum_of_squares = np.einsum("ij,ij->i", shares, shares)[:, None]
+        losses = class_weights * (1 + sum_of_squares - 2 * shares)  # a row of class k scores 1 + Σp² − 2·p[k]
+        by_strength.append([np.einsum("ij->i", losses), np.einsum("ij,j->i", losses, balancing)])
+    return np.swapaxes(by_strength, 0, 1)
+
+
+def _balancing_weights(target: Target, weights: Array, n_classes: int) -> Array:
+    """By class, the factor that turns its summed loss into its mean loss, or into less for a very rare class."""
+    reliability = np.minimum(np.bincount(target.values, minlength=n_classes) / _FEWEST_IN_CLASS, 1)
+    return reliability / np.maximum(np.bincount(target.values, weights, n_classes), _TINY)

@@ -1,5 +1,6 @@
 """Learn a forest: choose its settings, grow it, and calibrate its votes."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -8,22 +9,35 @@ import numpy as np
 from whytree.arrays import Array
 from whytree.errors import counted
 from whytree.kernels.layout import PackedTrees
-from whytree.learn.bagging import grow_batches, on_panel, validation_sample
+from whytree.learn.bagging import ValidationSample, grow_batches, training_walker, validation_sample
 from whytree.learn.calibrating import calibration_for
-from whytree.learn.growing import TrainingContext, seeds_for, task_for
-from whytree.learn.tuning import can_tune, textbook, tuned
+from whytree.learn.growing import Grown, TrainingContext, seeds_for, task_for
+from whytree.learn.tuning import Candidate, can_tune, starting_candidate, tune
 from whytree.memory import need_memory
 from whytree.model.calibration import Calibration
 from whytree.threads import spans
 
-# Small trees are grown several to a call, up to this many rows in all; and a thread takes several calls, if it has
-# this many rows to grow, so that none is left waiting for another.
-_MOST_ROWS, _SHARED_FROM = 100_000, 1 << 16
-_PANEL_ROWS, _PANEL_CELLS = 5000, 1 << 21
+_LEAST_TREE_BYTES = 200  # even for a single leaf; it lets an absurd number of trees be refused before any work
+
+# Small trees are grown in batches, which saves calls from Python. A batch has at most so many rows over all its trees,
+# since room is set aside for the largest trees that they could give.
+_MOST_BATCH_ROWS = 100_000
+# A thread takes one more batch for each so many rows that it has to grow, up to a limit. Smaller batches cost more
+# calls, but leave less time at the end in which one thread waits for another.
+_ROWS_PER_ADDED_BATCH = 1 << 16
+_MOST_BATCHES_PER_THREAD = 5
+
+# The validation sample's size trades the noise in tuning and calibration for their time. A table with many columns or
+# classes gets fewer rows, so that their values and their votes each take about 16 MB.
+_MOST_VALIDATION_ROWS = 5000
+_FEWEST_VALIDATION_ROWS = 500
+_VALIDATION_CELLS = 1 << 21
 
 
 @dataclass(frozen=True, eq=False)
 class Forest:
+    """A learned forest's trees, and what was chosen and fitted along with them."""
+
     packs: tuple[PackedTrees, ...]
     drawn: Array  # by tree, a bit for each row that it drew, if out-of-bag predictions are needed
     chosen: dict[str, int | float | str]
@@ -31,30 +45,61 @@ class Forest:
 
 
 def learn_forest(context: TrainingContext) -> Forest:
-    settings, width = context.settings, context.target.outcome.width
-    need_memory(settings.n_estimators * 200, counted(settings.n_estimators, "tree"), "ask for fewer")
-    tune, calibrate = can_tune(context), context.calibrates
-    size = min(_PANEL_ROWS, max(500, _PANEL_CELLS // max(width, len(context.coded.table.schema))))
-    panel = validation_sample(context, size) if tune or calibrate else None
-    chosen, grown = tuned(context, panel) if panel and tune else (textbook(context), [])
-    task = task_for(context.using(**chosen._asdict()), until_pure=False)
-    seeds = seeds_for(settings, settings.n_estimators)[sum(len(part.packed.starts) - 1 for part in grown) :]
-    rounds = min(5, 1 + context.rows * len(seeds) // (context.threads * _SHARED_FROM))
-    batch = min(_MOST_ROWS // context.rows, -(-len(seeds) // (rounds * context.threads)))
-    batches = [(task, seeds[part.start : part.stop]) for part in spans(len(seeds), batch)]
-    grown += grow_batches(
-        context, batches, "Growing trees", settings.oob_score or calibrate, to_keep=settings.n_estimators
-    )
-    packs, drawn = tuple(part.packed for part in grown), np.concatenate([part.drawn for part in grown])
-    calibration = None
-    if panel and calibrate:
-        sums, voters = on_panel(context, packs, panel, drawn, panel.rows, context.threads)
-        voted = voters > 0
-        calibration = calibration_for(sums[voted] / voters[voted, None], panel.truth[voted], panel.weights[voted])
+    n_trees = context.settings.n_estimators
+    need_memory(n_trees * _LEAST_TREE_BYTES, counted(n_trees, "tree"), "ask for fewer")
+    tunes = can_tune(context)
+    calibrates = context.calibrates
+    validation = validation_sample(context, _validation_size(context)) if tunes or calibrates else None
+
+    if validation and tunes:
+        chosen, grown = tune(context, validation)
+    else:
+        chosen = starting_candidate(context)
+        grown = []
+    grown += _grow_remaining_trees(context, chosen, grown)
+    packs = tuple(batch.packed for batch in grown)
+    drawn = np.concatenate([batch.drawn for batch in grown])
+
+    calibration = _calibration(context, packs, drawn, validation) if validation and calibrates else None
     return Forest(packs, drawn, chosen._asdict(), calibration)
+
+
+def _validation_size(context: TrainingContext) -> int:
+    cells_per_row = max(context.target.outcome.width, len(context.coded.table.schema))
+    return min(_MOST_VALIDATION_ROWS, max(_FEWEST_VALIDATION_ROWS, _VALIDATION_CELLS // cells_per_row))
+
+
+def _grow_remaining_trees(context: TrainingContext, chosen: Candidate, kept: list[Grown]) -> list[Grown]:
+    """The forest's trees, but for the first ones, which were `kept` from tuning."""
+    settings = context.settings
+    n_kept = sum(len(batch.packed.starts) - 1 for batch in kept)
+    seeds = seeds_for(settings, settings.n_estimators)[n_kept:]
+    task = task_for(context.using(**chosen._asdict()), until_pure=False)
+    batches = [(task, seeds[span.start : span.stop]) for span in spans(len(seeds), _batch_size(context, len(seeds)))]
+    needs_drawn = settings.oob_score or context.calibrates
+    return grow_batches(context, batches, "Growing trees", needs_drawn, to_keep=settings.n_estimators)
+
+
+def _batch_size(context: TrainingContext, n_trees: int) -> int:
+    """The most trees to grow in one call."""
+    rows_per_thread = context.rows * n_trees // context.threads
+    batches_per_thread = min(_MOST_BATCHES_PER_THREAD, 1 + rows_per_thread // _ROWS_PER_ADDED_BATCH)
+    even_share = math.ceil(n_trees / (batches_per_thread * context.threads))
+    return min(_MOST_BATCH_ROWS // context.rows, even_share)
+
+
+def _calibration(
+    context: TrainingContext, packs: tuple[PackedTrees, ...], drawn: Array, validation: ValidationSample
+) -> Calibration | None:
+    """The calibration that fits the validation sample's out-of-bag votes."""
+    walker = training_walker(context, packs)
+    sums, voters = walker.out_of_bag(validation.table, drawn, context.threads, places=validation.rows)
+    voted = voters > 0
+    return calibration_for(sums[voted] / voters[voted, None], validation.truth[voted], validation.weights[voted])
 
 
 def scoring_twin(context: TrainingContext, chosen: Mapping[str, int | float | str]) -> Forest:
     """The same forest, but its samples take each row with its copies, so that out-of-bag rows are truly new."""
     twin = context.using(**chosen, bootstrap=True, oob_score=True)
-    return learn_forest(replace(twin, target=replace(context.target, groups=context.target.together)))
+    grouped = replace(context.target, groups=context.target.together)
+    return learn_forest(replace(twin, target=grouped))

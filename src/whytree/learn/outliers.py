@@ -9,17 +9,16 @@ from whytree.arrays import Array
 from whytree.errors import listed, quoted
 from whytree.table.target import Target
 
-# Far-out numbers are at least so many times as far from the median as any other.
-_GAP = 3.0
-# A long tail has wide gaps of its own. On a scale of logarithms they are about exponential, so one that is this many
-# times their mean (Hill's estimate, from so many of the next numbers) comes by chance once in a hundred tables.
+_LEAST_RATIO = 3.0  # far-out numbers are at least so many times as far from the median as any other
+# A long tail has wide gaps too. On a scale of logarithms they are about exponential, so one that is five times their
+# mean comes by chance about once in a hundred tables.
 _TIMES_THE_USUAL_GAP = 5.0
-_NEXT_NUMBERS = 15
+_GAPS_AVERAGED = 15  # for that mean, by Hill's estimate: fewer would be noisy, and more would reach beyond the tail
 _LEAST_SHARE = 0.1  # their squared distances, against those of all the others: less would mislead nothing
-# They are few: up to three, or one in 200, but never over one in twenty of the numbers that differ from the median.
+# Mistakes are few: up to three, or one in 200, but never over one in twenty of the numbers that differ from the median.
 _ALWAYS_FEW = 3
-_FEW = 200
-_NEVER_FEW = 20
+_FEW_ONE_IN = 200
+_NEVER_OVER_ONE_IN = 20
 
 
 def far_out_rows(target: Target) -> list[Array]:
@@ -28,22 +27,27 @@ def far_out_rows(target: Target) -> list[Array]:
         return []
     scaled = target.values / (np.abs(target.values).max() or 1.0)  # keeps the squares in range
     distances = np.abs(scaled - np.median(scaled))
-    varied = int(np.count_nonzero(distances))
-    most = min(max(_ALWAYS_FEW, varied // _FEW), varied // _NEVER_FEW)
-    if not most:
+    n_varied = int(np.count_nonzero(distances))
+    most_rows = min(max(_ALWAYS_FEW, n_varied // _FEW_ONE_IN), n_varied // _NEVER_OVER_ONE_IN)
+    if not most_rows:
         return []
-    count = most + _NEXT_NUMBERS + 1
-    farthest = np.argpartition(-distances, count - 1)[:count]
-    farthest = farthest[np.argsort(-distances[farthest])]
-    gaps = -np.diff(np.log(distances[farthest]))
+    farthest = _largest_first(distances, most_rows + _GAPS_AVERAGED + 1)
+    gaps = -np.diff(np.log(distances[farthest]))  # gaps[i] parts the i + 1 farthest rows from the rest
+    sizes = 1 + np.flatnonzero(gaps[:most_rows] >= math.log(_LEAST_RATIO))
     found = []
-    for size in (1 + np.flatnonzero(gaps[:most] >= math.log(_GAP)))[::-1].tolist():
-        usual_gap = np.mean(gaps[size : size + _NEXT_NUMBERS] * np.arange(1, _NEXT_NUMBERS + 1))
+    for size in reversed(sizes.tolist()):
+        usual_gap = np.mean(gaps[size : size + _GAPS_AVERAGED] * np.arange(1, _GAPS_AVERAGED + 1))
         rows = np.sort(farthest[:size])
         is_heavy = np.sum(distances[rows] ** 2) >= _LEAST_SHARE * np.sum(np.delete(distances, rows) ** 2)
         if is_heavy and gaps[size - 1] >= _TIMES_THE_USUAL_GAP * usual_gap:
             found.append(rows)
     return found
+
+
+def _largest_first(values: Array, count: int) -> Array:
+    """The places of the `count` largest values, in descending order of value."""
+    places = np.argpartition(-values, count - 1)[:count]
+    return places[np.argsort(-values[places])]
 
 
 def capped(target: Target, rows: Array) -> Target:

@@ -12,17 +12,22 @@ from whytree.model.settings import Settings
 from whytree.table.schema import Finder
 from whytree.table.target import Target
 
-_SMALL_DIVISORS = 64
+# Weights are in simple ratios if the smallest, divided by a whole number up to this, goes evenly into them all.
+_LARGEST_DIVISOR = 64
+_SAMPLED_RATIOS = 256  # the divisor is sought on about so many weights, and only the one found is checked on all
+_ROUNDING = 1e-14  # the relative error that a few divisions can leave in a ratio
 
 
 class WholeWeights(NamedTuple):
+    """Weights as whole numbers, whose sums are exact in any order."""
+
     counts: Array  # empty if all are 1
     unit: float  # the weight that a count of 1 stands for
-    rounded: bool
+    rounded: bool  # whether the counts only approximate the weights
 
 
 def learning_weights(target: Target, settings: Settings) -> Array | None:
-    """Each row's own weight times its class's.
+    """Each row's weight times its class's, or None if there are neither.
 
     As in scikit-learn, "balanced" evens out the classes' rows in a tree, and their rows' weights in a forest.
     """
@@ -42,13 +47,17 @@ def learning_weights(target: Target, settings: Settings) -> Array | None:
 
 
 def _given_weights(class_weight: Mapping[Any, float], classes: Array) -> Array:
-    finder, weights = Finder(classes.tolist()), np.full(len(classes), np.nan)
+    """By class, the weight that the user's mapping gives it, or else 1."""
+    finder = Finder(classes.tolist())
+    weights = np.full(len(classes), np.nan)
     unknown = []
     for label, weight in class_weight.items():
         if not isinstance(weight, int | float | np.number) or not 0 <= weight < math.inf:
             raise WhytreeError(f"class_weight gives {quoted(label)} the weight {weight!r}; use a number from 0")
-        label = label.item() if isinstance(label, np.generic) else label
-        place = finder.find(bool(label) if classes.dtype == bool and label in (0, 1) else label)
+        if isinstance(label, np.generic):
+            label = label.item()
+        stands_for_bool = classes.dtype == bool and label in (0, 1)
+        place = finder.find(bool(label) if stands_for_bool else label)
         if place < 0:
             unknown.append(quoted(label))
         else:
@@ -60,21 +69,33 @@ def _given_weights(class_weight: Mapping[Any, float], classes: Array) -> Array:
 
 
 def whole_weights(weights: Array | None, bits: int, draws: int, fine: bool = False) -> WholeWeights:
-    """Positive weights as whole numbers: exactly, if they are in simple ratios. Their sum fits in `bits` bits, or if
-    there are `draws`, the sum of any so many does. `fine` asks for numbers so large that they can be scaled again."""
+    """Positive weights as whole numbers: exactly, if they are in simple ratios.
+
+    Their sum fits in `bits` bits, or if there are `draws`, the sum of any so many does. `fine` asks for numbers so
+    large that they can be scaled again.
+    """
     if weights is None:
         return WholeWeights(np.empty(0, np.int64), 1.0, False)
     largest = float(weights.max())
     shares = weights / largest
-    scale = (2.0**bits - (draws or len(weights))) / (draws or shares.sum())  # the most that the largest can become
-    if scale * shares.min() >= 1 and not fine:
+    room = 2.0**bits - (draws or len(weights))  # rounding may add 1 to each term of the sum
+    largest_count = room / (draws or shares.sum())
+    smallest_count = largest_count * shares.min()
+    if smallest_count >= 1 and not fine:
         ratios = shares / shares.min()
-        multiples = np.unique(ratios[:: 1 + len(ratios) // 256])[:, None] * np.arange(1, _SMALL_DIVISORS + 1)
-        divisor = 1 + int(_near_whole(multiples).all(axis=0).argmax())
-        if divisor <= scale * shares.min() and _near_whole(ratios * divisor).all():
+        divisor = _likely_divisor(ratios)
+        if divisor <= smallest_count and _near_whole(ratios * divisor).all():
             return WholeWeights(np.rint(ratios * divisor).astype(np.int64), float(weights.min()) / divisor, False)
-    return WholeWeights(np.maximum(np.rint(shares * scale), 1).astype(np.int64), largest / scale, True)
+    counts = np.maximum(np.rint(shares * largest_count), 1).astype(np.int64)
+    return WholeWeights(counts, largest / largest_count, True)
+
+
+def _likely_divisor(ratios: Array) -> int:
+    """The least common denominator of a sample of the ratios, or 1 if they have no small one."""
+    sample = np.unique(ratios[:: 1 + len(ratios) // _SAMPLED_RATIOS])
+    multiples = sample[:, None] * np.arange(1, _LARGEST_DIVISOR + 1)
+    return 1 + int(_near_whole(multiples).all(axis=0).argmax())
 
 
 def _near_whole(values: Array) -> Array:
-    return np.asarray(np.abs(values - np.rint(values)) <= 1e-14 * values)
+    return np.asarray(np.abs(values - np.rint(values)) <= _ROUNDING * values)

@@ -1,0 +1,111 @@
+"""The sizes to which a tree can be pruned, their cross-validated losses, and the rule that chooses among them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from whytree.arrays import Array
+from whytree.learn.folds import BY_CLASS, BY_ROW, Fold, strengths_for
+from whytree.learn.pruning import Prunable, leaves_added
+from whytree.model.tree import Tree
+
+# These trade accuracy for a smaller tree; docs/accuracy.md says how they were chosen. A smaller tree may lose a share
+# of the best tree's loss, plus a share of the always-guess loss, which counts when the best tree is nearly perfect.
+_SLACK_OF_BEST = 0.03
+_SLACK_OF_GUESS = 0.003
+# It may not lose more than this share of what the best tree gains over always guessing, or a weak signal would vanish.
+_MOST_OF_GAIN = 0.15
+# Nor may it give up on a class. That would add 1 or more to the sum of the classes' mean Brier scores.
+_CLASS_SLACK = 0.3
+_ROUNDING = 1e-12  # of the always-guess loss: a smaller loss is only rounding error
+_LARGEST_ALPHA = 1e308  # with huge targets a penalty overflows, and a saved setting must be finite
+_OTHER_SIZES = (0.25, 0.5, 2, 4)  # multiples of the chosen number of leaves, whose scores are shown beside its score
+
+
+@dataclass(frozen=True, eq=False)
+class PruningPath:
+    """A full tree's prunings. Each is a step, from the largest tree at step 0 to a single leaf at the last."""
+
+    full: Prunable
+    penalties: Array  # by step, the least that gives it
+    fold_penalties: Array  # by step, the one at which the folds' trees stand in for it
+    strengths: Array  # by step, the shrinkage with the least loss
+    losses: Array  # by fold, weighting, strength and step
+
+    def chosen_step(self) -> int:
+        """The step of the smallest tree whose loss is close to the best."""
+        return _smallest_good_enough(self.losses)
+
+    def steps_chosen_by_other_folds(self) -> list[int]:
+        """By fold, the step that would be chosen without it, so that its rows can give an honest score."""
+        return [_smallest_good_enough(np.delete(self.losses, fold, axis=0)) for fold in range(len(self.losses))]
+
+    def tree_at(self, step: int) -> Tree:
+        return self.full.pruned_and_shrunk(self.penalties[step], float(self.strengths[step]))
+
+    def settings_at(self, step: int) -> dict[str, int | float | str]:
+        """The step's penalty in the target's real units, and its shrinkage."""
+        ccp_alpha = float(self.penalties[step]) * self.full.unit * self.full.unit
+        return {"ccp_alpha": min(ccp_alpha, _LARGEST_ALPHA), "shrinkage": float(self.strengths[step])}
+
+    def fold_tree_at(self, fold: Fold, step: int) -> Tree:
+        return fold.prunable.pruned_and_shrunk(self.fold_penalties[step], self.strengths[step])
+
+    def held_out_predictions(self, folds: Sequence[Fold], steps: Sequence[int]) -> Array:
+        """Each row's prediction from the fold that held it out, with each fold's tree pruned to its step."""
+        predictions = np.empty((sum(len(fold.rows) for fold in folds), self.full.tree.width))
+        for fold, step in zip(folds, steps, strict=True):
+            predictions[fold.rows] = fold.predict(self.fold_penalties[step], self.strengths[step])
+        return predictions
+
+    def other_sizes(self, chosen: int) -> dict[int, int]:
+        """A few steps with fewer or more leaves than the chosen one, and their numbers of leaves."""
+        order = np.argsort(self.full.penalties)
+        added = leaves_added(self.full.tree)[order]
+        last_pruned = np.searchsorted(self.full.penalties[order], self.penalties, side="right") - 1
+        n_leaves = 1 + added.sum() - np.cumsum(added)[last_pruned]  # by step
+        nearest = [int(np.abs(np.log(n_leaves / (n_leaves[chosen] * times))).argmin()) for times in _OTHER_SIZES]
+        return {step: int(n_leaves[step]) for step in nearest if step != chosen}
+
+
+def cross_validated_path(full: Prunable, folds: Sequence[Fold], least_alpha: float) -> PruningPath:
+    """The path of the full tree from the penalty `least_alpha` up, with the folds' losses at each step."""
+    penalties = np.unique(np.maximum(full.penalties, least_alpha / full.unit / full.unit))
+    # Each pruning is best over a range of penalties, and is judged at that range's geometric middle, as in CART.
+    fold_penalties = np.append(np.sqrt(penalties[:-1]) * np.sqrt(penalties[1:]), np.inf)
+    losses = np.array([fold.losses_at(fold_penalties) for fold in folds])
+    strengths = np.array(strengths_for(full.tree))[_best_strengths(losses)]
+    return PruningPath(full, penalties, fold_penalties, strengths, losses)
+
+
+def _best_strengths(losses: Array) -> Array:
+    """By step, the place of the strength of shrinkage with the least loss."""
+    return losses[:, BY_ROW].sum(axis=0).argmin(axis=0)
+
+
+def _smallest_good_enough(losses: Array) -> int:
+    """The last step whose loss is close to the best, from losses by fold, weighting, strength and step."""
+    strengths = _best_strengths(losses)
+    totals = losses.sum(axis=0)[:, strengths, np.arange(len(strengths))]  # by weighting and step
+    by_row = totals[BY_ROW]
+    best = int(by_row.argmin())
+    single_leaf = len(by_row) - 1
+
+    fold_gains = losses[:, BY_ROW, strengths[single_leaf], single_leaf] - losses[:, BY_ROW, strengths[best], best]
+    standard_error = fold_gains.std() * np.sqrt(len(fold_gains))
+    if fold_gains.sum() <= standard_error:
+        return single_leaf
+
+    is_good = by_row <= by_row[best] + _slack(by_row[best], by_row[single_leaf])
+    if len(totals) > BY_CLASS:
+        by_class = totals[BY_CLASS]
+        is_good &= by_class <= by_class[best] * (1 + _SLACK_OF_BEST) + _CLASS_SLACK
+    return int(np.flatnonzero(is_good)[-1])
+
+
+def _slack(best_loss: float, guess_loss: float) -> float:
+    """The loss that a smaller tree may add to the best tree's. It may never double it."""
+    best_loss = max(best_loss, _ROUNDING * guess_loss)
+    allowance = _SLACK_OF_BEST * best_loss + _SLACK_OF_GUESS * guess_loss
+    return min(allowance, _MOST_OF_GAIN * (guess_loss - best_loss), best_loss)
