@@ -38,7 +38,7 @@ __all__ = [
 ]
 
 # Names are imported on first use, so that the command does not wait for libraries that it never calls.
-_HOMES = {
+_MODULE_OF = {
     "DecisionTreeClassifier": "estimators.trees",
     "DecisionTreeRegressor": "estimators.trees",
     "RandomForestClassifier": "estimators.forests",
@@ -57,10 +57,11 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULE_OF:
         raise AttributeError(f"module 'whytree' has no attribute {name!r}")
-    globals()[name] = getattr(import_module(f"whytree.{_HOMES[name]}"), name)
-    return globals()[name]
+    value = getattr(import_module(f"whytree.{_MODULE_OF[name]}"), name)
+    globals()[name] = value  # so that later uses do not come here
+    return value
 
 
 def __dir__() -> list[str]:

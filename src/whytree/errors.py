@@ -8,7 +8,9 @@ from collections.abc import Iterable, Sequence
 from importlib import import_module
 from typing import Any
 
+# Control characters, line separators, marks that reverse the direction of text, and lone surrogates.
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_SHORTEST_FRAGMENT = 3  # characters; a shorter word is part of too many others to suggest any of them
 
 
 class WhytreeError(ValueError):
@@ -39,39 +41,44 @@ def printable(text: object) -> str:
 
 
 def for_terminal(text: str) -> str:
-    """`printable`, for text that has lines and tabs of its own."""
+    """`printable`, but keeping the text's line breaks and tabs."""
     return re.sub(r"[^\n\t]+", lambda line: printable(line[0]), text)
 
 
-def optional(library: str, extra: str) -> Any:
-    """A library that only an extra installs."""
+def optional(library: str, extra_name: str) -> Any:
+    """Import a library that only one of whytree's extras installs, or say how to install it."""
     try:
         return import_module(library)
     except ImportError:
         raise WhytreeError(
-            f"this needs {library}: pip install {library}, or install whytree with its extra [{extra}]"
+            f"this needs {library}: pip install {library}, or install whytree with its extra [{extra_name}]"
         ) from None
 
 
 def quoted(text: object, most: int = 60) -> str:
+    """A user's text in double quotes, made printable, and cut short after `most` characters."""
     shown = printable(text)
     return f'"{shown}"' if len(shown) <= most else f'"{shown[:most]}..."'
 
 
 def listed(items: Sequence[str], joiner: str = "and", most: int | None = 5) -> str:
-    """'a, b and c', cut short after `most` items."""
-    if most is not None and len(items) > most + 1:
+    """The items as 'a, b and c', cut short after `most` of them."""
+    if most is not None and len(items) > most + 1:  # "1 more" would be no shorter than the item
         items = [*items[:most], f"{len(items) - most:,} more"]
     return "".join(items) if len(items) < 2 else f"{', '.join(items[:-1])} {joiner} {items[-1]}"
 
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+    """A number with its noun, such as '1 row' or '2,000 rows'."""
+    if number != 1:
+        noun = plural or f"{noun}s"
+    return f"{number:,} {noun}"
 
 
 def did_you_mean(wanted: str, choices: Iterable[str]) -> str:
-    """'; did you mean "x"?' for the closest choice, or nothing if none is close."""
+    """The end of a message that suggests the closest choice, or "" if none is close."""
     folded = {choice.casefold(): choice for choice in choices}
     close = difflib.get_close_matches(wanted.casefold(), folded, n=1)
-    close = close or [choice for choice in folded if len(wanted) > 2 and wanted.casefold() in choice]
+    if not close and len(wanted) >= _SHORTEST_FRAGMENT:
+        close = [choice for choice in folded if wanted.casefold() in choice]
     return f"; did you mean {quoted(folded[close[0]])}?" if close else ""

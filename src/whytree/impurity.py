@@ -12,13 +12,17 @@ from whytree.errors import WhytreeError
 Counts: TypeAlias = Iterable[float] | Mapping[Any, float]
 Groups: TypeAlias = Iterable[Counts] | Mapping[Any, Counts]
 
+_STIRLING_FROM = 1e4  # from here the terms that the series leaves out are below a float64's precision
+_LARGEST_COUNT = 1e300  # leaves room for sums of counts, and for their log-gammas
+
 
 def impurities(counts: NDArray[Any], criterion: str) -> NDArray[np.float64]:
     """The Gini impurity or else the entropy of each row of class counts."""
     shares = counts / counts.sum(axis=-1, keepdims=True)
     if criterion == "gini":
         return np.asarray((shares * (1 - shares)).sum(axis=-1))
-    return np.asarray(0.0 - (shares * np.log2(np.where(shares > 0, shares, 1))).sum(axis=-1))
+    logs = np.log2(np.where(shares > 0, shares, 1))
+    return np.asarray(0.0 - (shares * logs).sum(axis=-1))  # negating would give a pure set -0.0
 
 
 def entropy(counts: Counts) -> float:
@@ -37,14 +41,17 @@ def combinatorial_entropy(counts: Counts) -> float:
     if (sizes % 1).any():
         raise WhytreeError("orderings are counted for whole numbers of objects; use entropy for shares or weights")
     largest, *others = sorted(sizes.tolist(), reverse=True)
-    rest = sum(others)
-    # ln(N! / largest!). For a huge class, two log-gammas would cancel, so their Stirling series are subtracted instead.
-    if largest < 1e4:
-        log_orderings = math.lgamma(largest + rest + 1) - math.lgamma(largest + 1)
-    else:
-        log_orderings = (largest + 0.5) * math.log1p(rest / largest) + rest * (math.log(largest + rest) - 1)
-        log_orderings -= rest / (largest + rest) / (12 * largest)
-    return float((log_orderings - sum(math.lgamma(size + 1) for size in others)) / math.log(2) / sizes.sum())
+    log_orderings = _log_factorial_ratio(largest, sum(others)) - sum(math.lgamma(size + 1) for size in others)
+    return float(log_orderings / math.log(2) / sizes.sum())
+
+
+def _log_factorial_ratio(largest: float, rest: float) -> float:
+    """ln((largest + rest)! / largest!)."""
+    if largest < _STIRLING_FROM:
+        return math.lgamma(largest + rest + 1) - math.lgamma(largest + 1)
+    # For a huge class the two log-gammas would cancel, so their Stirling series are subtracted term by term instead.
+    leading_terms = (largest + 0.5) * math.log1p(rest / largest) + rest * (math.log(largest + rest) - 1)
+    return leading_terms - rest / (largest + rest) / (12 * largest)
 
 
 def information_gain(groups: Groups) -> float:
@@ -66,17 +73,19 @@ def gini_after(groups: Groups) -> float:
 
 
 def impurity_after(groups: NDArray[Any], criterion: str) -> NDArray[np.float64]:
-    """For class counts whose last two axes are branch and class."""
+    """The weighted average of the branches' impurities, for counts whose last two axes are branch and class."""
     sizes = groups.sum(axis=-1)
     return (sizes / sizes.sum(axis=-1, keepdims=True) * impurities(groups, criterion)).sum(axis=-1)
 
 
 def _checked(counts: Any, dimensions: int = 1) -> NDArray[np.float64]:
+    """A user's counts as an array, or an error that says what is wrong with them."""
     try:
         given = np.array(list(counts.values() if isinstance(counts, Mapping) else counts))
         numbers = given.astype(np.float64)
     except (TypeError, ValueError, OverflowError):
-        given = numbers = np.empty(0)
+        given = np.empty(0)  # refused below, with an example of what is wanted
+        numbers = given
     if given.dtype == bool:
         raise WhytreeError("these are labels, true and false; give how many there are of each, such as [9, 5]")
     if numbers.ndim != dimensions or not numbers.size or isinstance(counts, str):  # "95" is not [9, 5]
@@ -85,7 +94,7 @@ def _checked(counts: Any, dimensions: int = 1) -> NDArray[np.float64]:
         raise WhytreeError("groups must be a list of equally long lists of class counts, such as [[3, 4], [6, 1]]")
     if not (numbers >= 0).all() or not np.isfinite(numbers).all():
         raise WhytreeError("a count must not be negative, infinite or blank")
-    if numbers.max() > 1e300:
+    if numbers.max() > _LARGEST_COUNT:
         raise WhytreeError("a count must be at most 1e300")
     if not numbers.any():
         raise WhytreeError("the counts are all zero, and an empty set has no impurity")
@@ -93,7 +102,10 @@ def _checked(counts: Any, dimensions: int = 1) -> NDArray[np.float64]:
 
 
 def _checked_groups(groups: Any) -> NDArray[np.float64]:
-    """Without the empty ones. Groups that map classes to counts need not all name the same classes."""
+    """A user's groups as counts by group and class, without the empty groups.
+
+    Groups that map classes to counts need not all name the same classes.
+    """
     if hasattr(groups, "columns"):  # a cross-tabulation
         groups = groups.to_numpy()
     if isinstance(groups, Iterable):

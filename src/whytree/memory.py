@@ -10,7 +10,8 @@ from pathlib import Path
 
 from whytree.errors import WhytreeError
 
-_SURELY_FITS = 1 << 26
+_SURELY_FITS = 1 << 26  # bytes; up to 64 MB, the files that hold the limits are not worth reading
+# Where Linux keeps a container's limit, in versions 2 and 1 of cgroups.
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
@@ -19,7 +20,7 @@ class OutOfMemoryError(WhytreeError, MemoryError):
 
 
 def memory_limit() -> float:
-    """In bytes: the least of the machine's memory and any cap on this process. Infinite where it cannot be known."""
+    """The least of the machine's memory and any cap on this process, in bytes. It is infinite if none is known."""
     limits = [_address_space_limit()]
     with suppress(AttributeError):  # Windows has no sysconf
         limits.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
@@ -30,7 +31,7 @@ def memory_limit() -> float:
 
 
 def _address_space_limit() -> float:
-    """A cap from `ulimit`, which counts memory that is reserved whether or not it is ever used."""
+    """The cap from `ulimit`, which counts memory that is reserved whether or not it is ever used."""
     with suppress(ImportError):  # Windows has no such caps
         import resource
 
@@ -40,6 +41,7 @@ def _address_space_limit() -> float:
 
 
 def _address_space_in_use() -> int:
+    """The bytes that this process has reserved, or 0 if that is not known."""
     with suppress(OSError):  # only Linux says
         return int(Path("/proc/self/statm").read_text().split()[0]) * mmap.PAGESIZE
     return 0
@@ -47,21 +49,22 @@ def _address_space_in_use() -> int:
 
 def need_memory(size: float, what: str, cure: str, reserved: float = 0) -> None:
     """Refuse work that will use `size` bytes, or reserve `reserved` more than the process has already."""
-    if size > _SURELY_FITS and size > (limit := memory_limit()):
-        raise _refusal(what, size, limit, cure)
-    if reserved > _SURELY_FITS and (total := reserved + _address_space_in_use()) > (limit := _address_space_limit()):
-        raise _refusal(what, total, limit, cure)
+    if size > _SURELY_FITS:
+        _check_fits(size, memory_limit(), what, cure)
+    if reserved > _SURELY_FITS:
+        _check_fits(reserved + _address_space_in_use(), _address_space_limit(), what, cure)
 
 
-def _refusal(what: str, size: float, limit: float, cure: str) -> WhytreeError:
-    return WhytreeError(
-        f"{what} would need about {size / 1e9:,.1f} GB of memory, but there is {limit / 1e9:,.1f} GB; {cure}"
-    )
+def _check_fits(size: float, limit: float, what: str, cure: str) -> None:
+    if size > limit:
+        raise WhytreeError(
+            f"{what} would need about {size / 1e9:,.1f} GB of memory, but there is {limit / 1e9:,.1f} GB; {cure}"
+        )
 
 
 @contextmanager
 def explaining_shortage(doing: str, cure: str) -> Iterator[None]:
-    """Where no estimate foresaw it, say what ran out of memory and what to do."""
+    """Turn a shortage of memory that no estimate foresaw into an error that says what to do."""
     try:
         yield
     except (MemoryError, OSError) as error:

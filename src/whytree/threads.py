@@ -1,5 +1,6 @@
 """Share work among threads, in a way that Ctrl-C can stop and a progress bar can follow."""
 
+import math
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -15,7 +16,9 @@ from whytree.errors import WhytreeError
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
-_GLANCE = 0.1  # seconds
+# Polars sets up Ctrl-C so that it does not end a wait. So a wait wakes this often, in seconds, to let Python see it.
+_POLL_INTERVAL = 0.1
+_MOST_THREADS = 1024  # in effect no limit, since each caller says how many it wants
 
 # Called with what is being done, the jobs finished and the jobs in all.
 watcher: ContextVar[Callable[[str, int, int], None] | None] = ContextVar("watcher", default=None)
@@ -23,6 +26,7 @@ watcher: ContextVar[Callable[[str, int, int], None] | None] = ContextVar("watche
 
 @contextmanager
 def watched(watch: Callable[[str, int, int], None] | None) -> Iterator[None]:
+    """Report the progress of the work inside the block to `watch`."""
     token = watcher.set(watch)
     try:
         yield
@@ -31,36 +35,42 @@ def watched(watch: Callable[[str, int, int], None] | None) -> Iterator[None]:
 
 
 def thread_count(n_jobs: int | None) -> int:
-    """None and -1 mean every processor that this process may use, -2 all but one, and so on."""
-    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+    """The number of threads that `n_jobs` asks for.
+
+    None and -1 mean every processor that this process may use, -2 all but one, and so on.
+    """
+    if n_jobs is None:
+        n_jobs = -1
+    elif not isinstance(n_jobs, Integral) or n_jobs == 0:
         raise WhytreeError(f"n_jobs={n_jobs!r} is not supported; use a number of threads, or None for all")
-    if n_jobs is not None and n_jobs > 0:
+    if n_jobs > 0:
         return int(n_jobs)
     usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return max(1, usable + 1 + (n_jobs or -1))
+    return max(1, usable + 1 + n_jobs)
 
 
 @cache
 def _pool() -> ThreadPoolExecutor:
     # Threads start only when needed and are kept: starting them is a tenth of a small fit.
-    return ThreadPoolExecutor(max_workers=1024, thread_name_prefix="whytree")
+    return ThreadPoolExecutor(max_workers=_MOST_THREADS, thread_name_prefix="whytree")
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.cache_clear)
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # a fork copies the pool but not its threads
 
 
 def in_threads(
     work: Callable[[Job], Result], jobs: Sequence[Job], threads: int, doing: str | None = None
 ) -> list[Result]:
-    """`work` of each job, in the jobs' order.
+    """The result of `work` for each job, in the jobs' order, from up to so many threads.
 
     Work that says what it is `doing` may be long. It reports progress, and stays off the calling thread, which is then
     free to notice Ctrl-C.
     """
     if doing is None and min(threads, len(jobs)) <= 1:
         return [work(job) for job in jobs]
-    waiting, watch = list(enumerate(jobs))[::-1], watcher.get()
+    pending = deque(enumerate(jobs))
+    watch = watcher.get()
     results: dict[int, Result] = {}
 
     def report() -> None:
@@ -68,34 +78,39 @@ def in_threads(
             watch(doing, len(results), len(jobs))
 
     def drain() -> None:
+        """Take jobs until none is left. A failure stops the other threads from starting more."""
         while True:
             try:
-                number, job = waiting.pop()
+                number, job = pending.popleft()
             except IndexError:
                 return
             try:
                 results[number] = work(job)
             except BaseException:
-                waiting.clear()
+                pending.clear()
                 raise
             report()
 
+    caller_works = doing is None
+    n_helpers = min(threads, len(jobs))
+    if caller_works:
+        n_helpers -= 1
     report()
     try:
-        helpers = [_pool().submit(drain) for _ in range(min(threads, len(jobs)) - (doing is None))]
-        if doing is None:
+        helpers = [_pool().submit(drain) for _ in range(n_helpers)]
+        if caller_works:
             drain()
-        while wait(helpers, _GLANCE).not_done:  # Polars sets up Ctrl-C so that it does not end a wait
+        while wait(helpers, _POLL_INTERVAL).not_done:
             pass
         for helper in helpers:
-            helper.result()
+            helper.result()  # raises whatever its job raised
     finally:
-        waiting.clear()
+        pending.clear()
     return [results[number] for number in range(len(jobs))]
 
 
 def ahead(work: Callable[[Job], Result], jobs: Iterable[Job], count: int) -> Iterator[Result]:
-    """`work` of each job, in order, with so many more already under way in other threads."""
+    """The result of `work` for each job, in order, with so many more already under way in other threads."""
     running: deque[Future[Result]] = deque()
     for job in jobs:
         running.append(_pool().submit(work, job))
@@ -106,6 +121,6 @@ def ahead(work: Callable[[Job], Result], jobs: Iterable[Job], count: int) -> Ite
 
 
 def spans(total: int, size: int) -> list[range]:
-    """0..total cut into nearly equal ranges of at most `size`."""
-    count = -(-total // max(1, size))
+    """The numbers below `total`, cut into nearly equal ranges of at most `size`."""
+    count = math.ceil(total / max(1, size))
     return [range(total * i // count, total * (i + 1) // count) for i in range(count)]

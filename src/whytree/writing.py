@@ -17,6 +17,7 @@ def whole_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             yield stream
         return
     final = Path(path).resolve()
+    # The draft is in the same folder, since only a rename within one file system is atomic.
     draft = final.with_name(f".whytree-{secrets.token_hex(6)}.part")
     try:
         with open(draft, "xb") as stream:
@@ -29,6 +30,7 @@ def whole_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     except OSError as error:
         if error.errno is None:
             raise
+        # The message should name the user's file, and not the draft.
         raise OSError(error.errno, error.strerror, os.fspath(path)) from error
     finally:
         draft.unlink(missing_ok=True)
