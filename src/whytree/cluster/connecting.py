@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,18 +10,21 @@ from typing import Any, NamedTuple
 from whytree.errors import WhytreeError, optional, quoted
 from whytree.memory import memory_limit
 
-_PATIENCE = 5  # seconds, for a scheduler to answer
-_WORKERS_PATIENCE = 60
+_SCHEDULER_TIMEOUT = 5  # seconds; a running scheduler answers at once, so a wrong address should fail soon
+_WORKER_TIMEOUT = 60  # seconds; workers may still be starting
 
 
 class Workers(NamedTuple):
-    size: int
+    """What a cluster's workers have to offer."""
+
+    size: int  # how many there are
     threads: int  # in all
     memory: float  # bytes, of the smallest
     most_threads: int  # on any one
 
 
 def current_client() -> Any:
+    """The Dask client that the user has started."""
     distributed = optional("distributed", "dask")
     try:
         return distributed.Client.current()
@@ -33,25 +35,30 @@ def current_client() -> Any:
 
 
 def workers_of(client: Any) -> Workers:
+    """The cluster's workers, once there is at least one."""
     try:
-        client.wait_for_workers(1, timeout=_WORKERS_PATIENCE)
+        client.wait_for_workers(1, timeout=_WORKER_TIMEOUT)
     except TimeoutError:
         raise WhytreeError("the cluster has no workers; start some with `dask worker`") from None
-    found = client.sync(client.scheduler.identity, n_workers=-1)["workers"].values()
-    memory, threads = min(own["memory_limit"] or math.inf for own in found), [own["nthreads"] for own in found]
-    return Workers(len(threads), sum(threads), memory if memory < math.inf else memory_limit(), max(threads))
+    workers = client.sync(client.scheduler.identity, n_workers=-1)["workers"].values()  # -1 asks for all of them
+    threads = [worker["nthreads"] for worker in workers]
+    limits = [worker["memory_limit"] for worker in workers if worker["memory_limit"]]
+    memory = min(limits) if limits else memory_limit()  # workers without a limit are taken to be like this machine
+    return Workers(len(threads), sum(threads), memory, max(threads))
 
 
-async def _greet(distributed: Any, address: str) -> None:
+async def _handshake(distributed: Any, address: str) -> None:
+    """Open and close a connection in Dask's protocol."""
     security = distributed.Security().get_connection_args("client")  # from Dask's configuration, as a Client's is
     if address.startswith("tls://") and security["ssl_context"] is None:
         raise WhytreeError(f"{quoted(address)} needs certificates; name them in Dask's distributed.comm.tls settings")
-    await (await distributed.comm.connect(address, **security)).close()
+    connection = await distributed.comm.connect(address, **security)
+    await connection.close()
 
 
 @contextmanager
 def connected(address: str) -> Iterator[Any]:
-    """To a scheduler, or else to new worker processes here if the address is "local"."""
+    """A client that is connected to a scheduler, or to new worker processes here if the address is "local"."""
     distributed = optional("distributed", "dask")
     try:
         if address == "local":
@@ -60,8 +67,8 @@ def connected(address: str) -> Iterator[Any]:
             )
         else:
             # A Client would wait for ever on a port that accepts the connection but is not a scheduler's.
-            asyncio.run(asyncio.wait_for(_greet(distributed, address), _PATIENCE))
-            client = distributed.Client(address, timeout=_PATIENCE)
+            asyncio.run(asyncio.wait_for(_handshake(distributed, address), _SCHEDULER_TIMEOUT))
+            client = distributed.Client(address, timeout=_SCHEDULER_TIMEOUT)
     except WhytreeError:  # which is a ValueError
         raise
     except (OSError, ValueError):
@@ -74,7 +81,10 @@ def connected(address: str) -> Iterator[Any]:
 
 @contextmanager
 def explaining_deaths() -> Iterator[None]:
-    """Dask makes up for a worker that dies, but gives up on a task that has killed several."""
+    """Turn Dask's KilledWorker into advice.
+
+    Dask makes up for a worker that dies, but gives up on a task that has killed several.
+    """
     try:
         yield
     except optional("distributed", "dask").KilledWorker as error:
@@ -86,7 +96,10 @@ def explaining_deaths() -> Iterator[None]:
 
 @contextmanager
 def sending_large_objects() -> Iterator[None]:
-    """Dask would rather that they were scattered, but then they could not be made again when a worker dies."""
+    """Silence Dask's warning about large objects in a graph.
+
+    It would rather that they were scattered, but then they could not be made again when a worker dies.
+    """
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
         yield

@@ -1,7 +1,9 @@
-"""Learn from a table that fits on no worker: each batch of trees has its own sample, drawn from every partition."""
+"""Learn from a table that fits on no worker: each batch of trees gets a new sample, drawn from every partition."""
 
+import math
 import warnings
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import dask
@@ -9,7 +11,7 @@ import numpy as np
 
 from whytree.arrays import Array
 from whytree.cluster.connecting import Workers
-from whytree.cluster.partitions import Part, Partitions, joined_target
+from whytree.cluster.partitions import Part, PartitionedTable, joined_target
 from whytree.errors import WhytreeWarning, warn
 from whytree.learn.calibrating import calibration_for
 from whytree.learn.fitting import Fit, fit, wild_rows
@@ -22,90 +24,114 @@ from whytree.table.repeats import hashed_rows
 from whytree.table.table import Table
 from whytree.threads import spans
 
-BATCH = 20  # trees. Only the last batch is smaller, since the first must have enough to choose settings.
-_HELD_OUT, _MOST_HELD_OUT = 0.05, 20_000  # a share of the rows that no sample takes, for calibration and the score
+# More trees to a batch would mean fewer passes over the table, but less room for each sample and fewer rows seen in
+# all. Only the last batch is smaller, since the first must have enough trees to choose settings.
+TREES_PER_BATCH = 20
+_SEED_STRIDE = 1000  # between the batches of consecutive seeds, so that two forests do not share their batches' seeds
+# Rows that no sample takes, for calibration and the score. The client gets them all, so their number is capped.
+_HELD_OUT_SHARE = 0.05
+_MOST_HELD_OUT = 20_000
+_HELD_OUT = 0  # the number of their sample. The batches and their samples are numbered from 1.
 
 
-def sampled_model(client: Any, workers: Workers, table: Partitions, settings: Settings, rows: int) -> Fit:
-    """Each sample has about so many `rows`."""
+@dataclass(frozen=True)
+class _Sampler:
+    """Draws numbered samples of a table. The same number always gives the same rows."""
+
+    seed: int
+    held_out_chance: float  # of each row
+    batch_chance: float  # of each row that is not held out
+
+    def sample(self, table: PartitionedTable, number: int) -> Any:
+        """A delayed Part with the sample's rows from every partition."""
+        draws = [
+            dask.delayed(self._draw)(part, place, start, number)
+            for place, (part, start) in enumerate(zip(table.parts, table.starts, strict=False))
+        ]
+        return dask.delayed(_joined)(draws)
+
+    def _draw(self, part: Part, place: int, start: int, number: int) -> Part:
+        """The sample's rows in the part at this place, which has `start` rows before it."""
+
+        def random_numbers(stream: int) -> Array:
+            return np.random.default_rng([self.seed, place, stream]).random(part.table.rows, np.float32)
+
+        is_held_out = random_numbers(_HELD_OUT) < self.held_out_chance
+        if number == _HELD_OUT:
+            rows = np.flatnonzero(is_held_out)
+        else:
+            rows = np.flatnonzero(~is_held_out & (random_numbers(number) < self.batch_chance))
+        return Part(part.table.take(rows), replace(part.target.take(rows), places=start + rows + 1))
+
+
+def sampled_model(client: Any, workers: Workers, table: PartitionedTable, settings: Settings, rows: int) -> Fit:
+    """A model whose trees learn from samples of about so many `rows`, or from the whole table if it is no larger."""
     if rows >= table.rows:
         whole = dask.delayed(_joined)(table.parts)
-        return _told(*client.compute(dask.delayed(_fit)(whole, settings)).result())
+        return _with_warnings_repeated(*client.compute(dask.delayed(_fit_on_worker)(whole, settings)).result())
     who = "each batch of trees" if settings.forest else "the tree"
-    message = f"the table is too large for a worker, so {who} learns from about {rows:,} of its {table.rows:,} rows"
-    warn(message)
-    aside, seed = min(_HELD_OUT, _MOST_HELD_OUT / table.rows, rows / table.rows), settings.random_state
-    trees = settings.n_estimators if settings.forest else 1
-    sizes = [min(BATCH, trees - start) for start in range(0, trees, BATCH)]
+    warn(f"the table is too large for a worker, so {who} learns from about {rows:,} of its {table.rows:,} rows")
+    sampler = _sampler_for(table, rows, settings.random_state)
 
-    starts = np.cumsum([0, *table.sizes]).tolist()
+    # The first batch chooses the settings. All else that needs a pass over the table shares its pass.
+    first_sample = sampler.sample(table, 1)
+    first_pass = [
+        dask.delayed(_fit_on_worker)(first_sample, _batch_settings(settings, 1, {})),
+        dask.delayed(_rows_to_remember)(first_sample),
+        sampler.sample(table, _HELD_OUT),
+        *map(dask.delayed(_ranges), table.parts),
+    ]
+    first_result, remembered, held_out, *ranges = client.gather(client.compute(first_pass))
+    first = _with_warnings_repeated(*first_result).model
 
-    def sample(batch: int) -> Any:
-        """Batch 0 is the rows that are set aside."""
-        share = rows / table.rows / (1 - aside)
-        return dask.delayed(_joined)(
-            [
-                dask.delayed(_draw)(part, (seed, place), starts[place], batch, aside, share)
-                for place, part in enumerate(table.parts)
-            ]
-        )
-
-    def learned(batch: int, part: Any, **chosen: Any) -> Any:
-        """Calibration and the score wait for the whole forest."""
-        voting = "soft" if settings.voting == "calibrated" else settings.voting
-        own = replace(
-            settings,
-            **chosen,
-            n_estimators=sizes[batch - 1],
-            random_state=seed * 1000 + batch,
-            voting=voting,
-            oob_score=False,
-        )
-        return dask.delayed(_fit)(part, own)
-
-    first_sample = sample(1)
-    wanted = [learned(1, first_sample), dask.delayed(_row_hashes)(first_sample), sample(0)]
-    first, row_hashes, held, *ranges = client.gather(
-        client.compute([*wanted, *map(dask.delayed(_ranges), table.parts)])
-    )
-    first = _told(*first).model
     packs = list(first.packs)
-    for wave in spans(len(sizes) - 1, workers.size):  # more at once would hold more samples than there is room for
-        fits = client.gather(client.compute([learned(2 + later, sample(2 + later), **first.chosen) for later in wave]))
-        packs += [packed for later in fits for packed in _told(*later).model.packs]
-    training = replace(first.training, rows=table.rows, ranges=_merged(np.array(ranges)), fingerprint="sampled")
-    model = replace(first, packs=tuple(packs), settings=settings, training=training).remembering(row_hashes)
-    return Fit(_judged(model, held), None, {})
+    later_batches = range(2, math.ceil(_n_trees(settings) / TREES_PER_BATCH) + 1)
+    for wave in spans(len(later_batches), workers.size):  # a worker has room for only one sample at a time
+        fits = [
+            dask.delayed(_fit_on_worker)(sampler.sample(table, batch), _batch_settings(settings, batch, first.chosen))
+            for batch in later_batches[wave.start : wave.stop]
+        ]
+        for result in client.gather(client.compute(fits)):
+            packs += _with_warnings_repeated(*result).model.packs
+
+    training = replace(first.training, rows=table.rows, ranges=_merged_ranges(np.array(ranges)), fingerprint="sampled")
+    model = replace(first, packs=tuple(packs), settings=settings, training=training).remembering(remembered)
+    return Fit(_calibrated_and_scored(model, held_out), None, {})
 
 
-def _row_hashes(part: Part) -> Table:
-    return part.table.take(hashed_rows(part.table))
+def _sampler_for(table: PartitionedTable, rows: int, seed: int) -> _Sampler:
+    share = rows / table.rows
+    held_out_chance = min(_HELD_OUT_SHARE, _MOST_HELD_OUT / table.rows, share)
+    return _Sampler(seed, held_out_chance, share / (1 - held_out_chance))
 
 
-def _judged(model: Model, held: Part) -> Model:
-    votes, weights = model.mean_votes(held.table, 1), learning_weights(held.target, model.settings)
-    if model.settings.forest and model.settings.voting == "calibrated" and model.outcome.width > 1:
-        weights = np.ones(len(votes)) if weights is None else weights
-        model = replace(model, calibration=calibration_for(votes, held.target.values, weights))
-    answers = capped(held.target, wild_rows(held.table, held.target, model.settings))
-    return replace(model, score=score_of(model.calibrated(votes), answers, "held-out"))
+def _n_trees(settings: Settings) -> int:
+    return settings.n_estimators if settings.forest else 1
 
 
-def _draw(part: Part, seed: tuple[int, int], start: int, batch: int, aside: float, share: float) -> Part:
-    """Every batch repeats the draws of batch 0, to keep clear of its rows. The part has `start` rows before it."""
-    held, drawn = (np.random.default_rng([*seed, stream]).random(part.table.rows, np.float32) for stream in (0, batch))
-    rows = np.flatnonzero((held >= aside) & (drawn < share) if batch else held < aside)
-    return Part(part.table.take(rows), replace(part.target.take(rows), places=start + rows + 1))
+def _batch_settings(settings: Settings, batch: int, chosen: Mapping[str, Any]) -> Settings:
+    """The settings of one batch of trees. Calibration and the score wait for the whole forest."""
+    trees_left = _n_trees(settings) - (batch - 1) * TREES_PER_BATCH
+    return replace(
+        settings,
+        **chosen,
+        n_estimators=min(TREES_PER_BATCH, trees_left),
+        random_state=settings.random_state * _SEED_STRIDE + batch,
+        voting="soft" if settings.voting == "calibrated" else settings.voting,
+        oob_score=False,
+    )
 
 
 def _joined(parts: list[Part]) -> Part:
-    schema, rows = parts[0].table.schema, sum(part.table.rows for part in parts)
+    """The parts' rows, end to end."""
+    schema = parts[0].table.schema
+    rows = sum(part.table.rows for part in parts)
     columns = [np.concatenate([part.table.column(place) for part in parts]) for place in range(len(schema))]
     return Part(Table(schema, rows, columns), joined_target([part.target for part in parts]))
 
 
-def _fit(part: Part, settings: Settings) -> tuple[Fit, list[str]]:
-    """On a worker, whose warnings would not reach the user, so they are sent back."""
+def _fit_on_worker(part: Part, settings: Settings) -> tuple[Fit, list[str]]:
+    """A local fit, and the text of its warnings, which would not otherwise reach the user."""
     from distributed import get_worker
 
     with warnings.catch_warnings(record=True, action="always", category=WhytreeWarning) as caught:
@@ -113,18 +139,36 @@ def _fit(part: Part, settings: Settings) -> tuple[Fit, list[str]]:
     return fitted._replace(held_out=None), [str(note.message) for note in caught if note.category is WhytreeWarning]
 
 
-def _told(fitted: Fit, notes: list[str]) -> Fit:
+def _with_warnings_repeated(fitted: Fit, notes: list[str]) -> Fit:
+    """A worker's fit, once its warnings have been given on the client."""
     for note in notes:
         warn(note)
     return fitted
 
 
+def _rows_to_remember(part: Part) -> Table:
+    """The few rows by whose hashes the model will recognise its training table."""
+    return part.table.take(hashed_rows(part.table))
+
+
+def _calibrated_and_scored(model: Model, held_out: Part) -> Model:
+    votes = model.mean_votes(held_out.table, 1)
+    weights = learning_weights(held_out.target, model.settings)
+    if model.settings.forest and model.settings.voting == "calibrated" and model.outcome.width > 1:
+        if weights is None:
+            weights = np.ones(len(votes))
+        model = replace(model, calibration=calibration_for(votes, held_out.target.values, weights))
+    answers = capped(held_out.target, wild_rows(held_out.table, held_out.target, model.settings))
+    return replace(model, score=score_of(model.calibrated(votes), answers, "held-out"))
+
+
 def _ranges(part: Part) -> Array:
-    """Of all the rows, which no one sample shows."""
+    """Each column's RANGE in one partition. No sample would show the range of the whole table."""
     return np.array([_range(part.table.column(place)) for place in range(len(part.table.schema))], RANGE)
 
 
 def _range(values: Array) -> tuple[float, float, int, bool, bool]:
+    """The lowest and highest value, the number of blanks, and whether all values are whole, and all fit a float32."""
     present = values[~np.isnan(values)]
     with np.errstate(over="ignore"):
         single = bool((present == present.astype(np.float32)).all())
@@ -132,7 +176,8 @@ def _range(values: Array) -> tuple[float, float, int, bool, bool]:
     return np.fmin.reduce(values), np.fmax.reduce(values), len(values) - len(present), whole, single
 
 
-def _merged(ranges: Array) -> Array:
+def _merged_ranges(ranges: Array) -> Array:
+    """Each column's RANGE in the whole table, from its ranges by partition and column."""
     merged = np.empty(ranges.shape[1], RANGE)
     merges = {"low": np.fmin, "high": np.fmax, "blanks": np.add, "whole": np.logical_and, "single": np.logical_and}
     for name, merge in merges.items():
