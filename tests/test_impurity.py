@@ -1,7 +1,7 @@
 """The formulas, against textbook figures and exact arithmetic."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 
 import numpy as np
 import pandas as pd
@@ -24,7 +24,8 @@ def test_textbook_figures():
 @pytest.mark.parametrize("seed", range(30))
 def test_random_counts_against_scipy_and_exact_factorials(seed):
     random = np.random.default_rng(seed)
-    counts = [int(count) for count in random.integers(0, 10 ** random.integers(1, 5, random.integers(1, 6)) * 2)] + [1]
+    digits = random.integers(1, 5, size=random.integers(1, 6))
+    counts = [*random.integers(0, 2 * 10**digits).tolist(), 1]
     orderings = math.factorial(sum(counts)) // math.prod(map(math.factorial, counts))
     assert entropy(counts) == pytest.approx(scipy.stats.entropy(counts, base=2))
     assert combinatorial_entropy(counts) == pytest.approx(math.log2(orderings) / sum(counts), rel=1e-9)
@@ -43,9 +44,9 @@ def test_what_is_pure_or_unsplit_is_exactly_zero():
 
 def test_counts_can_come_from_a_counter_or_a_cross_tabulation():
     assert entropy(Counter(PLAY)) == entropy(pd.Series(PLAY).value_counts()) == entropy([9, 5])
-    by_outlook = {
-        o: Counter(p for p, own in zip(PLAY, WEATHER["outlook"], strict=True) if own == o) for o in WEATHER["outlook"]
-    }
+    by_outlook = defaultdict(Counter)
+    for outlook, play in zip(WEATHER["outlook"], PLAY, strict=True):
+        by_outlook[outlook][play] += 1
     for groups in (by_outlook, pd.crosstab(np.array(WEATHER["outlook"]), np.array(PLAY))):
         assert information_gain(groups) == pytest.approx(information_gain(OUTLOOK))
 

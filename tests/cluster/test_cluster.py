@@ -4,6 +4,7 @@ import json
 import os
 import socket
 import subprocess
+import tempfile
 from pathlib import Path
 
 import dask
@@ -20,16 +21,17 @@ import whytree as library
 from whytree import DecisionTreeClassifier, RandomForestClassifier, RandomForestRegressor, WhytreeError, WhytreeWarning
 from whytree.cluster.aligning import aligned
 from whytree.cluster.connecting import connected, workers_of
-from whytree.cluster.partitions import agreed
+from whytree.cluster.partitions import partitioned_table
 from whytree.cluster.sampling import sampled_model
 
 LIMIT = 900_000_000  # bytes for each worker
+# Even with no dashboard a scheduler serves HTTP, on port 8787 unless it is told to take any free one.
+ON_FREE_PORTS = {"host": "127.0.0.1", "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"}}
 
 
 @pytest.fixture(scope="module")
 def client():
-    options = {"host": "127.0.0.1", "dashboard_address": None, "memory_limit": LIMIT}
-    with Client(n_workers=2, threads_per_worker=1, processes=True, **options) as client:
+    with Client(n_workers=2, threads_per_worker=1, processes=True, memory_limit=LIMIT, **ON_FREE_PORTS) as client:
         yield client
 
 
@@ -46,9 +48,11 @@ def features(table):
     return table.drop(columns=["y", "z", "w"])
 
 
-def saved(model, path):
-    model.save(path)
-    return path.read_bytes()
+def saved(model):
+    """The bytes of the model's file."""
+    with tempfile.TemporaryDirectory() as folder:
+        model.save(Path(folder, "model"))
+        return Path(folder, "model").read_bytes()
 
 
 @pytest.mark.parametrize(
@@ -60,30 +64,28 @@ def saved(model, path):
         (DecisionTreeClassifier(), "y", False, 3),
     ],
 )
-def test_the_model_is_the_local_one_however_the_rows_are_parted(
-    client, table, model, target, weighted, partitions, tmp_path
-):
+def test_the_model_is_the_local_one_however_the_rows_are_parted(client, table, model, target, weighted, partitions):
     parted = dd.from_pandas(table, npartitions=partitions)
     local, spread = (
-        saved(model.fit(features(own), own[target], own["w"] if weighted else None), tmp_path / "model")
-        for own in (table, parted)
+        saved(model.fit(features(rows), rows[target], rows["w"] if weighted else None)) for rows in (table, parted)
     )
     assert spread == local
     lazy = outputs(model, features(parted))
-    assert lazy.numblocks[0] == partitions and lazy.compute().tobytes() == outputs(model, features(table)).tobytes()
+    assert lazy.numblocks[0] == partitions
+    assert lazy.compute().tobytes() == outputs(model, features(table)).tobytes()
     assert model.score(features(parted), parted[target]) == model.score(features(table), table[target])
 
 
 def test_arrays_may_be_chunked_in_any_way(client):
     X = np.random.default_rng(0).normal(size=(20_000, 5))
-    y, spread = X[:, 0] > X[:, 1] ** 2, da.from_array(X, chunks=(3000, 2))
+    y = X[:, 0] > X[:, 1] ** 2
+    spread = da.from_array(X, chunks=(3000, 2))
     local = RandomForestClassifier(12).fit(X, y)
     for answers in (y, da.from_array(y, chunks=7000)):
         assert arrays(RandomForestClassifier(12).fit(spread, answers)) == arrays(local)
-    assert (
-        local.predict(spread).chunks == spread.chunks[:1]
-        and (local.predict(spread).compute() == local.predict(X)).all()
-    )
+    lazy = local.predict(spread)
+    assert lazy.chunks == spread.chunks[:1]
+    assert (lazy.compute() == local.predict(X)).all()
     with pytest.raises(WhytreeError, match="give this a part"):
         local.explain(spread)
 
@@ -104,7 +106,8 @@ def test_a_frame_read_from_parquet_is_learned_from_and_predicted(client, tmp_pat
     model = DecisionTreeClassifier().fit(parted.drop(columns="y"), parted["y"])
     assert arrays(model) == arrays(DecisionTreeClassifier().fit(frame.drop(columns="y"), frame["y"]))
     lazy = model.predict(parted)
-    assert lazy.numblocks == (8,) and (lazy.compute() == frame["y"]).all()
+    assert lazy.numblocks == (8,)
+    assert (lazy.compute() == frame["y"]).all()
 
 
 def test_rows_keep_their_answers_through_a_random_step(client):
@@ -123,20 +126,21 @@ def test_rows_keep_their_answers_through_a_random_step(client):
     ],
     ids=["pandas", "polars", "fewer partitions", "other partitions"],
 )
-def test_a_target_that_is_parted_otherwise_keeps_its_rows_and_its_name(client, table, given, tmp_path):
+def test_a_target_that_is_parted_otherwise_keeps_its_rows_and_its_name(client, table, given):
     rows = table.assign(keep=table.index >= 400)  # so the first partition is empty
-    parted, rows = dd.from_pandas(rows, npartitions=4), rows[400:]
+    parted = dd.from_pandas(rows, npartitions=4)
+    rows = rows[400:]
     spread = DecisionTreeClassifier().fit(features(parted[parted["keep"]]), given(rows["y"]), 2.0)
     local = DecisionTreeClassifier().fit(features(rows), rows["y"], 2.0)
-    assert saved(spread, tmp_path / "spread") == saved(local, tmp_path / "local")
+    assert saved(spread) == saved(local)
 
 
 @pytest.mark.parametrize("weights", [(1e-120, 1.0), (0.0, 1.0), (1e200, 3e200)])
-def test_weights_are_compared_across_partitions(client, weights, tmp_path):
+def test_weights_are_compared_across_partitions(client, weights):
     frame = pd.DataFrame({"x": np.arange(200) % 2, "y": np.repeat(["old", "new"], 100), "w": np.repeat(weights, 100)})
     local, spread = (
-        saved(RandomForestClassifier(4).fit(own[["x"]], own["y"], own["w"]), tmp_path / "model")
-        for own in (frame, dd.from_pandas(frame, npartitions=2))
+        saved(RandomForestClassifier(4).fit(rows[["x"]], rows["y"], rows["w"]))
+        for rows in (frame, dd.from_pandas(frame, npartitions=2))
     )
     assert spread == local
 
@@ -144,8 +148,8 @@ def test_weights_are_compared_across_partitions(client, weights, tmp_path):
 def test_a_column_that_is_always_blank_keeps_its_type(client):
     frame = pd.DataFrame({"x": range(10), "note": pd.array([None] * 10, "string"), "closed": pd.NaT})
     local, spread = (
-        DecisionTreeClassifier().fit(own, own["x"] > 4).model_.schema
-        for own in (frame, dd.from_pandas(frame, npartitions=2))
+        DecisionTreeClassifier().fit(rows, rows["x"] > 4).model_.schema
+        for rows in (frame, dd.from_pandas(frame, npartitions=2))
     )
     assert spread == local
 
@@ -195,51 +199,83 @@ def test_killing_a_worker_in_mid_fit_gives_the_same_forest(client, table, tmp_pa
     spread = RandomForestClassifier(24).fit(features(parted), parted["y"])
     client.unregister_worker_plugin("killer")
     client.wait_for_workers(2)
-    assert os.path.exists(mark) and arrays(spread) == arrays(
-        RandomForestClassifier(24).fit(features(table), table["y"])
-    )
+    assert os.path.exists(mark)
+    assert arrays(spread) == arrays(RandomForestClassifier(24).fit(features(table), table["y"]))
 
 
-def test_a_table_larger_than_the_workers_is_sampled_across_all_partitions(client):
-    def piece(number, rows=40_000):
-        """Of one class."""
-        values = np.random.default_rng(number).random((rows, 100))
-        values[:, :2] += 0.4 * (number >= 32)
-        return pd.DataFrame(values).rename(columns=str).assign(y=int(number >= 32))
+@pytest.fixture
+def peak_bytes(client):
+    """Gives the most data that any worker has held at once since the test began, in memory or spilled to disk."""
 
-    parted = dd.from_delayed([dask.delayed(piece)(number) for number in range(64)], meta=piece(0, 1))
-    assert 2 * LIMIT < 64 * 40_000 * 100 * 8
+    class Meter(WorkerPlugin):
+        peak = 0
+
+        def setup(self, worker):
+            self.worker = worker
+
+        def transition(self, key, start, finish, **_):
+            self.peak = max(self.peak, self.worker.state.nbytes)
+
+    client.register_plugin(Meter(), name="meter")
+    yield lambda: max(client.run(lambda dask_worker: dask_worker.plugins["meter"].peak).values())
+    client.unregister_worker_plugin("meter")
+
+
+def test_a_table_larger_than_the_workers_is_sampled_across_all_partitions(client, peak_bytes, monkeypatch):
+    """The workers claim less memory than they have, so that the table can be small, and are held to that claim."""
+    memory = 75e6
+    assert workers_of(client).memory == LIMIT
+    monkeypatch.setattr("whytree.cluster.fitting.workers_of", lambda client: workers_of(client)._replace(memory=memory))
+
+    def partition(number, rows=40_000):
+        """Rows of one class: 0 in the first 12 partitions, and 1 in the rest."""
+        label = int(number >= 12)
+        values = np.random.default_rng(number).random((rows, 20))
+        values[:, :2] += 0.4 * label
+        return pd.DataFrame(values).rename(columns=str).assign(y=label)
+
+    parted = dd.from_delayed([dask.delayed(partition)(number) for number in range(24)], meta=partition(0, 1))
+    assert 2 * memory < 24 * 40_000 * 20 * 8
     model = RandomForestClassifier(24, max_features=10, min_samples_leaf=20, splitter="best", oob_score=True)
-    with pytest.warns(WhytreeWarning, match="each batch of trees learns from about .* of its 2,560,000 rows"):
+    with pytest.warns(WhytreeWarning, match="each batch of trees learns from about .* of its 960,000 rows"):
         model.fit(parted.drop(columns="y"), parted["y"])
-    new, old = (pd.concat([piece(first, 20_000), piece(first + 100, 20_000)]) for first in (20, 21))
+    assert 0 < peak_bytes() < memory
+
+    new = pd.concat([partition(10, 10_000), partition(110, 10_000)])
+    old = pd.concat([partition(11, 10_000), partition(111, 10_000)])
     local = RandomForestClassifier(**model.get_params()).fit(old.drop(columns="y"), old["y"])
-    ours, theirs = (own.score(new.drop(columns="y"), new["y"]) for own in (model, local))
-    assert ours > theirs - 0.01 and model.oob_score_ == pytest.approx(ours, abs=0.015)
-    assert model.explain(new.iloc[0])[0].out_of == 24 and model.model_.calibration is not None
+    score = model.score(new.drop(columns="y"), new["y"])
+    assert score > local.score(new.drop(columns="y"), new["y"]) - 0.01
+    assert model.oob_score_ == pytest.approx(score, abs=0.015)
+    assert model.explain(new.iloc[0])[0].out_of == 24
+    assert model.model_.calibration is not None
 
 
 def test_the_first_batch_of_a_sampled_forest_is_large_enough_to_choose_settings(client):
     random = np.random.default_rng(0)
-    X, noise = da.from_array(random.random((4000, 3)), chunks=1000), random.random(4000)
-    table, settings = agreed(client, aligned(X, noise, None), False), RandomForestRegressor(21)._settings()
+    X = da.from_array(random.random((4000, 3)), chunks=1000)
+    noise = random.random(4000)
+    table = partitioned_table(client, aligned(X, noise, None), False)
+    settings = RandomForestRegressor(21)._settings()
     with pytest.warns(WhytreeWarning, match="about 2,000 of its 4,000 rows"):
         model = sampled_model(client, workers_of(client), table, settings, 2000).model
-    assert len(model.trees) == 21 and model.chosen["min_samples_leaf"] > 1
+    assert len(model.trees) == 21
+    assert model.chosen["min_samples_leaf"] > 1
 
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
 def test_the_command_reads_a_folder_and_writes_one(whytree, client, table, suffix):
-    frame, address = (
-        pl.from_pandas(table.drop(columns=["z", "w", "grade"])).sort("y"),
-        client.scheduler.address,
-    )
+    frame = pl.from_pandas(table.drop(columns=["z", "w", "grade"])).sort("y")
+    address = client.scheduler.address
     os.mkdir("parts")
-    for name, rows in {"whole": frame, **{f"parts/{n}": frame[375 * n : 375 * n + 375] for n in range(4)}}.items():
+    files = {f"parts/{number}": rows for number, rows in enumerate(frame.iter_slices(375))}
+    files["whole"] = frame
+    for name, rows in files.items():
         getattr(rows, f"write_{suffix}")(f"{name}.{suffix}")
     whytree(f"fit whole.{suffix} --target y --forest --trees 20 -o local")
     status, out, err = whytree(f"fit parts --target y --forest --trees 20 -o spread --json --cluster {address}")
-    assert status == 0 and json.loads(out)["rows"] == 1500, err
+    assert status == 0, err
+    assert json.loads(out)["rows"] == 1500
     assert arrays(library.load("spread")) == arrays(library.load("local"))
     assert "1,500 predictions" in whytree(f"predict spread parts/*.{suffix} -o out --cluster {address}").err
     whytree(f"predict local parts/2.{suffix} -o expected.{suffix}")
@@ -251,40 +287,30 @@ def test_the_command_tells_what_the_workers_left_out(whytree, client):
     for name, last in (("a", "5,no"), ("b", "5,")):
         Path(f"parts/{name}.csv").write_text(f"x,y\n1,no\n2,yes\n{last}\n")
     status, _, err = whytree("fit parts --target y --cluster", client.scheduler.address)
-    assert status == 0 and err.count('in b.csv, left out 1 row where the target "y" is blank') == 1
+    assert status == 0
+    assert err.count('in b.csv, left out 1 row where the target "y" is blank') == 1
 
 
 def test_a_scheduler_that_does_not_answer_is_a_clear_error(whytree, monkeypatch):
-    monkeypatch.setattr("whytree.cluster.connecting._PATIENCE", 0.5)
+    monkeypatch.setattr("whytree.cluster.connecting._SCHEDULER_TIMEOUT", 0.5)
     Path("t.csv").write_text("x,y\n1,a\n2,b\n")
     with socket.create_server(("127.0.0.1", 0)) as silent:
         status, _, err = whytree(f"fit t.csv --target y --cluster tcp://127.0.0.1:{silent.getsockname()[1]}")
-    assert status == 2 and "no Dask scheduler answers at" in err
+    assert status == 2
+    assert "no Dask scheduler answers at" in err
 
 
 def test_a_scheduler_behind_tls_is_reached_with_dasks_own_settings(program, tmp_path):
-    key, certificate = str(tmp_path / "key"), str(tmp_path / "certificate")
-    request = [
-        "req",
-        "-x509",
-        "-newkey",
-        "rsa:2048",
-        "-nodes",
-        "-subj",
-        "/CN=test",
-        "-keyout",
-        key,
-        "-out",
-        certificate,
-    ]
-    subprocess.run([program("openssl"), *request], check=True, capture_output=True)
-    own = {"key": key, "cert": certificate}
-    settings = {"distributed.comm.tls.ca-file": certificate} | {
-        f"distributed.comm.tls.{role}": own for role in ("scheduler", "worker", "client")
-    }
+    key = str(tmp_path / "key")
+    certificate = str(tmp_path / "certificate")
+    request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test".split()
+    subprocess.run([program("openssl"), *request, "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    settings = {"distributed.comm.tls.ca-file": certificate}
+    for role in ("scheduler", "worker", "client"):
+        settings[f"distributed.comm.tls.{role}"] = {"key": key, "cert": certificate}
     with dask.config.set(settings):
         security = Security()
-    options = {"host": "127.0.0.1", "dashboard_address": None, "protocol": "tls://", "security": security}
+    options = {"protocol": "tls://", "security": security, **ON_FREE_PORTS}
     with LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **options) as cluster:
         with dask.config.set(settings), connected(cluster.scheduler_address) as client:
             assert workers_of(client).size == 1
@@ -293,14 +319,15 @@ def test_a_scheduler_behind_tls_is_reached_with_dasks_own_settings(program, tmp_
 
 
 @pytest.mark.filterwarnings("ignore:the target")
-def test_zones_forgotten_names_and_capped_numbers_are_as_without_a_cluster(client, tmp_path):
+def test_zones_forgotten_names_and_capped_numbers_are_as_without_a_cluster(client):
     X = pd.DataFrame({"at": pd.date_range("2024-03-01", periods=600, freq="h", tz="America/Los_Angeles"), "who": "ann"})
     y = pd.Series(np.arange(600) // 200 + np.random.default_rng(0).normal(size=600))
     y[7] = 1e5
     with pytest.warns(WhytreeWarning, match="may be a mistake"):
         spread = RandomForestRegressor(24).fit(dd.from_pandas(X, 3), dd.from_pandas(y, 3))
     at, who = spread.model_.schema.columns
-    assert at.zone == "America/Los_Angeles" and who.forgotten
+    assert at.zone == "America/Los_Angeles"
+    assert who.forgotten
     assert arrays(spread) == arrays(RandomForestRegressor(24).fit(X, y))
 
 

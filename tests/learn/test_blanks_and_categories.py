@@ -1,5 +1,7 @@
 """Blanks and categories are split as they are, and matched by value."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -11,7 +13,8 @@ from whytree import DecisionTreeClassifier, RandomForestClassifier, WhytreeError
 
 @pytest.mark.parametrize("present", [1.0, "one", True, -np.inf])
 def test_being_blank_is_a_condition(present):
-    X, y = {"x": [present, None] * 30}, [0, 1] * 30
+    X = {"x": [present, None] * 30}
+    y = [0, 1] * 30
     model = DecisionTreeClassifier().fit(X, y)
     assert model.get_n_leaves() == 2
     assert "├─ x is blank → 1" in model.to_text()
@@ -33,10 +36,9 @@ def test_a_blank_that_training_never_saw_goes_with_the_larger_branch(x, y):
 
 
 def test_a_condition_names_only_what_can_reach_it():
-    x, y = [None] * 9 + list("aabbbcccc"), [0] * 9 + [1, 1, 2, 2, 2, 3, 3, 3, 3]
-    conditions = [
-        line.split("─ ")[1].split(" →")[0].split("  [")[0] for line in full_tree({"x": x}, y).to_text().splitlines()[1:]
-    ]
+    x = [None] * 9 + list("aabbbcccc")
+    y = [0] * 9 + [1, 1, 2, 2, 2, 3, 3, 3, 3]
+    conditions = re.findall(r"─ (.*?)(?: →|  \[)", full_tree({"x": x}, y).to_text())
     assert conditions == ["x is blank", "x is not blank", "x is c", "x is a or b", "x is a", "x is b"]
 
 
@@ -50,7 +52,8 @@ def test_an_unseen_category_is_a_blank_with_one_warning():
 
 @pytest.mark.parametrize("labels", [["x", "y", "z"], [30, 10, 20]])
 def test_pandas_categories_are_matched_by_value(labels):
-    values, y = labels * 5, [0, 0, 1] * 5
+    values = labels * 5
+    y = [0, 0, 1] * 5
     model = full_tree(pd.DataFrame({"c": pd.Categorical(values, labels)}), y)
     assert model.get_n_leaves() == 2  # the middle number is split off at once, so they were not taken as ordered
     for again in (pd.Categorical(values, labels[::-1]), values, [str(value) for value in values]):
@@ -59,13 +62,12 @@ def test_pandas_categories_are_matched_by_value(labels):
 
 @pytest.mark.parametrize("library", ["pandas", "polars"])
 def test_ordered_categories_are_split_in_order_and_printed_by_name(library):
-    levels, values = ["low", "medium", "high"], ["high", "low", "medium"] * 4
-    ordered = (
-        pd.Categorical(values, levels, ordered=True)
-        if library == "pandas"
-        else pl.Series(values, dtype=pl.Enum(levels))
-    )
-    X = (pd if library == "pandas" else pl).DataFrame({"size": ordered})
+    levels = ["low", "medium", "high"]
+    values = ["high", "low", "medium"] * 4
+    if library == "pandas":
+        X = pd.DataFrame({"size": pd.Categorical(values, levels, ordered=True)})
+    else:
+        X = pl.DataFrame({"size": pl.Series(values, dtype=pl.Enum(levels))})
     assert "├─ size <= medium → 0" in full_tree(X, [1, 0, 0] * 4).to_text()
     assert full_tree(X, [0, 0, 1] * 4).get_n_leaves() == 3
     assert full_tree(X, [1, 0, 0] * 4).predict({"size": ["medium", "high"]}).tolist() == [0, 1]
@@ -90,7 +92,7 @@ def test_many_categories_of_noise_do_no_harm(kind, levels, limit):
     noise = np.arange(len(x)) if levels is None else random.integers(levels, size=len(x))
     X = pl.DataFrame({"noise": [f"n{value}" for value in noise], "x": x})
     with_noise, without = (
-        kind(**limit).fit(T[:2000], y[:2000]).score(T[2000:], y[2000:]) for T in (X, X.drop("noise"))
+        kind(**limit).fit(table[:2000], y[:2000]).score(table[2000:], y[2000:]) for table in (X, X.drop("noise"))
     )
     assert with_noise > without - 0.01
 
@@ -107,7 +109,8 @@ def test_a_forest_hardly_uses_noise_that_has_a_row_or_two_in_each_category(seed)
 @pytest.mark.parametrize("levels", [40, 64, 65, 700])
 def test_many_categories_that_matter_are_used(kind, levels):
     random = np.random.default_rng(0)
-    codes, meaning = random.integers(levels, size=8000), random.integers(2, size=levels)
+    codes = random.integers(levels, size=8000)
+    meaning = random.integers(2, size=levels)
     X = pl.DataFrame({"code": [f"c{code}" for code in codes], "noise": random.normal(size=len(codes))})
     assert kind().fit(X, meaning[codes]).score(X.with_columns(noise=pl.col("noise").reverse()), meaning[codes]) > 0.98
 
@@ -116,7 +119,7 @@ def test_many_categories_that_matter_are_used(kind, levels):
 def test_columns_are_matched_by_name(names):
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 3)), columns=names)
     y = X[names[0]] > X[names[2]]
-    shuffled = X[names[::-1]].assign(extra="anything")
+    shuffled = X[names[::-1]].assign(unused="anything")
     assert (full_tree(X, y).predict(shuffled) == y).all()
     assert (full_tree(X, y).predict(X[names[::-1]]) == y).all()
 

@@ -1,7 +1,5 @@
 """What "auto" and "calibrated" do for someone who never tunes."""
 
-import itertools
-
 import numpy as np
 import pytest
 from samples import arrays, full_tree, mixed
@@ -23,14 +21,14 @@ def test_a_noisy_target_gets_larger_leaves_and_a_sparse_signal_more_columns():
     assert RandomForestRegressor().fit(X, noisy).min_samples_leaf_ > 1
     X, _, _ = chances(1500, columns=30)
     model = RandomForestRegressor().fit(X, X[:, 0] * (X[:, 1] > 0))
-    assert (model.max_features_ > 10, model.min_samples_leaf_) == (True, 1)
+    assert model.max_features_ > 10
+    assert model.min_samples_leaf_ == 1
 
 
-@pytest.mark.parametrize("given", [{"max_features": 1}, {"min_samples_leaf": 2}, {"splitter": "random"}])
-def test_what_the_user_sets_is_respected(given):
+@pytest.mark.parametrize(("name", "value"), [("max_features", 1), ("min_samples_leaf", 2), ("splitter", "random")])
+def test_what_the_user_sets_is_respected(name, value):
     X, _, y = chances(1000)
-    (name, value), *_ = given.items()
-    assert getattr(RandomForestClassifier(**given).fit(X, y), f"{name}_") == value
+    assert getattr(RandomForestClassifier(**{name: value}).fit(X, y), f"{name}_") == value
 
 
 @pytest.mark.parametrize("rows", [600, 10_000])
@@ -44,33 +42,34 @@ def test_the_chosen_settings_give_the_same_forest_again(rows):
 
 
 def test_calibration_is_monotone_and_brings_probabilities_nearer_the_truth():
-    (X, _, y), (new, truth, _) = chances(3000), chances(3000, seed=1)
+    X, _, y = chances(3000)
+    new, truth, _ = chances(3000, seed=1)
     model = RandomForestClassifier(min_samples_leaf=1).fit(X, y)
-    votes, shares = model.uncalibrated_proba(new), model.predict_proba(new)
-    assert (
-        votes
-        == RandomForestClassifier(
-            min_samples_leaf=1, voting="soft", max_features=model.max_features_, splitter=model.splitter_
-        )
-        .fit(X, y)
-        .predict_proba(new)
-    ).all()
+    votes = model.uncalibrated_proba(new)
+    shares = model.predict_proba(new)
+    uncalibrated = RandomForestClassifier(
+        min_samples_leaf=1, voting="soft", max_features=model.max_features_, splitter=model.splitter_
+    )
+    assert (votes == uncalibrated.fit(X, y).predict_proba(new)).all()
     assert np.mean((shares[:, 1] - truth) ** 2) < 0.95 * np.mean((votes[:, 1] - truth) ** 2)
     assert (np.diff(shares[np.argsort(votes[:, 1]), 1]) >= -1e-12).all()
     np.testing.assert_allclose(shares.sum(axis=1), 1)
     assert (model.predict(new) == model.classes_[shares.argmax(axis=1)]).all()
 
 
-@pytest.mark.parametrize("settings", [{"rows": 30}, {"n_estimators": 5}, {"bootstrap": False}], ids=str)
-def test_calibration_does_nothing_without_enough_votes(settings):
-    X, _, y = chances(settings.get("rows", 500))
-    model = RandomForestClassifier(**{name: value for name, value in settings.items() if name != "rows"}).fit(X, y)
+@pytest.mark.parametrize(
+    ("rows", "settings"), [(30, {}), (500, {"n_estimators": 5}), (500, {"bootstrap": False})], ids=str
+)
+def test_calibration_does_nothing_without_enough_votes(rows, settings):
+    X, _, y = chances(rows)
+    model = RandomForestClassifier(**settings).fit(X, y)
     assert (model.predict_proba(X) == model.uncalibrated_proba(X)).all()
 
 
 @pytest.mark.parametrize("kind", [RandomForestClassifier, DecisionTreeClassifier])
 def test_class_weights_are_not_undone(kind):
-    (X, _, y), (new, _, truth) = chances(6000, offset=3), chances(6000, seed=1, offset=3)
+    X, _, y = chances(6000, offset=3)
+    new, _, truth = chances(6000, seed=1, offset=3)
     plain, balanced = (kind(class_weight=weight).fit(X, y).predict(new[truth]).mean() for weight in (None, "balanced"))
     assert plain < 0.1
     assert balanced > 0.5
@@ -92,14 +91,16 @@ def test_on_pure_noise_the_score_does_not_beat_the_baseline(kind):
 def test_tuning_leaves_the_out_of_bag_score_honest():
     gaps = []
     for seed in range(12):
-        (X, _, y), (new, _, truth) = chances(800, seed), chances(4000, seed + 100)
+        X, _, y = chances(800, seed)
+        new, _, truth = chances(4000, seed + 100)
         model = RandomForestClassifier(oob_score=True).fit(X, y)
         gaps.append(model.oob_score_ - model.score(new, truth))
     assert abs(np.mean(gaps)) < 0.012
 
 
 def test_a_small_leaf_does_not_claim_certainty_but_its_counts_are_true():
-    X, y = np.repeat([[0], [1], [2]], [40, 40, 6], axis=0), np.repeat(["a", "b", "c"], [40, 40, 6])
+    X = np.repeat([[0], [1], [2]], [40, 40, 6], axis=0)
+    y = np.repeat(["a", "b", "c"], [40, 40, 6])
     model = DecisionTreeClassifier().fit(X, y)
     assert 0.5 < model.predict_proba([[2]])[0, 2] < 0.99
     assert "[6 rows: a=0, b=0, c=6]" in model.to_text()
@@ -126,7 +127,8 @@ def leaf_cost(model):
     return (tree.sizes * tree.impurities("entropy"))[tree.is_leaf].sum()
 
 
-@pytest.mark.parametrize(("seed", "leaves"), list(itertools.product(range(6), [2, 5, 8])))
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("leaves", [2, 5, 8])
 def test_a_limit_on_leaves_gives_the_best_part_of_the_full_tree(seed, leaves):
     X, y, _ = mixed(45, seed)
     X = X.drop("town")
@@ -134,8 +136,11 @@ def test_a_limit_on_leaves_gives_the_best_part_of_the_full_tree(seed, leaves):
     costs = tree.sizes * tree.impurities("entropy")
 
     def least(node, most):
-        first, second = tree.children(node) or (None, None)
-        splits = [least(first, k) + least(second, most - k) for k in range(1, most)] if first else []
+        """The least cost of any part of this node's subtree that has at most so many leaves, by brute force."""
+        if tree.is_leaf[node]:
+            return costs[node]
+        first, second = tree.children(node)
+        splits = [least(first, k) + least(second, most - k) for k in range(1, most)]
         return min([costs[node], *splits])
 
     model = DecisionTreeClassifier(max_leaf_nodes=leaves).fit(X, y)

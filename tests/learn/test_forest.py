@@ -26,17 +26,18 @@ def drawn_rows(model, rows):
     )
 
 
-def row_numbers(rows, trees, weights=None, **settings):
-    return RandomForestRegressor(trees, min_samples_leaf=1, splitter="best", **settings).fit(
-        column(range(rows)), np.arange(rows), weights
-    )
+def row_number_forest(rows, trees, weights=None, **settings):
+    """A forest that predicts a row's number, so that each leaf shows one row that its tree drew."""
+    forest = RandomForestRegressor(trees, min_samples_leaf=1, splitter="best", **settings)
+    return forest.fit(column(range(rows)), np.arange(rows), weights)
 
 
 def test_out_of_bag_counts_only_rows_that_some_tree_left_out():
-    model, y = row_numbers(203, 3, oob_score=True), np.arange(203)
+    model = row_number_forest(203, 3, oob_score=True)
+    y = np.arange(203)
     left_out = drawn_rows(model, 203) == 0
     answers = np.array(
-        [t.values[leaves, 0] for t, leaves in zip(model.model_.trees, model.apply(column(y)).T, strict=True)]
+        [tree.values[leaves, 0] for tree, leaves in zip(model.model_.trees, model.apply(column(y)).T, strict=True)]
     )
     some = left_out.any(axis=0)
     expected = (answers * left_out).sum(axis=0)[some] / left_out.sum(axis=0)[some]
@@ -48,7 +49,8 @@ def test_out_of_bag_counts_only_rows_that_some_tree_left_out():
 
 def test_rows_of_no_weight_have_no_effect_on_the_forest_or_its_score():
     X, y, _ = mixed(400)
-    weights, wrong = np.arange(400) % 4 > 0, np.roll(y, 1)
+    weights = np.arange(400) % 4 > 0
+    wrong = np.roll(y, 1)
     model = RandomForestClassifier(20, oob_score=True).fit(X, np.where(weights, y, wrong), weights)
     without = RandomForestClassifier(20, oob_score=True).fit(X.filter(weights), y[weights])
     assert model.oob_score_ == without.oob_score_
@@ -57,7 +59,7 @@ def test_rows_of_no_weight_have_no_effect_on_the_forest_or_its_score():
 
 def test_a_bootstrap_draws_evenly_and_each_draw_carries_its_rows_weight():
     weights = np.random.default_rng(0).uniform(0.1, 1, 40) ** 3
-    counts = drawn_rows(row_numbers(40, 2000, weights), 40) / weights
+    counts = drawn_rows(row_number_forest(40, 2000, weights), 40) / weights
     np.testing.assert_allclose(counts, counts.round(), atol=1e-6)
     np.testing.assert_allclose(counts.sum(axis=1), 40)
     assert np.sum((counts.sum(axis=0) - 2000) ** 2 / 2000) < 80  # chi-squared, 39 degrees of freedom
@@ -65,12 +67,12 @@ def test_a_bootstrap_draws_evenly_and_each_draw_carries_its_rows_weight():
 
 @pytest.mark.parametrize(("asked", "drawn"), [(None, 100), (30, 30), (0.25, 25), (250, 250)])
 def test_max_samples_sets_the_number_of_draws(asked, drawn):
-    assert (drawn_rows(row_numbers(100, 4, max_samples=asked), 100).sum(axis=1) == drawn).all()
+    assert (drawn_rows(row_number_forest(100, 4, max_samples=asked), 100).sum(axis=1) == drawn).all()
 
 
 def test_a_tree_depends_only_on_the_seed_and_its_number():
     few, many, other = (
-        drawn_rows(row_numbers(50, trees, random_state=seed), 50) for trees, seed in ((3, 1), (40, 1), (3, 2))
+        drawn_rows(row_number_forest(50, trees, random_state=seed), 50) for trees, seed in ((3, 1), (40, 1), (3, 2))
     )
     assert (few == many[:3]).all()
     assert not (few == other).all()

@@ -24,9 +24,8 @@ def test_xor_is_learned_although_the_first_split_gains_nothing(prune):
 def test_the_first_of_two_identical_columns_wins(kind, seed):
     random = np.random.default_rng(seed)
     x = random.normal(size=300)
-    model = kind(random_state=seed, max_features=None, splitter="best").fit(
-        np.column_stack([x, x]), x + random.normal(size=300) > 0
-    )
+    y = x + random.normal(size=300) > 0
+    model = kind(random_state=seed, max_features=None, splitter="best").fit(np.column_stack([x, x]), y)
     assert model.feature_importances_.tolist() == [1, 0]
 
 
@@ -42,7 +41,8 @@ def test_threads_change_nothing(kind):
 @pytest.mark.parametrize("seed", range(5))
 def test_weights_are_like_repeats_at_any_scale(criterion, seed):
     X, classes, numbers = mixed(150, seed)
-    X, y = X.drop("town"), numbers.round(1) if criterion == "squared_error" else classes
+    X = X.drop("town")
+    y = numbers.round(1) if criterion == "squared_error" else classes
     weights = np.random.default_rng(seed).choice([[0, 1, 2], [0, 2, 3, 7]][seed % 2], len(y))
     repeats = np.repeat(np.arange(len(y)), weights)
     expected = full_tree(X[repeats], y[repeats], criterion=criterion)
@@ -63,7 +63,8 @@ def test_class_weights_are_row_weights():
 
 
 def test_a_tree_thousands_of_levels_deep_works(tmp_path):
-    X, y = column(range(3000)), np.arange(3000) % 2
+    X = column(range(3000))
+    y = np.arange(3000) % 2
     model = full_tree(X, y)
     assert model.get_depth() > 1000
     model.save(tmp_path / "deep")
@@ -73,13 +74,15 @@ def test_a_tree_thousands_of_levels_deep_works(tmp_path):
 
 
 def test_a_nearly_pure_node_is_a_leaf():
-    X, y = column(range(200)), np.arange(200) >= 100
+    X = column(range(200))
+    y = np.arange(200) >= 100
     y[[20, 150]] ^= True  # each half has an entropy of 0.081
     assert full_tree(X, y, min_impurity=0.09).get_n_leaves() == 2
     assert full_tree(X, y, min_impurity=0.07).get_n_leaves() > 2
 
 
 def noisy_steps(rows, seed=0):
+    """A table whose true tree has three leaves, with 15% of its classes flipped."""
     random = np.random.default_rng(seed)
     X = random.random((rows, 4))
     return X, ((X[:, 0] > 0.5) & (X[:, 1] > 0.3)) ^ (random.random(rows) < 0.15)
@@ -143,5 +146,7 @@ def test_a_tree_grown_in_stages_is_the_same_tree(monkeypatch, settings):
     monkeypatch.setattr(staging, "STAGED_FROM", 0)
     monkeypatch.setattr(staging, "_SMALL", 100)
     one, many = (full_tree(X, y, **settings, n_jobs=threads) for threads in (1, 5))
-    assert arrays(one) == arrays(many) and splits(one) == splits(whole) and one.to_text() == whole.to_text()
+    assert arrays(one) == arrays(many)
+    assert splits(one) == splits(whole)
+    assert one.to_text() == whole.to_text()
     assert outputs(one, X).tobytes() == outputs(whole, X).tobytes()

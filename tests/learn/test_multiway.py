@@ -26,14 +26,19 @@ def test_the_weather_tree_is_the_textbooks(criterion):
 def test_gain_ratio_corrects_the_taste_for_many_values():
     random = np.random.default_rng(0)
     signal = random.random(200) < 0.5
-    X, y = {"pair": [f"p{n // 2}" for n in range(200)], "signal": signal}, signal ^ (random.random(200) < 0.08)
+    X = {"pair": [f"p{n // 2}" for n in range(200)], "signal": signal}
+    y = signal ^ (random.random(200) < 0.08)
     X["noise"] = random.choice(["a", "b"], 200)
-    roots = [full_tree(X, y, multiway=True, criterion=c).model_.trees[0].columns[0] for c in ("entropy", "gain_ratio")]
+
+    def root_column(criterion):
+        return full_tree(X, y, multiway=True, criterion=criterion).model_.trees[0].columns[0]
+
     by_gain = whytree.steps(X, y, multiway=True).nodes[0].candidates
-    assert roots == [int(np.argmax([candidate.gain for candidate in by_gain])), 1]
+    assert root_column("entropy") == np.argmax([candidate.gain for candidate in by_gain])
+    assert root_column("gain_ratio") == 1
     X["pair"] = [f"p{n}" for n in range(200)]
-    roots = [full_tree(X, y, multiway=True, criterion=c).model_.trees[0].columns[0] for c in ("entropy", "gain_ratio")]
-    assert roots == [0, 1]
+    assert root_column("entropy") == 0
+    assert root_column("gain_ratio") == 1
     assert DecisionTreeClassifier(multiway=True).fit(X, y).get_n_leaves() == 2  # a pruned tree is not fooled either
 
 
@@ -41,9 +46,11 @@ def test_gain_ratio_corrects_the_taste_for_many_values():
 @pytest.mark.parametrize("criterion", ["entropy", "gain_ratio", "squared_error"])
 def test_multiway_trees_prune_count_and_save(settings, criterion, tmp_path):
     X, classes, numbers = mixed(2500)
-    kind, y = (DecisionTreeRegressor, numbers) if criterion == "squared_error" else (DecisionTreeClassifier, classes)
+    kind = DecisionTreeRegressor if criterion == "squared_error" else DecisionTreeClassifier
+    y = numbers if criterion == "squared_error" else classes
     model = kind(multiway=True, criterion=criterion, **settings).fit(X, y)
-    tree, leaves = model.model_.trees[0], model.apply(X)
+    tree = model.model_.trees[0]
+    leaves = model.apply(X)
     assert tree.leaf_count <= settings.get("max_leaf_nodes", len(X))
     assert tree.sizes.min() >= settings.get("min_samples_leaf", 1)
     assert tree.branches.max() > 2 or "max_leaf_nodes" in settings
@@ -52,11 +59,13 @@ def test_multiway_trees_prune_count_and_save(settings, criterion, tmp_path):
         assert mask.sum() == tree.sizes[node]
         assert not tree.is_leaf[node] or (leaves[mask] == node).all()
     model.save(tmp_path / "m")
-    copy, new = whytree.load(tmp_path / "m"), mixed(2500, seed=1)[0]
+    copy = whytree.load(tmp_path / "m")
+    new = mixed(2500, seed=1)[0]
     assert (arrays(copy), copy.to_text()) == (arrays(model), model.to_text())
     assert (outputs(copy, new) == outputs(model, new)).all()
+    new_leaves = model.apply(new)
     for node, mask in rows_by_node(model, new).items():  # categories that a node never saw go where its text says
-        assert not tree.is_leaf[node] or (model.apply(new.filter(mask)) == node).all()
+        assert not tree.is_leaf[node] or (new_leaves[mask] == node).all()
 
 
 def test_blanks_have_their_own_branch_or_else_join_the_largest():
@@ -68,11 +77,13 @@ def test_blanks_have_their_own_branch_or_else_join_the_largest():
 
 
 def test_a_category_too_small_for_a_leaf_joins_another_branch():
-    X, y = {"c": ["a"] * 90 + ["b"] * 100 + ["z"]}, [0] * 90 + [1] * 101
+    X = {"c": ["a"] * 90 + ["b"] * 100 + ["z"]}
+    y = [0] * 90 + [1] * 101
     model = DecisionTreeClassifier(multiway=True, min_samples_leaf=2).fit(X, y)
     assert "└─ c is b, or any other → 1 (100%)  [101 rows" in model.to_text()
 
 
 def test_a_forest_can_use_gain_ratio():
-    (X, y, _), (new, truth, _) = mixed(2000), mixed(1000, seed=1)
+    X, y, _ = mixed(2000)
+    new, truth, _ = mixed(1000, seed=1)
     assert RandomForestClassifier(30, criterion="gain_ratio").fit(X, y).score(new, pl.Series(truth)) > 0.7

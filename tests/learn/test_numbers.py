@@ -71,7 +71,8 @@ def test_minus_infinity_is_parted_from_the_lowest_number():
 @pytest.mark.parametrize(("low", "high"), [(0.9995, 1.0), (0.4321, 0.4331), (0.6, 0.6005)])
 def test_a_forest_finds_a_rare_tail_or_a_narrow_band(low, high, criterion):
     random = np.random.default_rng(0)
-    X, new = random.random((100_000, 3)), random.random((2000, 3))
+    X = random.random((100_000, 3))
+    new = random.random((2000, 3))
     new[:, 1] = random.uniform(low, high, len(new))
     model = RandomForestClassifier(criterion=criterion).fit(X, (X[:, 1] > low) & (X[:, 1] < high))
     assert model.predict(new).mean() >= 0.9
@@ -95,7 +96,8 @@ def test_one_huge_target_does_not_hide_the_differences_among_the_others():
 
 
 def test_a_constant_target_gives_one_leaf():
-    X, y = np.random.default_rng(0).normal(size=(100, 3)), np.full(100, 0.1)
+    X = np.random.default_rng(0).normal(size=(100, 3))
+    y = np.full(100, 0.1)
     for model in (DecisionTreeRegressor().fit(X, y), DecisionTreeRegressor(prune=False).fit(X, y)):
         assert model.get_n_leaves() == 1
     assert (model.predict(X) == 0.1).all()
@@ -114,8 +116,6 @@ def test_dates_and_times_are_split_and_printed_as_such():
 
 def test_huge_targets_with_huge_weights_are_scored():
     X = np.random.default_rng(0).normal(size=(200, 1))
-    plain, huge = (
-        RandomForestRegressor(20, oob_score=True).fit(X, X[:, 0] * 2.0**a, np.full(200, 2.0**b)).oob_score_
-        for a, b in ((0, 0), (1000, 50))
-    )
-    assert huge == pytest.approx(plain)
+    plain = RandomForestRegressor(20, oob_score=True).fit(X, X[:, 0], np.ones(200))
+    huge = RandomForestRegressor(20, oob_score=True).fit(X, X[:, 0] * 2.0**1000, np.full(200, 2.0**50))
+    assert huge.oob_score_ == pytest.approx(plain.oob_score_)

@@ -8,43 +8,41 @@ import sklearn.ensemble
 import sklearn.tree
 from samples import ESTIMATORS, fitted, full_tree, mixed, rows_by_node
 
-from whytree import DecisionTreeClassifier, RandomForestClassifier, RandomForestRegressor
+import whytree
+from whytree import DecisionTreeClassifier
 
 CRITERIA = ["entropy", "gini", "squared_error"]
 
 
 def random_table(seed, criterion, text):
+    """A small table with blanks, its target and weights, and all three again as rows for the naive tree."""
     random = np.random.default_rng(seed)
-    rows, columns = int(random.integers(5, 110)), {}
+    rows = int(random.integers(5, 110))
+    columns = {}
     for place in range(random.integers(1, 5)):
         style = random.integers(3 if text else 2)
-        values = [random.normal(size=rows), random.integers(0, 5, rows) * 1.0, random.choice(list("abcde"), rows)][
-            style
-        ]
+        styles = [random.normal(size=rows), random.integers(0, 5, rows) * 1.0, random.choice(list("abcde"), rows)]
+        values = styles[style].tolist()
         blanks = random.random(rows) < random.choice([0, 0.25])
-        columns[f"c{place}"] = [None if blank else value for value, blank in zip(values.tolist(), blanks, strict=True)]
-    y = (
-        random.normal(size=rows).round(1)
-        if criterion == "squared_error"
-        else random.integers(0, random.integers(2, 6), rows)
-    )
+        columns[f"c{place}"] = [None if blank else value for value, blank in zip(values, blanks, strict=True)]
+    if criterion == "squared_error":
+        y = random.normal(size=rows).round(1)
+    else:
+        y = random.integers(0, random.integers(2, 6), rows)
     weights = [np.ones(rows), random.integers(1, 4, rows) * 1.0, random.uniform(0.1, 3, rows)][seed % 3]
     X = pl.DataFrame(columns)
-    return (
-        X,
-        y,
-        weights,
-        [((*cells,), a, w) for cells, a, w in zip(X.rows(), y.tolist(), weights.tolist(), strict=True)],
-    )
+    return X, y, weights, list(zip(X.rows(), y.tolist(), weights.tolist(), strict=True))
 
 
 @pytest.mark.parametrize("criterion", CRITERIA)
 @pytest.mark.parametrize("seed", range(24))
 def test_a_tree_on_numbers_and_blanks_has_the_naive_trees_leaves(seed, criterion):
     X, y, weights, rows = random_table(seed, criterion, text=False)
-    min_leaf, depth = 1 + seed % 4, [None, 3][seed % 5 == 0]
+    min_leaf = 1 + seed % 4
+    depth = 3 if seed % 5 == 0 else None
     model = full_tree(X, y, criterion=criterion, sample_weight=weights, min_samples_leaf=min_leaf, max_depth=depth)
-    places, reached = {id(row): place for place, row in enumerate(rows)}, model.apply(X)
+    places = {id(row): place for place, row in enumerate(rows)}
+    reached = model.apply(X)
     expected = [
         sorted(places[id(row)] for row in leaf) for leaf in naive.leaves(rows, criterion, min_leaf, depth or 999)
     ]
@@ -67,6 +65,7 @@ def test_every_split_with_categories_gains_as_much_as_the_best_possible(seed, cr
 
 
 def continuous(seed, criterion, rows=1500):
+    """A table, target and weights that scikit-learn takes as they are: float32, with no blanks or categories."""
     random = np.random.default_rng(seed)
     X = random.normal(size=(rows, 5)).astype(np.float32)
     signal = X[:, 0] + X[:, 1] * X[:, 2] + random.normal(size=rows)
@@ -119,7 +118,8 @@ def test_the_pruning_path_is_scikit_learns(criterion):
 @pytest.mark.parametrize("criterion", CRITERIA)
 def test_a_column_of_many_distinct_values_is_cut_where_scikit_learn_cuts_it(criterion):
     X, y, _ = continuous(0, criterion, rows=70_000)  # its levels need three bytes
-    ours, theirs = full_tree(X, y, criterion=criterion, max_depth=2), their_tree(criterion, max_depth=2).fit(X, y)
+    ours = full_tree(X, y, criterion=criterion, max_depth=2)
+    theirs = their_tree(criterion, max_depth=2).fit(X, y)
     assert len(set(zip(ours.apply(X), theirs.apply(X), strict=True))) == 4
 
 
@@ -127,13 +127,9 @@ def test_a_column_of_many_distinct_values_is_cut_where_scikit_learn_cuts_it(crit
 def test_a_forest_scores_as_well_as_scikit_learns(criterion):
     X, y, _ = continuous(0, criterion, rows=5000)
     name = "RandomForestRegressor" if criterion == "squared_error" else "RandomForestClassifier"
-    kinds = (
-        (RandomForestRegressor if criterion == "squared_error" else RandomForestClassifier),
-        getattr(sklearn.ensemble, name),
-    )
-    settings = {"max_features": 2, "min_samples_leaf": 1, "n_estimators": 400, "oob_score": True, "random_state": 0}
-    ours, theirs = kinds[0](splitter="best", **settings), kinds[1](**settings)
-    ours, theirs = ours.fit(X[:2000], y[:2000]), theirs.fit(X[:2000], y[:2000])
+    settings = {"max_features": 2, "min_samples_leaf": 1, "n_estimators": 200, "oob_score": True, "random_state": 0}
+    ours = getattr(whytree, name)(splitter="best", **settings).fit(X[:2000], y[:2000])
+    theirs = getattr(sklearn.ensemble, name)(**settings).fit(X[:2000], y[:2000])
     assert ours.score(X[2000:], y[2000:]) == pytest.approx(theirs.score(X[2000:], y[2000:]), abs=0.02)
     assert ours.oob_score_ == pytest.approx(theirs.oob_score_, abs=0.025)
 
@@ -144,7 +140,8 @@ def test_training_rows_reach_the_nodes_that_counted_them(kind, splitter):
     """So thresholds, sets and sides for blanks all say what the grower did, and the compiled walk agrees."""
     whole = {"bootstrap": False} if "Forest" in kind.__name__ else {"prune": False}
     model, X, _ = fitted(kind, rows=3000, splitter=splitter, min_samples_leaf=2, **whole)
-    tree, leaves = model.model_.trees[0], model.apply(X).reshape(len(X), -1)[:, 0]
+    tree = model.model_.trees[0]
+    leaves = model.apply(X).reshape(len(X), -1)[:, 0]
     for node, mask in rows_by_node(model, X).items():
         assert mask.sum() == tree.counts[node].sum()
         assert not tree.is_leaf[node] or (leaves[mask] == node).all()

@@ -6,33 +6,39 @@ import pytest
 
 from whytree import DecisionTreeRegressor, RandomForestClassifier, RandomForestRegressor, WhytreeWarning, load
 
-EQUAL = {"max_features": "sqrt", "min_samples_leaf": 1, "splitter": "best", "voting": "soft"}
+# Breiman's settings, with nothing left to tuning or calibration.
+UNTUNED = {"max_features": "sqrt", "min_samples_leaf": 1, "splitter": "best", "voting": "soft"}
 
 
 def sliver(low, rows=40_000, width=0.001, seed=0):
     """A table where only a sliver of one column is positive, and new rows inside and just outside it."""
     random = np.random.default_rng(seed)
-    X, inside, outside = random.random((rows, 20)), random.random((300, 20)), random.random((300, 20))
+    X = random.random((rows, 20))
+    inside = random.random((300, 20))
+    outside = random.random((300, 20))
     inside[:, 3] = low + width * random.random(300)
-    outside[:, 3] = (
-        low + width * random.uniform(1.3, 3, 300) if low < 0.9 else low - width * random.uniform(0.3, 2, 300)
-    )
+    if low < 0.9:
+        outside[:, 3] = low + width * random.uniform(1.3, 3, 300)
+    else:  # there is no room above it
+        outside[:, 3] = low - width * random.uniform(0.3, 2, 300)
     return X, (X[:, 3] > low) & (X[:, 3] < low + width), inside, outside
 
 
 @pytest.mark.parametrize("low", [0.999, 0, 0.4])
-@pytest.mark.parametrize("settings", [{}, EQUAL, EQUAL | {"criterion": "gini"}, {"splitter": "random"}], ids=str)
+@pytest.mark.parametrize("settings", [{}, UNTUNED, UNTUNED | {"criterion": "gini"}, {"splitter": "random"}], ids=str)
 def test_a_forest_finds_a_rare_tail_or_a_narrow_band(low, settings):
     X, y, inside, outside = sliver(low)
     forest = RandomForestClassifier(30, **settings).fit(X, y)
-    assert forest.predict(inside).mean() > 0.85 and not forest.predict(outside).any()
+    assert forest.predict(inside).mean() > 0.85
+    assert not forest.predict(outside).any()
 
 
 @pytest.mark.parametrize("low", [0.999, 0.4])
-def test_so_does_a_forest_for_numbers_and_it_caps_none_of_them(low):
+def test_a_forest_for_numbers_finds_a_rare_tail_or_a_narrow_band_and_does_not_cap_it(low):
     X, y, inside, outside = sliver(low)
     forest = RandomForestRegressor(30).fit(X, 1000 * y + X[:, 0])
-    assert np.median(forest.predict(inside)) > 800 and forest.predict(outside).max() < 300
+    assert np.median(forest.predict(inside)) > 800
+    assert forest.predict(outside).max() < 300
 
 
 @pytest.mark.parametrize("blanks_are_positive", [False, True])
@@ -41,7 +47,7 @@ def test_a_sharpened_cut_is_exact_and_keeps_blanks_on_their_side(blanks_are_posi
     x = random.random(200_000)
     x[:20] = np.nan
     y = np.where(np.isnan(x), blanks_are_positive, x > 0.9998)
-    stump = RandomForestClassifier(1, max_depth=1, bootstrap=False, **EQUAL).fit(x[:, None], y)
+    stump = RandomForestClassifier(1, max_depth=1, bootstrap=False, **UNTUNED).fit(x[:, None], y)
     assert (stump.predict(x[:, None]) == y).all()
 
 
@@ -52,6 +58,7 @@ def prices(rows=1200, seed=0):
 
 
 def error(model):
+    """The root mean squared error on new prices."""
     X, y = prices(seed=1)
     return np.sqrt(np.mean((model.predict(X) - y) ** 2))
 
@@ -73,7 +80,8 @@ def test_the_command_names_the_line_and_scores_the_other_rows(whytree):
     y[6] *= 1000
     pl.DataFrame(X).with_columns(price=pl.Series(y).scatter(2, None)).write_csv("t.csv")
     _, out, err = whytree("fit t.csv --target price -o m")
-    assert f'"price" is {y[6]:.0f} at line 8' in err and load("m").model_.score.value > 0.75, out
+    assert f'"price" is {y[6]:.0f} at line 8' in err
+    assert load("m").model_.score.value > 0.75, out
     assert "it is learned as it is" in whytree("fit t.csv --target price --max-depth 2").err
 
 
