@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import dask
@@ -298,6 +299,13 @@ def test_a_scheduler_that_does_not_answer_is_a_clear_error(whytree, monkeypatch)
         status, _, err = whytree(f"fit t.csv --target y --cluster tcp://127.0.0.1:{silent.getsockname()[1]}")
     assert status == 2
     assert "no Dask scheduler answers at" in err
+
+
+@pytest.mark.filterwarnings("error:Port .* is already in use")
+def test_a_local_cluster_leaves_the_usual_dashboard_port_to_others(monkeypatch):
+    monkeypatch.setattr("distributed.Client", partial(Client, n_workers=0))  # only the scheduler matters here
+    with connected("local") as client:
+        assert client.cluster.scheduler.http_server.port != 8787
 
 
 def test_a_scheduler_behind_tls_is_reached_with_dasks_own_settings(program, tmp_path):

@@ -62,8 +62,10 @@ def connected(address: str) -> Iterator[Any]:
     distributed = optional("distributed", "dask")
     try:
         if address == "local":
+            # Even with no dashboard a scheduler serves HTTP, and by default on the port of any other cluster here.
+            on_any_free_port = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
             client = distributed.Client(
-                host="127.0.0.1", threads_per_worker=1, dashboard_address=None, silence_logs=logging.ERROR
+                host="127.0.0.1", threads_per_worker=1, scheduler_kwargs=on_any_free_port, silence_logs=logging.ERROR
             )
         else:
             # A Client would wait for ever on a port that accepts the connection but is not a scheduler's.
