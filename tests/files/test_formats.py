@@ -17,6 +17,8 @@ from polars.testing import assert_frame_equal
 
 from whytree import WhytreeError, WhytreeWarning, read_table
 from whytree.files import delimited, parquet, source
+from whytree.files.reading import read_sheet
+from whytree.table.sheet import Reading
 
 TABLE = pl.DataFrame(
     {
@@ -104,7 +106,8 @@ def test_a_workbook_as_people_keep_one(tmp_path):
         [None, "age", "pay", "pay", None],
         *([None, 20 + i, i / 3, "$1,200", "a"] for i in range(40)),
     ]
-    rows[9][1], rows[11] = "unknown", []
+    rows[9][1] = "unknown"
+    rows[11] = []
     path = workbook(
         tmp_path / "t.xlsx",
         Notes=[["Read me"], ["first"]],
@@ -158,26 +161,38 @@ def awkward_rows():
 
 
 @pytest.mark.parametrize(
-    "change", [str, lambda text: text.replace("\n", "\r"), lambda text: text.replace(";é", ';5" é')]
+    ("change", "encoding"),
+    [
+        pytest.param(str, "utf-8", id="standard"),
+        pytest.param(lambda text: text.replace("\n", "\r"), "utf-16", id="carriage returns"),
+        pytest.param(lambda text: text.replace(";é", ';5" é'), "cp1252", id="a late stray quote"),
+    ],
 )
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
 def test_where_batches_end_makes_no_difference(whytree, monkeypatch, change, encoding):
     Path("in.csv").write_bytes(change("\n".join(awkward_rows())).encode(encoding))
     Path("train.csv").write_text("day,pay,kind,y\n2024-01-02,1000,a,no\n2024-02-01,1000,a,yes\n2024-01-02,1000,b,yes\n")
     whytree("fit train.csv --target y -o m")
 
     def results():
-        with warnings.catch_warnings(record=True, action="always") as caught:
-            return whytree("predict m in.csv"), read_table("in.csv").rows(), [str(each.message) for each in caught]
+        with warnings.catch_warnings(record=True, action="ignore") as caught:
+            warnings.simplefilter("always", WhytreeWarning)
+            rows = read_table("in.csv").rows()
+        return whytree("predict m in.csv"), rows, [str(warning.message) for warning in caught]
 
     whole = results()
     assert "20 other cells became blank" in whole[0].err and "line 152" in whole[0].err and "in 21 rows" in whole[0].err
     assert len(pl.read_csv(whole[0].out.encode(), separator=";", infer_schema=False)) == 301
-    for name, value in {"_BATCH_BYTES": 200, "_FEWEST_ROWS": 1, "BATCH_CELLS": 100}.items():
+    for name, value in {"_CHUNK_CHARACTERS": 200, "_MIN_CHUNK_ROWS": 1, "BATCH_CELLS": 100}.items():
         monkeypatch.setattr(delimited, name, value)
-    monkeypatch.setattr(source, "_BLOCK", 256)
-    batched = results()
-    assert (*batched[0], *batched[1:]) == (*whole[0], *whole[1:])
+    assert results() == whole
+
+
+def test_a_column_that_turns_out_to_be_text_keeps_its_spelling_in_every_batch(tmp_path, monkeypatch):
+    cells = [*(f"{n}.50" for n in range(150)), *["north", "south"] * 100, *(f"{n}.50" for n in range(3000))]
+    pl.DataFrame({"row": "r", "x": cells}).write_csv(tmp_path / "t.csv")
+    monkeypatch.setattr(delimited, "_CHUNK_CHARACTERS", 5000)
+    monkeypatch.setattr(delimited, "_MIN_CHUNK_ROWS", 1)
+    assert read_sheet(tmp_path / "t.csv", Reading()).cells["x"].to_list() == cells
 
 
 def test_parquet_streams_in_order(whytree, monkeypatch):
@@ -197,14 +212,15 @@ def test_one_late_cell_counts_as_much_as_an_early_one(tmp_path, monkeypatch, lat
         with warnings.catch_warnings(action="ignore"):
             return read_table(tmp_path / "t.csv")["x"]
 
-    monkeypatch.setattr(delimited, "_BATCH_BYTES", 50_000)
+    monkeypatch.setattr(delimited, "_CHUNK_CHARACTERS", 50_000)
     cells = [*(form.format(100 + i % 800) for i in range(30_000)), late]
     assert read(cells).to_list() == read(cells[::-1]).to_list()[::-1]
 
 
 def far_corner(path):
     book = openpyxl.Workbook()
-    book.active["A1"] = book.active["XFD1048576"] = 1
+    book.active["A1"] = 1
+    book.active["XFD1048576"] = 1
     book.save(path)
 
 

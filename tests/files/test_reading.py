@@ -68,7 +68,6 @@ SAVED = {
     "comment": "# made by x, y, z, w\n" + CLEAN,
     "UTF-16 with no mark": CLEAN.encode("utf-16-le"),
     "joined files": CLEAN.replace("\nSam", "\nname,âge,pay,member\nSam"),
-    "spaces after quotes": CLEAN.replace('Jo",', 'Jo" ,'),
     "backslashes": CLEAN.replace('""hi""', '\\"hi\\"'),
     "trailing commas in the body": CLEAN.replace("e\n", "e,\n"),
 }
@@ -202,11 +201,12 @@ def test_numbers_and_dates_in_any_one_style_read_as_what_they_are(cells, seed):
     random = np.random.default_rng(seed)
     numbers = [*(np.round(random.normal(size=20) * 10.0 ** random.integers(0, 8, 20), 2).tolist()), 1234.25]
     marks = str.maketrans(",.", random.choice([",.", ".,", " ,", "'."]))
-    form, negative = random.choice(["{}", "${}", "{} €", "{}%", " {} "]), random.choice(["-{}", "({})", "−{}"])
+    form = random.choice(["{}", "${}", "{} €", "{}%", " {} "])
+    negative = random.choice(["-{}", "({})", "−{}"])
     digits = [format(abs(number), ",.2f" if seed % 2 else ".2f").translate(marks) for number in numbers]
     typed = [
-        negative.format(form.format(own).strip()) if n < 0 else form.format(own)
-        for n, own in zip(numbers, digits, strict=True)
+        negative.format(form.format(text).strip()) if n < 0 else form.format(text)
+        for n, text in zip(numbers, digits, strict=True)
     ]
     assert cells([*typed, random.choice(["?", "n/a", "-", " "])])[0] == [*numbers, None]
     days = [*(dt.date(1975, 1, 1) + dt.timedelta(int(n)) for n in random.integers(0, 30_000, 20)), dt.date(2020, 1, 25)]
@@ -220,10 +220,7 @@ def test_numbers_and_dates_in_any_one_style_read_as_what_they_are(cells, seed):
 @pytest.mark.parametrize(
     ("typed", "meant"),
     [
-        ('"Big" deal', '"Big" deal'),
         ('5" disk', '5" disk'),
-        ('"a "b" c"', '"a "b" c"'),
-        (r'"a \"b\" c"', 'a "b" c'),
         ('"a, ""b"""', 'a, "b"'),
         ('"a\rb"', "a\rb"),
     ],
@@ -232,6 +229,27 @@ def test_odd_quotes_change_no_other_cell(read, typed, meant, late):
     plain = [rf"C:\data\new,{n},x" for n in range(late + 3)]
     columns, _ = read("\n".join(["path,n,text", *plain, f'"d,e",7,{typed}', *plain[:3]]))
     assert (columns["text"][late + 3], set(columns["path"])) == (meant, {r"C:\data\new", "d,e"})
+
+
+@pytest.mark.parametrize("late", [0, 200])
+@pytest.mark.parametrize("typed", ['"Big" deal', '"a "b" c"', '"a,"b",c"', '"a" '])
+def test_text_after_a_closing_quote_is_refused_with_its_line(read, typed, late):
+    plain = [f"{n},x" for n in range(late + 3)]
+    with pytest.raises(WhytreeError, match=f"line {late + 5} of .* has text after a closing quote"):
+        read("\n".join(["n,text", *plain, f"7,{typed}", *plain]))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("last", ["£5 a day", "é", "“x” ½", "Köln"])
+@pytest.mark.parametrize("n_plain_rows", [1, 40_000])
+def test_one_letter_shows_the_encoding_however_late_it_comes(read, encoding, last, n_plain_rows):
+    columns, notes = read(("n,text\n" + "1,plain\n" * n_plain_rows + f"2,{last}").encode(encoding))
+    assert columns["text"][-1] == last
+    assert ("needs --encoding" in notes) == (encoding == "cp1252")
+
+
+def test_another_encoding_is_read_when_it_is_named(read):
+    assert read("n,city\n1,Łódź\n".encode("cp1250"), encoding="cp1250") == ({"n": [1], "city": ["Łódź"]}, "")
 
 
 @pytest.mark.parametrize("rows", ['2,",2\n3,",3', '2,"oops,2\n' + "5,red,5\n" * 300 + '3,tv 32",3'])

@@ -1,5 +1,7 @@
-"""What a workbook records about its cells beyond their values: which show as percentages, and which formulas have no
-stored result. The library that reads the values tells neither."""
+"""Find which cells of a workbook show as percentages, and which formulas have no stored result.
+
+Calamine, which reads the values, tells neither.
+"""
 
 import io
 import posixpath
@@ -8,7 +10,6 @@ import zipfile
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import reduce
 from itertools import product
 from xml.etree import ElementTree
 
@@ -21,44 +22,50 @@ _BUILT_IN_PERCENTAGES = {"9": "0%", "10": "0.00%"}
 _LITERALS = re.compile(r'"[^"]*"|[\\_*].|\[[^\]]*\]')  # in a number format, where % does not multiply
 _NO_RESULT = re.compile(rb"(?:</(?:\w+:)?f>|<(?:\w+:)?f\b[^<>]*/>)(?!\s*<(?:\w+:)?v>[^<])")
 _FORMULA = re.compile(rb"<(?:\w+:)?f[ >/]")
-_NOT_FOR_OPENDOCUMENT = re.compile(rb'value-type="percentage"|number-rows-spanned="(?!1")')
+_UNSUPPORTED_IN_OPENDOCUMENT = re.compile(rb'value-type="percentage"|number-rows-spanned="(?!1")')
 _REFERENCE = re.compile(r"([A-Z]{1,3})(\d{1,9})")
 
 
 @dataclass(frozen=True)
 class CellFormats:
+    """What a sheet records about its cells beyond their values."""
+
     percentages: dict[Cell, str] = field(default_factory=dict)  # each one's number format
-    uncomputed: list[Cell] = field(default_factory=list)
+    uncomputed: list[Cell] = field(default_factory=list)  # formulas with no stored result
 
 
 def column_number(letters: str) -> int:
-    """A is 1, and AA is 27."""
-    return reduce(lambda number, letter: 26 * number + ord(letter) - ord("A") + 1, letters, 0)
+    """The number of the column with these letters: A is 1, and AA is 27."""
+    number = 0
+    for letter in letters:
+        number = 26 * number + ord(letter) - ord("A") + 1
+    return number
 
 
 def cell_formats(source: Source, sheet: str) -> CellFormats:
-    if source.start(2) != b"PK":
-        return _of_old_workbook(source, sheet)
+    """The formats in the sheet of this name."""
+    if source.first_bytes(2) != b"PK":
+        return _xls_formats(source, sheet)
     with zipfile.ZipFile(source.stream) as archive:
         parts = archive.namelist()
-        if "content.xml" in parts and _NOT_FOR_OPENDOCUMENT.search(archive.read("content.xml")):
+        if "content.xml" in parts and _UNSUPPORTED_IN_OPENDOCUMENT.search(archive.read("content.xml")):
             raise WhytreeError(
                 f"{source.name} is an OpenDocument file with percentages or merged rows; save it as .xlsx or CSV"
             )
-        return _of_workbook(archive, sheet) if "xl/workbook.xml" in parts else CellFormats()
+        return _xlsx_formats(archive, sheet) if "xl/workbook.xml" in parts else CellFormats()
 
 
 def _is_percentage(number_format: str) -> bool:
     return "%" in _LITERALS.sub("", number_format).partition(";")[0]
 
 
-def _of_old_workbook(source: Source, sheet: str) -> CellFormats:
-    """A .xls file always has its formulas' results."""
+def _xls_formats(source: Source, sheet: str) -> CellFormats:
+    """The percentages in a .xls file, which always has its formulas' results."""
     import xlrd
 
     try:
         book = xlrd.open_workbook(
-            file_contents=source.start(),
+            file_contents=source.first_bytes(),
             formatting_info=True,
             on_demand=True,
             logfile=io.StringIO(),
@@ -68,46 +75,53 @@ def _of_old_workbook(source: Source, sheet: str) -> CellFormats:
         styles = {style for style, number_format in enumerate(formats) if _is_percentage(number_format)}
         if not styles:
             return CellFormats()
-        page = book.sheet_by_name(sheet)
+        worksheet = book.sheet_by_name(sheet)
     except (xlrd.XLRDError, xlrd.compdoc.CompDocError, LookupError, AssertionError):
         raise WhytreeError(f"the formats of the cells in {source.name} cannot be read; save it as .xlsx") from None
-    cells = ((row, column) for row in range(page.nrows) for column in range(page.row_len(row)))
-    return CellFormats({cell: formats[style] for cell in cells if (style := page.cell_xf_index(*cell)) in styles})
+    cells = ((row, column) for row in range(worksheet.nrows) for column in range(worksheet.row_len(row)))
+    return CellFormats({cell: formats[style] for cell in cells if (style := worksheet.cell_xf_index(*cell)) in styles})
 
 
-def _of_workbook(archive: zipfile.ZipFile, sheet: str) -> CellFormats:
+def _xlsx_formats(archive: zipfile.ZipFile, sheet: str) -> CellFormats:
     workbook = ElementTree.fromstring(archive.read("xl/workbook.xml"))
     content = archive.read(_part_of(archive, workbook, sheet))
     styles = _percentage_styles(archive)
     # A program that writes formulas but cannot compute them may store 0 for each, and ask Excel to compute them all.
     settings = workbook.find("{*}calcPr")
     zeros_may_stand_in = settings is not None and settings.get("fullCalcOnLoad") in ("1", "true")
-    if not (styles or (_FORMULA.search(content) and (zeros_may_stand_in or _NO_RESULT.search(content)))):
-        return CellFormats()
+    # Parsing the sheet is slow, so a search of its bytes first shows whether there can be anything to find.
+    if styles or (_FORMULA.search(content) and (zeros_may_stand_in or _NO_RESULT.search(content))):
+        return _formats_in(content, styles, zeros_may_stand_in)
+    return CellFormats()
+
+
+def _formats_in(content: bytes, percentage_styles: dict[str, str], zeros_may_stand_in: bool) -> CellFormats:
+    """The formats in a sheet's XML. If `zeros_may_stand_in`, a column of formulas that all give 0 has no results."""
     formats = CellFormats()
     results: dict[int, dict[int, str | None]] = defaultdict(dict)  # of formulas, by column and row
     array_ends: dict[Cell, Cell] = {}  # for a formula that fills a range, the row and the column past it
-    height = width = 0
+    height = 0
+    width = 0
     for (row, column), cell in _cells(content):
         height = max(height, row + 1)
         width = max(width, column + 1)
-        if (style := cell.get("s", "0")) in styles:
-            formats.percentages[row, column] = styles[style]
+        if (style := cell.get("s", "0")) in percentage_styles:
+            formats.percentages[row, column] = percentage_styles[style]
         formula = cell.find("{*}f")
-        if formula is not None:
-            result = cell.findtext("{*}v")
-            if formula.get("t") == "array" and (last := _REFERENCE.fullmatch(formula.get("ref", "").split(":")[-1])):
-                array_ends[row, column] = (int(last[2]), column_number(last[1]))
-            results[column][row] = result if result or cell.get("t") == "str" else None
+        if formula is None:
+            continue
+        result = cell.findtext("{*}v")
+        results[column][row] = result if result or cell.get("t") == "str" else None  # only text may be empty
+        if formula.get("t") == "array" and (last := _REFERENCE.fullmatch(formula.get("ref", "").split(":")[-1])):
+            array_ends[row, column] = (int(last[2]), column_number(last[1]))
     for column, by_row in results.items():
         all_zero = zeros_may_stand_in and set(by_row.values()) <= {"0", None}
         formats.uncomputed.extend((row, column) for row, result in by_row.items() if result is None or all_zero)
     for top, left in array_ends.keys() & formats.uncomputed:
         bottom, right = array_ends[top, left]
-        _, *others = product(
-            range(top, max(top + 1, min(bottom, height))), range(left, max(left + 1, min(right, width)))
-        )
-        formats.uncomputed.extend(others)
+        rows = range(top, max(top + 1, min(bottom, height)))
+        columns = range(left, max(left + 1, min(right, width)))
+        formats.uncomputed.extend(cell for cell in product(rows, columns) if cell != (top, left))
     return formats
 
 
@@ -134,7 +148,7 @@ def _percentage_styles(archive: zipfile.ZipFile) -> dict[str, str]:
 
 
 def _cells(content: bytes) -> Iterator[tuple[Cell, ElementTree.Element]]:
-    """A row or a cell that does not give its place follows the one before it."""
+    """Each cell in a sheet's XML, with its position. A row or a cell that gives none follows the one before it."""
     row = -1
     for _, element in ElementTree.iterparse(io.BytesIO(content)):
         if element.tag.endswith("}row"):

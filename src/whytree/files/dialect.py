@@ -3,41 +3,76 @@
 import re
 from collections import Counter
 from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple
 
-from whytree.files.heading import NUMBER, check_width
-from whytree.files.quoting import is_spaced
+from whytree.files.header import LINE_BREAK, NUMBER, check_width
 from whytree.files.source import Source
 
 _SEPARATORS = [",", ";", "\t", "|"]
-_MOST_STUDIED = 1 << 20  # characters: CleverCSV is slow on more
+_MAX_DETECTED_CHARACTERS = 1 << 20  # CleverCSV is slow on more
 
 
-def dialect_of(head: str, separator: str | None, source: Source) -> dict[str, Any]:
-    """Arguments for the csv module."""
-    lines = [line for line in head.replace("\r\n", "\n").replace("\0", "").split("\n") if line.strip()]
+class Dialect(NamedTuple):
+    """How a CSV file marks its cells. The fields are the csv module's arguments."""
+
+    delimiter: str
+    quotechar: str
+    escapechar: str | None
+    skipinitialspace: bool = False
+
+    def _has_spaced_quotes(self, text: bytes) -> bool:
+        """Whether a space comes between a separator and an opening quote, anywhere outside the quoted cells."""
+        quote = self.quotechar
+        spaced_quote = f"{self.delimiter} {quote}".encode()
+        quoted_cell = f"(?m)(?:^|(?<={re.escape(self.delimiter)})){quote}(?:[^{quote}]++|{quote}{quote})*+{quote}"
+        return spaced_quote in text and spaced_quote in re.sub(quoted_cell.encode(), b"", text)
+
+    def fitted_to(self, text: bytes) -> "Dialect":
+        """This dialect, made to skip the spaces after a separator if the text needs that."""
+        return self._replace(skipinitialspace=True) if self.delimiter == " " or self._has_spaced_quotes(text) else self
+
+
+def dialect_of(head: str, separator: str | None, source: Source) -> Dialect:
+    """The dialect of a file that starts with `head`. The `separator` is detected too, unless it is given."""
+    lines = [line for line in LINE_BREAK.split(head.replace("\0", "")) if line.strip()]
     sample = "\n".join(lines)
-    tabs = Counter(line.count("\t") for line in lines).most_common(1)
-    if tabs and tabs[0][0] and (source.suffix in (".tsv", ".tab") or tabs[0][1] == len(lines) > 2):  # rare in text
-        separator = separator or "\t"
-    choices = [separator] if separator else [mark for mark in _SEPARATORS if mark in sample] or [_by_spaces(sample)]
-    check_width(1 + max(min((line.count(mark) for line in lines), default=0) for mark in choices), source.name)
-    short = len(sample) <= _MOST_STUDIED
-    doubt = len(choices) > 1 or "'" in sample or "\\" in sample
-    found = import_module("clevercsv").Detector().detect(sample, delimiters=choices) if short and doubt else None
-    if separator is None and found is not None and found.delimiter:
-        separator = found.delimiter
-    elif separator is None:
-        separator = choices[0] if short else max(choices, key=sample[:_MOST_STUDIED].count)
-    quote = "'" if found is not None and found.quotechar == "'" else '"'
-    escape = "\\" if found is not None and found.escapechar == "\\" else None
-    spaced = separator == " " or is_spaced(sample.encode(), separator, quote)
-    return {"delimiter": separator, "quotechar": quote, "escapechar": escape, "skipinitialspace": spaced}
+    candidates = [separator] if separator else _candidate_separators(lines, source.suffix)
+    fewest_per_line = [min((line.count(candidate) for line in lines), default=0) for candidate in candidates]
+    check_width(1 + max(fewest_per_line), source.name)
+
+    detected: Any = None
+    separator = candidates[0]
+    if len(sample) > _MAX_DETECTED_CHARACTERS:
+        separator = max(candidates, key=sample[:_MAX_DETECTED_CHARACTERS].count)
+    elif len(candidates) > 1 or "'" in sample or "\\" in sample:  # with nothing in doubt, the import is saved
+        detected = import_module("clevercsv").Detector().detect(sample, delimiters=candidates)
+    dialect = Dialect(separator, '"', None)
+    if detected is not None:
+        dialect = Dialect(
+            delimiter=detected.delimiter or separator,
+            quotechar="'" if detected.quotechar == "'" else '"',
+            escapechar="\\" if detected.escapechar == "\\" else None,
+        )
+    return dialect.fitted_to(sample.encode())
 
 
-def _by_spaces(sample: str) -> str:
-    """A space is the separator only if there is no other, it parts all lines alike, and most rows have a number."""
-    rows = [re.findall(r'"[^"]*"|\S+', line) for line in sample.split("\n")]
-    rows[0] += [""] * (len(rows) > 3 and len(rows[0]) + 1 == len(rows[1]))  # R gives its row names no heading
-    numeric = sum(any(map(NUMBER.fullmatch, row)) for row in rows)
-    return " " if len(set(map(len, rows))) == 1 and len(rows[0]) > 1 and 2 * numeric >= len(rows) else ","
+def _candidate_separators(lines: list[str], suffix: str) -> list[str]:
+    """The separators that a file with these first lines may have."""
+    if lines:
+        usual_tabs, n_lines_with_usual = Counter(line.count("\t") for line in lines).most_common(1)[0]
+        # Tabs are rare within text, so the same number on each of three lines or more settles it.
+        if usual_tabs and (suffix in (".tsv", ".tab") or n_lines_with_usual == len(lines) > 2):
+            return ["\t"]
+    present = [separator for separator in _SEPARATORS if any(separator in line for line in lines)]
+    if present:
+        return present
+    return [" "] if lines and _is_separated_by_spaces(lines) else [","]
+
+
+def _is_separated_by_spaces(lines: list[str]) -> bool:
+    """Whether spaces part all the lines alike and most rows have a number, as one column of phrases would not."""
+    rows = [re.findall(r'"[^"]*"|\S+', line) for line in lines]
+    if len(rows) > 3 and len(rows[0]) + 1 == len(rows[1]):  # R gives its row names no heading
+        rows[0].append("")
+    n_with_numbers = sum(any(map(NUMBER.fullmatch, row)) for row in rows)
+    return len(set(map(len, rows))) == 1 and len(rows[0]) > 1 and 2 * n_with_numbers >= len(rows)
