@@ -182,7 +182,7 @@ def test_where_batches_end_makes_no_difference(whytree, monkeypatch, change, enc
     whole = results()
     assert "20 other cells became blank" in whole[0].err and "line 152" in whole[0].err and "in 21 rows" in whole[0].err
     assert len(pl.read_csv(whole[0].out.encode(), separator=";", infer_schema=False)) == 301
-    for name, value in {"_CHUNK_CHARACTERS": 200, "_MIN_CHUNK_ROWS": 1, "BATCH_CELLS": 100}.items():
+    for name, value in {"_CHUNK_BYTES": 200, "_MIN_CHUNK_ROWS": 1, "BATCH_CELLS": 100}.items():
         monkeypatch.setattr(delimited, name, value)
     assert results() == whole
 
@@ -190,7 +190,7 @@ def test_where_batches_end_makes_no_difference(whytree, monkeypatch, change, enc
 def test_a_column_that_turns_out_to_be_text_keeps_its_spelling_in_every_batch(tmp_path, monkeypatch):
     cells = [*(f"{n}.50" for n in range(150)), *["north", "south"] * 100, *(f"{n}.50" for n in range(3000))]
     pl.DataFrame({"row": "r", "x": cells}).write_csv(tmp_path / "t.csv")
-    monkeypatch.setattr(delimited, "_CHUNK_CHARACTERS", 5000)
+    monkeypatch.setattr(delimited, "_CHUNK_BYTES", 5000)
     monkeypatch.setattr(delimited, "_MIN_CHUNK_ROWS", 1)
     assert read_sheet(tmp_path / "t.csv", Reading()).cells["x"].to_list() == cells
 
@@ -212,7 +212,7 @@ def test_one_late_cell_counts_as_much_as_an_early_one(tmp_path, monkeypatch, lat
         with warnings.catch_warnings(action="ignore"):
             return read_table(tmp_path / "t.csv")["x"]
 
-    monkeypatch.setattr(delimited, "_CHUNK_CHARACTERS", 50_000)
+    monkeypatch.setattr(delimited, "_CHUNK_BYTES", 50_000)
     cells = [*(form.format(100 + i % 800) for i in range(30_000)), late]
     assert read(cells).to_list() == read(cells[::-1]).to_list()[::-1]
 

@@ -46,9 +46,8 @@ def _without_repeated_headers(sheet: Sheet) -> Sheet:
     is_repeat = reduce(operator.and_, (cells.alias("").fill_null("") == heading for cells, heading in pairs))
     if not is_repeat.any():
         return sheet
-    warn(
-        f"left out {counted(int(is_repeat.sum()), 'repeat')} of the header, from {sheet.place(is_repeat.arg_true()[0])}"
-    )
+    first = sheet.place(is_repeat.arg_true()[0])
+    warn(f"left out {counted(int(is_repeat.sum()), 'repeat')} of the header, from {first}")
     return sheet.keeping(~is_repeat)
 
 

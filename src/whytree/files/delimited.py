@@ -17,15 +17,15 @@ from whytree.files.encoding import encoding_of
 from whytree.files.header import HEAD_ROWS, NUMBER, count_line_breaks, find_header
 from whytree.files.numeric import parsed_as, plain_type
 from whytree.files.records import check_for_swallowed_rows, records_in
-from whytree.files.source import Source
+from whytree.files.source import Source, Utf8Reader
 from whytree.files.standard_csv import ParsedChunk, count_in, parse_standard
 from whytree.table.sheet import BATCH_CELLS, Reading, Sheet, empty_rows
 from whytree.threads import ahead
 
-MAX_LINE_LENGTH = 1 << 26  # bounds the memory that a file with no line ends can take
-_HEAD_CHARACTERS = 1 << 18  # a wide table's layout is found from fewer rows, to bound the time that it takes
+MAX_LINE_BYTES = 1 << 26  # bounds the memory that a file with no line ends can take
+_HEAD_BYTES = 1 << 18  # a wide table's layout is found from fewer rows, to bound the time that it takes
 _MIN_HEAD_LINES = 3  # a header, and two rows to compare it with
-_CHUNK_CHARACTERS = 1 << 23  # trades memory against the fixed cost of a batch
+_CHUNK_BYTES = 1 << 23  # trades memory against the fixed cost of a batch
 _MIN_CHUNK_ROWS = 8000  # each column of a batch has a fixed cost, so a wide table's batches must still have many rows
 _CHUNKS_AHEAD = 2  # parsed in other threads while one is used; each takes memory
 _SEPARATOR_LINE = re.compile(r'"?sep=([\t -~])"?\r?\n')  # Excel's way to name the separator
@@ -38,8 +38,7 @@ class DelimitedReader:
         self._source = source
         self._encoding = encoding_of(source, reading.encoding)
         # Lines that end in a lone carriage return are translated for Polars. Otherwise cells keep their line ends.
-        ends_in_return = self._read_line(source.text(self._encoding.name)).endswith("\r")
-        self._newline = None if ends_in_return else "\n"
+        self._translates_returns = source.text(self._encoding.name).readline(MAX_LINE_BYTES).endswith("\r")
 
         head = self._read_head()
         declared = _SEPARATOR_LINE.match(head)
@@ -55,12 +54,11 @@ class DelimitedReader:
         self._first_body_line = self._header.position
         if self._header.cells:
             self._first_body_line += 1 + count_line_breaks(self._header.cells)
-        lines_above_body = islice(io.StringIO(head, newline=""), self._first_body_line - 1)
-        self._body_offset = sum(map(len, lines_above_body))  # in characters
+        self._text_above_body = "".join(islice(io.StringIO(head, newline=""), self._first_body_line - 1))
         self._first_rows = [row for line, row in records if line >= self._first_body_line and len(row) == self._width]
         self._types: list[pl.DataType] = [pl.String()] * self._width
         size_of_min_rows = _MIN_CHUNK_ROWS * len(head) // len(records)
-        self._chunk_size = max(_CHUNK_CHARACTERS, min(size_of_min_rows, MAX_LINE_LENGTH))
+        self._chunk_size = max(_CHUNK_BYTES, min(size_of_min_rows, MAX_LINE_BYTES))
 
     def read_all(self, keeps_text: Callable[[str], bool]) -> list[Sheet]:
         """All the batches, with plain numbers parsed in each column but those whose name `keeps_text`."""
@@ -92,35 +90,36 @@ class DelimitedReader:
         if line == self._first_body_line:
             yield self._sheet(self._text_frame([]), pl.Series(dtype=pl.Int64), None)
 
-    def _read_line(self, text: IO[str]) -> str:
-        line = text.readline(MAX_LINE_LENGTH + 1)
-        if len(line) > MAX_LINE_LENGTH:
-            limit = f"{MAX_LINE_LENGTH:,} characters, which is the limit"
+    def _read_line(self, stream: IO[bytes] | Utf8Reader) -> bytes:
+        line = stream.readline(MAX_LINE_BYTES + 1)
+        if len(line) > MAX_LINE_BYTES:
+            limit = f"{MAX_LINE_BYTES:,} bytes, which is the limit"
             raise WhytreeError(f"{self._source.name} has a line of over {limit}")
         return line
 
     def _read_head(self) -> str:
         """The first lines, from which the layout is found."""
-        text = self._source.text(self._encoding.name, self._newline)
-        head = ""
+        stream = self._source.utf8(self._encoding.name, self._translates_returns)
+        head = b""
         for n_lines in range(1, HEAD_ROWS + 1):
-            head += self._read_line(text)
-            if len(head) > _HEAD_CHARACTERS and n_lines >= _MIN_HEAD_LINES:
+            head += self._read_line(stream)
+            if len(head) > _HEAD_BYTES and n_lines >= _MIN_HEAD_LINES:
                 break
-        return head
+        return head.decode()
 
     def _chunks(self) -> Iterator[bytes]:
         """The text below the header, as whole lines in UTF-8. In standard CSV, no chunk ends within a quoted cell."""
-        text = self._source.text(self._encoding.name, self._newline)
-        text.read(self._body_offset)
+        stream = self._source.utf8(self._encoding.name, self._translates_returns)
+        is_recoded = isinstance(stream, Utf8Reader)
+        stream.read(len(self._text_above_body if is_recoded else self._text_above_body.encode()))
         quote = self._dialect.quotechar
-        while chunk := (text.read(self._chunk_size) + self._read_line(text)).encode():
+        while chunk := stream.read(self._chunk_size) + self._read_line(stream):
             n_quotes = count_in(chunk, quote)
             rest_of_row = bytearray()
             # The limit is for a stray quote, which may never be closed.
-            while n_quotes % 2 and len(rest_of_row) < self._chunk_size and (line := self._read_line(text)):
-                rest_of_row += line.encode()
-                n_quotes += line.count(quote)
+            while n_quotes % 2 and len(rest_of_row) < self._chunk_size and (line := self._read_line(stream)):
+                rest_of_row += line
+                n_quotes += line.count(quote.encode())
             chunk += bytes(rest_of_row)
             yield chunk if chunk.endswith(b"\n") else chunk + b"\n"
 

@@ -75,6 +75,7 @@ class TableLayout:
         self._sample = [cell_texts(row) for row in top.iter_rows()]
 
     def texts(self, row: int) -> list[str]:
+        """The cells of the row at this index, as text."""
         return cell_texts(self._sheet.cells.row(row))
 
     @cached_property
@@ -123,11 +124,8 @@ class TableLayout:
         cells = self.texts(row)
         filled = [cell for cell in cells if cell]
         are_names = len(set(filled)) == len(filled) > 1 and all(map(_is_words, filled))
-        if (
-            not are_names
-            or any(map(_NO_VALUE.fullmatch, filled))
-            or not any(cells[column] for column in self._numeric_columns)
-        ):
+        is_above_numbers = any(cells[column] for column in self._numeric_columns)
+        if not (are_names and is_above_numbers) or any(map(_NO_VALUE.fullmatch, filled)):
             return False
         return not any(cell and self._occurrences(cell, column, row) for column, cell in enumerate(cells))
 
@@ -147,9 +145,8 @@ class TableLayout:
     def _is_grand_total(self, row: int, terms: np.ndarray) -> bool:
         """Whether a row is the only one with its label, which is just a word for a total, and sums these rows."""
         column, label = _label(self.texts(row))
-        return (
-            bool(_ONLY_TOTAL.fullmatch(label)) and self._occurrences(label, column) == 1 and self._adds_up(row, terms)
-        )
+        is_labelled = bool(_ONLY_TOTAL.fullmatch(label)) and self._occurrences(label, column) == 1
+        return is_labelled and self._adds_up(row, terms)
 
     def _occurrences(self, text: str, column: int, before: int | None = None) -> int:
         """How often a column has this text, in the rows `before` one or in all."""
@@ -231,11 +228,10 @@ class TableLayout:
         column, label = next(labels, (0, ""))
         if not len(terms) or not self._adds_up(row, terms):
             return False
+        is_unique = self._occurrences(label, column) == 1
         if self._is_partial(row):
-            return bool(_ENDS_IN_TOTAL.search(label)) or self._occurrences(label, column) == 1
-        is_marked = label.lower().startswith("sub") or (
-            label.lower() != "total" and self._occurrences(label, column) == 1
-        )
+            return bool(_ENDS_IN_TOTAL.search(label)) or is_unique
+        is_marked = label.lower().startswith("sub") or (label.lower() != "total" and is_unique)
         return is_marked and len(terms) > 1
 
     def _adds_up(

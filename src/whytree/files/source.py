@@ -22,6 +22,19 @@ _BLOCK_BYTES = 1 << 20  # unpacked between checks of the ratio
 _GZIP_SIGNATURE = b"\x1f\x8b\x08"
 
 
+@dataclass(frozen=True)
+class Utf8Reader:
+    """Reads a stream of text as UTF-8. Sizes count characters."""
+
+    text: IO[str]
+
+    def read(self, size: int) -> bytes:
+        return self.text.read(size).encode()
+
+    def readline(self, size: int) -> bytes:
+        return self.text.readline(size).encode()
+
+
 @dataclass(frozen=True, eq=False)
 class Source:
     """An open file that can be read more than once."""
@@ -39,13 +52,23 @@ class Source:
 
     def text(self, encoding: str, newline: str | None = "") -> IO[str]:
         """The file as a stream of text, from its start and without any byte-order mark. `newline` is as for `open`."""
-        start = len(codecs.BOM_UTF8) if self.first_bytes(3) == codecs.BOM_UTF8 else 0
-        self.stream.seek(start)
+        start = self._rewind()
         # The wrapper would close the stream on being collected, so it is kept for as long as the stream is.
         text = self.open_files.enter_context(io.TextIOWrapper(self.stream, encoding, newline=newline))
         if text.read(1) != "\ufeff":
             text.seek(start)
         return text
+
+    def utf8(self, encoding: str, translates_returns: bool) -> IO[bytes] | Utf8Reader:
+        """The file's text as UTF-8, from its start. If it `translates_returns`, each line end becomes a line feed."""
+        if encoding == "utf-8" and not translates_returns:  # decoding and encoding would take as long as parsing
+            self._rewind()
+            return self.stream
+        return Utf8Reader(self.text(encoding, newline=None if translates_returns else "\n"))
+
+    def _rewind(self) -> int:
+        """Go to the start, past any UTF-8 byte-order mark. Returns that position."""
+        return self.stream.seek(len(codecs.BOM_UTF8) if self.first_bytes(3) == codecs.BOM_UTF8 else 0)
 
 
 def source_name(path: str) -> str:
