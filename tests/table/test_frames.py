@@ -32,7 +32,8 @@ FORMS = {
 def test_each_form_of_a_mixed_table(form):
     X, y, _ = mixed()
     X = X.drop("grade")
-    expected, model = full_tree(X, y), full_tree(form(X), y)
+    expected = full_tree(X, y)
+    model = full_tree(form(X), y)
     assert arrays(model) == arrays(expected)
     assert [column.kind for column in model.model_.schema.columns] == [c.kind for c in expected.model_.schema.columns]
     assert (expected.predict(form(X)) == y).all()
@@ -46,8 +47,10 @@ def test_each_form_of_a_mixed_table(form):
 )
 def test_each_form_of_a_matrix_and_that_it_is_not_changed(form):
     X = np.random.default_rng(0).integers(-50, 50, (200, 3)).astype(float)
-    y, given = X[:, 0] > X[:, 1], form(X.copy())
-    expected, model = RandomForestClassifier(3).fit(X, y), RandomForestClassifier(3).fit(given, y)
+    y = X[:, 0] > X[:, 1]
+    given = form(X.copy())
+    expected = RandomForestClassifier(3).fit(X, y)
+    model = RandomForestClassifier(3).fit(given, y)
     assert arrays(model) == arrays(expected)
     assert (model.predict_proba(given) == expected.predict_proba(X)).all()
     assert (np.asarray(given) == X).all()
@@ -70,7 +73,8 @@ def test_rarer_types_mean_the_same_in_pandas_and_polars(values):
 
 @pytest.mark.parametrize("values", [[*range(199), "?"], [f"{n}.5" for n in range(199)] + [" "]])
 def test_numbers_held_as_text_are_numbers_unless_declared_categories(values):
-    X, y = pd.DataFrame({"a": values}), np.arange(200) > 99
+    X = pd.DataFrame({"a": values})
+    y = np.arange(200) > 99
     with pytest.warns(WhytreeWarning, match='read the text in "a" as numbers'):
         assert full_tree(X, y, max_depth=1).predict({"a": [3, 150]}).tolist() == [False, True]
     assert full_tree(X.astype("category"), y).model_.schema[0].kind == "category"

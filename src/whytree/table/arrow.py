@@ -14,7 +14,9 @@ from whytree.table.zones import zone_for_polars, zone_named
 _MOST_DECIMAL_DIGITS = 38  # in Polars
 _MONTHS = "JAN FEB MAR APR MAY JUN JUL AUG SEP OCT NOV DEC".split()
 _WEEKDAYS = "MON TUE WED THU FRI SAT SUN".split()
-_TICKS = {"D": "D", "h": "h", "H": "h", "min": "m", "T": "m", "s": "s", "S": "s", "ms": "ms", "us": "us"}
+# By pandas' name for a frequency, NumPy's for the same unit.
+_NUMPY_UNITS = {"D": "D", "h": "h", "H": "h", "min": "m", "T": "m", "s": "s", "S": "s", "ms": "ms", "us": "us"}
+_MONTHS_IN_PERIOD = {"M": 1, "Q": 3, "Y": 12, "A": 12}
 
 
 def needs_converting(field: Any) -> bool:
@@ -31,7 +33,7 @@ def needs_converting(field: Any) -> bool:
 
 
 def frame_from_arrow(table: Any) -> pl.DataFrame:
-    """A table or a batch of records. A column that cannot be held is left out, with a note."""
+    """An Arrow table or batch of records as a frame. A column that cannot be held is left out, with a warning."""
     if not any(map(needs_converting, table.schema)):
         return pl.DataFrame(pl.from_arrow(table, rechunk=False))
     columns = []
@@ -57,6 +59,7 @@ def _extension_of(field: Any) -> tuple[str, dict[str, Any]] | None:
 
 
 def _converted(column: Any, field: Any) -> pl.Series | None:
+    """A column that `needs_converting`, as a type that Polars holds. None if there is no such type."""
     values = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
     if extension := _extension_of(field):
         name, settings = extension
@@ -69,8 +72,9 @@ def _converted(column: Any, field: Any) -> pl.Series | None:
     if pa.types.is_timestamp(field.type):
         return _in_named_zone(values, field.name)
     if pa.types.is_decimal256(field.type):
-        fits = field.type.precision <= _MOST_DECIMAL_DIGITS
-        return pl.Series(values.cast(pa.decimal128(field.type.precision, field.type.scale) if fits else pa.float64()))
+        if field.type.precision > _MOST_DECIMAL_DIGITS:
+            return pl.Series(values.cast(pa.float64()))
+        return pl.Series(values.cast(pa.decimal128(field.type.precision, field.type.scale)))
     return None
 
 
@@ -93,16 +97,18 @@ def _period_starts(ordinals: pl.Series, frequency: str) -> pl.Series | None:
     """When each of pandas' periods starts. It counts them from the one that holds the start of 1970."""
     unit, _, last = frequency.lstrip("0123456789").partition("-")
     counts = ordinals.fill_null(0).to_numpy()
-    if unit in ("M", "Q", "Y", "A"):
+    if unit in _MONTHS_IN_PERIOD:
         months_early = 11 - _MONTHS.index(last or "DEC")  # a year that ends in March starts nine months early
-        months = counts * {"M": 1, "Q": 3}.get(unit, 12) - months_early
+        months = counts * _MONTHS_IN_PERIOD[unit] - months_early
         starts = months.astype("datetime64[M]").astype("datetime64[D]")
-    elif unit == "W":  # week 1, if it ends on a Sunday, starts on 29 December 1969
-        starts = (7 * counts - 10 + (_WEEKDAYS.index(last or "SUN") + 1) % 7).astype("datetime64[D]")
-    elif unit in _TICKS:
-        starts = counts.astype(f"datetime64[{_TICKS[unit]}]").astype(
-            "datetime64[D]" if unit == "D" else "datetime64[us]"
-        )
+    elif unit == "W":
+        first_weekday = (_WEEKDAYS.index(last or "SUN") + 1) % 7
+        week_zero = -10 + first_weekday  # in days; if weeks start on Monday, week 1 starts on 29 December 1969
+        starts = (week_zero + 7 * counts).astype("datetime64[D]")
+    elif unit in _NUMPY_UNITS:
+        starts = counts.astype(f"datetime64[{_NUMPY_UNITS[unit]}]")
+        if unit != "D":
+            starts = starts.astype("datetime64[us]")
     else:
         return None
     return pl.Series(starts).set(ordinals.is_null(), None)

@@ -17,8 +17,11 @@ from whytree.errors import WhytreeError, quoted
 from whytree.table.schema import BLANKS, DAY, EXACT_UP_TO, Kind, Label
 from whytree.table.zones import UTC, name_of, zone_with_offsets
 
-MOST_CATEGORIES = 5_000_000
-_FEW_LABELS, _SHORT = 10, 1000
+MOST_CATEGORIES = 5_000_000  # each is a Python object, and a column with more is surely an ID
+_FEW_LABELS = 10  # text with so few different values works as categories, even if they look like numbers
+_SHORT_COLUMN = 1000  # rows; up to here Python is quicker than several calls into Polars
+_SMALL_COUNT_TABLE = 256  # entries, which cost little even for a column shorter than that
+_LARGEST_CODE = 10**100  # a longer whole number is only ever a quantity
 PLAIN_NUMBER = re.compile(r"\s*[-+]?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][-+]?\d+)?\s*")
 
 
@@ -28,6 +31,8 @@ class CellTypeError(WhytreeError, TypeError):
 
 @dataclass(frozen=True)
 class Cells:
+    """One column's values as an array, with what the array alone does not say."""
+
     kind: Kind
     values: Array  # numbers, with NaN for a blank; or for categories, places in `labels`, with -1 for a blank
     labels: Sequence[Label | None] = ()
@@ -44,7 +49,8 @@ class Cells:
 
     def take(self, rows: Array) -> "Cells":
         zoneless = None if self.zoneless is None else self.zoneless[rows]
-        return replace(self, values=self.values[rows], zoneless=zoneless, exact=self.exact and self.exact.take(rows))
+        exact = None if self.exact is None else self.exact.take(rows)
+        return replace(self, values=self.values[rows], zoneless=zoneless, exact=exact)
 
     def as_categories(self) -> "Cells":
         """The same cells, with each distinct value as a label."""
@@ -53,7 +59,7 @@ class Cells:
         if self.exact is not None:
             return self.exact
         distinct, places = _distinct(self.values)
-        labels: list[Any] = distinct.tolist()
+        labels: list[Any] = distinct.tolist()  # a blank is NaN, the one value that differs from itself
         if self.kind == Kind.BOOLEAN:
             labels = [label if label != label else bool(label) for label in labels]
         elif self.kind != Kind.NUMBER:
@@ -61,10 +67,15 @@ class Cells:
         return Cells(Kind.CATEGORY, places, [_label(label) for label in labels])
 
     def as_numbers(self) -> "Cells | None":
-        """Text that is plainly numbers, as a stray "?" leaves a column. Whole numbers as text may be codes."""
-        if self.declared or len(self.labels) - (None in self.labels) <= _FEW_LABELS:
+        """These categories as numbers, if they plainly are, as when a stray "?" made a column text. Otherwise None.
+
+        Whole numbers as text are not enough, since they may be codes.
+        """
+        n_labels = len(self.labels) - (None in self.labels)
+        if self.declared or n_labels <= _FEW_LABELS:
             return None
-        values, plainly = np.full(len(self.labels) + 1, np.nan), False
+        values = np.full(len(self.labels) + 1, np.nan)  # a blank's -1 picks the last entry
+        are_surely_numbers = False
         for place, label in enumerate(self.labels):
             if label is not None and str(label).strip().lower() not in BLANKS:
                 if isinstance(label, str) and not PLAIN_NUMBER.fullmatch(label):
@@ -72,8 +83,8 @@ class Cells:
                 if type(label) is int and abs(label) > EXACT_UP_TO:
                     return None
                 values[place] = float(label)
-                plainly |= not isinstance(label, str) or "." in label
-        return Cells(Kind.NUMBER, values[self.values]) if plainly else None
+                are_surely_numbers |= not isinstance(label, str) or "." in label
+        return Cells(Kind.NUMBER, values[self.values]) if are_surely_numbers else None
 
 
 def has_huge_whole_numbers(values: Array) -> bool:
@@ -84,8 +95,10 @@ def has_huge_whole_numbers(values: Array) -> bool:
 
 
 def _distinct(values: Array) -> tuple[Array, Array]:
-    """In order, and each value's place among them. Small whole numbers, as most classes are, need no sort."""
-    if values.dtype.kind in "ib" and len(values) and 0 <= values.min() <= values.max() < max(len(values), 256):
+    """The sorted distinct values, and each value's index among them."""
+    largest_to_count = max(len(values), _SMALL_COUNT_TABLE)
+    # Small whole numbers, as most classes are, need no sort.
+    if values.dtype.kind in "ib" and len(values) and 0 <= values.min() <= values.max() < largest_to_count:
         numbers = values.astype(np.intp, copy=False)
         occurs = np.bincount(numbers) > 0
         return occurs.nonzero()[0], (occurs.cumsum() - 1).take(numbers)
@@ -105,6 +118,7 @@ def is_from(library: str, kind: str, value: object) -> bool:
 
 
 def cells_of(column: Any, name: str) -> Cells:
+    """The cells of a Polars or pandas Series, or of an array. `name` is for messages."""
     if is_from("polars", "Series", column):
         return _from_polars(column.alias(""), name)
     if is_from("pandas", "Series", column):
@@ -121,7 +135,8 @@ def _label(value: Any) -> Label | None:
         return str.__str__(value) if value.strip() else None
     if _is_blank(value):
         return None
-    return value if type(value) in (int, bool) or (type(value) is float and abs(value) < np.inf) else str(value)
+    is_plain = type(value) in (int, bool) or (type(value) is float and abs(value) < np.inf)
+    return value if is_plain else str(value)
 
 
 def _labels(distinct: Any, name: str) -> list[Label | None]:
@@ -140,16 +155,19 @@ def _microseconds(times: Array) -> Array:
 
 
 def _moments(times: Array, zone: str | None = None) -> Cells:
-    """`times` are in UTC, if they have a zone."""
+    """The cells of an array of datetime64, which is in UTC if it has a zone. Midnights alone are dates."""
     microseconds = _microseconds(times)
     only_days = zone in (None, UTC) and not (microseconds % DAY > 0).any()
     return Cells(Kind.DATE if only_days else Kind.DATETIME, microseconds, zone=zone)
 
 
 def _from_datetimes(values: list[Any]) -> Cells:
-    """Python's or NumPy's dates and times, and None for a blank. Each may have a zone of its own, or none."""
+    """The cells of Python's or NumPy's dates and times, with None for a blank. Each may have any zone, or none."""
     zones = [getattr(value, "tzinfo", None) for value in values]
-    in_utc = [v.astimezone(dt.UTC).replace(tzinfo=None) if zone else v for v, zone in zip(values, zones, strict=True)]
+    in_utc = [
+        value.astimezone(dt.UTC).replace(tzinfo=None) if zone else value
+        for value, zone in zip(values, zones, strict=True)
+    ]
     times = np.array(in_utc, "datetime64[us]")
     zoned = np.array([zone is not None for zone in zones])
     if not zoned.any():
@@ -180,8 +198,10 @@ def _from_numpy(values: Array, name: str) -> Cells:
             return Cells(Kind.NUMBER, values / np.timedelta64(1, "s"))
         case "O" | "U" | "S" | "T":
             return _from_objects(values.tolist(), name)
-    known_phrase = "Complex data not supported: " * (values.dtype.kind == "c")  # scikit-learn's checks look for it
-    raise CellTypeError(f"{known_phrase}column {quoted(name)} holds {values.dtype} values")
+    message = f"column {quoted(name)} holds {values.dtype} values"
+    if values.dtype.kind == "c":
+        message = f"Complex data not supported: {message}"  # scikit-learn's checks look for these words
+    raise CellTypeError(message)
 
 
 def _factorised(values: list[Any]) -> tuple[list[Any], Array]:
@@ -191,6 +211,7 @@ def _factorised(values: list[Any]) -> tuple[list[Any], Array]:
 
 
 def _from_objects(values: list[Any], name: str) -> Cells:
+    """The cells of a list of Python objects: dates, times or numbers if all are, and else categories."""
     try:
         given, codes = _factorised(values)
     except TypeError:
@@ -199,32 +220,46 @@ def _from_objects(values: list[Any], name: str) -> Cells:
             f"column {quoted(name)} holds a {odd}, but each cell of that argument must be a string, a date or a number"
         ) from None
     distinct: list[Any] = [None if _label(value) is None else value for value in given]
-    kinds = {type(value) for value in distinct if value is not None}
-
-    def only(*allowed: type) -> bool:
-        return all(issubclass(kind, allowed) for kind in kinds)
-
-    if kinds and only(dt.date, np.datetime64):
+    types = {type(value) for value in distinct if value is not None}
+    if not types:
+        return Cells(Kind.NUMBER, np.full(len(codes), np.nan))
+    if _are_all(types, dt.date, np.datetime64):
         return _from_datetimes(distinct).take(codes)
-    if kinds and only(dt.timedelta, np.timedelta64):
+    if _are_all(types, dt.timedelta, np.timedelta64):
         return _from_numpy(np.array(distinct, "timedelta64[us]")[codes], name)
-    if kinds and only(dt.time):
-        seconds = [v.hour * 3600 + v.minute * 60 + v.second + v.microsecond / 1e6 if v else np.nan for v in distinct]
+    if _are_all(types, dt.time):
+        seconds = [np.nan if time is None else _seconds_since_midnight(time) for time in distinct]
         return Cells(Kind.NUMBER, np.array(seconds)[codes], is_clock=True)
-    if only(numbers.Real, decimal.Decimal, np.bool_):
-        if kinds and only(int) and None not in distinct and bool not in kinds and max(map(abs, distinct)) < 1 << 63:
-            return Cells(Kind.NUMBER, np.array(distinct)[codes])
-        present = [value for value in distinct if value is not None]
-        huge = only(numbers.Integral, decimal.Decimal) and any(EXACT_UP_TO < abs(v) < 10**100 for v in present)
-        if huge and all(abs(value) < 10**100 and value == int(value) for value in present):
-            return _from_huge_whole_numbers(distinct, codes)
-        kind = Kind.BOOLEAN if kinds and only(bool, np.bool_) else Kind.NUMBER
-        return Cells(kind, np.array([np.nan if value is None else float(value) for value in distinct])[codes])
+    if _are_all(types, numbers.Real, decimal.Decimal, np.bool_):
+        return _from_numbers(distinct, types, codes)
     return Cells(Kind.CATEGORY, codes, _labels(distinct, name))
 
 
+def _are_all(types: set[type], *allowed: type) -> bool:
+    return all(issubclass(found, allowed) for found in types)
+
+
+def _seconds_since_midnight(time: dt.time) -> float:
+    return time.hour * 3600 + time.minute * 60 + time.second + time.microsecond / 1e6
+
+
+def _from_numbers(distinct: list[Any], types: set[type], codes: Array) -> Cells:
+    """The cells of numbers or booleans of these types, given as the distinct ones and each row's index among those."""
+    are_integers = _are_all(types, int) and bool not in types and None not in distinct
+    if are_integers and max(map(abs, distinct)) < 1 << 63:  # they fit an int64
+        return Cells(Kind.NUMBER, np.array(distinct)[codes])
+    if _are_all(types, numbers.Integral, decimal.Decimal):
+        present = [value for value in distinct if value is not None]
+        would_round = any(EXACT_UP_TO < abs(value) < _LARGEST_CODE for value in present)
+        if would_round and all(abs(value) < _LARGEST_CODE and value == int(value) for value in present):
+            return _from_huge_whole_numbers(distinct, codes)
+    kind = Kind.BOOLEAN if _are_all(types, bool, np.bool_) else Kind.NUMBER
+    return Cells(kind, np.array([np.nan if value is None else float(value) for value in distinct])[codes])
+
+
 def _from_pandas(series: Any, name: str) -> Cells:
-    pandas, dtype = sys.modules["pandas"], series.dtype
+    pandas = sys.modules["pandas"]
+    dtype = series.dtype
     if isinstance(dtype, np.dtype):
         return _from_numpy(series.to_numpy(), name)
     if isinstance(dtype, pandas.CategoricalDtype):
@@ -252,22 +287,16 @@ def _from_pandas(series: Any, name: str) -> Cells:
 
 
 def _from_polars(series: Any, name: str) -> Cells:
-    polars, dtype = sys.modules["polars"], series.dtype
+    polars = sys.modules["polars"]
+    dtype = series.dtype
     too_wide = isinstance(dtype, polars.Int128 | polars.UInt128)  # for NumPy
     if dtype.is_float() or (dtype.is_integer() and not too_wide and not series.has_nulls()):
         return Cells(Kind.NUMBER, series.to_numpy())  # first, since a table may have thousands of such columns
-    if dtype == polars.String and len(series) <= _SHORT:  # each call into Polars costs as much as a hundred rows
+    if dtype == polars.String and len(series) <= _SHORT_COLUMN:
         labels, codes = _factorised(series.to_list())
         return Cells(Kind.CATEGORY, codes, _labels(labels, name))
     if dtype in (polars.String, polars.Categorical, polars.Enum):
-        ordered = dtype == polars.Enum
-        labels = dtype.categories if ordered else series.unique().drop_nulls().cast(polars.String)
-        own = _labels(labels, name)
-        codes = (series if ordered else series.cast(polars.Enum(labels))).to_physical().to_numpy()
-        # Not fill_null: that runs on Polars' threads, and would wait for ever in a forked process.
-        codes = (np.fmax(codes, -1) if codes.dtype.kind == "f" else codes).astype(np.int32)
-        kind, declared = Kind.ORDERED if ordered else Kind.CATEGORY, dtype != polars.String
-        return Cells(kind, codes, own, declared)
+        return _from_polars_text(series, name)
     if dtype == polars.Boolean:
         return Cells(Kind.BOOLEAN, series.cast(polars.UInt8).to_numpy())
     if dtype == polars.Time:
@@ -286,3 +315,18 @@ def _from_polars(series: Any, name: str) -> Cells:
     if dtype.is_nested():
         raise CellTypeError(f"column {quoted(name)} holds {dtype} values; give each part a column of its own")
     return _from_numpy(series.to_numpy(), name)
+
+
+def _from_polars_text(series: Any, name: str) -> Cells:
+    """The cells of a String, Categorical or Enum column. Only an Enum is ordered."""
+    polars = sys.modules["polars"]
+    is_ordered = series.dtype == polars.Enum
+    categories = series.dtype.categories if is_ordered else series.unique().drop_nulls().cast(polars.String)
+    labels = _labels(categories, name)
+    as_enum = series if is_ordered else series.cast(polars.Enum(categories))
+    codes = as_enum.to_physical().to_numpy()
+    if codes.dtype.kind == "f":  # nulls have become NaN
+        # Not fill_null: that runs on Polars' threads, and would wait for ever in a forked process.
+        codes = np.fmax(codes, -1)
+    kind = Kind.ORDERED if is_ordered else Kind.CATEGORY
+    return Cells(kind, codes.astype(np.int32), labels, declared=series.dtype != polars.String)

@@ -25,10 +25,12 @@ from whytree.table.schema import (
 from whytree.table.table import Table
 from whytree.threads import in_threads
 
-MOST_COLUMNS = 1_000_000
+MOST_COLUMNS = 1_000_000  # each has a Python object, even in a sparse matrix
 # Long whole numbers are codes if they have two of three signs: they are few, they repeat, and many would be merged.
 _FEW_CODES = 256
 _MERGED_SHARE = 0.1
+_ROWS_WORTH_A_SERIES = 100  # for each column; with fewer, copying a pandas frame beats making a Series of each
+_EXACT_IN_FLOAT32 = 1 << 24
 _THREADED_FROM = 5_000  # rows; below this, threads would only pass the GIL back and forth
 
 
@@ -48,22 +50,28 @@ class Frame:
 
     def cells(self, index: int) -> Cells:
         cells = cells_of(self.column(index), self.name(index))
-        return replace(cells.as_categories(), kind=Kind.CATEGORY, declared=True) if index in self.categorical else cells
+        if index in self.categorical:
+            return replace(cells.as_categories(), kind=Kind.CATEGORY, declared=True)
+        return cells
 
     def with_categories(self, chosen: Any) -> "Frame":
-        """`chosen` is scikit-learn's categorical_features: names, places, or a flag for each column."""
+        """The frame with some columns marked as categories.
+
+        `chosen` is scikit-learn's categorical_features: names, places, or a flag for each column.
+        """
         if chosen is None or (isinstance(chosen, str) and chosen == "from_dtype"):
             return self
-        given, names = np.atleast_1d(chosen), [self.name(index) for index in range(self.width)]
+        given = np.atleast_1d(chosen)
+        names = [self.name(index) for index in range(self.width)]
         if given.dtype == bool and len(given) == self.width:
             given = given.nonzero()[0]
-        places = [names.index(own) if own in names else own for own in given.tolist()]
+        places = [names.index(entry) if entry in names else entry for entry in given.tolist()]
         if not all(type(place) is int and 0 <= place < self.width for place in places):
             raise WhytreeError(f"categorical_features={chosen!r} must be columns' names or places, or a flag for each")
         return replace(self, matrix=None, categorical=frozenset(places))
 
     def with_times_as_ticks(self) -> "Frame":
-        """With each column of dates or durations as whole numbers of its own unit, as scikit-learn takes them."""
+        """The frame with dates and durations as whole numbers of their column's unit, as scikit-learn takes them."""
 
         def column(index: int) -> Any:
             values = self.column(index)
@@ -80,6 +88,7 @@ def is_dask(data: Any) -> bool:
 
 
 def frame_of(data: Any) -> Frame:
+    """A Frame over an array, a sparse matrix, any library's data frame, a list of rows or a dict of columns."""
     if isinstance(data, Frame):
         return data
     if type(data) is np.ndarray and not data.dtype.names:
@@ -104,7 +113,8 @@ def frame_of(data: Any) -> Frame:
         sparse = data.tocsr()
         return Frame(sparse.shape[0], sparse.shape[1], None, lambda index: sparse[:, [index]].toarray()[:, 0], sparse)
     if isinstance(data, list | tuple) and data and all(isinstance(row, Mapping) for row in data):
-        data = {name: [row.get(name) for row in data] for name in dict.fromkeys(name for row in data for name in row)}
+        names = dict.fromkeys(name for row in data for name in row)
+        data = {name: [row.get(name) for row in data] for name in names}
     if isinstance(data, np.ndarray) and data.dtype.names:
         data = {name: data[name] for name in data.dtype.names}
     return _mapping_frame(data) if isinstance(data, Mapping) else _array_frame(data)
@@ -122,7 +132,8 @@ def as_rows(data: Any) -> Any:
 def as_array(values: Any) -> Array:
     """Like numpy.asarray, but a list that mixes numbers and text keeps its numbers, and a masked value is a blank."""
     if isinstance(values, np.ma.MaskedArray):
-        return np.where(np.ma.getmaskarray(values), np.nan if values.dtype.kind in "fiu" else None, values.data)  # type: ignore[arg-type]
+        blank: Any = np.nan if values.dtype.kind in "fiu" else None
+        return np.where(np.ma.getmaskarray(values), blank, values.data)
     try:
         array = np.asarray(values)
     except ValueError:
@@ -134,9 +145,10 @@ def as_array(values: Any) -> Array:
 
 
 def _pandas_frame(data: Any) -> Frame:
-    names, dtypes = data.columns.tolist(), set(data.dtypes)
-    plain = len(dtypes) == 1 and all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in dtypes)
-    if plain and (len(names) > len(data) // 100 or _is_one_block(data)):
+    names = data.columns.tolist()
+    dtypes = set(data.dtypes)
+    is_matrix = len(dtypes) == 1 and all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in dtypes)
+    if is_matrix and (len(names) > len(data) // _ROWS_WORTH_A_SERIES or _is_one_block(data)):
         matrix = data.to_numpy()
         return Frame(len(data), len(names), names, lambda index: matrix[:, index], matrix)
     series = [column for _, column in data.items()]
@@ -150,7 +162,7 @@ def _is_one_block(data: Any) -> bool:
 
 
 def _mapping_frame(data: Mapping[Any, Any]) -> Frame:
-    """Columns by name, or one row's values by name."""
+    """A Frame over columns by name, or over one row's values by name."""
     columns = [
         values if hasattr(values, "dtype") and np.ndim(values) else np.atleast_1d(as_array(values))
         for values in data.values()
@@ -167,24 +179,20 @@ def _array_frame(data: Any) -> Frame:
             f"X must be a table of rows and columns, but it has {array.ndim} dimension(s). Reshape your data: "
             "X.reshape(-1, 1) is one column and X.reshape(1, -1) is one row"
         )
-    return Frame(*array.shape, None, lambda index: array[:, index], array if array.dtype.kind in "fiu" else None)  # type: ignore[call-arg]
+    n_rows, width = array.shape
+    matrix = array if array.dtype.kind in "fiu" else None
+    return Frame(n_rows, width, None, lambda index: array[:, index], matrix)
 
 
 def training_table(frame: Frame, rows: Array | None, threads: int) -> Table:
     """The table with the schema that its own values give. `rows` picks some of them."""
-    if not frame.width:
-        raise WhytreeError(f"X has 0 feature(s) (shape=({frame.rows}, 0)) while a minimum of 1 is required.")
-    if frame.width > MOST_COLUMNS:
-        raise WhytreeError(f"the table has {frame.width:,} columns, and the limit is {MOST_COLUMNS:,}")
-    count = frame.rows if rows is None else len(rows)
-    if frame.names is not None:
-        name, times = Counter(map(str, frame.names)).most_common(1)[0]
-        if times > 1:
-            raise WhytreeError(f"{times} columns are named {quoted(name)}; give each a name of its own")
-    if frame.matrix is not None and not (isinstance(frame.matrix, np.ndarray) and has_huge_whole_numbers(frame.matrix)):
-        named = frame.names is not None and Schema(tuple(Column(str(name)) for name in frame.names))
-        return Table(named or unnamed_numbers(frame.width), count, frame.matrix if rows is None else frame.matrix[rows])
+    _check_columns(frame)
+    n_rows = frame.rows if rows is None else len(rows)
+    would_round = isinstance(frame.matrix, np.ndarray) and has_huge_whole_numbers(frame.matrix)
+    if frame.matrix is not None and not would_round:
+        return Table(_schema_of_numbers(frame), n_rows, frame.matrix if rows is None else frame.matrix[rows])
 
+    # Quoted names by index, so that the warnings are in order whichever thread ends first.
     retyped: dict[int, str] = {}
     long_codes: dict[int, str] = {}
 
@@ -192,7 +200,8 @@ def training_table(frame: Frame, rows: Array | None, threads: int) -> Table:
         cells = frame.cells(index)
         numbers = cells.as_numbers() if cells.kind == Kind.CATEGORY else None
         if numbers is not None:
-            cells, retyped[index] = numbers, quoted(frame.name(index))
+            cells = numbers
+            retyped[index] = quoted(frame.name(index))
         cells = cells if rows is None else cells.take(rows)
         if are_long_codes(cells):
             cells = cells.as_categories()
@@ -202,12 +211,29 @@ def training_table(frame: Frame, rows: Array | None, threads: int) -> Table:
     columns, values = zip(*in_threads(convert, range(frame.width), frame.threads(threads)), strict=True)
     if retyped:
         names = listed([retyped[index] for index in sorted(retyped)])
-        message = f"read the text in {names} as numbers; to keep categories, give the column a categorical type"
-        warn(message)
+        warn(f"read the text in {names} as numbers; to keep categories, give the column a categorical type")
     if long_codes:
         names = listed([long_codes[index] for index in sorted(long_codes)])
         warn(f"took the whole numbers in {names} for categories, since they are too long to tell apart as numbers")
-    return Table(Schema(columns, frame.names is not None), count, list(values))
+    return Table(Schema(columns, frame.names is not None), n_rows, list(values))
+
+
+def _check_columns(frame: Frame) -> None:
+    """Raise an error if there are no columns, too many, or two with the same name."""
+    if not frame.width:
+        raise WhytreeError(f"X has 0 feature(s) (shape=({frame.rows}, 0)) while a minimum of 1 is required.")
+    if frame.width > MOST_COLUMNS:
+        raise WhytreeError(f"the table has {frame.width:,} columns, and the limit is {MOST_COLUMNS:,}")
+    if frame.names is not None:
+        name, times = Counter(map(str, frame.names)).most_common(1)[0]
+        if times > 1:
+            raise WhytreeError(f"{times} columns are named {quoted(name)}; give each a name of its own")
+
+
+def _schema_of_numbers(frame: Frame) -> Schema:
+    if frame.names is None:
+        return unnamed_numbers(frame.width)
+    return Schema(tuple(Column(str(name)) for name in frame.names))
 
 
 def are_long_codes(cells: Cells) -> bool:
@@ -217,11 +243,13 @@ def are_long_codes(cells: Cells) -> bool:
     """
     if not cells.are_rounded:
         return False
-    filled = cells.values == cells.values
-    distinct = len(np.unique((cells.exact or cells).values[filled]))
-    lost = distinct - len(np.unique(cells.values[filled].astype(float)))
-    signs = [distinct <= _FEW_CODES, 2 * distinct <= np.count_nonzero(filled), lost >= _MERGED_SHARE * distinct]
-    return lost > 0 and sum(map(bool, signs)) >= 2
+    filled = ~np.isnan(cells.values)
+    n_distinct = len(np.unique((cells.exact or cells).values[filled]))
+    n_merged = n_distinct - len(np.unique(cells.values[filled].astype(float)))
+    are_few = n_distinct <= _FEW_CODES
+    repeat = 2 * n_distinct <= int(np.count_nonzero(filled))
+    many_would_merge = n_merged >= _MERGED_SHARE * n_distinct
+    return n_merged > 0 and sum([are_few, repeat, many_would_merge]) >= 2
 
 
 def column_of(name: str, cells: Cells) -> tuple[Column, Array]:
@@ -237,7 +265,7 @@ def distinct_labels(cells: Cells) -> list[Label]:
     """An ordered column's labels as declared, or else those that occur, sorted."""
     labels = list(cells.labels)
     if cells.kind != Kind.ORDERED:
-        occurs = np.zeros(len(labels) + 1, bool)
+        occurs = np.zeros(len(labels) + 1, bool)  # a blank's -1 marks the last entry
         occurs[cells.values] = True
         labels = [label for label, used in zip(labels, occurs.tolist(), strict=False) if used]
     distinct = {spelled(label): label for label in labels if label is not None}.values()
@@ -246,6 +274,7 @@ def distinct_labels(cells: Cells) -> list[Label]:
 
 def recoded(cells: Cells, codes: list[int]) -> Array:
     """Each cell's entry in `codes`, which has one for each label. -1 becomes a blank."""
-    lookup: Array = np.array([*codes, -1], np.float32 if max(codes, default=0) < 1 << 24 else np.float64)
+    dtype = np.float32 if max(codes, default=0) < _EXACT_IN_FLOAT32 else np.float64
+    lookup: Array = np.array([*codes, -1], dtype)  # a blank's -1 picks the last entry
     lookup[lookup < 0] = np.nan
     return lookup.take(cells.values)

@@ -35,14 +35,19 @@ def places_of(wanted: tuple[str, ...], names: list[str], source: str = "the tabl
     """Where each wanted column is among `names`."""
     if list(wanted) == names:
         return range(len(names))
-    finder, exact = Finder(names), set(wanted)
+    finder = Finder(names)
+    wanted_names = set(wanted)
     places = [finder.find(name) for name in wanted]
-    # A column that is exactly one of the model's cannot also stand in for another.
-    missing = [n for n, p in zip(wanted, places, strict=True) if p < 0 or (names[p] != n and names[p] in exact)]
+    missing = []
+    for name, place in zip(wanted, places, strict=True):
+        # A column that is exactly one of the model's cannot also stand in for another.
+        if place < 0 or (names[place] != name and names[place] in wanted_names):
+            missing.append(name)
+    if len(missing) == 1:
+        hint = did_you_mean(missing[0], set(names) - wanted_names)
+        raise WhytreeError(f"column {quoted(missing[0])} is missing from {source}{hint}")
     if missing:
-        hint = did_you_mean(missing[0], set(names) - exact) if len(missing) == 1 else ""
-        columns, verb = ("column", "is") if len(missing) == 1 else ("columns", "are")
-        raise WhytreeError(f"{columns} {listed([quoted(name) for name in missing])} {verb} missing from {source}{hint}")
+        raise WhytreeError(f"columns {listed([quoted(name) for name in missing])} are missing from {source}")
     if len(set(names)) < len(names):
         for place in places:
             if names.count(names[place]) > 1:
@@ -58,8 +63,11 @@ def matched_table(
     quiet: bool = False,
     every_column: bool = False,
 ) -> Table:
-    """A column whose categories the model forgot is not read, unless `every_column` is wanted, as it is to learn from
-    these rows again. It then has the categories that it has here."""
+    """The frame's columns in the order of a model's schema, and converted to its types and codes.
+
+    A column whose categories the model forgot is not read, unless `every_column` is wanted, as it is to learn from
+    these rows again. It then has the categories that it has here. `quiet` leaves out the warning of new categories.
+    """
     places = _places_in(frame, schema, owner)
     if frame.matrix is not None and schema.all_numbers and places == range(frame.width):
         return Table(schema, frame.rows, frame.matrix)
@@ -77,19 +85,20 @@ def matched_table(
         return _Matched(values, found)
 
     matched = in_threads(match, range(len(schema)), frame.threads(threads))
-    unseen = {index: one.unseen for index, one in enumerate(matched) if one.unseen is not None}
-    for index, cells in unseen.items() if not quiet else ():
-        counts = label_counts(cells)
-        warn(unseen_note(schema[index], counts, counts.total()))
-    for one in matched:
-        if one.dropped_zone:
+    unseen = {index: result.unseen for index, result in enumerate(matched) if result.unseen is not None}
+    if not quiet:
+        for index, cells in unseen.items():
+            counts = label_counts(cells)
+            warn(unseen_note(schema[index], counts, counts.total()))
+    for result in matched:
+        if result.dropped_zone:
             warn(
-                f"column {quoted(one.column.name)} had no time zone in training, so its times here, which are in "
-                f"{one.dropped_zone}, count as their times in UTC; to use their clock times, remove the zone"
+                f"column {quoted(result.column.name)} had no time zone in training, so its times here, which are in "
+                f"{result.dropped_zone}, count as their times in UTC; to use their clock times, remove the zone"
             )
     if every_column and schema.forgotten_columns:
-        schema = replace(schema, columns=tuple(one.column for one in matched))
-    return Table(schema, frame.rows, [one.values for one in matched], unseen)
+        schema = replace(schema, columns=tuple(result.column for result in matched))
+    return Table(schema, frame.rows, [result.values for result in matched], unseen)
 
 
 def _number_if_plain(label: Label | None) -> Label | None:
@@ -136,14 +145,17 @@ def has_numbers_reordered(frame: Frame, schema: Schema) -> bool:
 
 
 def label_counts(cells: Cells) -> Counter[str]:
+    """How many rows hold each label that occurs."""
     counts = np.bincount(cells.values[cells.values >= 0], minlength=len(cells.labels)).tolist()
     return Counter({spelled(label): count for label, count in zip(cells.labels, counts, strict=True) if count})
 
 
 def unseen_note(column: Column, counts: Counter[str], rows: int) -> str:
-    """The `counts` may be of the commonest values only."""
+    """The warning that so many rows hold new categories. The `counts` may be of the commonest values only."""
     values = listed([quoted(label) for label in sorted(counts, key=lambda label: (-counts[label], label))])
-    where = f"{counted(rows, 'row')}: {values}{' at least' * (counts.total() < rows)}"
+    where = f"{counted(rows, 'row')}: {values}"
+    if counts.total() < rows:
+        where += " at least"
     return f"column {quoted(column.name)} has values that training never saw, treated as blank in {where}"
 
 
@@ -162,6 +174,7 @@ def _match(cells: Cells, column: Column) -> _Matched:
 
 
 def _match_times(cells: Cells, column: Column) -> _Matched:
+    """Times with no zone are taken in the column's, and a column of dates drops the time of day."""
     values = cells.values
     if column.zone is not None and cells.zone is None:
         values = moments_at(values, column.zone)
@@ -169,7 +182,8 @@ def _match_times(cells: Cells, column: Column) -> _Matched:
         values = np.where(cells.zoneless, moments_at(values, column.zone), values)
     if column.kind == Kind.DATE and cells.kind == Kind.DATETIME:
         values = np.floor(values / DAY) * DAY
-    return _Matched(values, column, None, cells.zone if column.zone is None and cells.zone != UTC else None)
+    dropped_zone = cells.zone if column.zone is None and cells.zone != UTC else None
+    return _Matched(values, column, dropped_zone=dropped_zone)
 
 
 def _match_categories(given: Cells, column: Column) -> _Matched:
@@ -191,24 +205,36 @@ def matched_target(target: Target, outcome: Outcome) -> Target:
     """The target in a model's terms. Classes that the model never saw come after its own."""
     if target.outcome.classes is None or outcome.classes is None:
         return target
-    known, given = outcome.classes.tolist(), target.outcome.classes.tolist()
-    finder, truths = Finder(known), Finder([int(label) for label in known] if outcome.classes.dtype == bool else [])
-    places = [
-        max(finder.find(label), finder.find(int(label)) if label is True or label is False else truths.find(label))
-        for label in given
-    ]
+    known = outcome.classes.tolist()
+    given = target.outcome.classes.tolist()
+    places = _places_of_classes(given, outcome.classes)
     if max(places) < 0 and isinstance(known[0], str) != isinstance(given[0], str):
-        ours, theirs = (listed([quoted(spelled(label)) for label in labels]) for labels in (known, given))
-        raise WhytreeError(f"the model's classes are {ours}, but the target here has {theirs}")
+        raise WhytreeError(f"the model's classes are {_listed(known)}, but the target here has {_listed(given)}")
     counts = np.bincount(target.values, minlength=len(given)).tolist()
-    if unseen := [number for number, place in enumerate(places) if place < 0 and counts[number]]:
-        labels = [f"{quoted(spelled(given[number]))} ({counted(counts[number], 'row')})" for number in unseen]
+    unseen = [code for code, place in enumerate(places) if place < 0 and counts[code]]
+    if unseen:
+        labels = [f"{quoted(spelled(given[code]))} ({counted(counts[code], 'row')})" for code in unseen]
         noun = "class" if len(unseen) == 1 else "classes"
         warn(f"the model never saw the {noun} {listed(labels)}, so it cannot be right in those rows")
-    for number, label in enumerate(given):
-        if places[number] < 0:
-            places[number] = len(known)
+    for code, label in enumerate(given):
+        if places[code] < 0:
+            places[code] = len(known)
             known.append(label)
-    return replace(
-        target, outcome=Outcome(outcome.name, np.array(known, object)), values=np.array(places, np.int16)[target.values]
-    )
+    values = np.array(places, np.int16)[target.values]
+    return replace(target, outcome=Outcome(outcome.name, np.array(known, object)), values=values)
+
+
+def _places_of_classes(labels: list[Label], classes: Array) -> list[int]:
+    """Each label's index among the classes, or -1. True and false match 1 and 0, whichever side has which."""
+    known = classes.tolist()
+    finder = Finder(known)
+    booleans_as_numbers = Finder([int(label) for label in known] if classes.dtype == bool else [])
+    places = []
+    for label in labels:
+        as_number = finder.find(int(label)) if isinstance(label, bool) else booleans_as_numbers.find(label)
+        places.append(max(finder.find(label), as_number))
+    return places
+
+
+def _listed(labels: list[Label]) -> str:
+    return listed([quoted(spelled(label)) for label in labels])

@@ -4,7 +4,7 @@ import re
 
 import polars as pl
 
-from whytree.table.parsing import numbers_in
+from whytree.table.parsing import LAST_SHORT_YEAR, hour_of_day, numbers_in
 
 _DIGITS = r"[-+−]?(?:\d[\d.,]*|[.,]\d+)"
 _UNIT = r"(?:sq |cu |fl )?(?:[^\W\d_]|°){1,12}(?:/[^\W\d_]{1,8})?[23²³]?\.?"
@@ -24,16 +24,16 @@ CLOCK = (
 )
 SURELY_CLOCK = r"(?i)\d\d:|:0|m$|day"  # which a ratio such as 1:20 would not match
 DURATION = r"day|:.*:"
-_NO_UNITS = re.compile(r"(?i:e[23]?|[ap]m)")
+_NO_UNITS = re.compile(r"(?i:e[23]?|[ap]m)")  # the ends of 1e3 and 9am
 _MULTIPLES = ("k", "K", "M", "B", "bn", "mn")  # as in 50k, which a later file might write as 50000
 _GRADE = re.compile(r"[A-Z]|WD|X+[LS]")
 _DAYS_IN_A_MONTH = 31
-_MOST_SHORT_YEARS = 20
-_LAST_SHORT_YEAR = 68  # as in POSIX, two digits stand for a year from 1969 to 2068
+_MOST_SHORT_YEARS = 20  # more different numbers than this, all under 32, are likelier to be days than years
 _MOST_GRADES = 10  # a column of up to so many values such as 4G or 2B holds names, and not volts or watts
 _MOST_WORDS = 0.05  # the share of a column of numbers with units that may be stray words
 _PAST_LIMIT_DIGITS = 3  # "<0.5" becomes 0.4999: just under, and still short enough to print
-MOST_VERSIONS = 30
+_EXACT_DIGITS = 15  # the decimal digits that survive in a float64
+MOST_VERSIONS = 30  # a column with more different values is taken for measurements
 _LAST_MINOR = 30  # 12.50 is a price
 # No ".0": a program or a person who writes 2.00 or 2.05 means decimals.
 VERSION = re.compile(r"\d+(\.[1-9]\d?)?")
@@ -43,7 +43,8 @@ def shared_unit(values: pl.Series, counts: pl.Series) -> str | None:
     """The unit, such as "kg", that follows every number among these distinct cells, which occur so many times."""
     has_digits = values.str.contains(r"\d")
     numbers = values.filter(has_digits)
-    if not len(numbers) or counts.filter(~has_digits).sum() > _MOST_WORDS * int(counts.filter(has_digits).sum()):
+    n_words = counts.filter(~has_digits).sum()
+    if not len(numbers) or n_words > _MOST_WORDS * int(counts.filter(has_digits).sum()):
         return None
     digits, space, units = numbers.str.extract_groups(WITH_UNIT).struct.unnest()
     if units.has_nulls() or digits.str.contains(r"^0\d").any():
@@ -53,17 +54,19 @@ def shared_unit(values: pl.Series, counts: pl.Series) -> str | None:
     if not set(spellings) <= spellings_of(unit) or _NO_UNITS.fullmatch(unit):
         return None
     are_grades = _GRADE.fullmatch(unit) and len(numbers) <= _MOST_GRADES
-    return None if (are_grades or unit in _MULTIPLES) and (space == "").all() else unit
+    if (are_grades or unit in _MULTIPLES) and (space == "").all():
+        return None
+    return unit
 
 
 def spellings_of(unit: str) -> set[str]:
-    """With its singular and plural, if it is a word."""
+    """The ways to write a unit: its singular and plural if it is a word, and else itself alone."""
     singular = unit.removesuffix("s")
     return {singular, f"{singular}s"} if len(singular) >= 2 and singular.isalpha() else {unit}
 
 
 def without_unit(text: pl.Series, unit: str) -> pl.Series:
-    """Cells that have another unit, or none, stay as they are."""
+    """The text with this unit taken off its numbers. Cells that have another unit, or none, stay as they are."""
     units = "|".join(map(pl.escape_regex, sorted(spellings_of(unit))))
     return text.str.replace(rf"(\d[.,]?)\s?(?:{units})[\s\x00]*$", "$1")
 
@@ -71,16 +74,20 @@ def without_unit(text: pl.Series, unit: str) -> pl.Series:
 def limits_in(text: pl.Series, decimal: str) -> pl.Series:
     """For a cell such as "<0.5" or ">100", a number just past that limit. Null for any other."""
     signs, digits = text.str.extract_groups(_LIMIT).struct.unnest()
-    places = digits.str.extract(rf"\{decimal}(\d+)" if decimal == "." else r",(\d+)").str.len_chars().fill_null(0)
+    fractions = digits.str.extract(r"\.(\d+)" if decimal == "." else r",(\d+)")
+    decimals = fractions.str.len_chars().fill_null(0) + _PAST_LIMIT_DIGITS
     directions = signs.replace_strict({"<": -1, ">": 1}, default=0, return_dtype=pl.Int8)
-    rows = zip(numbers_in(digits, decimal), directions, places + _PAST_LIMIT_DIGITS, strict=True)
-    moved = [None if limit is None else _just_past(limit, direction, place) for limit, direction, place in rows]
+    rows = zip(numbers_in(digits, decimal), directions, decimals, strict=True)
+    moved = [None if limit is None else _just_past(limit, direction, places) for limit, direction, places in rows]
     return pl.Series(moved, dtype=pl.Float64)
 
 
 def _just_past(limit: float, direction: int, decimals: int) -> float:
-    step = min(10.0**-decimals, abs(limit) * 10.0**-_PAST_LIMIT_DIGITS) if 0 < abs(limit) < 1e-3 else 10.0**-decimals
-    return float(f"{limit + direction * step:.15g}")
+    """The limit, moved by one in this decimal place."""
+    step = 10.0**-decimals
+    if 0 < abs(limit) < 1e-3:  # written as 1e-9, it has fewer decimals than its size needs
+        step = min(step, abs(limit) * 10.0**-_PAST_LIMIT_DIGITS)
+    return float(f"{limit + direction * step:.{_EXACT_DIGITS}g}")
 
 
 def months_in(text: pl.Series) -> pl.Series:
@@ -90,9 +97,8 @@ def months_in(text: pl.Series) -> pl.Series:
         return pl.coalesce(parts).cast(pl.Int32, strict=False)
 
     short_year = number("short_year")
-    year = pl.coalesce(
-        number("year", "year_last"), short_year + pl.when(short_year > _LAST_SHORT_YEAR).then(1900).otherwise(2000)
-    )
+    century = pl.when(short_year > LAST_SHORT_YEAR).then(1900).otherwise(2000)
+    year = pl.coalesce(number("year", "year_last"), short_year + century)
     name = pl.coalesce("name", "name_first", "short_name").str.to_lowercase()
     month = pl.coalesce(
         number("month", "month_first"),
@@ -118,13 +124,13 @@ def may_be_days(text: pl.Series) -> bool:
 
 
 def seconds_in(text: pl.Series) -> pl.Series:
-    """For a time of day such as "09:30", or a duration such as "2 days 09:30:00". Null for any other cell."""
-    days, hour, minute, second = (
-        pl.col(part).cast(pl.Float64, strict=False) for part in ("days", "hour", "minute", "second")
-    )
-    half = pl.col("half").str.to_lowercase()
-    hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm"))
-    seconds = ((days.fill_null(0) * 24 + hour) * 60 + minute) * 60 + second.fill_null(0)
+    """The seconds in a time of day such as "09:30" or a duration such as "2 days 09:30:00". Null for any other cell."""
+
+    def part(group: str) -> pl.Expr:
+        return pl.col(group).cast(pl.Float64, strict=False)
+
+    hours = part("days").fill_null(0) * 24 + hour_of_day(part("hour"), pl.col("half"))
+    seconds = (hours * 60 + part("minute")) * 60 + part("second").fill_null(0)
     return text.str.extract_groups(CLOCK).struct.unnest().select(seconds).to_series().alias("")
 
 
@@ -136,5 +142,5 @@ def version_clash(values: list[str]) -> tuple[str, str] | None:
     if any(int(value.partition(".")[2] or 0) > _LAST_MINOR for value in values):
         return None
     merged = [(value, f"{value}0") for value in values if "." in value]
-    reversed_ = [(value, f"{value[:-1]}10") for value in values if value.endswith(".9")]
-    return next((pair for pair in merged + reversed_ if pair[1] in values), None)
+    misordered = [(value, f"{value[:-1]}10") for value in values if value.endswith(".9")]
+    return next((pair for pair in merged + misordered if pair[1] in values), None)

@@ -16,7 +16,7 @@ from whytree.table.table import Table
 from whytree.table.target import Target
 
 PERCENTAGES = "percentages"
-_MOST_RECORDS = 1000
+_MOST_RECORDS = 1000  # so that a process which reads many files does not grow without end
 _LARGEST_FRACTION = 10  # training numbers up to this may have been percentages that were read as fractions
 
 
@@ -33,7 +33,10 @@ _records: dict[tuple[str, str], _Rereading] = {}
 
 
 def record_rereading(column: str, cells: str, now: Array, before: Array, whole_column: bool) -> None:
-    """`cells` is a phrase for a message, such as "percentages"."""
+    """Note that these values of a column were read as others by release 0.1.0.
+
+    `cells` is a phrase for a message, such as "percentages".
+    """
     key = (folded(column), cells)
     if earlier := _records.pop(key, None):
         now = np.append(now, earlier.now)
@@ -69,8 +72,8 @@ def as_first_learned(table: Table, ranges: Array, used: Array, by_name: bool) ->
 
 
 def target_as_first_learned(target: Target, name: str | None, extent: Array) -> Target:
-    """The same for a target of numbers, whose training values lay in about this range."""
-    for column in {folded(own) for own in (name, target.outcome.name) if own is not None}:
+    """Like `as_first_learned`, for a target of numbers whose training values lay in about this range."""
+    for column in {folded(known) for known in (name, target.outcome.name) if known is not None}:
         if record := _records.get((column, PERCENTAGES)):
             values = _in_training_form(target.values.copy(), record, extent, column, PERCENTAGES)
             if values is not None:
@@ -79,7 +82,7 @@ def target_as_first_learned(target: Target, name: str | None, extent: Array) -> 
 
 
 def _in_training_form(values: Array, record: _Rereading, extent: Array, name: str, cells: str) -> Array | None:
-    """The values as they used to be read, if that is how training had them. None if they are right as they are."""
+    """The values as release 0.1.0 read them, if that is how training had them. None if they are right as they are."""
     reread = np.isin(values, record.now)
     if not reread.any() or (record.whole_column and not (reread | np.isnan(values)).all()):
         return None
@@ -87,8 +90,9 @@ def _in_training_form(values: Array, record: _Rereading, extent: Array, name: st
     before = record.before[np.searchsorted(record.now, now)]
     if np.array_equal(now, before):
         return None
-    lead = _like_training(before, extent) - _like_training(now, extent)
-    if lead < 0 and not (cells == PERCENTAGES and max(-extent["low"], extent["high"]) <= _LARGEST_FRACTION):
+    lead = _like_training(before, extent) - _like_training(now, extent)  # of the old reading over the new
+    may_have_been_fractions = cells == PERCENTAGES and max(-extent["low"], extent["high"]) <= _LARGEST_FRACTION
+    if lead < 0 and not may_have_been_fractions:
         return None
     subject = f"column {quoted(name)} holds {cells}, which whytree 0.1.0 read differently when it saved this model"
     if lead <= 0:

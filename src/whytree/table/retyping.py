@@ -17,7 +17,7 @@ _ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[+-
 
 
 def text_read_as(cells: Cells, column: Column) -> Cells:
-    """Text, where the model has numbers, booleans or dates.
+    """Cells of text, read as the numbers, booleans or dates that the model has in this column.
 
     Text as programs write it is read here, which is far quicker for a few rows and also works in a forked process.
     """
@@ -31,7 +31,7 @@ def text_read_as(cells: Cells, column: Column) -> Cells:
 
 
 def _plain_value(text: str | None, kind: Kind) -> Any:
-    """None for a blank. Raises ValueError unless it is a plain number, a word for true or false, or an ISO date."""
+    """The value of a plain number, a word for true or false, or an ISO date; None for a blank; or else ValueError."""
     if text is None or text.strip().lower() in BLANKS:
         return None
     text = text.strip()
@@ -45,7 +45,7 @@ def _plain_value(text: str | None, kind: Kind) -> Any:
 
 
 def _read_as_typed(texts: Sequence[str | None], places: np.ndarray, column: Column) -> Cells:
-    """By the rules for a file's cells."""
+    """The text at each of these places, read by the rules for a file's cells."""
     need_polars(f"reading the text in column {quoted(column.name)}", "give plain numbers and ISO dates")
     import polars as pl
 
@@ -58,7 +58,7 @@ def _read_as_typed(texts: Sequence[str | None], places: np.ndarray, column: Colu
 def labels_read_as(column: Column, kind: Kind) -> dict[Label | None, int]:
     """The code of each category that is a number or a date in words, such as "1000 CC" or "Jan-2019", by that value.
 
-    A file's reader now gives such cells as values, where a model may have learned them as text.
+    A file's reader gives such cells as values, where a model may have learned them as text.
     """
     texts = [label if isinstance(label, str) else None for label in column.categories]
     if not any(text and not PLAIN_NUMBER.fullmatch(text) and any(map(str.isdigit, text)) for text in texts):

@@ -33,10 +33,13 @@ TRUTHS = {"true": 0, "1": 0, "1.0": 0, "false": 1, "0": 1, "0.0": 1}  # and spel
 
 EXACT_UP_TO = 2**53  # a float64 holds every whole number up to this
 DAY = 86_400e6  # dates and times are held as microseconds since 1970
+_EXPONENT_FROM = 1e16  # Python writes a float this large with an exponent
 _LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
 
 class Kind(StrEnum):
+    """The type of a column."""
+
     NUMBER = "number"
     CATEGORY = "category"
     ORDERED = "ordered"
@@ -55,6 +58,8 @@ class Forgotten:
 
 @dataclass(frozen=True)
 class Column:
+    """A column's name and type, and what else a model needs in order to read its values."""
+
     name: str
     kind: Kind = Kind.NUMBER
     categories: tuple[Label, ...] = ()  # a value's code is its place here
@@ -73,11 +78,12 @@ class Column:
 
     @property
     def labels(self) -> tuple[Label, ...]:
-        """By code."""
+        """The label for each code."""
         return (False, True) if self.kind == Kind.BOOLEAN else self.categories
 
     @cached_property
     def has_numbered_categories(self) -> bool:
+        """Whether its categories are all numbers that a float64 holds exactly."""
         if self.forgotten:
             return self.forgotten.numbered
         exact = (not isinstance(label, str | bool) and abs(label) <= EXACT_UP_TO for label in self.categories)
@@ -88,6 +94,7 @@ class Column:
         return self.forgotten.count if self.forgotten else len(self.categories)
 
     def without_names(self) -> "Column":
+        """The same column, with its categories forgotten."""
         return replace(self, categories=(), forgotten=Forgotten(len(self.categories), self.has_numbered_categories))
 
     @cached_property
@@ -97,6 +104,8 @@ class Column:
 
 @dataclass(frozen=True)
 class Schema:
+    """A table's columns, in order."""
+
     columns: tuple[Column, ...]
     named: bool = True  # if not, the names are x0, x1 ... and new data is matched by position
 
@@ -116,15 +125,15 @@ class Schema:
 
     @cached_property
     def category_counts(self) -> np.ndarray:
-        """By column; 0 unless it has categories that are not ordered."""
-        return np.array([len(column.categories) * (column.kind == Kind.CATEGORY) for column in self.columns])
+        """How many unordered categories each column has. It is 0 for any other kind of column."""
+        return np.array([len(column.categories) if column.kind == Kind.CATEGORY else 0 for column in self.columns])
 
     @cached_property
     def forgotten_columns(self) -> list[int]:
         return [place for place, column in enumerate(self.columns) if column.forgotten]
 
     def place_of(self, name: object) -> int:
-        """Of the column that a user names. Columns that have no names can also be given by number."""
+        """The index of the column that a user names. Columns that have no names can also be given by number."""
         place = Finder(self.names).find(name if self.named or isinstance(name, str) else f"x{name}")
         if place < 0:
             raise WhytreeError(f"the model has no column {quoted(name)}{did_you_mean(str(name), self.names)}")
@@ -154,6 +163,7 @@ class FileConventions:
 
 @lru_cache(maxsize=8)
 def unnamed_numbers(width: int) -> Schema:
+    """The schema of a plain matrix."""
     return Schema(tuple(Column(f"x{index}") for index in range(width)), named=False)
 
 
@@ -161,13 +171,13 @@ def spelled(label: object) -> str:
     """The one spelling of a label, so that 3, 3.0 and "3" are the same."""
     if isinstance(label, bool):
         return str(label).lower()
-    if isinstance(label, float) and label.is_integer() and abs(label) < 1e16:
+    if isinstance(label, float) and label.is_integer() and abs(label) < _EXPONENT_FROM:
         return str(int(label))
     return str(label)
 
 
 def folded(text: str, spaces: str = " \t\r\n") -> str:
-    """Trimmed, and with ASCII letters in lower case: what every database can do too."""
+    """The text trimmed and with its ASCII letters in lower case, which every database can do too."""
     return text.strip(spaces).translate(_LOWER)
 
 
@@ -177,7 +187,9 @@ def is_unnamed_index(name: str) -> bool:
 
 
 def unused_name(name: str, taken: set[str]) -> str:
-    number, free = 1, name
+    """The name, with a number after it if it is taken."""
+    number = 1
+    free = name
     while free in taken:
         number += 1
         free = f"{name}_{number}"
@@ -185,16 +197,22 @@ def unused_name(name: str, taken: set[str]) -> str:
 
 
 def names_beside(added: Sequence[str], taken: Sequence[str]) -> list[str]:
-    """Renamed where need be. Spreadsheets and databases take names that differ only in case for the same."""
-    theirs, names = {name.lower() for name in taken}, list(added)
+    """Names for added columns, with a number after any that is taken.
+
+    Spreadsheets and databases take names that differ only in case for the same.
+    """
+    taken_in_lower_case = {name.lower() for name in taken}
+    names = list(added)
     for place, name in enumerate(added):
-        if name.lower() in theirs:
-            names[place] += unused_name(name.lower(), theirs | {own.lower() for own in names})[len(name.lower()) :]
+        lower_case = name.lower()
+        if lower_case in taken_in_lower_case:
+            free = unused_name(lower_case, taken_in_lower_case | {other.lower() for other in names})
+            names[place] += free.removeprefix(lower_case)
     return names
 
 
 def in_order(labels: Iterable[Label]) -> list[Label]:
-    """Numbers by size, then text."""
+    """The labels sorted: numbers by size, and then text."""
     return sorted(labels, key=lambda label: (isinstance(label, str), label))
 
 
@@ -225,7 +243,7 @@ class Finder:
         return others | places
 
     def find(self, value: object) -> int:
-        """Its place, or -1."""
+        """The value's index among the labels, or -1."""
         text = spelled(value)
         if text in self._exact:
             return self._exact[text]

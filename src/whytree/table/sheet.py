@@ -9,12 +9,12 @@ import polars as pl
 from whytree.errors import WhytreeError, listed, quoted, warn
 from whytree.table.schema import unused_name
 
-BATCH_CELLS = 1 << 20
+BATCH_CELLS = 1 << 20  # read at a time: this trades memory against the fixed cost of each batch
 
 
 @dataclass(frozen=True)
 class Reading:
-    """None means that the file itself must tell."""
+    """The user's options for reading a file. None means that the file itself must tell."""
 
     header: bool | None = None
     separator: str | None = None
@@ -35,6 +35,8 @@ class Reading:
 
 @dataclass(frozen=True, eq=False)
 class Sheet:
+    """Some or all of a file's rows, with what is needed to type them, to point to one and to write them back."""
+
     source: str  # the file's name, for messages
     cells: pl.DataFrame
     is_text: bool = False  # its text is as it was typed, and may stand for numbers or dates
@@ -52,13 +54,16 @@ class Sheet:
         return f"{self.unit} {self.places[row] if len(self.places) else row + 1:,}"
 
     def keeping(self, rows: pl.Series) -> "Sheet":
+        """The sheet with only the rows that are flagged."""
         places = self.places if len(self.places) else pl.int_range(1, self.cells.height + 1, eager=True)
         given = self.given.filter(rows) if self.given.width else self.given
         return replace(self, cells=self.cells.filter(rows), places=places.filter(rows), given=given)
 
     @staticmethod
     def joined(batches: Sequence["Sheet"]) -> "Sheet":
-        cells, places = pl.concat([b.cells for b in batches], rechunk=False), pl.concat([b.places for b in batches])
+        """A file's batches as one sheet."""
+        cells = pl.concat([batch.cells for batch in batches], rechunk=False)
+        places = pl.concat([batch.places for batch in batches])
         return replace(batches[0], cells=cells, places=places)
 
 
@@ -76,9 +81,11 @@ def empty_rows(cells: pl.DataFrame) -> pl.Series:
 
 
 def distinct_names(headings: Sequence[str | None]) -> list[str]:
-    """Trimmed, with a name for each column that has none, and a number after each repeat."""
+    """The headings as column names: trimmed, made up where there is none, and with a number after each repeat."""
     names = [(heading or "").strip() or f"column_{place + 1}" for place, heading in enumerate(headings)]
-    taken, seen, renamed = set(names), set(), []
+    taken = set(names)
+    seen = set()
+    renamed = []
     for place, name in enumerate(names):
         if name in seen:
             names[place] = unused_name(name, taken)

@@ -10,12 +10,13 @@ from whytree.arrays import Array
 from whytree.table.cells import Cells
 from whytree.table.schema import Kind, Schema
 
-_TILE = 1 << 15  # cells copied at a time, so that a transpose stays in cache
+_TILE_CELLS = 1 << 15  # copied at a time, so that a transpose stays in cache
+_MIN_TILE_ROWS = 64  # so that each column of a very wide tile still fills whole cache lines
 
 
 @dataclass(frozen=True)
 class Table:
-    """It holds the user's own arrays wherever it can, and hands out float64 blocks of them."""
+    """Rows with a schema. It holds the user's arrays without a copy wherever it can, and gives float64 blocks."""
 
     schema: Schema
     rows: int
@@ -49,10 +50,8 @@ class Table:
             for row, column in zip(block, columns, strict=True):
                 row[:] = self.values[column][rows.start : rows.stop]
         else:
-            part, step = (
-                _dense(self.values[rows.start : rows.stop, columns.start : columns.stop]),
-                max(64, _TILE // len(columns)),
-            )
+            part = _dense(self.values[rows.start : rows.stop, columns.start : columns.stop])
+            step = max(_MIN_TILE_ROWS, _TILE_CELLS // len(columns))
             for start in range(0, len(rows), step):
                 block[:, start : start + step] = part[start : start + step].T
         return block
@@ -67,7 +66,9 @@ class Table:
             block = block.T
         else:
             block = _dense(self.values[wanted])
-        block = np.ascontiguousarray(block if block.flags.aligned else block.copy(), np.float64).view()
+        if not block.flags.aligned:
+            block = block.copy()
+        block = np.ascontiguousarray(block, np.float64).view()  # a view, so that the user's array keeps its flags
         block.flags.writeable = False  # a kernel is compiled anew for each mix of flags
         return block
 

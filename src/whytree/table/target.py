@@ -12,11 +12,15 @@ from whytree.table.cells import Cells, cells_of, is_from
 from whytree.table.frames import as_array, distinct_labels
 from whytree.table.schema import Finder, Kind, spelled
 
-MOST_CLASSES, _SUSPICIOUS_CLASSES = 4096, 1000
+MOST_CLASSES = 4096  # each leaf holds a count for every class
+_SUSPICIOUS_CLASSES = 1000  # so many are allowed, but are more often IDs or amounts
+_LARGEST_WEIGHT = 1e100  # past this, or under its inverse, weights are rescaled so that their sums stay in range
 
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
+    """What a model predicts: the target's name and its classes."""
+
     name: str | None
     classes: Array | None  # sorted; None for a number
 
@@ -31,12 +35,14 @@ class Outcome:
 
     @property
     def added_names(self) -> list[str]:
-        """Of the columns that hold a prediction, in a file or a query."""
+        """The names of the columns that hold a prediction, in a file or a query."""
         return ["prediction", *(f"probability_{name}" for name in self.class_names)]
 
 
 @dataclass(frozen=True, eq=False)
 class Target:
+    """Each row's true answer, with its weight and its group."""
+
     outcome: Outcome
     values: Array  # each row's place among the classes, or its number
     weights: Array | None = None
@@ -52,7 +58,7 @@ class Target:
 
     @property
     def together(self) -> Array | None:
-        """What a score must keep on one side."""
+        """For each row, a number shared by the rows that a score must hold out together. None if there are none."""
         return self.groups if self.copies is None else self.copies
 
     def take(self, rows: Array) -> "Target":
@@ -61,26 +67,37 @@ class Target:
 
 
 def read_target(y: Any, classify: bool, rows: int, weights: Any = None, groups: Any = None) -> Target:
+    """Check the user's y, sample_weight and groups against a table of so many rows, and convert them."""
     name, cells = _target_cells(y, rows)
     subject = "the target" if name is None else f"the target {quoted(name)}"
     if cells.kind in (Kind.DATE, Kind.DATETIME):
         raise WhytreeError(f"{subject} holds dates; predict a number of days, or give them as text")
-    classes, values = _classes(cells, subject) if classify else (None, _numbers(cells, subject))
-    blanks = int(np.count_nonzero(values < 0 if classify else np.isnan(values)))
+    if classify:
+        classes, values = _classes(cells, subject)
+        blanks = int(np.count_nonzero(values < 0))
+    else:
+        classes = None
+        values = _numbers(cells, subject)
+        blanks = int(np.count_nonzero(np.isnan(values)))
     if blanks:
         raise WhytreeError(f"{subject} is blank (NaN) in {counted(blanks, 'row')}; leave those rows out")
     if classes is not None and isinstance(y, np.ndarray) and y.dtype.kind in "US":
         classes = classes.astype(y.dtype)
     given = {"weight": weights, "group": groups}
-    names = {role: str(getattr(own, "name", None) or "") for role, own in given.items() if own is not None}
-    return Target(Outcome(name, classes), values, _read_weights(weights, rows), _read_groups(groups, rows), None, names)
+    names = {role: str(getattr(column, "name", None) or "") for role, column in given.items() if column is not None}
+    return Target(Outcome(name, classes), values, _read_weights(weights, rows), _read_groups(groups, rows), names=names)
+
+
+def _is_series(values: Any) -> bool:
+    return is_from("polars", "Series", values) or is_from("pandas", "Series", values)
 
 
 def _read_groups(given: Any, rows: int) -> Array | None:
-    """A row whose group is blank is on its own."""
+    """A number for each row's group. A row whose group is blank is a group by itself."""
     if given is None:
         return None
-    given = given if is_from("polars", "Series", given) or is_from("pandas", "Series", given) else as_array(given)
+    if not _is_series(given):
+        given = as_array(given)
     if given.shape != (rows,):
         raise WhytreeError(f"groups has shape {given.shape}, but X has {counted(rows, 'row')}")
     cells = cells_of(given, "groups").as_categories()
@@ -92,12 +109,13 @@ def _read_groups(given: Any, rows: int) -> Array | None:
 
 
 def numbered(groups: Array) -> Array:
-    """From 0, in the order in which they first appear."""
+    """The groups numbered from 0, in the order in which they first appear."""
     _, firsts, places = np.unique(groups, return_index=True, return_inverse=True)
     return firsts.argsort().argsort()[places]
 
 
 def _target_cells(y: Any, rows: int) -> tuple[str | None, Cells]:
+    """The name and the cells of y, which may be any library's column or table of one column."""
     if y is None:
         raise WhytreeError("fitting requires y to be passed, but the target y is None")
     if is_from("pyarrow", "ChunkedArray", y) or is_from("pyarrow", "Array", y) or is_from("pyarrow", "Table", y):
@@ -110,7 +128,7 @@ def _target_cells(y: Any, rows: int) -> tuple[str | None, Cells]:
         y = y.iloc[:, 0]
     elif is_from("pandas", "Categorical", y):
         y = np.asarray(y)
-    if not (is_from("polars", "Series", y) or is_from("pandas", "Series", y)):
+    if not _is_series(y):
         y = as_array(y)
         y = y[:, 0] if y.ndim == 2 and y.shape[1] == 1 else y
         if y.ndim != 1:
@@ -124,6 +142,7 @@ def _target_cells(y: Any, rows: int) -> tuple[str | None, Cells]:
 
 
 def _classes(cells: Cells, subject: str) -> tuple[Array, Array]:
+    """The sorted classes, and each row's index among them, which is -1 for a blank."""
     dtype = cells.values.dtype if cells.kind == Kind.NUMBER and cells.exact is None else None
     if dtype is not None and dtype.kind == "f":
         if np.isinf(cells.values).any():
@@ -138,13 +157,12 @@ def _classes(cells: Cells, subject: str) -> tuple[Array, Array]:
             "so many usually mean that the wrong column was named"
         )
     if len(labels) >= _SUSPICIOUS_CLASSES:
-        message = f"{subject} has {len(labels):,} classes; so many usually mean that the wrong column was named"
-        warn(message)
+        warn(f"{subject} has {len(labels):,} classes; so many usually mean that the wrong column was named")
     finder = Finder(labels)
-    codes = np.array([*(-1 if label is None else finder.find(label) for label in cells.labels), -1], np.int16)
-    return np.array(labels, object if any(isinstance(label, str) for label in labels) else dtype), codes.take(
-        cells.values
-    )
+    codes = [-1 if label is None else finder.find(label) for label in cells.labels]
+    lookup = np.array([*codes, -1], np.int16)  # a blank's -1 picks the last entry
+    has_text = any(isinstance(label, str) for label in labels)
+    return np.array(labels, object if has_text else dtype), lookup.take(cells.values)
 
 
 def _numbers(cells: Cells, subject: str) -> Array:
@@ -177,4 +195,5 @@ def _read_weights(given: Any, rows: int) -> Array | None:
         )
     if not weights.any():
         raise WhytreeError("every sample_weight is zero")
-    return weights if 1e-100 < weights.max() < 1e100 else weights / weights.max()  # so that sums stay in range
+    largest = weights.max()
+    return weights if 1 / _LARGEST_WEIGHT < largest < _LARGEST_WEIGHT else weights / largest

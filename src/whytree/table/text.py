@@ -15,108 +15,149 @@ from whytree.table.parsing import day_orders, moments_in, numbers_in, tidied, wi
 from whytree.table.schema import BLANKS, TEXT_BLANKS, spelled
 from whytree.table.zones import UTC
 
-_FEW_STRAYS = 0.05  # the share of a column that may be unreadable without making it text
-_MOST_LOOKED_AT = 20_000  # distinct values, one by one
-_GLANCE = 1000  # cells that settle a question quickly, when they can
-_PEEK = 50  # the same, where they are looked at one by one
-ONLY_A_POINT = r"\.(\d{0,2}|\d{4,})($|[eE])|^[+-]?(0?|\d{4,})\.|\d[eE]"  # it could not be marking thousands
+# A stray is a cell that cannot be read as its column's type.
+_MAX_STRAY_SHARE = 0.05  # of the cells that were read; with more strays, the column is text
+_FEW_DISTINCT_STRAYS = 3  # so few are ways to write "unknown", and may fill as many rows as were read
+_FEW_DISTINCT_VALUES = 20  # a column of so few numbers may as well be categories
+_STRAYS_SHOWN = 3  # in a message
+
+# These trade the time spent on each column against how often a sample can settle a question.
+_SAMPLE_SIZE = 1000
+_FIRST_CELLS = 50  # fewer, since Python matches each against several patterns
+_MAX_CHECKED_IN_PYTHON = 20_000  # distinct values
+
+_LONG_COLUMN = 20 * _SAMPLE_SIZE  # in a shorter one, finding the distinct cells is always cheap
+_NEARLY_ALL_DISTINCT = 0.98  # of the sample
+_MAX_TYPED_SHARE = 0.2  # of the sample; so far below a half that chance cannot hide a column of numbers or dates
+_MAX_DATE_LENGTH = 100  # _LIKE_A_DATE backtracks, so it is not tried on all of a long cell
+_MAX_INTEGER_DIGITS = 18  # an int64 holds every number of this length
+
+ONLY_A_POINT = r"\.(\d{0,2}|\d{4,})($|[eE])|^[+-]?(0?|\d{4,})\.|\d[eE]"  # a point that could not be marking thousands
 _LIKE_A_DATE = r"\d[-/.]\d+[-/.]\d|\d.*[A-Za-z]{3}.*\d\d|[A-Za-z]{3}.*\d.*\d{4}"
 _MAY_BE_A_NUMBER = re.compile(r"(?i)[^a-z]*(e[^a-z]*)?$|.*(inf|true|false)")
-_UNTIDY = r"^ | $|[^ -~]|^.{0,4}$"  # or short enough to be a blank
-_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d:\d\d(?:\.\d{1,6})?(Z?))?")
+_MAY_CHANGE_AS_A_CATEGORY = r"^ | $|[^ -~]|^.{0,4}$|^\D*$"  # untidy, short enough to be a blank, or a word to merge
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:(?P<separator>[T ])\d\d:\d\d:\d\d(?:\.\d{1,6})?(?P<zone>Z?))?")
 
 
 @lru_cache(maxsize=4)
-def _places(rows: int) -> Array:
-    return np.sort(np.random.default_rng(0).choice(rows, _GLANCE, replace=False))
+def _sampled_rows(n_rows: int) -> Array:
+    return np.sort(np.random.default_rng(0).choice(n_rows, _SAMPLE_SIZE, replace=False))
 
 
 def has_codes(whole_numbers: pl.Series) -> bool:
     """Whether any has a leading zero, or more digits than a number can hold."""
     widths = whole_numbers.str.len_bytes()
-    return bool(((whole_numbers.str.starts_with("0") & (widths > 1)) | (widths > 18)).any())
+    has_leading_zero = whole_numbers.str.starts_with("0") & (widths > 1)
+    return bool((has_leading_zero | (widths > _MAX_INTEGER_DIGITS)).any())
+
+
+def _plain_parsers(first_cell: str) -> list[Callable[[pl.Series], pl.Series]]:
+    """Polars' own parsers that might read a whole column which starts with this cell, in the order to try them."""
+    if first_cell[:1].isalpha() and first_cell[0] not in "iInN":  # not inf or nan
+        return []
+    iso = _ISO.fullmatch(first_cell)
+    if iso is None:
+        return [lambda cells: cells.cast(pl.Int64, strict=False), lambda cells: cells.cast(pl.Float64, strict=False)]
+    if not iso["separator"]:
+        return [lambda cells: cells.str.strptime(pl.Date, "%Y-%m-%d", strict=False)]
+    form = f"%Y-%m-%d{iso['separator']}%H:%M:%S%.f{iso['zone']}"
+    dtype = pl.Datetime("us", UTC if iso["zone"] else None)
+    return [lambda cells: cells.str.strptime(dtype, form, strict=False, cache=False)]  # times seldom repeat
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """That of a column's batches adds up to the whole column's."""
+    """What some rows show about a column's decimal mark and order of day and month. Batches' evidence adds up."""
 
-    filled: int = 0
-    point: int = 0  # rows that are numbers if the decimal mark is a point
-    comma: int = 0
-    orders: dict[bool, str] = field(default_factory=dict)  # by whether the day is first, a date that shows it
+    n_filled: int = 0
+    n_with_point: int = 0  # rows that are numbers if the decimal mark is a point
+    n_with_comma: int = 0
+    day_orders: dict[bool, str] = field(default_factory=dict)  # by whether the day is first, a date that shows it
 
     def __add__(self, other: "Evidence") -> "Evidence":
         return Evidence(
-            self.filled + other.filled, self.point + other.point, self.comma + other.comma, other.orders | self.orders
+            self.n_filled + other.n_filled,
+            self.n_with_point + other.n_with_point,
+            self.n_with_comma + other.n_with_comma,
+            other.day_orders | self.day_orders,
         )
 
     @property
-    def mark(self) -> str | None:
+    def decimal(self) -> str | None:
         """The decimal mark under which more of the column reads as numbers, if that is most of it."""
-        if self.point == self.comma or 2 * max(self.point, self.comma) < self.filled:
+        if self.n_with_point == self.n_with_comma or 2 * max(self.n_with_point, self.n_with_comma) < self.n_filled:
             return None
-        return "." if self.point > self.comma else ","
+        return "." if self.n_with_point > self.n_with_comma else ","
 
 
 @dataclass
 class Strays:
-    """A column's cells that could not be read as its type, over all of its batches."""
+    """A record of a column's cells that could not be read as its type, over all of its batches."""
 
-    read: int = 0
-    count: int = 0
-    what: str = ""
-    found: str = ""
-    limits: int = 0  # cells such as "<0.5"
+    n_read: int = 0
+    n_unread: int = 0
+    expected: str = ""  # the type, in words
+    examples: str = ""
+    n_limits: int = 0  # cells such as "<0.5"
     first_limit: str = ""
 
-    def tell(self, name: str) -> None:
-        if self.limits:
-            cells = counted(self.limits, "cell")
+    def report(self, name: str) -> None:
+        """Warn of the strays, or raise an error if they outnumber the cells that were read."""
+        if self.n_limits:
+            cells = counted(self.n_limits, "cell")
             warn(f"column {quoted(name)} has a limit in {cells}, read as just past it: {self.first_limit}")
-        if self.count > self.read:
-            raise WhytreeError(f"column {quoted(name)} should hold {self.what}, but has {self.found}")
-        if self.count:
-            cells = counted(self.count, "other cell")
-            warn(f"column {quoted(name)} holds {self.what}, so {cells} became blank: {self.found}")
+        if self.n_unread > self.n_read:
+            raise WhytreeError(f"column {quoted(name)} should hold {self.expected}, but has {self.examples}")
+        if self.n_unread:
+            cells = counted(self.n_unread, "other cell")
+            warn(f"column {quoted(name)} holds {self.expected}, so {cells} became blank: {self.examples}")
 
 
 @dataclass(frozen=True, eq=False)
-class Text:
-    """The slow work is done once for each distinct value, and not at all for plain numbers and dates."""
+class TextColumn:
+    """One batch of a column of text, with cached answers to the questions that decide its type.
+
+    The slow work is done once for each distinct value, and not at all for plain numbers and dates. So wherever a
+    method takes a Series, that has an entry for each of `distinct`.
+    """
 
     name: str
     cells: pl.Series  # with no name, since Polars would take one like ^a$ for a pattern
-    place: Callable[[int], str]
+    locate: Callable[[int], str]  # says where a row is, for a message
     strays: Strays
 
     @cached_property
     def _head(self) -> pl.Series:
-        return self.cells.head(_GLANCE).drop_nulls()
+        return self.cells.head(_SAMPLE_SIZE).drop_nulls()
 
     @cached_property
     def _sample(self) -> pl.Series:
-        return (self.cells[_places(len(self.cells))] if len(self.cells) > _GLANCE else self.cells).drop_nulls()
+        if len(self.cells) <= _SAMPLE_SIZE:
+            return self._head
+        return self.cells[_sampled_rows(len(self.cells))].drop_nulls()
 
     @cached_property
-    def _counted(self) -> pl.DataFrame:
+    def _value_counts(self) -> pl.DataFrame:
         values = self.cells.alias("value").drop_nulls().to_frame()
-        if self._seldom_repeats:
+        if self._seldom_repeats:  # finding the distinct cells would save nothing, so each counts as one
             return values.with_columns(len=pl.lit(1, pl.UInt32))
         return values.group_by("value", maintain_order=True).len()
 
     @cached_property
     def _seldom_repeats(self) -> bool:
-        """Then finding the distinct cells would save nothing, so each counts as one."""
-        return len(self.cells) > 20 * _GLANCE and self._sample.n_unique() > 0.98 * _GLANCE and self.is_words
+        if len(self.cells) <= _LONG_COLUMN:
+            return False
+        return self._sample.n_unique() > _NEARLY_ALL_DISTINCT * _SAMPLE_SIZE and self.is_words
 
     @property
     def counts(self) -> pl.Series:
-        return self._counted["len"]
+        """How many rows hold each of `distinct`."""
+        return self._value_counts["len"]
 
     @cached_property
     def distinct(self) -> pl.Series:
-        return tidied(self._counted["value"])
+        """Each different cell, tidied, in the order in which they first appear."""
+        return tidied(self._value_counts["value"])
 
     @cached_property
     def filled(self) -> pl.Series:
@@ -125,130 +166,140 @@ class Text:
 
     @cached_property
     def plain(self) -> pl.Series | None:
-        """As numbers or ISO dates, if all of it is."""
-        readers: list[Callable[[pl.Series], pl.Series]] = [
-            lambda cells: cells.cast(pl.Int64, strict=False),
-            lambda cells: cells.cast(pl.Float64, strict=False),
-        ]
-        if len(self._head) and self._head[0][:1].isalpha() and self._head[0][0] not in "iInN":  # not inf or nan
-            return None
-        if len(self._head) and (iso := _ISO.fullmatch(self._head[0])):
-            form, dtype = (
-                (f"%Y-%m-%d{iso[1]}%H:%M:%S%.f{iso[2]}", pl.Datetime("us", UTC if iso[2] else None))
-                if iso[1]
-                else ("%Y-%m-%d", pl.Date)
-            )
-            readers = [lambda cells: cells.str.strptime(dtype, form, strict=False, cache=not iso[1])]
-        for read in readers:
-            if (
-                not read(self._head).has_nulls()
-                and (values := read(self.cells)).null_count() == self.cells.null_count()
-            ):
-                return values.fill_nan(None) if values.dtype == pl.Float64 and values.is_nan().any() else values
+        """The whole column as numbers or ISO dates, or None unless every cell is plainly one."""
+        first_cell = self._head[0] if len(self._head) else ""
+        for parse in _plain_parsers(first_cell):
+            if parse(self._head).has_nulls():
+                continue
+            values = parse(self.cells)
+            if values.null_count() == self.cells.null_count():
+                has_nan = values.dtype == pl.Float64 and values.is_nan().any()
+                return values.fill_nan(None) if has_nan else values
         return None
 
     @cached_property
     def is_words(self) -> bool:
         """Whether a random sample shows, beyond any doubt, that most of it is neither numbers, dates nor booleans."""
-        counts, most = Counter(self._sample.to_list()), 0.2 * len(self._sample)
-        unsure = sum(n for cell, n in counts.items() if _MAY_BE_A_NUMBER.match(cell) or cell.strip().lower() in BLANKS)
-        if len(self._sample) < _GLANCE / 2 or unsure >= most:
+        if len(self._sample) < _SAMPLE_SIZE / 2:
             return False
-        if unsure + sum(n for cell, n in counts.items() if re.search(_LIKE_A_DATE, cell[:100])) < most:
+        counts = Counter(self._sample.to_list())
+        limit = _MAX_TYPED_SHARE * len(self._sample)
+        unsure = sum(n for cell, n in counts.items() if _MAY_BE_A_NUMBER.match(cell) or cell.strip().lower() in BLANKS)
+        if unsure >= limit:
+            return False
+        like_dates = sum(n for cell, n in counts.items() if re.search(_LIKE_A_DATE, cell[:_MAX_DATE_LENGTH]))
+        if unsure + like_dates < limit:
             return True
-        return unsure + sum(moments_in(tidied(self._sample), "", order).count() for order in (True, False)) < most
+        dates = sum(moments_in(tidied(self._sample), "", day_first).count() for day_first in (True, False))
+        return unsure + dates < limit
 
     @cached_property
     def is_clean(self) -> bool:
         """Whether, as categories, its cells would all surely stay as they are."""
         if self._seldom_repeats:
-            return not self.cells.str.contains(rf"{_UNTIDY}|^\D*$").any()
-        values = self.cells.unique().drop_nulls().head(_MOST_LOOKED_AT + 1).to_list()
+            return not self.cells.str.contains(_MAY_CHANGE_AS_A_CATEGORY).any()
+        values = self.cells.unique().drop_nulls().head(_MAX_CHECKED_IN_PYTHON + 1).to_list()
         folded = {value.lower().removesuffix(".") for value in values}
-        tidy = all(value.isascii() and value.isprintable() and value == value.strip() for value in values)
-        return tidy and len(folded) == len(values) <= _MOST_LOOKED_AT and folded.isdisjoint(TEXT_BLANKS)
+        is_tidy = all(value.isascii() and value.isprintable() and value == value.strip() for value in values)
+        return is_tidy and len(folded) == len(values) <= _MAX_CHECKED_IN_PYTHON and folded.isdisjoint(TEXT_BLANKS)
 
-    def warmed(self) -> Evidence:
-        """Does the slow work, so that threads can."""
+    def precompute(self) -> Evidence:
+        """Fill the slowest caches, so that a thread can do that work, and return the evidence."""
         if self.plain is None and self.is_words:
-            _ = self.is_clean  # which is cached
+            _ = self.is_clean
         return self.evidence
 
     @cached_property
     def evidence(self) -> Evidence:
         if self.plain is not None:
-            rows, sure = self.plain.count() * self.plain.dtype.is_numeric(), 0
-            for cells in (self._head, self.cells) if self.plain.dtype == pl.Float64 else ():
-                sure = sure or int(cells.str.contains(ONLY_A_POINT).sum())
-            return Evidence(rows, rows, rows - sure)
+            n_numbers = self.plain.count() if self.plain.dtype.is_numeric() else 0
+            n_only_with_point = self._count_decimal_points() if self.plain.dtype == pl.Float64 else 0
+            return Evidence(n_numbers, n_numbers, n_numbers - n_only_with_point)
         if self.is_words:
             return Evidence(self.cells.count())
-        marks = ".," if self.filled.str.contains(r"\d[.,]\d").any() else "."
-        read = [self.rows_of(numbers_in(self.filled, mark).is_not_null()) for mark in marks]
-        orders = day_orders(self.filled) if self.is_dated else {}
-        return Evidence(self.rows_of(self.filled.is_not_null()), read[0], read[-1], orders)
+        n_with_point = self.count_rows(numbers_in(self.filled, ".").is_not_null())
+        n_with_comma = n_with_point
+        if self.filled.str.contains(r"\d[.,]\d").any():
+            n_with_comma = self.count_rows(numbers_in(self.filled, ",").is_not_null())
+        orders = day_orders(self.filled) if self.is_like_dates else {}
+        return Evidence(self._n_filled, n_with_point, n_with_comma, orders)
+
+    def _count_decimal_points(self) -> int:
+        """How many cells have a point that is surely a decimal one: among the first cells, or failing that in all."""
+        return int(self._head.str.contains(ONLY_A_POINT).sum() or self.cells.str.contains(ONLY_A_POINT).sum())
 
     @cached_property
-    def is_dated(self) -> bool:
-        rows = self.rows_of(self.filled.str.contains(_LIKE_A_DATE))
-        return rows > 0 and 2 * rows >= self.rows_of(self.filled.is_not_null())
+    def _n_filled(self) -> int:
+        return self.count_rows(self.filled.is_not_null())
+
+    @cached_property
+    def is_like_dates(self) -> bool:
+        """Whether at least half of the filled cells have the shape of a date."""
+        n_like_dates = self.count_rows(self.filled.str.contains(_LIKE_A_DATE))
+        return n_like_dates > 0 and 2 * n_like_dates >= self._n_filled
 
     def mostly_starts_like(self, pattern: str) -> bool:
         """Whether most of the first cells match, which spares most columns a look at all of theirs."""
-        first = [cell.strip() for cell in self._head.head(_PEEK).to_list() if cell.strip().lower() not in BLANKS]
+        first = [cell.strip() for cell in self._head.head(_FIRST_CELLS).to_list() if cell.strip().lower() not in BLANKS]
         matcher = re.compile(pattern.replace("(?<", "(?P<"))
         return 2 * sum(bool(matcher.match(cell)) for cell in first) >= len(first)
 
     def has(self, pattern: str) -> bool:
+        """Whether any cell matches. The first cells often settle it."""
         return self._head.str.contains(pattern).any() or self.cells.str.contains(pattern).any()
 
-    def rows_of(self, which: pl.Series) -> int:
-        return int(self.counts.filter(which).sum())
+    def count_rows(self, chosen: pl.Series) -> int:
+        """How many rows hold the chosen distinct cells."""
+        return int(self.counts.filter(chosen).sum())
 
-    def spread(self, values: pl.Series) -> pl.Series:
-        """From a value for each distinct cell, the whole column."""
+    def expand(self, values: pl.Series) -> pl.Series:
+        """The whole column, from a value for each distinct cell."""
         if not len(values):
             return self.cells.cast(values.dtype)
-        old = self._counted["value"]
-        if values.dtype == pl.String:
-            changed = values.ne_missing(old)
-            old, values = old.filter(changed), values.filter(changed)
-            first = old.is_first_distinct()
-            return self.cells.replace(old.filter(first), values.filter(first)) if len(old) else self.cells
-        first = old.is_first_distinct()
+        keys = self._value_counts["value"]
+        if values.dtype == pl.String:  # most text stays as it is, and need not be looked up
+            changed = values.ne_missing(keys)
+            keys = keys.filter(changed)
+            values = values.filter(changed)
+            first = keys.is_first_distinct()
+            return self.cells.replace(keys.filter(first), values.filter(first)) if len(keys) else self.cells
+        first = keys.is_first_distinct()
         return self.cells.replace_strict(
-            old.filter(first), values.filter(first), default=None, return_dtype=values.dtype
+            keys.filter(first), values.filter(first), default=None, return_dtype=values.dtype
         )
 
     def unread(self, values: pl.Series) -> pl.Series:
         """Which distinct cells are neither blank nor read."""
         return self.filled.is_not_null() & values.is_null()
 
-    def read_as(self, values: pl.Series, what: str) -> pl.Series:
+    def expand_noting_strays(self, values: pl.Series, expected: str) -> pl.Series:
+        """The whole column, with its unread cells added to `strays`. `expected` names the type, for a message."""
         unread = self.unread(values)
-        if unread.any() and not self.strays.count:
-            row = self.cells.index_of(self._counted["value"].filter(unread)[0]) or 0
-            examples = listed([quoted(value) for value in self.distinct.filter(unread).head(3)])
-            self.strays.what, self.strays.found = what, f"{examples} (first at {self.place(row)})"
-        self.strays.count += self.rows_of(unread)
-        return self.spread(values)
+        if unread.any() and not self.strays.n_unread:
+            row = self.cells.index_of(self._value_counts["value"].filter(unread)[0]) or 0
+            examples = listed([quoted(value) for value in self.distinct.filter(unread).head(_STRAYS_SHOWN)])
+            self.strays.expected = expected
+            self.strays.examples = f"{examples} (first at {self.locate(row)})"
+        self.strays.n_unread += self.count_rows(unread)
+        return self.expand(values)
 
     def note_limits(self, limits: pl.Series) -> None:
-        """`limits` has a number for each distinct cell that is one."""
+        """Add the cells such as "<0.5" to `strays`. `limits` has a number for each of those, and else null."""
         found = limits.is_not_null()
-        self.strays.limits += self.rows_of(found)
+        self.strays.n_limits += self.count_rows(found)
         if not self.strays.first_limit:
             first = found.arg_true()[0]
             self.strays.first_limit = f"{quoted(self.distinct[first])} as {spelled(limits[first])}"
 
-    def mostly(self, values: pl.Series) -> bool:
+    def is_mostly_read(self, values: pl.Series) -> bool:
         """Whether so much was read that the rest must be mistakes or notes."""
-        strays, read = self.unread(values), self.rows_of(values.is_not_null())
+        strays = self.unread(values)
+        n_read = self.count_rows(values.is_not_null())
         if not strays.any():
-            return read > 0
-        if values.n_unique() <= 20:  # among a few numbers, "3+" is one more category
-            return (
-                self.rows_of(strays) <= _FEW_STRAYS * read
-                and not self.distinct.filter(strays).str.contains(r"\d").any()
-            )
-        return self.rows_of(strays) <= read * (1 if strays.sum() <= 3 else _FEW_STRAYS)
+            return n_read > 0
+        are_rare = self.count_rows(strays) <= _MAX_STRAY_SHARE * n_read
+        if values.n_unique() <= _FEW_DISTINCT_VALUES:  # among a few numbers, "3+" is one more category
+            return are_rare and not self.distinct.filter(strays).str.contains(r"\d").any()
+        if strays.sum() <= _FEW_DISTINCT_STRAYS:
+            return self.count_rows(strays) <= n_read
+        return are_rare

@@ -23,6 +23,7 @@ _SECOND = 1e6
 _EARLIEST = (dt.datetime(1, 1, 3) - _EPOCH) / _MICROSECOND
 _LATEST = (dt.datetime(9999, 12, 29) - _EPOCH) / _MICROSECOND
 _FIXED_OFFSET = re.compile(r"([+-])(\d\d):(\d\d)")
+_ETC_HOURS = range(-12, 15)  # the offsets that have a zone such as Etc/GMT-2
 _MOST_PROBES = 64  # moments on which each zone is tried before all are checked
 # Many zones share their offsets. These are tried first, since most people will know them.
 _WELL_KNOWN = (
@@ -71,9 +72,14 @@ def _datetime(microseconds: float) -> dt.datetime:
 
 
 def _offset(zone: dt.tzinfo, time: float, on_clock: bool) -> float:
-    """A clock time that occurs twice, or is skipped, has the offset from before the clocks changed."""
-    when = _datetime(time).replace(tzinfo=zone if on_clock else dt.UTC)
-    offset = (when if on_clock else when.astimezone(zone)).utcoffset()
+    """A zone's offset, in microseconds, at a clock time or else at a moment.
+
+    A clock time that occurs twice, or is skipped, has the offset from before the clocks changed.
+    """
+    if on_clock:
+        offset = _datetime(time).replace(tzinfo=zone).utcoffset()
+    else:
+        offset = _datetime(time).replace(tzinfo=dt.UTC).astimezone(zone).utcoffset()
     return (offset or dt.timedelta()) / _MICROSECOND
 
 
@@ -81,6 +87,7 @@ def offset_steps(zone: str, near: Array, on_clock: bool) -> OffsetSteps:
     """A zone's offsets, right within a day of each of the times `near`. They are by clock time, or else by moment."""
     rules = zone_named(zone)
     days = np.unique(np.floor(near[np.isfinite(near)] / DAY))
+    # From the start of the day before each time to the end of the day after it.
     midnights = (np.unique(days[:, None] + np.arange(-1, 3)) * DAY).tolist() or [0.0]
     changes = []
     offsets = [_offset(rules, midnights[0], on_clock)]
@@ -95,7 +102,7 @@ def offset_steps(zone: str, near: Array, on_clock: bool) -> OffsetSteps:
 
 
 def _first_second_with(offset: float, zone: dt.tzinfo, before: float, after: float, on_clock: bool) -> float:
-    """By bisection, between a time that has another offset and one that has this."""
+    """When this offset starts, found by bisection between a time that has another offset and one that has this."""
     while after - before > _SECOND:
         middle = before + (after - before) // (2 * _SECOND) * _SECOND
         if _offset(zone, middle, on_clock) == offset:
@@ -128,7 +135,7 @@ def zone_with_offsets(moments: Array, offsets: Array) -> str:
     if not offsets.any():
         return UTC
     hours = offsets[0] / HOUR
-    if np.ptp(offsets) == 0 and hours.is_integer() and -12 <= hours <= 14:
+    if np.ptp(offsets) == 0 and hours.is_integer() and int(hours) in _ETC_HOURS:
         return f"Etc/GMT{-int(hours):+d}"  # these names have the opposite sign to their offsets
     one_of_each = np.unique(offsets, return_index=True)[1]
     probes = [*one_of_each, *range(0, len(moments), 1 + len(moments) // _MOST_PROBES)]
@@ -142,7 +149,7 @@ def zone_with_offsets(moments: Array, offsets: Array) -> str:
 
 
 def zone_for_polars(moments: Array, offsets: Array, column: str) -> str:
-    """Polars has no zones that are only an offset."""
+    """Like `zone_with_offsets`, but UTC in place of a zone that is only an offset, since Polars has none of those."""
     zone = zone_with_offsets(moments, offsets)
     if not _FIXED_OFFSET.fullmatch(zone):
         return zone
@@ -151,5 +158,5 @@ def zone_for_polars(moments: Array, offsets: Array, column: str) -> str:
 
 
 def _all_zones() -> Iterator[str]:
-    """A generator, so that the search of the disk waits until the well-known zones have failed."""
+    """Every zone's name. It is a generator, so that the disk is searched only once the well-known zones have failed."""
     yield from sorted(name for name in zoneinfo.available_timezones() if "/" in name)
