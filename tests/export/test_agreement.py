@@ -30,17 +30,22 @@ def at_the_edges(model, X, random):
     """The table's rows; those that reach each threshold, moved onto it and to each side; and other spellings."""
     wider = {pl.Int64: pl.Float64, pl.Enum: pl.String, pl.Date: pl.Datetime("us")}
     X = pl.DataFrame({c.name: c.alias("").cast(wider.get(type(c.dtype), c.dtype)) for c in X})
-    tree, schema, parts = model.model_.trees[0], model.model_.schema, [X.head(100)]
+    tree = model.model_.trees[0]
+    parts = [X.head(100)]
     leaves = model.apply(X).reshape(len(X), -1)[:, 0]
     reaching = {node: row for row, leaf in enumerate(leaves) for node in tree.path_to(leaf)}
     for node, condition in tree.walk():
-        own = isinstance(condition, Threshold) and condition.above and schema[condition.column]
-        if own and own.kind in (Kind.NUMBER, Kind.DATE, Kind.DATETIME):
-            at = condition.value
+        if not (isinstance(condition, Threshold) and condition.above):
+            continue
+        tested = model.model_.schema[condition.column]
+        at = condition.value
+        if tested.kind == Kind.NUMBER:
             values = pl.Series([np.nextafter(at, -np.inf), at, np.nextafter(at, np.inf), np.nan, None])
-            if own.kind != Kind.NUMBER:
-                values = pl.Series([int(at + step) for step in (-1, 0, 1, DAY - 1, DAY)]).cast(pl.Datetime("us"))
-            parts.append(pl.DataFrame(X[[reaching[node]] * 5].to_dict() | {own.name: values}))
+        elif tested.kind in (Kind.DATE, Kind.DATETIME):
+            values = pl.Series([int(at + step) for step in (-1, 0, 1, DAY - 1, DAY)]).cast(pl.Datetime("us"))
+        else:
+            continue
+        parts.append(pl.DataFrame(X[[reaching[node]] * 5].to_dict() | {tested.name: values}))
     spellings = [str.upper, str.lower, " {}\t".format, "{}\u00a0".format, "new {}".format, lambda _: "", lambda _: None]
 
     def respelled(cells):
@@ -99,7 +104,6 @@ def test_ties_fall_the_same_way(differing):
 
 @pytest.mark.parametrize("model", [DecisionTreeClassifier(prune=False), RandomForestClassifier(5)], ids=str)
 def test_many_classes_and_categories_of_every_sort(differing, model):
-
     codes = np.arange(1500)
     X = pd.DataFrame({"text": [f"Étage {n % 700}" for n in codes], "number": pd.Categorical(codes % 60 * 1.5)})
     model.fit(X, codes % 130)

@@ -32,13 +32,15 @@ def test_a_trees_sql_reads_like_the_tree():
 @pytest.mark.parametrize("engine", [sqlite3, duckdb])
 def test_a_query_reads_a_view_of_text_and_gives_its_columns_first(kind, engine):
     X = {"x": [1, 5, 9, 12, 100, None] * 10, "t": ["a", "b"] * 30}
-    model, connection = kind().fit(X, [0, 0, 1, 1, 0, 1] * 10), engine.connect(":memory:")
+    model = kind().fit(X, [0, 0, 1, 1, 0, 1] * 10)
+    connection = engine.connect(":memory:")
     empty = "''" if engine is sqlite3 else "NULL"
     connection.execute(
         f"""CREATE VIEW "my ""view" AS SELECT '12' AS x, 'b' AS t, 7 AS value UNION ALL SELECT {empty}, 'b', 8"""
     )
     cursor = connection.execute(model.to_sql('main.my "view', engine.__name__.rstrip("3")))
-    assert [own[0] for own in cursor.description] == ["x", "t", "value", "prediction", "probability_0", "probability_1"]
+    names = [column[0] for column in cursor.description]
+    assert names == ["x", "t", "value", "prediction", "probability_0", "probability_1"]
     assert [row[2:4] for row in cursor.fetchall()] == [(7, 1), (8, 1)]
     connection.execute("CREATE TABLE other (t TEXT)")
     with pytest.raises(engine.Error, match="x"):  # SQLite would take an unknown "x" for a string
@@ -98,7 +100,7 @@ def test_the_onnx_graph_is_valid_and_names_its_inputs():
     model, X, _ = fitted(RandomForestClassifier)
     graph = model.to_onnx()
     onnx.checker.check_model(graph, full_check=True)
-    assert [own.name for own in graph.graph.input] == X.columns
+    assert [given.name for given in graph.graph.input] == X.columns
     assert {node.domain for node in graph.graph.node} == {"", "ai.onnx.ml"}
 
 
@@ -110,12 +112,10 @@ def test_graphviz_draws_every_node_with_its_text_intact(program, kind):
             [program("dot"), "-Tjson"], input=model.to_dot().encode(), capture_output=True, check=True
         ).stdout
     )
-    tree, places = (
-        model.model_.trees[0],
-        {int(own["name"]): float(own["pos"].split(",")[0]) for own in drawn["objects"]},
-    )
+    tree = model.model_.trees[0]
+    places = {int(node["name"]): float(node["pos"].split(",")[0]) for node in drawn["objects"]}
     assert len(places) == len(tree) and places[1] < places[2]
-    texts = " ".join(step.get("text", "") for own in drawn["objects"] for step in own["_ldraw_"])
+    texts = " ".join(step.get("text", "") for node in drawn["objects"] for step in node["_ldraw_"])
     assert all(name in " ".join(texts.split()) for name in [*HOSTILE, "=1+1", "<b>&amp;"])
 
 

@@ -22,7 +22,8 @@ def boxes(text):
 @pytest.mark.parametrize("depth", [None, 0, 6])
 def test_boxes_keep_apart_and_yes_is_on_the_left(kind, depth):
     model, _, _ = fitted(kind)
-    found, tree = boxes(model.to_svg(depth)), model.model_.trees[0]
+    found = boxes(model.to_svg(depth))
+    tree = model.model_.trees[0]
     assert all(a[1] != b[1] or abs(a[0] - b[0]) >= 148 for a, b in itertools.combinations(found.values(), 2))
     assert depth is None or len(found) == (tree.depths <= depth).sum()
     for node in found.keys() - {0}:

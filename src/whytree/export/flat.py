@@ -1,5 +1,6 @@
 """A model as one table of two-way tests, for a program that walks it. It suits any size and depth."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,7 +13,10 @@ from whytree.model.tree import Tree, trees_of
 
 
 class Test(NamedTuple):
-    """A value passes if it is at most the threshold or, where there is none, if its code is among the members."""
+    """A two-way test of one column.
+
+    A value passes if it is at most the threshold or, where there is none, if its code is among the members.
+    """
 
     column: int  # among those that are used
     threshold: float | None
@@ -21,8 +25,11 @@ class Test(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Flat:
-    """A link is the number of a step, or else -1 less the number of a row of `votes`."""
+class FlatModel:
+    """All of a model's trees, as steps that each make a test and follow one of two links.
+
+    A link is the index of the next step or, at a leaf, -1 less the index of a row of `votes`.
+    """
 
     columns: list[int]  # those of the model that are used
     tests: list[Test]  # each different one
@@ -30,38 +37,63 @@ class Flat:
     roots: list[int]  # a link for each tree
     votes: Array  # each different leaf's values
 
+    @property
+    def n_outputs(self) -> int:
+        """How many numbers a vote has: one for each class, or else one."""
+        return self.votes.shape[1]
 
-def flattened(model: Model) -> Flat:
-    columns, tests = np.flatnonzero(model.used_columns).tolist(), dict[Condition, int]()
-    votes, steps, roots, first = dict[bytes, int](), [], [], 0
-    for tree in (tree for packed in model.voting_packs for tree in trees_of(packed, model.outcome.width)):
-        # A split of n branches is n - 1 steps in a row.
-        counts, links = np.maximum(tree.branches - 1, 0), np.empty(len(tree), np.int64)
-        links[:] = first + np.cumsum(counts) - counts
-        rows = np.ascontiguousarray(tree.values[tree.is_leaf]).view(f"V{8 * tree.width}")[:, 0].tolist()
-        links[tree.is_leaf] = [-1 - votes.setdefault(row, len(votes)) for row in rows]
-        steps.append(_steps(tree, links.tolist(), tests))
-        roots.append(int(links[0]))
-        first += len(steps[-1])
+
+def flattened(model: Model) -> FlatModel:
+    test_ids: dict[Condition, int] = {}
+    vote_ids: dict[bytes, int] = {}
+    steps = []
+    roots = []
+    n_steps = 0
+    for tree in voting_trees(model):
+        links = _links_to_nodes(tree, n_steps, vote_ids)
+        roots.append(links[0])
+        steps.append(_steps(tree, links, test_ids))
+        n_steps += len(steps[-1])
+    columns = np.flatnonzero(model.used_columns).tolist()
     places = {column: place for place, column in enumerate(columns)}
-    table = np.frombuffer(b"".join(votes)).reshape(len(votes), -1)
-    return Flat(columns, [_test(own, places[own.column]) for own in tests], np.concatenate(steps), roots, table)
+    tests = [_test(condition, places[condition.column]) for condition in test_ids]
+    votes = np.frombuffer(b"".join(vote_ids)).reshape(len(vote_ids), -1)
+    return FlatModel(columns, tests, np.concatenate(steps), roots, votes)
 
 
-def _steps(tree: Tree, links: list[int], tests: dict[Condition, int]) -> Array:
+def voting_trees(model: Model) -> Iterator[Tree]:
+    """Each tree, with its leaves' values as the votes that `predict` averages."""
+    for packed in model.voting_packs:
+        yield from trees_of(packed, model.outcome.width)
+
+
+def _links_to_nodes(tree: Tree, first_step: int, vote_ids: dict[bytes, int]) -> list[int]:
+    """The link to each of a tree's nodes. Leaves' votes that are new are added to `vote_ids`."""
+    step_counts = np.maximum(tree.branches - 1, 0)  # a split of n branches is n - 1 steps in a row
+    links = first_step + np.cumsum(step_counts, dtype=np.int64) - step_counts
+    leaf_values = np.ascontiguousarray(tree.values[tree.is_leaf])
+    as_bytes = leaf_values.view(f"V{8 * tree.width}")[:, 0].tolist()  # a leaf's float64s as one key
+    links[tree.is_leaf] = [-1 - vote_ids.setdefault(votes, len(vote_ids)) for votes in as_bytes]
+    return links.tolist()
+
+
+def _steps(tree: Tree, links: list[int], test_ids: dict[Condition, int]) -> Array:
+    """A tree's rows of `FlatModel.steps`. Conditions that are new are added to `test_ids`."""
     steps: list[int] = []
     splits = np.flatnonzero(~tree.is_leaf)
-    for node, child in zip(splits.tolist(), tree.first_children[splits].tolist(), strict=True):
-        branches = list(enumerate(tree.conditions(node), child))
+    for node, first_child in zip(splits.tolist(), tree.first_children[splits].tolist(), strict=True):
+        branches = list(enumerate(tree.conditions(node), first_child))
         if len(branches) > 2 or tree.is_multiway[node]:  # the branch for all other values goes last
             branches.sort(key=lambda branch: branch[1].blank)
-        for place, (own, condition) in enumerate(branches[:-1], 1):
-            otherwise = links[node] + place if place < len(branches) - 1 else links[branches[-1][0]]
-            steps += tests.setdefault(condition, len(tests)), links[own], otherwise
+        last_child, _ = branches.pop()
+        for n_tested, (child, condition) in enumerate(branches, 1):
+            otherwise = links[node] + n_tested if n_tested < len(branches) else links[last_child]
+            steps += (test_ids.setdefault(condition, len(test_ids)), links[child], otherwise)
     return np.array(steps, np.int64).reshape(-1, 3)
 
 
 def _test(condition: Condition, column: int) -> Test:
     if isinstance(condition, Threshold):
         return Test(column, condition.value, (), condition.blank)
-    return Test(column, None, () if isinstance(condition, Blank) else condition.codes, condition.blank)
+    members = () if isinstance(condition, Blank) else condition.codes
+    return Test(column, None, members, condition.blank)

@@ -10,6 +10,8 @@ from whytree.table.zones import UTC, OffsetSteps, offset_steps
 
 
 class Input(NamedTuple):
+    """A column that a model uses, with how its values must be read."""
+
     column: Column
     is_single: bool  # whether training had its numbers as float32
     # For a time that comes with no zone, its zone's offsets by clock time. They are right near every threshold, which
@@ -18,7 +20,7 @@ class Input(NamedTuple):
 
 
 def inputs_of(model: Model) -> list[Input]:
-    """For each column that the model uses."""
+    """An Input for each column that the model uses."""
     inputs = []
     for place in np.flatnonzero(model.used_columns).tolist():
         column = model.schema[place]

@@ -5,12 +5,15 @@ from typing import NamedTuple
 
 from whytree.model.conditions import Blank, Categories, Condition, Threshold
 from whytree.model.tree import Tree
-from whytree.table.schema import Kind, Schema
+from whytree.table.schema import Schema
 
 _YES_FIRST_UP_TO = 10  # levels. In a deeper tree the largest branch comes last, so that nesting is under log2(leaves).
+_NEGATION_COST = 6  # categories. A plain list reads better than a negated one, so it may be this much longer.
 
 
 class Choice(NamedTuple):
+    """A node as a line of code: the test that leads to it, and its place in the nesting."""
+
     node: int
     level: int  # how deeply its test, or else its answer, is nested
     test: Condition | None  # None where no other way is left
@@ -18,28 +21,35 @@ class Choice(NamedTuple):
 
 
 def choices(tree: Tree, schema: Schema) -> Iterator[Choice]:
+    """A Choice for each node, in the order in which code has them."""
     order = None if tree.depths.max() <= _YES_FIRST_UP_TO else tree.leaves_below.tolist()
-    levels, waiting, parents = {0: 0}, tree.branches.tolist(), tree.parents.tolist()
+    parents = tree.parents.tolist()
+    branches_left = tree.branches.tolist()
+    levels = {0: 0}
     for node, condition in tree.walk(order=order):
         parent = parents[node]
-        waiting[parent] -= node > 0
-        test = None if condition is None or not waiting[parent] else _by_name(condition, schema)
-        levels[node] = levels[parent] + (test is not None)
+        test = None
+        if condition is not None:
+            branches_left[parent] -= 1
+            if branches_left[parent]:
+                test = _with_labels(condition, schema)
+        levels[node] = levels[parent] if test is None else levels[parent] + 1
         yield Choice(node, levels[parent], test, bool(tree.is_leaf[node]))
 
 
-def _by_name(condition: Condition, schema: Schema) -> Condition:
-    """Ordered categories and booleans are listed, and so is the shorter side of a set."""
+def _with_labels(condition: Condition, schema: Schema) -> Condition:
+    """The same condition, with ordered categories and booleans listed, and a set given by its shorter side."""
     column = schema[condition.column]
-    if isinstance(condition, Blank) or not (column.has_categories or column.kind == Kind.BOOLEAN):
+    if isinstance(condition, Blank) or not column.has_labels:
         return condition
     codes = range(len(column.labels))
     if isinstance(condition, Threshold):
-        own = tuple(code for code in codes if (code > condition.value) == condition.above)
-        return Categories(condition.column, own, False, condition.blank)
-    named, others = len(condition.codes), len(codes) - len(condition.codes)
-    # A plain list reads better than a negated one, so it may be a few longer.
-    if named >= others if condition.negated else named > others + 6:
-        rest = tuple(sorted(set(codes).difference(condition.codes)))
-        return Categories(condition.column, rest, not condition.negated, condition.blank)
+        passing = tuple(code for code in codes if (code > condition.value) == condition.above)
+        return Categories(condition.column, passing, False, condition.blank)
+    n_named = len(condition.codes)
+    n_others = len(codes) - n_named
+    other_side_is_better = n_named >= n_others if condition.negated else n_named > n_others + _NEGATION_COST
+    if other_side_is_better:
+        others = tuple(sorted(set(codes).difference(condition.codes)))
+        return Categories(condition.column, others, not condition.negated, condition.blank)
     return condition

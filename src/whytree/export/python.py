@@ -5,25 +5,26 @@ from collections.abc import Iterator
 from importlib.resources import files
 from typing import Any
 
-from whytree.errors import printable
-from whytree.export.flat import flattened
+from whytree.export.flat import flattened, voting_trees
 from whytree.export.inputs import inputs_of
 from whytree.export.outline import choices
 from whytree.export.summary import headline
-from whytree.export.text import answer_text, counts_text
+from whytree.export.text import answer_text, counts_text, printable_classes
 from whytree.model.conditions import Blank, Categories, Condition, plain_value, value_text
 from whytree.model.model import Model
-from whytree.model.tree import Tree, trees_of
-from whytree.table.schema import BOOLEAN_WORDS, EXACT_UP_TO, TRUTHS, YES_AND_NO, Column, Kind
+from whytree.model.tree import Tree
+from whytree.table.schema import BOOLEAN_WORDS, EXACT_UP_TO, TRUTHS, YES_AND_NO, Column, Kind, Label
 from whytree.table.zones import UTC
 
 MOST_NODES_AS_CODE = 40_000  # Python would take long to compile more
+_INDENT = "    "
 
 
 def to_python(model: Model) -> str:
+    """The source of a module with `predict`. Its trees are functions or, if they are large, a table of steps."""
     from jinja2 import Environment, StrictUndefined
 
-    trees = [tree for packed in model.voting_packs for tree in trees_of(packed, model.outcome.width)]
+    trees = list(voting_trees(model))
     inputs = inputs_of(model)
     used = [given.column for given in inputs]
     as_code = sum(map(len, trees)) <= MOST_NODES_AS_CODE
@@ -31,7 +32,8 @@ def to_python(model: Model) -> str:
         undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True
     )
     environment.filters["literal"] = _literal
-    return environment.from_string((files("whytree.export") / "templates" / "python.jinja").read_text("utf-8")).render(
+    template = (files("whytree.export") / "templates" / "python.jinja").read_text("utf-8")
+    return environment.from_string(template).render(
         headline=headline(model),
         names=model.schema.names,
         columns=used,
@@ -41,7 +43,7 @@ def to_python(model: Model) -> str:
         has_clocks=any(column.is_clock for column in used),
         classes=None if model.outcome.classes is None else model.outcome.classes.tolist(),
         calibration=model.calibration,
-        trees=["\n".join(_function(model, tree)) for tree in trees] if as_code else None,
+        trees=["\n".join(_function_body(model, tree)) for tree in trees] if as_code else None,
         yes_and_no=YES_AND_NO,
         truths=TRUTHS,
         flat=None if as_code else flattened(model),
@@ -49,6 +51,7 @@ def to_python(model: Model) -> str:
 
 
 def _literal(value: Any) -> str:
+    """A value as Python source."""
     if isinstance(value, float) and math.isinf(value):
         return f'float("{value}")'
     if isinstance(value, list | tuple):
@@ -56,31 +59,41 @@ def _literal(value: Any) -> str:
     return repr(str(value) if isinstance(value, str) else value)
 
 
-def _function(model: Model, tree: Tree) -> Iterator[str]:
-    names = [printable(name) for name in model.outcome.class_names]
+def _function_body(model: Model, tree: Tree) -> Iterator[str]:
+    """The lines of a function that gives a tree's votes for the row `x`."""
+    names = printable_classes(model)
     for node, level, test, is_leaf in choices(tree, model.schema):
+        indent = _INDENT * (level + 1)
         if test is not None:
-            yield f"{'    ' * (level + 1)}if {_condition(test, model.schema[test.column])}:"
+            yield f"{indent}if {_condition(test, model.schema[test.column])}:"
+            indent += _INDENT
         if is_leaf:
-            line = f"{'    ' * (level + 1 + (test is not None))}return {_literal(tree.values[node].tolist())}"
+            line = f"{indent}return {_literal(tree.values[node].tolist())}"
             if not model.settings.forest:
                 line += f"  # {answer_text(tree, node, names)}, from {counts_text(tree, node, names)}"
             yield line
 
 
 def _condition(condition: Condition, column: Column) -> str:
+    """A condition as an expression over the row `x`, in which a blank is None."""
     value = f"x[{column.name!r}]"
     if isinstance(condition, Blank):
-        return f"{value} is {'not ' * (not condition.blank)}None"
-    if isinstance(condition, Categories):  # a blank is listed if it goes with the listed categories
-        labels = [column.labels[code] for code in condition.codes] + [None] * (condition.blank != condition.negated)
-        return f"{value} {'not ' * condition.negated}in {{{', '.join(map(_literal, labels))}}}"
+        return f"{value} is None" if condition.blank else f"{value} is not None"
+    if isinstance(condition, Categories):
+        labels: list[Label | None] = [column.labels[code] for code in condition.codes]
+        if condition.blank != condition.negated:  # a blank goes with the listed categories
+            labels.append(None)
+        operator = "not in" if condition.negated else "in"
+        return f"{value} {operator} {{{', '.join(map(_literal, labels))}}}"
+    guard = f"{value} is None or" if condition.blank else f"{value} is not None and"
+    operator = ">" if condition.above else "<="
+    return f"{guard} {value} {operator} {_threshold(condition.value, column)}"
+
+
+def _threshold(value: float, column: Column) -> str:
     if column.zone not in (None, UTC):
-        limit = f"moment({str(plain_value(condition.value, column))!r})"
-    elif column.kind != Kind.NUMBER:
-        limit = f"moment({value_text(condition.value, column)!r})"
-    else:
-        is_whole = condition.value.is_integer() and abs(condition.value) < EXACT_UP_TO
-        limit = _literal(int(condition.value) if is_whole else float(condition.value))
-    known = f"{value} is None or" if condition.blank else f"{value} is not None and"
-    return f"{known} {value} {'>' if condition.above else '<='} {limit}"
+        return f"moment({str(plain_value(value, column))!r})"
+    if column.kind != Kind.NUMBER:
+        return f"moment({value_text(value, column)!r})"
+    is_whole = value.is_integer() and abs(value) < EXACT_UP_TO
+    return _literal(int(value) if is_whole else float(value))

@@ -1,23 +1,56 @@
-"""A tree as an SVG picture."""
+"""A tree as an SVG picture. `layout` says where the boxes go, and `captions` what they say."""
 
 import re
-import textwrap
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 import numpy as np
 
 from whytree.errors import WhytreeError, counted, printable
-from whytree.export.colours import BLUE, GREY, tree_colours
+from whytree.export.captions import Caption, captions, shortened
+from whytree.export.colours import BLUE, GREY, LIGHT_GREY, tree_colours
 from whytree.export.layout import depth_that_fits, positions, shown_children
-from whytree.export.text import answer_text, counts_text, footnotes, printed_walk, rounded
-from whytree.model.conditions import Condition, Threshold
+from whytree.export.text import footnotes, rounded
 from whytree.model.model import Model
 from whytree.model.tree import Tree
 
-_WIDTH, _GAP, _DROP, _MARGIN, _LINE = 148, 12, 50, 16, 15  # in pixels
-_LETTER, _LETTERS, _MOST_LINES = 7.2, 18, 5  # a bold letter's usual width, and how much text a box holds
-_INK, _FAINT, _EDGE, _LIT = "#1B2530", "#56616D", "#C9D0D8", "#1B2530"
+# All lengths are in pixels.
+_MARGIN = 16
+_MIN_WIDTH = 340  # of the picture, so that a footnote fits under a tree of one box
+_LINE_HEIGHT = 15
+_LETTER_WIDTH = 7.2  # of a usual bold letter
+_SMALL_FONT = 11
+_BOLD = 600
+_REGULAR = 400
+
+_BOX_WIDTH = 148
+_BOX_PITCH = _BOX_WIDTH + 12  # from one box to the next, with the gap between them
+_LEVEL_GAP = 50
+# Down a box come the heading's lines, the bar and the notes' lines.
+_HEADING_BASELINE = 19  # of its first line, from the top
+_BAR_TOP = 12  # from the top, not counting the heading's lines
+_BAR_HEIGHT = 7
+_BAR_WIDTH = _BOX_WIDTH - 16
+_NOTES_BASELINE = 21  # of their first line, from the top of the bar
+_BOX_PADDING = 25  # all of its height that is not lines of text
+
+_FULL_EDGE_WIDTH = 22  # of an edge that all the rows take
+_EDGE_OVERLAP = 4  # an edge runs under its boxes, so that a thick one leaves no gap
+_EDGE_BEND = 18  # an edge heads straight down, for a point this far above the next level
+_LABEL_GAP = 5  # between an edge and its label
+_TEXT_GAP = 6  # from a box to the baseline of a label above it, and from the margin to that of a footnote
+
+_LEGEND_LINE_HEIGHT = 18
+_LEGEND_BASELINE = 10  # from the top of its line
+_LEGEND_GAP = 14  # between entries
+_LEGEND_LETTERS = 40  # so that one entry fits the narrowest picture
+_SWATCH_SIZE = 11
+_SWATCH_PITCH = 16  # with the gap before its text
+
+_WHITE = "#FFFFFF"
+_INK = "#1B2530"
+_FAINT_INK = "#56616D"
+_EMPTY_BAR = "#E4E8EC"
 _NOT_XML = re.compile("[\ufffe\uffff]")
 
 
@@ -29,173 +62,174 @@ class Svg(str):
 
 
 class _Box(NamedTuple):
-    lines: list[str]  # the question, or the answer
-    notes: list[str]  # under the bar
-    label: str  # of the edge into it
-    beside: bool  # whether that label is short enough to stand beside its edge
-    condition: str  # that leads to it, in full
+    """A node as it is drawn."""
+
+    node: int
+    caption: Caption
+    x: float  # of its middle
+    y: float  # of its top
+    height: int
+    has_children: bool  # in the picture
+    is_highlighted: bool
 
 
 def tree_svg(model: Model, number: int = 0, max_depth: int | None = None, leaf: int | None = None) -> Svg:
-    """The path to `leaf` is highlighted."""
+    """A picture of one of a model's trees, with the path to `leaf` highlighted."""
     if max_depth is not None and (not isinstance(max_depth, int | np.integer) or max_depth < 0):
         raise WhytreeError(f"max_depth={max_depth!r} is not supported; use a whole number from 0, or None")
     tree = model.tree(number)
     path = [] if leaf is None else [0, *tree.path_to(leaf)]
     children = shown_children(tree, depth_that_fits(tree) if max_depth is None else max_depth, path)
-    boxes, across = _boxes(model, tree, children), positions(children)
-    heights = {node: 25 + _LINE * (len(box.lines) + len(box.notes)) for node, box in boxes.items()}
-    levels = np.zeros(max(tree.depths[list(children)]) + 1)
-    np.maximum.at(levels, tree.depths[list(heights)], list(heights.values()))
-    width = max(max(across.values()) * (_WIDTH + _GAP) + _WIDTH + 2 * _MARGIN, 340)
-    root = Element("svg", {"xmlns": "http://www.w3.org/2000/svg", "role": "img", "font-size": "12"})
-    root.set("font-family", "system-ui, -apple-system, 'Segoe UI', Helvetica, Arial, sans-serif")
-    _add(root, "title", f"A decision tree with {counted(tree.leaf_count, 'leaf', 'leaves')}")
-    _add(root, "rect", width="100%", height="100%", fill="#FFFFFF")
-    tops = _legend(root, model, number, width) + np.append(0, np.cumsum(levels + _DROP))
-    left = (width - max(across.values()) * (_WIDTH + _GAP)) / 2
-    places = {node: (left + x * (_WIDTH + _GAP), float(tops[tree.depths[node]])) for node, x in across.items()}
-    for node, own in children.items():
-        for child in sorted(own, key=path.__contains__):
-            start, share = (places[node][0], places[node][1] + heights[node]), tree.sizes[child] / tree.sizes[0]
-            _edge(root, start, places[child], share, boxes[child], child in path)
-    for node, box in boxes.items():
-        group = _add(root, "g", transform="translate({:g} {:g})".format(*places[node]), data_node=node)
-        _box(group, model, tree, node, box, heights[node], children[node], node in path)
-    height = float(tops[-1]) - _DROP + _MARGIN
+    node_captions = captions(model, tree, children)
+    across = positions(children)
+    span = max(across.values()) * _BOX_PITCH  # between the middles of the outermost boxes
+    width = max(span + _BOX_WIDTH + 2 * _MARGIN, _MIN_WIDTH)
+
+    root = _blank_picture(f"A decision tree with {counted(tree.leaf_count, 'leaf', 'leaves')}")
+    legend_height = _draw_legend(root, _legend_entries(model, number), width)
+    heights = {node: _box_height(caption) for node, caption in node_captions.items()}
+    tops = _level_tops(tree, heights, legend_height)
+    boxes = {}
+    for node, caption in node_captions.items():
+        x = (width - span) / 2 + across[node] * _BOX_PITCH
+        boxes[node] = _Box(node, caption, x, tops[tree.depths[node]], heights[node], bool(children[node]), node in path)
+
+    for node in children:
+        for child in sorted(children[node], key=lambda child: child in path):  # the highlighted edge goes on top
+            _draw_edge(root, boxes[node], boxes[child], float(tree.sizes[child] / tree.sizes[0]))
+    for box in boxes.values():
+        _draw_box(root, tree, box)
+
+    height = tops[-1] - _LEVEL_GAP + _MARGIN
     for footnote in footnotes(model, [tree.columns[node] for node in children if children[node]]):
-        _add(root, "text", footnote, x=_MARGIN, y=height + 6, fill=_FAINT, font_size=11)
-        height += _LINE
+        _add(root, "text", footnote, x=_MARGIN, y=height + _TEXT_GAP, fill=_FAINT_INK, font_size=_SMALL_FONT)
+        height += _LINE_HEIGHT
     root.attrib |= {"width": f"{width:g}", "height": f"{height:g}", "viewBox": f"0 0 {width:g} {height:g}"}
     return Svg(_NOT_XML.sub("\ufffd", tostring(root, encoding="unicode")))
 
 
+def _blank_picture(title: str) -> Element:
+    root = Element("svg", {"xmlns": "http://www.w3.org/2000/svg", "role": "img", "font-size": "12"})
+    root.set("font-family", "system-ui, -apple-system, 'Segoe UI', Helvetica, Arial, sans-serif")
+    _add(root, "title", title)
+    _add(root, "rect", width="100%", height="100%", fill=_WHITE)
+    return root
+
+
 def _add(parent: Element, tag: str, text: str | None = None, **attributes: object) -> Element:
-    own = {k.replace("_", "-"): f"{round(v, 1):g}" if isinstance(v, float) else str(v) for k, v in attributes.items()}
-    element = SubElement(parent, tag, own)
+    """Add and return a child element. Underscores in its attributes' names become hyphens."""
+    element = SubElement(parent, tag)
     element.text = text
+    for name, value in attributes.items():
+        element.set(name.replace("_", "-"), f"{round(value, 1):g}" if isinstance(value, float) else str(value))
     return element
 
 
-def _wrapped(text: str, lines: int = _MOST_LINES) -> list[str]:
-    from rich.cells import cell_len
-
-    text = text[: 4 * _LETTERS * lines]
-    text = re.sub(rf"(?=\w{{{_LETTERS + 1}}})(\w{{1,{_LETTERS - 2}}}_)", r"\1 ", text)  # a long name breaks at a joint
-    wide = cell_len(text) + 0.3 * sum(map(str.isupper, text))
-    width = max(6, round(_LETTERS * len(text) / (wide or 1)))
-    wrapped = textwrap.wrap(text, width) or [""]
-    # Not textwrap's max_lines, which leaves nothing of a word that fills the last line.
-    return [*wrapped[: lines - 1], _shortened(" ".join(wrapped[lines - 1 :]), width)][: len(wrapped)]
+def _box_height(caption: Caption) -> int:
+    return _BOX_PADDING + _LINE_HEIGHT * (len(caption.heading) + len(caption.notes))
 
 
-def _shortened(text: str, letters: int) -> str:
-    return text if len(text) <= letters else f"{text[: letters - 1].rstrip()}…"
+def _level_tops(tree: Tree, heights: dict[int, int], first_top: float) -> list[float]:
+    """Where each level starts, given its boxes' heights, and then where one more would."""
+    depths = tree.depths[list(heights)]
+    tallest = np.zeros(depths.max() + 1)
+    np.maximum.at(tallest, depths, list(heights.values()))
+    return (first_top + np.append(0, np.cumsum(tallest + _LEVEL_GAP))).tolist()
 
 
-def _boxes(model: Model, tree: Tree, children: dict[int, list[int]]) -> dict[int, _Box]:
-    names = [printable(name) for name in model.outcome.class_names]
-    walk = printed_walk(model, tree, lambda node: bool(children.get(node)), 2)
-    ways = {node: (condition, words) for node, condition, words in walk}
-    boxes = {}
-    for node, own in children.items():
-        title = _question(model, tree, node, *ways[own[0]]) if own else answer_text(tree, node, names)
-        label = _wrapped(_label(model, tree, node, *ways[node]), 1)[0]
-        beside = not tree.is_multiway[tree.parents[node]]
-        boxes[node] = _Box(_wrapped(title), _notes(model, tree, node, own), label, beside, ways[node][1])
-    return boxes
-
-
-def _question(model: Model, tree: Tree, node: int, first: Condition | None, words: str) -> str:
-    """From the condition of its `first` branch, and the `words` for that."""
-    name = printable(model.schema[tree.columns[node]].name)
-    if tree.is_multiway[node]:
-        return f"{name} is"
-    return (words.replace(f"{name} <= ", f"{name} ≤\u00a0", 1) if isinstance(first, Threshold) else words) + "?"
-
-
-def _label(model: Model, tree: Tree, node: int, condition: Condition | None, words: str) -> str:
-    """Of the edge into a node. Where blanks go with "yes", the question says so."""
-    if condition is None:
-        return ""
-    parent = int(tree.parents[node])
-    if tree.is_multiway[parent]:
-        return words.removeprefix(f"{printable(model.schema[condition.column].name)} is ")
-    if node == tree.children(parent).start:
-        return "yes"
-    return "no, or blank" if condition.blank and model.training.ranges["blanks"][condition.column] else "no"
-
-
-def _notes(model: Model, tree: Tree, node: int, shown: list[int]) -> list[str]:
-    rows, hidden = counted(int(tree.sizes[node]), "row"), int(tree.branches[node]) - len(shown)
+def _legend_entries(model: Model, number: int) -> list[tuple[str | None, str]]:
+    """The colour and the text of each entry. A heading has no colour."""
+    tree = model.tree(number)
+    entries: list[tuple[str | None, str]] = []
+    if model.settings.forest:
+        entries.append((None, f"Tree {number} of the forest"))
+    if model.outcome.name is not None:
+        entries.append((None, f"{model.outcome.name}:"))
     if tree.is_regression:
-        detail = f"mean {rounded(tree.means[node, 0], model.spread)}" * bool(shown)
+        low = rounded(tree.means.min(), model.spread)
+        high = rounded(tree.means.max(), model.spread)
+        entries.append((BLUE, f"mean, from {low} to {high}"))
     else:
-        detail = " / ".join(f"{count:,}" for count in tree.counts[node]) * (tree.width <= 4)
-    notes = [rows]
-    if 0 < len(detail) <= 23:
-        notes = [f"{rows}: {detail}"] if len(rows + detail) <= 19 else [rows, detail]
-    if hidden and shown:
-        return [*notes, f"and {counted(hidden, 'more branch', 'more branches')}"]
-    return notes + [f"{tree.leaves_below[node]:,} leaves below"] * bool(hidden)
+        class_by_colour = dict(zip(tree_colours(tree), model.outcome.class_names, strict=True))
+        entries += [(colour, "other classes" if colour == GREY else name) for colour, name in class_by_colour.items()]
+    return entries
 
 
-def _legend(root: Element, model: Model, number: int, width: float) -> float:
-    """Gives the height that it takes."""
-    name, tree = model.outcome.name, model.tree(number)
-    items = [("", f"Tree {number} of the forest")] * model.settings.forest + [("", f"{name}:")] * (name is not None)
-    if tree.is_regression:
-        low, high = (rounded(end, model.spread) for end in (tree.means.min(), tree.means.max()))
-        items.append((BLUE, f"mean, from {low} to {high}"))
-    else:
-        named = dict(zip(tree_colours(tree), model.outcome.class_names, strict=True))
-        items += [(colour, "other classes" if colour == GREY else label) for colour, label in named.items()]
-    x, y = float(_MARGIN), _MARGIN + 10.0
-    for colour, text in items:
-        text = _shortened(printable(text), 40)
-        size = 16 * bool(colour) + _LETTER * len(text) + 14
-        x, y = (float(_MARGIN), y + 18) if x + size > width and x > _MARGIN else (x, y)
+def _draw_legend(root: Element, entries: list[tuple[str | None, str]], width: float) -> float:
+    """Draw the entries across the top, in as many lines as they need, and return the height that they take."""
+    x = float(_MARGIN)
+    y = float(_MARGIN + _LEGEND_BASELINE)
+    for colour, text in entries:
+        text = shortened(printable(text), _LEGEND_LETTERS)
+        indent = _SWATCH_PITCH if colour else 0
+        entry_width = indent + _LETTER_WIDTH * len(text) + _LEGEND_GAP
+        if x + entry_width > width and x > _MARGIN:
+            x = float(_MARGIN)
+            y += _LEGEND_LINE_HEIGHT
         if colour:
-            _add(root, "rect", x=x, y=y - 10, width=11, height=11, rx=2, fill=colour)
-        _add(root, "text", text, x=x + 16 * bool(colour), y=y, fill=_INK, font_weight=400 if colour else 600)
-        x += size
-    return y + 18
+            _add(root, "rect", x=x, y=y - _LEGEND_BASELINE, width=_SWATCH_SIZE, height=_SWATCH_SIZE, rx=2, fill=colour)
+        _add(root, "text", text, x=x + indent, y=y, fill=_INK, font_weight=_REGULAR if colour else _BOLD)
+        x += entry_width
+    return y + _LEGEND_LINE_HEIGHT
 
 
-def _edge(
-    root: Element, start: tuple[float, float], end: tuple[float, float], share: float, box: _Box, lit: bool
-) -> None:
-    (x0, y0), (x1, y1) = start, end
-    curve = f"M{x0:g} {y0 - 4:g}C{x0:g} {y1 - 18:g} {x1:g} {y1 - _DROP + 2:g} {x1:g} {y1 + 4:g}"
-    colour = _LIT if lit else _EDGE
-    _add(root, "path", d=curve, fill="none", stroke=colour, stroke_width=max(1.0, 22 * float(share)))
-    # A white outline keeps the label readable on the edge.
-    halo = {"stroke": "#FFFFFF", "stroke_width": 4, "paint_order": "stroke", "stroke_linejoin": "round"}
-    side = (x1 > x0) - (x1 < x0) if box.beside else 0
-    anchor, x = ("middle", "start", "end")[side], x1 + side * (5 + 11 * float(share))
-    _add(root, "text", box.label, x=x, y=y1 - 6, text_anchor=anchor, fill=_INK if lit else _FAINT, **halo)
+def _draw_edge(root: Element, parent: _Box, child: _Box, share: float) -> None:
+    """Draw a labelled curve between two boxes, as thick as the `share` of all rows that take it."""
+    start = f"{parent.x:g} {parent.y + parent.height - _EDGE_OVERLAP:g}"
+    controls = f"{parent.x:g} {child.y - _EDGE_BEND:g} {child.x:g} {child.y - _LEVEL_GAP + 2:g}"
+    end = f"{child.x:g} {child.y + _EDGE_OVERLAP:g}"
+    thickness = _FULL_EDGE_WIDTH * share
+    colour = _INK if child.is_highlighted else LIGHT_GREY
+    _add(root, "path", d=f"M{start}C{controls} {end}", fill="none", stroke=colour, stroke_width=max(1.0, thickness))
 
-
-def _box(
-    group: Element, model: Model, tree: Tree, node: int, box: _Box, height: int, shown: list[int], lit: bool
-) -> None:
-    names, left = [printable(name) for name in model.outcome.class_names], 8 - _WIDTH / 2
-    colours = tree_colours(tree)
-    _add(group, "title", f"{box.condition}: {counts_text(tree, node, names)}")
-    frame = {"x": -_WIDTH / 2, "width": _WIDTH, "height": height, "rx": 6}
-    _add(group, "rect", None, fill="#FFFFFF", stroke=_LIT if lit else _EDGE, stroke_width=2.5 if lit else 1, **frame)
-    if not shown:
-        _add(group, "rect", None, fill=colours[int(tree.values[node].argmax())], fill_opacity="0.13", **frame)
-    for place, line in enumerate(box.lines):
-        _add(group, "text", line, y=19 + _LINE * place, text_anchor="middle", fill=_INK, font_weight=600)
-    y, counts, size = 12 + _LINE * len(box.lines), tree.counts[node], int(tree.sizes[node])
-    if tree.is_regression:
-        parts = {BLUE: tree.relative_means[node], "#E4E8EC": 1 - tree.relative_means[node]}
+    clearance = _LABEL_GAP + thickness / 2
+    if not child.caption.label_is_beside_edge or child.x == parent.x:
+        anchor = "middle"
+        x = child.x
+    elif child.x > parent.x:
+        anchor = "start"
+        x = child.x + clearance
     else:
-        parts = {colour: counts[np.array(colours) == colour].sum() / size for colour in dict.fromkeys(colours)}
-    for colour, share in parts.items():
+        anchor = "end"
+        x = child.x - clearance
+    ink = _INK if child.is_highlighted else _FAINT_INK
+    # A white outline keeps the label readable on the edge.
+    halo = {"stroke": _WHITE, "stroke_width": 4, "paint_order": "stroke", "stroke_linejoin": "round"}
+    _add(root, "text", child.caption.edge_label, x=x, y=child.y - _TEXT_GAP, text_anchor=anchor, fill=ink, **halo)
+
+
+def _draw_box(root: Element, tree: Tree, box: _Box) -> None:
+    """Draw a node's frame, heading, bar and notes. One with no children is tinted with the colour of its answer."""
+    group = _add(root, "g", transform=f"translate({box.x:g} {box.y:g})", data_node=box.node)
+    _add(group, "title", box.caption.tooltip)
+    frame = {"x": -_BOX_WIDTH / 2, "width": _BOX_WIDTH, "height": box.height, "rx": 6}
+    border = _INK if box.is_highlighted else LIGHT_GREY
+    _add(group, "rect", None, fill=_WHITE, stroke=border, stroke_width=2.5 if box.is_highlighted else 1, **frame)
+    colours = tree_colours(tree)
+    if not box.has_children:
+        _add(group, "rect", None, fill=colours[int(tree.values[box.node].argmax())], fill_opacity="0.13", **frame)
+
+    for index, line in enumerate(box.caption.heading):
+        y = _HEADING_BASELINE + _LINE_HEIGHT * index
+        _add(group, "text", line, y=y, text_anchor="middle", fill=_INK, font_weight=_BOLD)
+
+    bar_top = _BAR_TOP + _LINE_HEIGHT * len(box.caption.heading)
+    x = -_BAR_WIDTH / 2
+    for colour, share in _bar_shares(tree, box.node, colours).items():
         if share > 0:
-            _add(group, "rect", x=left, y=y, width=float(share) * (_WIDTH - 16), height=7, fill=colour)
-            left += float(share) * (_WIDTH - 16)
-    for place, note in enumerate(box.notes):
-        _add(group, "text", note, y=y + 21 + _LINE * place, text_anchor="middle", fill=_FAINT, font_size=11)
+            width = float(share) * _BAR_WIDTH
+            _add(group, "rect", x=x, y=bar_top, width=width, height=_BAR_HEIGHT, fill=colour)
+            x += width
+
+    for index, note in enumerate(box.caption.notes):
+        y = bar_top + _NOTES_BASELINE + _LINE_HEIGHT * index
+        _add(group, "text", note, y=y, text_anchor="middle", fill=_FAINT_INK, font_size=_SMALL_FONT)
+
+
+def _bar_shares(tree: Tree, node: int, colours: list[str]) -> dict[str, float]:
+    """The share of a node's bar that each colour fills: its classes' shares, or where its mean lies among all."""
+    if tree.is_regression:
+        return {BLUE: tree.relative_means[node], _EMPTY_BAR: 1 - tree.relative_means[node]}
+    counts = tree.counts[node]
+    size = int(tree.sizes[node])
+    return {colour: counts[np.array(colours) == colour].sum() / size for colour in dict.fromkeys(colours)}

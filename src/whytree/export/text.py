@@ -13,19 +13,29 @@ from whytree.model.tree import Tree
 from whytree.table.target import Outcome
 from whytree.table.zones import UTC
 
-_MOST_CLASSES = 6  # named in one line's counts
+_MAX_CLASSES_NAMED = 6  # in one line's counts, so that it fits a terminal
+_MAX_CLASSES_WITH_ZEROS = 3  # with more, the classes that a node lacks are left out
+_ROUNDING_ERROR = 1e-12  # a sum of shares may fall this far short of 1
+_USUAL_DIGITS = 4
+_SPREAD_DIGITS = 3
+_EXACT_DIGITS = 15  # the decimal digits that survive in a float64
+
+
+def printable_classes(model: Model) -> list[str]:
+    return [printable(name) for name in model.outcome.class_names]
 
 
 def printed_walk(
     model: Model, tree: Tree, opens: Callable[[int], bool], most_categories: int | None
 ) -> Iterator[tuple[int, Condition | None, str]]:
     """Each node, the condition that leads to it, and the words for that."""
-    paths: list[dict[int, Region]] = [{}]
+    paths: list[dict[int, Region]] = [{}]  # at each depth down to the latest node, what is known of each column
     for node, condition in tree.walk(opens):
         if condition is None:
             yield node, None, "all rows"
             continue
-        depth, column = tree.depths[node], model.schema[condition.column]
+        depth = tree.depths[node]
+        column = model.schema[condition.column]
         path, brief = along(paths[depth - 1], condition, column)
         paths[depth:] = [path]
         had_blanks = bool(model.training.ranges["blanks"][condition.column])
@@ -33,17 +43,22 @@ def printed_walk(
 
 
 def tree_text(model: Model, number: int = 0, max_depth: int | None = None, most_categories: int | None = None) -> str:
-    tree, had_blanks = model.tree(number), model.training.ranges["blanks"] > 0
-    names = [printable(name) for name in model.outcome.class_names]
-    lines = [f"Tree {number} of the forest, with counts of the rows that it drew:"] * model.settings.forest
-    indents, unsaid, deepest = [""], False, len(tree) if max_depth is None else max_depth
+    """One of a model's trees as an indented outline, followed by notes on how to read it."""
+    tree = model.tree(number)
+    names = printable_classes(model)
+    deepest = len(tree) if max_depth is None else max_depth
+    lines = []
+    if model.settings.forest:
+        lines.append(f"Tree {number} of the forest, with counts of the rows that it drew:")
+    indents = [""]  # for the children of the latest node at each depth
+    shown_columns = set()
     for node, condition, words in printed_walk(model, tree, lambda node: tree.depths[node] < deepest, most_categories):
         depth = tree.depths[node]
         if condition is not None:
-            last = node == tree.children(tree.parents[node])[-1]
-            indents[depth:] = [indents[depth - 1] + ("   " if last else "│  ")]
-            words = f"{indents[depth - 1]}{'└─' if last else '├─'} {words}"
-            unsaid |= not had_blanks[condition.column]
+            is_last = node == tree.children(tree.parents[node])[-1]
+            indents[depth:] = [indents[depth - 1] + ("   " if is_last else "│  ")]
+            words = f"{indents[depth - 1]}{'└─' if is_last else '├─'} {words}"
+            shown_columns.add(condition.column)
         if tree.is_leaf[node]:
             words += f" → {answer_text(tree, node, names)}"
         elif depth == max_depth:
@@ -53,33 +68,44 @@ def tree_text(model: Model, number: int = 0, max_depth: int | None = None, most_
         lines.append(
             "The counts are the true ones. Each answer is drawn towards its parent's, the more so in a small leaf."
         )
-    if unsaid:
-        plain = not model.settings.forest and np.array_equal(tree.leaf_stats["rows"], tree.leaf_stats["weight"])
-        size = "larger branch" if plain else "larger branch, by weight"
+    if not _all_had_blanks(model, list(shown_columns)):
+        is_unweighted = not model.settings.forest and np.array_equal(tree.leaf_stats["rows"], tree.leaf_stats["weight"])
+        size = "larger branch" if is_unweighted else "larger branch, by weight"
         lines.append(
             f"Where neither branch mentions blanks, a blank goes with the {size} (the first, if they are equal)."
         )
     return "\n".join([*lines, *zone_notes(model, tree.columns[~tree.is_leaf])])
 
 
+def _all_had_blanks(model: Model, columns: Sequence[int] | Array) -> bool:
+    """Whether training had blanks in all of these columns, so that each of their splits says where a blank goes."""
+    return bool(model.training.ranges["blanks"][columns].all())
+
+
 def zone_notes(model: Model, columns: Sequence[int] | Array) -> list[str]:
     """A sentence for each of these columns whose times are shown in a zone."""
-    used = (model.schema[column] for column in np.unique(columns).tolist())
-    return [f"Times of {printable(c.name)} are in {printable(c.zone)}." for c in used if c.zone not in (None, UTC)]
+    notes = []
+    for index in np.unique(columns).tolist():
+        column = model.schema[index]
+        if column.zone not in (None, UTC):
+            notes.append(f"Times of {printable(column.name)} are in {printable(column.zone)}.")
+    return notes
 
 
 def footnotes(model: Model, columns: Sequence[int] | Array) -> list[str]:
-    """What a picture that splits on these columns does not show."""
-    unsaid = not model.training.ranges["blanks"][columns].all()
-    notes = {
-        f"Unless it says, a blank takes the {'weightier' if model.is_weighted else 'larger'} branch.": unsaid,
-        "Counts are of rows; answers use weights.": model.is_weighted,
-        "A small leaf's answer leans on the rows nearby.": model.chosen.get("shrinkage"),
-    }
-    return [note for note, needed in notes.items() if needed] + zone_notes(model, columns)
+    """Sentences on what a picture that splits on these columns does not show."""
+    notes = []
+    if not _all_had_blanks(model, columns):
+        notes.append(f"Unless it says, a blank takes the {'weightier' if model.is_weighted else 'larger'} branch.")
+    if model.is_weighted:
+        notes.append("Counts are of rows; answers use weights.")
+    if model.chosen.get("shrinkage"):
+        notes.append("A small leaf's answer leans on the rows nearby.")
+    return notes + zone_notes(model, columns)
 
 
 def answer_text(tree: Tree, node: int, class_names: list[str]) -> str:
+    """What a node predicts: a number, or a class with its probability."""
     values = tree.values[node]
     if tree.is_regression:
         return rounded(values[0], tree.deviations[0])
@@ -87,35 +113,45 @@ def answer_text(tree: Tree, node: int, class_names: list[str]) -> str:
 
 
 def counts_text(tree: Tree, node: int, class_names: list[str]) -> str:
+    """A node's number of rows, with their mean and deviation or with the count of each class."""
     counts = tree.counts[node]
     rows = counted(int(counts.sum()), "row")
     if tree.is_regression:
-        mean, deviation = (rounded(value, tree.deviations[0]) for value in (tree.means[node, 0], tree.deviations[node]))
+        mean = rounded(tree.means[node, 0], tree.deviations[0])
+        deviation = rounded(tree.deviations[node], tree.deviations[0])
         return f"{rows}: mean {mean}, sd {deviation}"
-    shown = np.arange(len(counts)) if len(counts) <= 3 else np.flatnonzero(counts)
-    if len(shown) > _MOST_CLASSES:
-        shown = np.argsort(-counts, kind="stable")[: _MOST_CLASSES - 1]
-    others = counts.sum() - counts[shown].sum()
-    parts = [f"{class_names[label]}={counts[label]:,}" for label in shown] + ([f"{others:,} others"] if others else [])
+    shown = np.arange(len(counts)) if len(counts) <= _MAX_CLASSES_WITH_ZEROS else np.flatnonzero(counts)
+    if len(shown) > _MAX_CLASSES_NAMED:
+        shown = np.argsort(-counts, kind="stable")[: _MAX_CLASSES_NAMED - 1]
+    parts = [f"{class_names[label]}={counts[label]:,}" for label in shown]
+    n_others = counts.sum() - counts[shown].sum()
+    if n_others:
+        parts.append(f"{n_others:,} others")
     return f"{rows}: {', '.join(parts)}"
 
 
 def outcome_text(outcome: Outcome, answer: str) -> str:
+    """An answer after the target's name, if that has one."""
     return answer if outcome.name is None else f"{printable(outcome.name)} = {answer}"
 
 
 def percent(share: float, decimals: int = 0) -> str:
-    """Never 100% for a share that is less."""
+    """A share as a percentage. One that is just under 1 is shown as >99%, and never as 100%."""
     text = f"{share:.{decimals}%}"
-    return f">{1 - 10.0 ** -(decimals + 2):.{decimals}%}" if share < 1 - 1e-12 and text.startswith("100") else text
+    if share < 1 - _ROUNDING_ERROR and text.startswith("100"):
+        just_under = 1 - 10.0 ** -(decimals + 2)
+        return f">{just_under:.{decimals}%}"
+    return text
 
 
 def rounded(value: float, spread: float = 0.0) -> str:
-    """To four digits, or more if it takes more to show differences of the size of `spread`."""
+    """A number to four digits, or to more if it takes more to show differences of the size of `spread`."""
     if value == 0 or not math.isfinite(value):
-        return f"{value + 0:g}"
-    size = math.floor(math.log10(abs(value)))
-    before_point = size + 1 if size < 15 else 0
-    for_spread = size - math.floor(math.log10(spread)) + 3 if 0 < spread < math.inf else 0
-    digits = min(15, max(4, before_point, for_spread))
-    return f"{value:.{digits}g}"
+        return f"{value + 0:g}"  # adding 0 turns -0.0 into 0.0
+    magnitude = math.floor(math.log10(abs(value)))
+    digits = _USUAL_DIGITS
+    if magnitude < _EXACT_DIGITS:  # all those before the point, to avoid an exponent
+        digits = max(digits, magnitude + 1)
+    if 0 < spread < math.inf:
+        digits = max(digits, magnitude - math.floor(math.log10(spread)) + _SPREAD_DIGITS)
+    return f"{value:.{min(digits, _EXACT_DIGITS)}g}"

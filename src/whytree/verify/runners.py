@@ -11,8 +11,8 @@ import polars as pl
 
 from whytree.arrays import Array
 from whytree.errors import WhytreeError, optional, printable
-from whytree.export.onnx import takes_text
-from whytree.export.sql.dialects import identifier
+from whytree.export.onnx.inputs import takes_text
+from whytree.export.sql.dialect import identifier
 from whytree.model.model import Model
 from whytree.table.cells import cells_of
 from whytree.table.schema import Column, spelled
@@ -21,50 +21,57 @@ from whytree.table.zones import moments_at
 Results: TypeAlias = Sequence[Sequence[Any]]  # the prediction, and then any probabilities
 
 TABLE = "whytree_rows_to_check"
+_MAX_ERROR_LETTERS = 300  # a database's message may quote the whole query
+_DRIVERS = {"duckdb": "duckdb", "postgresql": "psycopg"}
 
 
 def run_python(source: str, model: Model, rows: pl.DataFrame) -> Results:
-    names: dict[str, Any] = {}
-    exec(compile(source, "the export", "exec"), names)
-    probabilities = names.get("predict_proba", lambda row: ())
-    return [(names["predict"](row), *probabilities(row)) for row in rows.iter_rows(named=True)]
+    module: dict[str, Any] = {}
+    exec(compile(source, "the export", "exec"), module)
+    predict_proba = module.get("predict_proba", lambda row: ())
+    return [(module["predict"](row), *predict_proba(row)) for row in rows.iter_rows(named=True)]
 
 
 def run_onnx(content: bytes, model: Model, rows: pl.DataFrame) -> Results:
     session = optional("onnxruntime", "onnx").InferenceSession(content, providers=["CPUExecutionProvider"])
     columns = zip(session.get_inputs(), model.schema.columns, rows, strict=True)
-    outputs = session.run(None, {own.name: _onnx_input(column, cells) for own, column, cells in columns})
+    feed = {graph_input.name: _onnx_input(column, cells) for graph_input, column, cells in columns}
+    outputs = session.run(None, feed)
     answers = outputs[0].tolist()
     probabilities = [()] * len(answers) if model.outcome.classes is None else outputs[1].tolist()
     return [(answer, *shares) for answer, shares in zip(answers, probabilities, strict=True)]
 
 
 def _onnx_input(column: Column, cells: pl.Series) -> Array:
+    """A column as the graph takes it: text, or else float64 with times as microseconds in UTC."""
     if takes_text(column):
         return np.array(["" if value is None else spelled(value) for value in cells.to_list()], object)
     if column.has_categories or cells.dtype == pl.String:
         return cells.cast(pl.Float64, strict=False).to_numpy()
     given = cells_of(cells, column.name)
-    return np.asarray(given.values if given.zone or not column.zone else moments_at(given.values, column.zone), float)
+    if column.zone and not given.zone:
+        return np.asarray(moments_at(given.values, column.zone), float)
+    return np.asarray(given.values, float)
 
 
 def run_sql(query: str, dialect: str, server: str | None, rows: pl.DataFrame) -> Results:
-    """The query must read TABLE, which is made for it and is temporary."""
+    """The columns that a query adds to these rows. It must read TABLE, a temporary table that is made for it."""
     if dialect == "postgresql" and server is None:
         raise WhytreeError("checking PostgreSQL needs a --server, such as postgresql://user@localhost/database")
-    library = {"duckdb": ("duckdb", "sql"), "postgresql": ("psycopg", "sql")}.get(dialect)
-    driver = sqlite3 if library is None else optional(*library)
-    names = ", ".join(f"{identifier(cells.name)} {_type(cells.dtype)}" for cells in rows)
+    driver = optional(_DRIVERS[dialect], "sql") if dialect in _DRIVERS else sqlite3
+    database = server if dialect == "postgresql" and server else ":memory:"
+    columns = ", ".join(f"{identifier(cells.name)} {_sql_type(cells.dtype)}" for cells in rows)
     try:
-        with closing(driver.connect(server if dialect == "postgresql" and server else ":memory:")) as connection:
-            connection.execute(f"CREATE TEMPORARY TABLE {TABLE} ({names})")
+        with closing(driver.connect(database)) as connection:
+            connection.execute(f"CREATE TEMPORARY TABLE {TABLE} ({columns})")
             _insert(connection, dialect, rows)
             return [row[rows.width :] for row in connection.execute(query).fetchall()]
     except driver.Error as error:
-        raise WhytreeError(f"{dialect} could not run the query: {printable(str(error)[:300].strip())}") from None
+        reason = printable(str(error)[:_MAX_ERROR_LETTERS].strip())
+        raise WhytreeError(f"{dialect} could not run the query: {reason}") from None
 
 
-def _type(dtype: pl.DataType) -> str:
+def _sql_type(dtype: pl.DataType) -> str:
     if dtype.is_numeric():
         return "BIGINT" if dtype.is_integer() else "DOUBLE PRECISION"
     if isinstance(dtype, pl.Datetime):
@@ -75,6 +82,7 @@ def _type(dtype: pl.DataType) -> str:
 
 
 def _insert(connection: Any, dialect: str, rows: pl.DataFrame) -> None:
+    """Fill TABLE, in the way that is quick in each database."""
     if dialect == "postgresql":
         with connection.cursor().copy(f"COPY {TABLE} FROM STDIN") as copy:
             for row in rows.iter_rows():

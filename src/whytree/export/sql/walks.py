@@ -1,7 +1,8 @@
 """A model of any size as tables held in text, and a recursive query that walks them.
 
 As CASEs, a forest of a million nodes would take these engines minutes and gigabytes to plan. Votes are added in the
-trees' order, so that a tie falls as it does in `predict`.
+trees' order, so that a tie falls as it does in `predict`. The tables are those of `FlatModel`, and in each query sK is
+the sum of the votes for class K.
 """
 
 import json
@@ -10,158 +11,188 @@ from itertools import accumulate
 
 import numpy as np
 
-from whytree.export.flat import Flat, Test, flattened
+from whytree.export.flat import FlatModel, Test, flattened
 from whytree.export.inputs import inputs_of
-from whytree.export.sql.dialects import Dialect, binary_parts
-from whytree.export.sql.outputs import finished, output_names
+from whytree.export.sql.dialect import Dialect
+from whytree.export.sql.duckdb import DuckDB
+from whytree.export.sql.outputs import MAX_ARGUMENTS, output_names, with_results
+from whytree.export.sql.sqlite import SQLite, binary_parts
 from whytree.model.model import Model
 
 
 def as_walk(model: Model, source: str, dialect: Dialect) -> str:
+    """The query for a forest or a large tree."""
     flat = flattened(model)
     reads = [dialect.read(given, coded=True) for given in inputs_of(model)] or ["NULL"]
-    return {"SQLite": _sqlite, "DuckDB": _duckdb, "PostgreSQL": _postgresql}[dialect.name](
-        model, flat, reads, source, dialect
-    )
+    if isinstance(dialect, SQLite):
+        return _sqlite_query(model, flat, reads, source, dialect)
+    if isinstance(dialect, DuckDB):
+        return _duckdb_query(model, flat, reads, source, dialect)
+    return _postgresql_query(model, flat, reads, source, dialect)
 
 
-def _listed(values: Iterable[object]) -> str:
+def _joined(values: Iterable[object]) -> str:
     return ",".join(map(str, values))
 
 
-def _members(flat: Flat) -> list[str]:
-    return [f" {' '.join(map(str, test.members))} " * (test.threshold is None) for test in flat.tests]
+def _on_lines(terms: list[str]) -> str:
+    return ",\n      ".join(terms)
 
 
-def _sqlite(model: Model, flat: Flat, reads: list[str], source: str, dialect: Dialect) -> str:
-    """Each row walks the trees in turn. A number is held as a whole number and a power of two, which is exact."""
-    classes, names = range(model.outcome.width), output_names(model)
+def _members_text(test: Test) -> str:
+    """A test's codes with a space on each side of each, so that a search of text finds one. Empty for a threshold."""
+    return f" {' '.join(map(str, test.members))} " if test.threshold is None else ""
+
+
+def _named_results(model: Model) -> str:
+    return ", ".join(f"result.r{k} AS {name}" for k, name in enumerate(output_names(model)))
+
+
+def _sqlite_query(model: Model, flat: FlatModel, reads: list[str], source: str, dialect: Dialect) -> str:
+    """A query in which each row walks the trees in turn. With no LATERAL, its results come out through json_each."""
+    packed = []
+    outputs = []
+    for k, name in enumerate(output_names(model)):
+        group, place = divmod(k, MAX_ARGUMENTS)
+        unpacked = f"json_extract(result.value, '$[{group}][{place}]')"
+        if k == 0 and model.outcome.classes is not None:
+            packed.append("r0")
+            outputs.append(f"{unpacked} AS {name}")
+        else:  # JSON would keep 15 digits of a number, and quote() keeps them all
+            packed.append(f"quote(r{k})")
+            outputs.append(f"CAST({unpacked} AS REAL) AS {name}")
+    starts = range(0, len(packed), MAX_ARGUMENTS)
+    groups = _joined(f"json_array({_joined(packed[start : start + MAX_ARGUMENTS])})" for start in starts)
+    return f"""WITH {_sqlite_tables(flat)}
+SELECT t.*, {", ".join(outputs)}
+FROM {source} AS t CROSS JOIN json_each((SELECT (SELECT json_array(json_array({groups})) FROM (
+{with_results(model, dialect, _sqlite_sums(flat, len(reads)))}
+)) FROM (SELECT
+      {_on_lines([f"{read} AS x{place}" for place, read in enumerate(reads)])}
+) AS given)) AS result"""
+
+
+def _sqlite_tables(flat: FlatModel) -> str:
+    """The model's tables, from JSON. A number is held as a whole number and a power of two, which is exact."""
     tests = [
-        [t.column, *binary_parts(t.threshold or 0.0), own or None, int(t.blank)]
-        for t, own in zip(flat.tests, _members(flat), strict=True)
+        [test.column, *binary_parts(test.threshold or 0.0), _members_text(test) or None, int(test.blank)]
+        for test in flat.tests
     ]
     votes = [[part for value in row for part in binary_parts(value)] for row in flat.votes.tolist()]
-    tests_text, steps, votes_text = (
-        json.dumps(rows, separators=(",", ":")) for rows in (tests, flat.steps.tolist(), votes)
-    )
 
-    def part(place: int) -> str:
+    def rows_of(table: object) -> str:
+        return f"json_each('{json.dumps(table, separators=(',', ':'))}')"
+
+    def field(place: int) -> str:
         return f"json_extract(value, '$[{place}]')"
 
     def number(place: int) -> str:
-        return f"{part(place)} * pow(2, {part(place + 1)})"
+        return f"{field(place)} * pow(2, {field(place + 1)})"
 
-    value = f"CASE s.c{''.join(f' WHEN {place} THEN given.x{place}' for place in range(len(reads)))} END"
-    sums = _listed(f"s{k}" for k in classes)
-    walk = f"""WITH RECURSIVE walk(tree, link, {sums}) AS (
-    SELECT 0, {flat.roots[0]}, {_listed("0.0" for _ in classes)}
+    return f"""whytree_tests AS MATERIALIZED (
+  SELECT key AS id, {field(0)} AS c, {number(1)} AS threshold, {field(3)} AS members, {field(4)} AS blank
+  FROM {rows_of(tests)}
+), whytree_steps AS MATERIALIZED (
+  SELECT key AS id, c, threshold, members, blank, {field(1)} AS yes, {field(2)} AS no
+  FROM {rows_of(flat.steps.tolist())} CROSS JOIN whytree_tests ON whytree_tests.id = {field(0)}
+), whytree_votes AS MATERIALIZED (
+  SELECT -1 - key AS id, {", ".join(f"{number(2 * k)} AS v{k}" for k in range(flat.n_outputs))}
+  FROM {rows_of(votes)}
+)"""
+
+
+def _sqlite_sums(flat: FlatModel, n_columns: int) -> str:
+    """A query for the sums of the votes for the row `given`. Its link becomes NULL after the last tree."""
+    classes = range(flat.n_outputs)
+    branches = "".join(f" WHEN {place} THEN given.x{place}" for place in range(n_columns))
+    value = f"CASE s.c{branches} END"
+    sums = _joined(f"s{k}" for k in classes)
+    return f"""WITH RECURSIVE walk(tree, link, {sums}) AS (
+    SELECT 0, {flat.roots[0]}, {_joined("0.0" for _ in classes)}
     UNION ALL
     SELECT tree, CASE WHEN coalesce(CASE WHEN s.members IS NULL THEN {value} <= s.threshold
         ELSE instr(s.members, ' ' || CAST({value} AS INTEGER) || ' ') END, s.blank) THEN s.yes ELSE s.no END, {sums}
     FROM walk CROSS JOIN whytree_steps AS s ON s.id = link WHERE link >= 0
     UNION ALL
     SELECT tree + 1, json_extract('{flat.roots}', '$[' || (tree + 1) || ']'),
-      {_listed(f"s{k} + v{k}" for k in classes)}
+      {_joined(f"s{k} + v{k}" for k in classes)}
     FROM walk CROSS JOIN whytree_votes AS v ON v.id = link WHERE link < 0
   ) SELECT {sums} FROM walk WHERE link IS NULL"""
-    # JSON would keep 15 digits of a number, and quote() keeps them all.
-    results = [f"quote(r{k})" if k or model.outcome.classes is None else "r0" for k in range(len(names))]
-    groups = _listed(f"json_array({_listed(results[k : k + 100])})" for k in range(0, len(results), 100))
-    fetched = [f"json_extract(result.value, '$[{k // 100}][{k % 100}]')" for k in range(len(results))]
-    fetched = [own if result == "r0" else f"CAST({own} AS REAL)" for own, result in zip(fetched, results, strict=True)]
-    return f"""WITH whytree_tests AS MATERIALIZED (
-  SELECT key AS id, {part(0)} AS c, {number(1)} AS threshold, {part(3)} AS members, {part(4)} AS blank
-  FROM json_each('{tests_text}')
-), whytree_steps AS MATERIALIZED (
-  SELECT key AS id, c, threshold, members, blank, {part(1)} AS yes, {part(2)} AS no
-  FROM json_each('{steps}') CROSS JOIN whytree_tests ON whytree_tests.id = {part(0)}
-), whytree_votes AS MATERIALIZED (
-  SELECT -1 - key AS id, {", ".join(f"{number(2 * k)} AS v{k}" for k in classes)}
-  FROM json_each('{votes_text}')
-)
-SELECT t.*, {", ".join(f"{own} AS {name}" for own, name in zip(fetched, names, strict=True))}
-FROM {source} AS t CROSS JOIN json_each((SELECT (SELECT json_array(json_array({groups})) FROM (
-{finished(model, dialect, walk)}
-)) FROM (SELECT
-      {_lines([f"{read} AS x{place}" for place, read in enumerate(reads)])}
-) AS given)) AS result"""
 
 
-def _postgresql(model: Model, flat: Flat, reads: list[str], source: str, dialect: Dialect) -> str:
-    """Each row walks the trees in turn. An array of numbers is indexed at once; a join would be planned badly."""
-    classes, members = range(model.outcome.width), _members(flat)
-    arrays = {
-        "roots": ("int", flat.roots),
-        **{name: ("int", own) for name, own in zip(("tests", "yes", "no"), flat.steps.T.tolist(), strict=True)},
-        "columns": ("int", [test.column + 1 for test in flat.tests]),
-        "thresholds": ("float8", [test.threshold or 0 for test in flat.tests]),
-        "blanks": ("bool", [int(test.blank) for test in flat.tests]),
-        "starts": ("int", list(accumulate(map(len, members), initial=1))),
-        "votes": ("float8", flat.votes.ravel().tolist()),
-    }
-
-    def at(name: str, place: str) -> str:
-        return f"(SELECT {name} FROM whytree_model)[{place} + 1]"
-
-    votes = [at("votes", f"(-1 - link) * {len(classes)} + {k}") for k in classes]
-    start, stop = at("starts", "test"), at("starts", "test + 1")
-    walk = f"""WITH RECURSIVE walk(tree, link, {_listed(f"s{k}" for k in classes)}) AS (
-    SELECT 0, {flat.roots[0]}, {_listed("0::float8" for _ in classes)}
-    UNION ALL
-    SELECT tree + (link < 0)::int,
-      CASE WHEN link < 0 THEN {at("roots", "tree + 1")}
-        WHEN coalesce(CASE WHEN {start} = {stop} THEN given.x[{at("columns", "test")}] <= {at("thresholds", "test")}
-          ELSE position(textsend(' ' || given.x[{at("columns", "test")}] || ' ')
-            IN substr((SELECT members FROM whytree_model), {start}, {stop} - {start})) > 0 END, {at("blanks", "test")})
-        THEN {at("yes", "link")} ELSE {at("no", "link")} END,
-      {_lines([f"CASE WHEN link < 0 THEN s{k} + {vote} ELSE s{k} END" for k, vote in enumerate(votes)])}
-    FROM (SELECT *, {at("tests", "link")} AS test FROM walk WHERE link IS NOT NULL OFFSET 0) AS walk
-  ) SELECT * FROM walk WHERE link IS NULL"""
-    held = [f"'{{{_listed(values)}}}'::{kind}[] AS {name}" for name, (kind, values) in arrays.items()]
+def _postgresql_query(model: Model, flat: FlatModel, reads: list[str], source: str, dialect: Dialect) -> str:
+    """A query in which each row walks the trees in turn."""
     return f"""WITH whytree_model AS NOT MATERIALIZED (SELECT
-      {_lines([*held, f"'{''.join(members)}'::bytea AS members"])}
+      {_on_lines(_postgresql_arrays(flat))}
 )
-SELECT t.*, {", ".join(f"result.r{k} AS {name}" for k, name in enumerate(output_names(model)))}
+SELECT t.*, {_named_results(model)}
 FROM {source} AS t, LATERAL (SELECT ARRAY[
-      {_lines(reads)}
+      {_on_lines(reads)}
 ]::float8[] AS x OFFSET 0) AS given, LATERAL (
-{finished(model, dialect, walk)}
+{with_results(model, dialect, _postgresql_sums(flat))}
 ) AS result"""
 
 
-def _duckdb(model: Model, flat: Flat, reads: list[str], source: str, dialect: Dialect) -> str:
-    """All rows go down all trees together, a level at a time."""
-    classes = range(model.outcome.width)
+def _postgresql_arrays(flat: FlatModel) -> list[str]:
+    """The model as arrays, which count from 1. An array is indexed at once, where a join would be planned badly."""
 
-    def table(first: str, **columns: tuple[str, list[object]]) -> str:
-        count = len(next(iter(columns.values()))[1])
-        own = [
-            f"CAST(unnest(string_split('{_listed(values)}', ',')) AS {kind}) AS {name}"
-            for name, (kind, values) in columns.items()
-        ]
-        return f"MATERIALIZED (SELECT unnest({first.format(count)}) AS id,\n      {_lines(own)})"
+    def array(name: str, element_type: str, values: Iterable[object]) -> str:
+        return f"'{{{_joined(values)}}}'::{element_type}[] AS {name}"
 
-    tests, yes, no = (flat.steps if len(flat.steps) else np.zeros((1, 3), int)).T.tolist()
-    own = flat.tests or [Test(0, 0.0, (), False)]
-    added = "list_reduce(list(v{0} ORDER BY tree), lambda total, vote: total + vote) AS s{0}"
-    sums = f"""SELECT number, {", ".join(map(added.format, classes))}
+    tests, if_passed, if_failed = flat.steps.T.tolist()
+    members = [_members_text(test) for test in flat.tests]
+    return [
+        array("roots", "int", flat.roots),
+        array("tests", "int", tests),
+        array("yes", "int", if_passed),
+        array("no", "int", if_failed),
+        array("columns", "int", [test.column + 1 for test in flat.tests]),
+        array("thresholds", "float8", [test.threshold or 0 for test in flat.tests]),
+        array("blanks", "bool", [int(test.blank) for test in flat.tests]),
+        array("starts", "int", accumulate(map(len, members), initial=1)),  # of each test's part of `members`
+        array("votes", "float8", flat.votes.ravel().tolist()),
+        f"'{''.join(members)}'::bytea AS members",
+    ]
+
+
+def _postgresql_sums(flat: FlatModel) -> str:
+    """A query for the sums of the votes for the row `given`. Its link becomes NULL after the last tree."""
+
+    def element(array: str, index: str) -> str:
+        return f"(SELECT {array} FROM whytree_model)[{index} + 1]"
+
+    classes = range(flat.n_outputs)
+    votes = [element("votes", f"(-1 - link) * {flat.n_outputs} + {k}") for k in classes]
+    value = f"given.x[{element('columns', 'test')}]"
+    start = element("starts", "test")
+    stop = element("starts", "test + 1")
+    blank = element("blanks", "test")
+    return f"""WITH RECURSIVE walk(tree, link, {_joined(f"s{k}" for k in classes)}) AS (
+    SELECT 0, {flat.roots[0]}, {_joined("0::float8" for _ in classes)}
+    UNION ALL
+    SELECT tree + (link < 0)::int,
+      CASE WHEN link < 0 THEN {element("roots", "tree + 1")}
+        WHEN coalesce(CASE WHEN {start} = {stop} THEN {value} <= {element("thresholds", "test")}
+          ELSE position(textsend(' ' || {value} || ' ')
+            IN substr((SELECT members FROM whytree_model), {start}, {stop} - {start})) > 0 END, {blank})
+        THEN {element("yes", "link")} ELSE {element("no", "link")} END,
+      {_on_lines([f"CASE WHEN link < 0 THEN s{k} + {vote} ELSE s{k} END" for k, vote in enumerate(votes)])}
+    FROM (SELECT *, {element("tests", "link")} AS test FROM walk WHERE link IS NOT NULL OFFSET 0) AS walk
+  ) SELECT * FROM walk WHERE link IS NULL"""
+
+
+def _duckdb_query(model: Model, flat: FlatModel, reads: list[str], source: str, dialect: Dialect) -> str:
+    """A query in which all rows go down all trees together, a level at a time."""
+    totals = [
+        f"list_reduce(list(v{k} ORDER BY tree), lambda total, vote: total + vote) AS s{k}"
+        for k in range(flat.n_outputs)
+    ]
+    sums = f"""SELECT number, {", ".join(totals)}
   FROM whytree_walk JOIN whytree_votes AS v ON v.id = link GROUP BY number"""
-    described = table(
-        "range({})",
-        c=("INT", [test.column + 1 for test in own]),
-        threshold=("DOUBLE", [test.threshold or 0 for test in own]),
-        members=("TEXT", [*_members(flat)] or [""]),
-        blank=("BOOL", [int(test.blank) for test in own]),
-    )
-    return f"""WITH RECURSIVE whytree_tests AS {described},
-whytree_links AS {table("range({})", test=("INT", tests), yes=("INT", yes), no=("INT", no))},
-whytree_steps AS MATERIALIZED (
-  SELECT l.id, c, threshold, members, blank, yes, "no" FROM whytree_links AS l JOIN whytree_tests AS t ON t.id = test
-),
-whytree_votes AS {table("range(-1, -1 - {}, -1)", **{f"v{k}": ("DOUBLE", flat.votes[:, k].tolist()) for k in classes})},
+    return f"""WITH RECURSIVE {_duckdb_tables(flat)},
 whytree_table AS MATERIALIZED (SELECT *, row_number() OVER () AS whytree_number FROM {source}),
 whytree_rows AS MATERIALIZED (SELECT whytree_number AS number, CAST([
-      {_lines(reads)}
+      {_on_lines(reads)}
 ] AS DOUBLE[]) AS x FROM whytree_table AS t),
 whytree_walk(number, tree, link) AS (
   SELECT number, unnest(range({len(flat.roots)})), unnest({flat.roots}) FROM whytree_rows
@@ -170,11 +201,35 @@ whytree_walk(number, tree, link) AS (
     ELSE contains(members, ' ' || TRY_CAST(x[c] AS BIGINT) || ' ') END THEN yes ELSE "no" END
   FROM whytree_walk JOIN whytree_steps AS s ON s.id = link JOIN whytree_rows USING (number)
 )
-SELECT t.* EXCLUDE (whytree_number), {", ".join(f"result.r{k} AS {name}" for k, name in enumerate(output_names(model)))}
+SELECT t.* EXCLUDE (whytree_number), {_named_results(model)}
 FROM whytree_table AS t JOIN (
-{finished(model, dialect, sums)}
+{with_results(model, dialect, sums)}
 ) AS result ON result.number = whytree_number ORDER BY whytree_number"""
 
 
-def _lines(terms: list[str]) -> str:
-    return ",\n      ".join(terms)
+def _duckdb_tables(flat: FlatModel) -> str:
+    """The model's tables, with each column split out of one string."""
+
+    def column(name: str, column_type: str, values: Iterable[object]) -> str:
+        return f"CAST(unnest(string_split('{_joined(values)}', ',')) AS {column_type}) AS {name}"
+
+    def table(ids: str, columns: list[str]) -> str:
+        return f"MATERIALIZED (SELECT unnest({ids}) AS id,\n      {_on_lines(columns)})"
+
+    # An empty string splits into one item, so a model that never splits has a test and a step that no row reaches.
+    tests = flat.tests or [Test(0, 0.0, (), False)]
+    steps = flat.steps if len(flat.steps) else np.zeros((1, 3), int)
+    test_columns = [
+        column("c", "INT", [test.column + 1 for test in tests]),
+        column("threshold", "DOUBLE", [test.threshold or 0 for test in tests]),
+        column("members", "TEXT", map(_members_text, tests)),
+        column("blank", "BOOL", [int(test.blank) for test in tests]),
+    ]
+    link_columns = [column(name, "INT", steps[:, place].tolist()) for place, name in enumerate(("test", "yes", "no"))]
+    vote_columns = [column(f"v{k}", "DOUBLE", flat.votes[:, k].tolist()) for k in range(flat.n_outputs)]
+    return f"""whytree_tests AS {table(f"range({len(tests)})", test_columns)},
+whytree_links AS {table(f"range({len(steps)})", link_columns)},
+whytree_steps AS MATERIALIZED (
+  SELECT l.id, c, threshold, members, blank, yes, "no" FROM whytree_links AS l JOIN whytree_tests AS t ON t.id = test
+),
+whytree_votes AS {table(f"range(-1, -1 - {len(flat.votes)}, -1)", vote_columns)}"""

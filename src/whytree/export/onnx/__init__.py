@@ -1,0 +1,91 @@
+"""A model as an ONNX graph of standard operators."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from whytree import __version__
+from whytree.export.flat import FlatModel, flattened
+from whytree.export.onnx.ensemble import ensemble_attributes
+from whytree.export.onnx.graph import ML_DOMAIN, GraphBuilder
+from whytree.export.onnx.inputs import add_codes, takes_text
+from whytree.export.summary import headline
+from whytree.model.model import Model
+from whytree.table.target import Outcome
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
+# The oldest versions that have all that is used, so that the most runtimes can load the graph.
+_OPSET = 20  # for RegexFullMatch
+_ML_OPSET = 4  # for a LabelEncoder whose keys are float64
+_IR_VERSION = 9
+
+
+def to_onnx(model: Model) -> "ModelProto":
+    """A graph with one input for each column, and the outputs `prediction` and, for classes, `probabilities`."""
+    graph = GraphBuilder()
+    flat = flattened(model)
+    helper = graph.onnx.helper
+    types = graph.onnx.TensorProto
+    names = [graph.new_name(column.name) for column in model.schema.columns]
+    inputs = [
+        helper.make_tensor_value_info(name, types.STRING if takes_text(column) else types.DOUBLE, ["rows"])
+        for name, column in zip(names, model.schema.columns, strict=True)
+    ]
+
+    used = flat.columns or [0]  # a model that never splits still needs a column, to tell the number of rows
+    columns = [graph.add("Unsqueeze", add_codes(graph, names[index], model.schema[index]), [1]) for index in used]
+    values = _add_mean_votes(graph, flat, graph.add("Concat", *columns, axis=1))
+    if calibration := model.calibration:
+        logs = graph.add("Log", graph.add("Add", values, calibration.floor))
+        powers = graph.add("Exp", graph.add("Mul", logs, calibration.power))
+        odds = graph.add("Mul", powers, calibration.scales)
+        values = graph.add("Div", odds, graph.add("ReduceSum", odds, [1]))
+    outputs = _add_outputs(graph, model.outcome, values)
+
+    return helper.make_model(
+        helper.make_graph(graph.nodes, "whytree", inputs, outputs, graph.constants),
+        opset_imports=[helper.make_opsetid("", _OPSET), helper.make_opsetid(ML_DOMAIN, _ML_OPSET)],
+        ir_version=_IR_VERSION,
+        producer_name="whytree",
+        producer_version=__version__,
+        doc_string=headline(model),
+    )
+
+
+def _add_mean_votes(graph: GraphBuilder, flat: FlatModel, matrix: str) -> str:
+    """Add the mean of the trees' votes for each row of a matrix of codes.
+
+    The ensemble only finds each tree's leaf. The votes are then added in float64 and in order, so that ties fall as
+    they do in `predict`.
+    """
+    n_trees = len(flat.roots)
+    attributes = ensemble_attributes(graph, flat)
+    leaves = graph.add("TreeEnsembleRegressor", matrix, domain=ML_DOMAIN, n_targets=n_trees, **attributes)
+    leaves = graph.add("Cast", graph.add("Transpose", leaves), to=graph.onnx.TensorProto.INT64)
+    votes = graph.add("Identity", flat.votes)  # so that the graph holds them once
+
+    def votes_of(tree: int) -> str:
+        return graph.add("Gather", votes, graph.add("Gather", leaves, tree))
+
+    total = votes_of(0)
+    for tree in range(1, n_trees):
+        total = graph.add("Add", total, votes_of(tree))
+    return graph.add("Div", total, float(n_trees))
+
+
+def _add_outputs(graph: GraphBuilder, outcome: Outcome, values: str) -> list[Any]:
+    """Add the graph's outputs, and return their descriptions."""
+    helper = graph.onnx.helper
+    double = graph.onnx.TensorProto.DOUBLE
+    if outcome.classes is None:
+        prediction = graph.add("Squeeze", values, [1], name="prediction")
+        return [helper.make_tensor_value_info(prediction, double, ["rows"])]
+    labels = np.array(outcome.class_names, object) if outcome.classes.dtype.kind in "OU" else outcome.classes
+    prediction = graph.add("Gather", labels, graph.add("ArgMax", values, axis=1, keepdims=0), name="prediction")
+    probabilities = graph.add("Identity", values, name="probabilities")
+    return [
+        helper.make_tensor_value_info(prediction, helper.np_dtype_to_tensor_dtype(labels.dtype), ["rows"]),
+        helper.make_tensor_value_info(probabilities, double, ["rows", len(labels)]),
+    ]
