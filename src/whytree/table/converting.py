@@ -21,7 +21,7 @@ from whytree.table.notations import (
     seconds_in,
     version_clash,
 )
-from whytree.table.parsing import booleans_in, moments_in, numbers_in
+from whytree.table.parsing import booleans_in, moments_in
 from whytree.table.rereadings import record_rereading
 from whytree.table.schema import DAY, Column, FileConventions, Kind
 from whytree.table.sheet import Reading
@@ -70,6 +70,9 @@ def as_inferred_type(text: TextColumn, style: ColumnStyle) -> pl.Series:
             return values
         if text.is_words:
             return as_categories(text)
+        if text.has_no_digits:
+            booleans = _as_booleans(text)
+            return as_categories(text) if booleans is None else booleans
     elif plain.dtype.is_temporal():
         return plain
 
@@ -88,9 +91,6 @@ def as_inferred_type(text: TextColumn, style: ColumnStyle) -> pl.Series:
     if text.is_mostly_read(numbers):
         return _expand_numbers(text, numbers, limits)
 
-    booleans = booleans_in(text.filled, loosely=False)
-    if not text.unread(booleans).any():
-        return text.expand(booleans)
     if text.is_like_dates:
         moments = _distinct_moments(text, style)
         if text.is_mostly_read(moments):
@@ -107,6 +107,15 @@ def as_known_type(text: TextColumn, column: Column, style: ColumnStyle) -> pl.Se
     if column.kind == Kind.NUMBER:
         return _as_numbers(text, column, style)
     return _as_moments(text, column, style)
+
+
+def _as_booleans(text: TextColumn) -> pl.Series | None:
+    """The column as booleans, or None unless every cell is true or false. A column of yes and no stays as it is."""
+    filled = text.filled.drop_nulls()
+    if not len(filled) or filled[0].lower() not in ("true", "false"):  # one cell settles it for most columns
+        return None
+    booleans = booleans_in(text.filled, loosely=False)
+    return None if text.unread(booleans).any() else text.expand(booleans)
 
 
 def _as_numbers(text: TextColumn, column: Column, style: ColumnStyle) -> pl.Series:
@@ -136,7 +145,7 @@ def _distinct_numbers(text: TextColumn, style: ColumnStyle) -> pl.Series:
     integers = text.filled.cast(pl.Int64, strict=False)
     if integers.null_count() == text.filled.null_count():
         return integers
-    values = numbers_in(text.filled, style.likely_decimal)
+    values = text.numbers(style.likely_decimal)
     if style.certain_decimal is None and text.is_mostly_read(values):
         _check_ambiguous_marks(text, values, style)
     integers = values.cast(pl.Int64, strict=False)
@@ -148,7 +157,7 @@ def _check_ambiguous_marks(text: TextColumn, values: pl.Series, style: ColumnSty
     has_commas = style.file_has_decimal_commas
     if style.separator == "," and not has_commas:
         return
-    by_other_mark = numbers_in(text.filled, "." if has_commas else ",")
+    by_other_mark = text.numbers("." if has_commas else ",")
     ambiguous = (values != by_other_mark).fill_null(False)
     if not has_commas and style.separator != ";":  # nothing suggests that a point could mark thousands
         ambiguous &= text.filled.str.contains(",")

@@ -26,6 +26,7 @@ _SAMPLE_SIZE = 1000
 _FIRST_CELLS = 50  # fewer, since Python matches each against several patterns
 _MAX_CHECKED_IN_PYTHON = 20_000  # distinct values
 
+_SHORT_COLUMN = 2 * _SAMPLE_SIZE  # Python counts so few cells sooner than Polars can plan a query
 _LONG_COLUMN = 20 * _SAMPLE_SIZE  # in a shorter one, finding the distinct cells is always cheap
 _NEARLY_ALL_DISTINCT = 0.98  # of the sample
 _MAX_TYPED_SHARE = 0.2  # of the sample; so far below a half that chance cannot hide a column of numbers or dates
@@ -35,6 +36,7 @@ _MAX_INTEGER_DIGITS = 18  # an int64 holds every number of this length
 ONLY_A_POINT = r"\.(\d{0,2}|\d{4,})($|[eE])|^[+-]?(0?|\d{4,})\.|\d[eE]"  # a point that could not be marking thousands
 _LIKE_A_DATE = r"\d[-/.]\d+[-/.]\d|\d.*[A-Za-z]{3}.*\d\d|[A-Za-z]{3}.*\d.*\d{4}"
 _MAY_BE_A_NUMBER = re.compile(r"(?i)[^a-z]*(e[^a-z]*)?$|.*(inf|true|false)")
+_DIGIT_OR_STAND_IN = r"(?i)\d|inf|[^ -~]"  # a character outside ASCII may be a form of a digit
 _MAY_CHANGE_AS_A_CATEGORY = r"^ | $|[^ -~]|^.{0,4}$|^\D*$"  # untidy, short enough to be a blank, or a word to merge
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:(?P<separator>[T ])\d\d:\d\d:\d\d(?:\.\d{1,6})?(?P<zone>Z?))?")
 
@@ -42,6 +44,16 @@ _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:(?P<separator>[T ])\d\d:\d\d:\d\d(?:\.\d{1
 @lru_cache(maxsize=4)
 def _sampled_rows(n_rows: int) -> Array:
     return np.sort(np.random.default_rng(0).choice(n_rows, _SAMPLE_SIZE, replace=False))
+
+
+@lru_cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    """A pattern that was written for Polars, for Python, which names groups differently."""
+    return re.compile(pattern.replace("(?<", "(?P<"))
+
+
+def _without_nulls(cells: pl.Series) -> pl.Series:
+    return cells.drop_nulls() if cells.has_nulls() else cells  # Polars plans a query even if there are none
 
 
 def has_codes(whole_numbers: pl.Series) -> bool:
@@ -125,19 +137,30 @@ class TextColumn:
     cells: pl.Series  # with no name, since Polars would take one like ^a$ for a pattern
     locate: Callable[[int], str]  # says where a row is, for a message
     strays: Strays
+    _numbers: dict[str, pl.Series] = field(default_factory=dict, init=False)  # by decimal mark
 
     @cached_property
     def _head(self) -> pl.Series:
-        return self.cells.head(_SAMPLE_SIZE).drop_nulls()
+        return _without_nulls(self.cells.head(_SAMPLE_SIZE))
 
     @cached_property
     def _sample(self) -> pl.Series:
         if len(self.cells) <= _SAMPLE_SIZE:
             return self._head
-        return self.cells[_sampled_rows(len(self.cells))].drop_nulls()
+        return _without_nulls(self.cells[_sampled_rows(len(self.cells))])
+
+    @cached_property
+    def _counter(self) -> Counter[str]:
+        """How many rows hold each different cell. It is only for a short column."""
+        counts = Counter(self.cells.to_list())
+        del counts[None]
+        return counts
 
     @cached_property
     def _value_counts(self) -> pl.DataFrame:
+        if len(self.cells) <= _SHORT_COLUMN:
+            columns = {"value": list(self._counter), "len": list(self._counter.values())}
+            return pl.DataFrame(columns, {"value": pl.String, "len": pl.UInt32})
         values = self.cells.alias("value").drop_nulls().to_frame()
         if self._seldom_repeats:  # finding the distinct cells would save nothing, so each counts as one
             return values.with_columns(len=pl.lit(1, pl.UInt32))
@@ -182,7 +205,8 @@ class TextColumn:
         """Whether a random sample shows, beyond any doubt, that most of it is neither numbers, dates nor booleans."""
         if len(self._sample) < _SAMPLE_SIZE / 2:
             return False
-        counts = Counter(self._sample.to_list())
+        is_whole_column = len(self.cells) <= _SAMPLE_SIZE
+        counts = self._counter if is_whole_column else Counter(self._sample.to_list())
         limit = _MAX_TYPED_SHARE * len(self._sample)
         unsure = sum(n for cell, n in counts.items() if _MAY_BE_A_NUMBER.match(cell) or cell.strip().lower() in BLANKS)
         if unsure >= limit:
@@ -194,14 +218,28 @@ class TextColumn:
         return unsure + dates < limit
 
     @cached_property
+    def has_no_digits(self) -> bool:
+        """Whether no cell could be a number, a date or a time. This one test spares a column of words many others."""
+        return not self.filled.str.contains(_DIGIT_OR_STAND_IN).any()
+
+    @cached_property
     def is_clean(self) -> bool:
         """Whether, as categories, its cells would all surely stay as they are."""
         if self._seldom_repeats:
             return not self.cells.str.contains(_MAY_CHANGE_AS_A_CATEGORY).any()
-        values = self.cells.unique().drop_nulls().head(_MAX_CHECKED_IN_PYTHON + 1).to_list()
+        if len(self.cells) <= _SHORT_COLUMN:
+            values = list(self._counter)
+        else:
+            values = _without_nulls(self.cells.unique()).head(_MAX_CHECKED_IN_PYTHON + 1).to_list()
         folded = {value.lower().removesuffix(".") for value in values}
         is_tidy = all(value.isascii() and value.isprintable() and value == value.strip() for value in values)
         return is_tidy and len(folded) == len(values) <= _MAX_CHECKED_IN_PYTHON and folded.isdisjoint(TEXT_BLANKS)
+
+    def numbers(self, decimal: str) -> pl.Series:
+        """A number or null for each distinct cell, if this is the decimal mark."""
+        if decimal not in self._numbers:
+            self._numbers[decimal] = numbers_in(self.filled, decimal)
+        return self._numbers[decimal]
 
     def precompute(self) -> Evidence:
         """Fill the slowest caches, so that a thread can do that work, and return the evidence."""
@@ -217,10 +255,12 @@ class TextColumn:
             return Evidence(n_numbers, n_numbers, n_numbers - n_only_with_point)
         if self.is_words:
             return Evidence(self.cells.count())
-        n_with_point = self.count_rows(numbers_in(self.filled, ".").is_not_null())
+        if self.has_no_digits:
+            return Evidence(self._n_filled)
+        n_with_point = self.count_rows(self.numbers(".").is_not_null())
         n_with_comma = n_with_point
         if self.filled.str.contains(r"\d[.,]\d").any():
-            n_with_comma = self.count_rows(numbers_in(self.filled, ",").is_not_null())
+            n_with_comma = self.count_rows(self.numbers(",").is_not_null())
         orders = day_orders(self.filled) if self.is_like_dates else {}
         return Evidence(self._n_filled, n_with_point, n_with_comma, orders)
 
@@ -238,15 +278,23 @@ class TextColumn:
         n_like_dates = self.count_rows(self.filled.str.contains(_LIKE_A_DATE))
         return n_like_dates > 0 and 2 * n_like_dates >= self._n_filled
 
+    @cached_property
+    def _first_cells(self) -> dict[str, int]:
+        """How often each cell that is not a blank occurs among the first."""
+        counts = Counter(map(str.strip, self._head.head(_FIRST_CELLS).to_list()))
+        return {cell: count for cell, count in counts.items() if cell.lower() not in BLANKS}
+
     def mostly_starts_like(self, pattern: str) -> bool:
         """Whether most of the first cells match, which spares most columns a look at all of theirs."""
-        first = [cell.strip() for cell in self._head.head(_FIRST_CELLS).to_list() if cell.strip().lower() not in BLANKS]
-        matcher = re.compile(pattern.replace("(?<", "(?P<"))
-        return 2 * sum(bool(matcher.match(cell)) for cell in first) >= len(first)
+        matcher = _compiled(pattern)
+        n_matches = sum(count for cell, count in self._first_cells.items() if matcher.match(cell))
+        return 2 * n_matches >= sum(self._first_cells.values())
 
     def has(self, pattern: str) -> bool:
         """Whether any cell matches. The first cells often settle it."""
-        return self._head.str.contains(pattern).any() or self.cells.str.contains(pattern).any()
+        if self._head.str.contains(pattern).any():
+            return True
+        return len(self.cells) > _SAMPLE_SIZE and self.cells.str.contains(pattern).any()
 
     def count_rows(self, chosen: pl.Series) -> int:
         """How many rows hold the chosen distinct cells."""
