@@ -9,10 +9,11 @@ import polars as pl
 import pytest
 from samples import ESTIMATORS, column, fitted, full_tree, random_model
 
-from whytree import DecisionTreeClassifier, RandomForestClassifier
+from whytree import DecisionTreeClassifier, RandomForestClassifier, WhytreeWarning
 from whytree.export import python
 from whytree.export.sql import cases
 from whytree.model.conditions import Threshold
+from whytree.table.booleans import CATEGORY_PAIRS, STORED_PAIRS, YES_AND_NO
 from whytree.table.schema import DAY, Kind
 from whytree.verify.comparing import agreeing
 
@@ -131,6 +132,37 @@ def test_yes_and_no_may_come_back_as_true_and_false(words, differing):
     model = full_tree({"member": [*words, None]}, [0, 1, 2])
     rows = pl.DataFrame({"member": [True, False, None]})
     assert model.predict(rows).tolist() == [0, 1, 2]
+    assert differing(model, rows) == []
+
+
+def spellings_of(pairs):
+    """A column with each pair in turn: as it is, in capitals, and with spaces around it."""
+    return [form(word) for pair in pairs for form in (str, str.upper, " {} ".format) for word in pair]
+
+
+@pytest.mark.parametrize("differing", [target for target in TARGETS if target != "onnx"], indirect=True)
+def test_a_column_of_booleans_takes_the_same_spellings_everywhere(differing):
+    model = full_tree({"member": [True, False, None]}, [0, 1, 2])
+    spellings = spellings_of([*STORED_PAIRS, YES_AND_NO])
+    expected = [0, 1] * (len(spellings) // 2)
+    assert model.predict({"member": spellings}).tolist() == expected
+
+    # One stray sends the column through the reader for files. Whatever that cannot read, no export may read either.
+    others = [word for pair in CATEGORY_PAIRS if pair != YES_AND_NO for word in pair] + ["on", "1.000"]
+    rows = pl.DataFrame({"member": spellings + others})
+    with pytest.warns(WhytreeWarning, match="became blank"):
+        assert model.predict(rows).tolist() == expected + [2] * len(others)
+    assert differing(model, rows) == []
+
+
+@pytest.mark.parametrize("pair", CATEGORY_PAIRS, ids="/".join)
+def test_categories_of_yes_and_no_take_the_same_spellings_everywhere(differing, pair):
+    model = full_tree({"member": [*map(str.title, pair), None]}, [0, 1, 2])
+    spellings = spellings_of([*STORED_PAIRS, pair])
+    others = [word for other in CATEGORY_PAIRS if other != pair for word in other] + ["on", "1.000"]
+    rows = pl.DataFrame({"member": spellings + others})
+    with pytest.warns(WhytreeWarning, match="never saw"):
+        assert model.predict(rows).tolist() == [0, 1] * (len(spellings) // 2) + [2] * len(others)
     assert differing(model, rows) == []
 
 

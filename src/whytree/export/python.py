@@ -13,7 +13,8 @@ from whytree.export.text import answer_text, counts_text, printable_classes
 from whytree.model.conditions import Blank, Categories, Condition, plain_value, value_text
 from whytree.model.model import Model
 from whytree.model.tree import Tree
-from whytree.table.schema import BOOLEAN_WORDS, EXACT_UP_TO, TRUTHS, YES_AND_NO, Column, Kind, Label
+from whytree.table.booleans import BOOLEAN_WORDS, CATEGORY_PAIRS, SIDE_OF_STORED
+from whytree.table.schema import EXACT_UP_TO, Column, Kind, Label
 from whytree.table.zones import UTC
 
 MOST_NODES_AS_CODE = 40_000  # Python would take long to compile more
@@ -44,8 +45,8 @@ def to_python(model: Model) -> str:
         classes=None if model.outcome.classes is None else model.outcome.classes.tolist(),
         calibration=model.calibration,
         trees=["\n".join(_function_body(model, tree)) for tree in trees] if as_code else None,
-        yes_and_no=YES_AND_NO,
-        truths=TRUTHS,
+        category_pairs=CATEGORY_PAIRS,
+        side_of_stored=SIDE_OF_STORED,
         flat=None if as_code else flattened(model),
     )
 

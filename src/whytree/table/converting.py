@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from whytree.errors import WhytreeError, quoted, warn
+from whytree.table.booleans import TRUE_AND_FALSE
 from whytree.table.categories import as_categories
 from whytree.table.notations import (
     CLOCK,
@@ -112,7 +113,7 @@ def as_known_type(text: TextColumn, column: Column, style: ColumnStyle) -> pl.Se
 def _as_booleans(text: TextColumn) -> pl.Series | None:
     """The column as booleans, or None unless every cell is true or false. A column of yes and no stays as it is."""
     filled = text.filled.drop_nulls()
-    if not len(filled) or filled[0].lower() not in ("true", "false"):  # one cell settles it for most columns
+    if not len(filled) or filled[0].lower() not in TRUE_AND_FALSE:  # one cell settles it for most columns
         return None
     booleans = booleans_in(text.filled, loosely=False)
     return None if text.unread(booleans).any() else text.expand(booleans)

@@ -6,8 +6,9 @@ import numpy as np
 import polars as pl
 
 from whytree.errors import WhytreeError, quoted, warn
+from whytree.table.booleans import BOOLEAN_WORDS, STRICT_WORDS
 from whytree.table.cells import cells_of
-from whytree.table.schema import BLANKS, BOOLEAN_WORDS
+from whytree.table.schema import BLANKS
 from whytree.table.zones import UTC, moments_at, zone_for_polars
 
 _CURRENCY = "[$€£¥₹]"
@@ -50,7 +51,7 @@ def numbers_in(text: pl.Series, decimal: str) -> pl.Series:
 
 def booleans_in(text: pl.Series, loosely: bool) -> pl.Series:
     """Each cell as a boolean. Only "true" and "false" are read, unless `loosely`."""
-    meanings = BOOLEAN_WORDS if loosely else {"true": True, "false": False}
+    meanings = BOOLEAN_WORDS if loosely else STRICT_WORDS
     return text.str.to_lowercase().replace_strict(meanings, default=None, return_dtype=pl.Boolean)
 
 

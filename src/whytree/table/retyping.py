@@ -10,8 +10,9 @@ import numpy as np
 
 from whytree.errors import quoted
 from whytree.forks import need_polars
+from whytree.table.booleans import BOOLEAN_WORDS
 from whytree.table.cells import PLAIN_NUMBER, Cells, cells_of
-from whytree.table.schema import BLANKS, BOOLEAN_WORDS, Column, Kind, Label, spelled
+from whytree.table.schema import BLANKS, Column, Kind, Label, spelled
 
 _ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[+-]\d\d(:?\d\d)?)?)?", re.ASCII)
 

@@ -11,25 +11,13 @@ from typing import TypeAlias
 import numpy as np
 
 from whytree.errors import WhytreeError, counted, did_you_mean, quoted
+from whytree.table.booleans import CATEGORY_PAIRS, SIDE_OF_STORED
 
 Label: TypeAlias = str | int | float | bool
 
 # In lower case. Among numbers and dates all of these mean a blank; among categories, only the first few.
 TEXT_BLANKS = ("", "?", "na", "n/a", "#n/a", "nan", "null", "<na>", "\\n")
 BLANKS = (*TEXT_BLANKS, "-", "--", "–", "—", ".", "none", "nat", "nil", "n.a.", "missing")
-
-YES_AND_NO = (("yes", "no"), ("y", "n"), ("t", "f"))  # a database may load a column of only these as true and false
-BOOLEAN_WORDS = {
-    "true": True,
-    "yes": True,
-    "1": True,
-    "1.0": True,
-    "false": False,
-    "no": False,
-    "0": False,
-    "0.0": False,
-}
-TRUTHS = {"true": 0, "1": 0, "1.0": 0, "false": 1, "0": 1, "0.0": 1}  # and spell those so, by side of the pair
 
 EXACT_UP_TO = 2**53  # a float64 holds every whole number up to this
 DAY = 86_400e6  # dates and times are held as microseconds since 1970
@@ -99,7 +87,7 @@ class Column:
 
     @cached_property
     def finder(self) -> "Finder":
-        return Finder(self.categories, takes_truths=True)
+        return Finder(self.categories, matches_booleans=True)
 
 
 @dataclass(frozen=True)
@@ -217,10 +205,13 @@ def in_order(labels: Iterable[Label]) -> list[Label]:
 
 
 class Finder:
-    """Finds a value among known labels: exactly, or else as the only match after trimming and folding ASCII case."""
+    """Finds a value among known labels: exactly, or else as the only match after trimming and folding ASCII case.
 
-    def __init__(self, labels: Sequence[Label], takes_truths: bool = False) -> None:
-        self._takes_truths = takes_truths
+    If it `matches_booleans`, then true and false, or 1 and 0, also match labels that are only yes and no.
+    """
+
+    def __init__(self, labels: Sequence[Label], matches_booleans: bool = False) -> None:
+        self._matches_booleans = matches_booleans
         self._exact = {spelled(label): place for place, label in enumerate(labels)}
         self._numbers = {
             label: place
@@ -237,9 +228,9 @@ class Finder:
             places[key] = -1 if key in places else place
         # A column of whole numbers becomes one of decimals once it has a blank.
         others = {f"{key}.0": place for key, place in places.items() if re.fullmatch("-?[1-9][0-9]*|0", key)}
-        for pair in YES_AND_NO if self._takes_truths else ():
-            if places.keys() <= set(pair):
-                others |= {truth: places[pair[side]] for truth, side in TRUTHS.items() if pair[side] in places}
+        for pair in CATEGORY_PAIRS:
+            if self._matches_booleans and places.keys() <= set(pair):
+                others |= {word: places[pair[side]] for word, side in SIDE_OF_STORED.items() if pair[side] in places}
         return others | places
 
     def find(self, value: object) -> int:

@@ -11,6 +11,7 @@ import polars as pl
 
 from whytree.arrays import Array
 from whytree.errors import WhytreeError, counted, listed, quoted, warn
+from whytree.table.booleans import TRUE_AND_FALSE
 from whytree.table.parsing import day_orders, moments_in, numbers_in, tidied, without_blanks
 from whytree.table.schema import BLANKS, TEXT_BLANKS, spelled
 from whytree.table.zones import UTC
@@ -35,7 +36,7 @@ _MAX_INTEGER_DIGITS = 18  # an int64 holds every number of this length
 
 ONLY_A_POINT = r"\.(\d{0,2}|\d{4,})($|[eE])|^[+-]?(0?|\d{4,})\.|\d[eE]"  # a point that could not be marking thousands
 _LIKE_A_DATE = r"\d[-/.]\d+[-/.]\d|\d.*[A-Za-z]{3}.*\d\d|[A-Za-z]{3}.*\d.*\d{4}"
-_MAY_BE_A_NUMBER = re.compile(r"(?i)[^a-z]*(e[^a-z]*)?$|.*(inf|true|false)")
+_MAY_BE_A_NUMBER = re.compile(rf"(?i)[^a-z]*(e[^a-z]*)?$|.*(inf|{'|'.join(TRUE_AND_FALSE)})")
 _DIGIT_OR_STAND_IN = r"(?i)\d|inf|[^ -~]"  # a character outside ASCII may be a form of a digit
 _MAY_CHANGE_AS_A_CATEGORY = r"^ | $|[^ -~]|^.{0,4}$|^\D*$"  # untidy, short enough to be a blank, or a word to merge
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:(?P<separator>[T ])\d\d:\d\d:\d\d(?:\.\d{1,6})?(?P<zone>Z?))?")

@@ -6,15 +6,16 @@ from collections.abc import Mapping, Sequence
 
 from whytree.errors import WhytreeError, quoted
 from whytree.export.inputs import Input
+from whytree.table.booleans import BOOLEAN_WORDS
 from whytree.table.cells import moment_text
-from whytree.table.schema import BOOLEAN_WORDS, Column, Kind, Label, folded, spelled
+from whytree.table.schema import Column, Kind, Label, folded, spelled
 from whytree.table.zones import OffsetSteps
 
 # These stand for infinite dates. A zone's offset must not take either out of range.
 FIRST_DAY = "0001-01-03"
 LAST_DAY = "9999-12-29"
 
-_BOOLEAN_CODES = {word: int(truth) for word, truth in BOOLEAN_WORDS.items()} | {"0.00": 0, "1.00": 1}
+_BOOLEAN_CODES = {word: int(truth) for word, truth in BOOLEAN_WORDS.items()}
 _EXACT_DIGITS = 15  # the decimal digits that survive in a float64
 _MAX_CASE_KEYS = 50  # a longer CASE is slow to plan
 
