@@ -6,6 +6,8 @@ from whytree.export.sql.dialect import Dialect
 
 
 class DuckDB(Dialect):
+    """Much like PostgreSQL, but it reads plain digits as decimals, and a row is held as a struct."""
+
     name = "DuckDB"
     max_columns = 1_000_000  # it has no limit, and no table that a model learns from is wider
     float_type = "DOUBLE"

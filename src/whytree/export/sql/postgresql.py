@@ -6,6 +6,8 @@ _NAME_BYTES = 63  # it cuts a longer name short
 
 
 class PostgreSQL(Dialect):
+    """A column may have any type here, so a number is read through its text. Quoted names keep their case."""
+
     name = "PostgreSQL"
     max_columns = 1600
     float_type = "DOUBLE PRECISION"
