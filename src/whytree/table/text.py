@@ -9,7 +9,6 @@ from functools import cached_property, lru_cache
 import numpy as np
 import polars as pl
 
-from whytree.arrays import Array
 from whytree.errors import WhytreeError, counted, listed, quoted, warn
 from whytree.table.booleans import TRUE_AND_FALSE
 from whytree.table.parsing import day_orders, moments_in, numbers_in, tidied, without_blanks
@@ -43,8 +42,10 @@ _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:(?P<separator>[T ])\d\d:\d\d:\d\d(?:\.\d{1
 
 
 @lru_cache(maxsize=4)
-def _sampled_rows(n_rows: int) -> Array:
-    return np.sort(np.random.default_rng(0).choice(n_rows, _SAMPLE_SIZE, replace=False))
+def _sampled_rows(n_rows: int) -> pl.Series:
+    """The same random rows for every column of a length, already in the type by which Polars indexes."""
+    rows = np.random.default_rng(0).choice(n_rows, _SAMPLE_SIZE, replace=False)
+    return pl.Series(np.sort(rows), dtype=pl.get_index_type())
 
 
 @lru_cache
