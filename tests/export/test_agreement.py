@@ -9,10 +9,11 @@ import polars as pl
 import pytest
 from samples import ESTIMATORS, column, fitted, full_tree, random_model
 
-from whytree import DecisionTreeClassifier, RandomForestClassifier
+from whytree import DecisionTreeClassifier, RandomForestClassifier, WhytreeWarning
 from whytree.export import python
 from whytree.export.sql import cases
 from whytree.model.conditions import Threshold
+from whytree.table.booleans import CATEGORY_PAIRS, STORED_PAIRS, YES_AND_NO
 from whytree.table.schema import DAY, Kind
 from whytree.verify.comparing import agreeing
 
@@ -30,17 +31,22 @@ def at_the_edges(model, X, random):
     """The table's rows; those that reach each threshold, moved onto it and to each side; and other spellings."""
     wider = {pl.Int64: pl.Float64, pl.Enum: pl.String, pl.Date: pl.Datetime("us")}
     X = pl.DataFrame({c.name: c.alias("").cast(wider.get(type(c.dtype), c.dtype)) for c in X})
-    tree, schema, parts = model.model_.trees[0], model.model_.schema, [X.head(100)]
+    tree = model.model_.trees[0]
+    parts = [X.head(100)]
     leaves = model.apply(X).reshape(len(X), -1)[:, 0]
     reaching = {node: row for row, leaf in enumerate(leaves) for node in tree.path_to(leaf)}
     for node, condition in tree.walk():
-        own = isinstance(condition, Threshold) and condition.above and schema[condition.column]
-        if own and own.kind in (Kind.NUMBER, Kind.DATE, Kind.DATETIME):
-            at = condition.value
+        if not (isinstance(condition, Threshold) and condition.above):
+            continue
+        tested = model.model_.schema[condition.column]
+        at = condition.value
+        if tested.kind == Kind.NUMBER:
             values = pl.Series([np.nextafter(at, -np.inf), at, np.nextafter(at, np.inf), np.nan, None])
-            if own.kind != Kind.NUMBER:
-                values = pl.Series([int(at + step) for step in (-1, 0, 1, DAY - 1, DAY)]).cast(pl.Datetime("us"))
-            parts.append(pl.DataFrame(X[[reaching[node]] * 5].to_dict() | {own.name: values}))
+        elif tested.kind in (Kind.DATE, Kind.DATETIME):
+            values = pl.Series([int(at + step) for step in (-1, 0, 1, DAY - 1, DAY)]).cast(pl.Datetime("us"))
+        else:
+            continue
+        parts.append(pl.DataFrame(X[[reaching[node]] * 5].to_dict() | {tested.name: values}))
     spellings = [str.upper, str.lower, " {}\t".format, "{}\u00a0".format, "new {}".format, lambda _: "", lambda _: None]
 
     def respelled(cells):
@@ -99,7 +105,6 @@ def test_ties_fall_the_same_way(differing):
 
 @pytest.mark.parametrize("model", [DecisionTreeClassifier(prune=False), RandomForestClassifier(5)], ids=str)
 def test_many_classes_and_categories_of_every_sort(differing, model):
-
     codes = np.arange(1500)
     X = pd.DataFrame({"text": [f"Étage {n % 700}" for n in codes], "number": pd.Categorical(codes % 60 * 1.5)})
     model.fit(X, codes % 130)
@@ -127,6 +132,37 @@ def test_yes_and_no_may_come_back_as_true_and_false(words, differing):
     model = full_tree({"member": [*words, None]}, [0, 1, 2])
     rows = pl.DataFrame({"member": [True, False, None]})
     assert model.predict(rows).tolist() == [0, 1, 2]
+    assert differing(model, rows) == []
+
+
+def spellings_of(pairs):
+    """A column with each pair in turn: as it is, in capitals, and with spaces around it."""
+    return [form(word) for pair in pairs for form in (str, str.upper, " {} ".format) for word in pair]
+
+
+@pytest.mark.parametrize("differing", [target for target in TARGETS if target != "onnx"], indirect=True)
+def test_a_column_of_booleans_takes_the_same_spellings_everywhere(differing):
+    model = full_tree({"member": [True, False, None]}, [0, 1, 2])
+    spellings = spellings_of([*STORED_PAIRS, YES_AND_NO])
+    expected = [0, 1] * (len(spellings) // 2)
+    assert model.predict({"member": spellings}).tolist() == expected
+
+    # One stray sends the column through the reader for files. Whatever that cannot read, no export may read either.
+    others = [word for pair in CATEGORY_PAIRS if pair != YES_AND_NO for word in pair] + ["on", "1.000"]
+    rows = pl.DataFrame({"member": spellings + others})
+    with pytest.warns(WhytreeWarning, match="became blank"):
+        assert model.predict(rows).tolist() == expected + [2] * len(others)
+    assert differing(model, rows) == []
+
+
+@pytest.mark.parametrize("pair", CATEGORY_PAIRS, ids="/".join)
+def test_categories_of_yes_and_no_take_the_same_spellings_everywhere(differing, pair):
+    model = full_tree({"member": [*map(str.title, pair), None]}, [0, 1, 2])
+    spellings = spellings_of([*STORED_PAIRS, pair])
+    others = [word for other in CATEGORY_PAIRS if other != pair for word in other] + ["on", "1.000"]
+    rows = pl.DataFrame({"member": spellings + others})
+    with pytest.warns(WhytreeWarning, match="never saw"):
+        assert model.predict(rows).tolist() == [0, 1] * (len(spellings) // 2) + [2] * len(others)
     assert differing(model, rows) == []
 
 
