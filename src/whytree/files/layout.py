@@ -17,7 +17,8 @@ from whytree.table.sheet import Sheet
 MAX_FOOTER_ROWS = 30  # of totals and remarks under a table, or of remarks beside it; more would be data
 _MAX_GAPS = 100  # a table with more empty lines than this is spaced out, and they mark nothing
 _SAMPLE_ROWS = 200  # that show what the table's rows are like
-_SAMPLE_CELLS = 20_000  # a wide table's sample has fewer rows, since Python goes through each of its cells
+_MIN_SAMPLE_ROWS = 3  # however wide the table, so that one odd row is outvoted
+_SAMPLE_CELLS = 4000  # a wide table's sample has fewer rows, since Python goes through each of its cells
 _MIN_TERMS = 3  # for a sum to be no coincidence
 _MAX_ROWS_AFTER_TOTAL = 5  # of any kind, such as "Rows, 60", that a total leaves outside the table
 _ROUNDING = 1e-3  # a printed total may differ by this share from the sum of the printed cells
@@ -69,10 +70,13 @@ class TableLayout:
         self._sheet = sheet
         self._height = sheet.cells.height
         self._numbers: dict[int, np.ndarray] = {}
-        # The lower half is left out, since in a short table much of it may be footer.
-        n_sample_rows = min(_SAMPLE_ROWS, self._height // 2, _SAMPLE_CELLS // sheet.cells.width)
-        top = sheet.cells.head(max(1, n_sample_rows))
-        self._sample = [cell_texts(row) for row in top.iter_rows()]
+
+    @cached_property
+    def _sample(self) -> list[list[str]]:
+        """The first rows. The lower half is left out, since in a short table much of it may be footer."""
+        cells = self._sheet.cells
+        n_sample_rows = min(_SAMPLE_ROWS, self._height // 2, max(_MIN_SAMPLE_ROWS, _SAMPLE_CELLS // cells.width))
+        return [cell_texts(row) for row in cells.head(max(1, n_sample_rows)).iter_rows()]
 
     def texts(self, row: int) -> list[str]:
         """The cells of the row at this index, as text."""

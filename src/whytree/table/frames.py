@@ -14,6 +14,7 @@ from whytree.table.cells import Cells, cells_of, has_huge_whole_numbers, is_from
 from whytree.table.schema import (
     EXACT_UP_TO,
     Column,
+    FileConventions,
     Kind,
     Label,
     Schema,
@@ -32,6 +33,7 @@ _MERGED_SHARE = 0.1
 _ROWS_WORTH_A_SERIES = 100  # for each column; with fewer, copying a pandas frame beats making a Series of each
 _EXACT_IN_FLOAT32 = 1 << 24
 _THREADED_FROM = 5_000  # rows; below this, threads would only pass the GIL back and forth
+_NO_CONVENTIONS = FileConventions()
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ class Frame:
     column: Callable[[int], Any]
     matrix: Any = None  # the whole, if it is one matrix of numbers
     categorical: frozenset[int] = frozenset()  # columns to take as categories, whatever they hold
+    conventions: FileConventions = _NO_CONVENTIONS  # how its text writes numbers and dates, where that is in doubt
 
     def name(self, index: int) -> str:
         return f"x{index}" if self.names is None else str(self.names[index])

@@ -167,10 +167,11 @@ def typed_columns(
     return table, parser.conventions
 
 
-def read_as(cells: pl.Series, column: Column) -> pl.Series:
+def read_as(cells: pl.Series, column: Column, earlier: FileConventions = _NO_CONVENTIONS) -> pl.Series:
     """Text that came in a frame, read as the numbers, booleans or dates that a model has in that column."""
-    sheet = Sheet("", pl.DataFrame({column.name: cells}))
-    table, _ = typed_columns(sheet, {column.name: column}, Reading())
+    separator = ";" if earlier.decimal == "," else ","  # as the training file would have had
+    sheet = Sheet("", pl.DataFrame({column.name: cells}), separator=separator)
+    table, _ = typed_columns(sheet, {column.name: column}, Reading(), earlier)
     return table.to_series()
 
 

@@ -13,7 +13,7 @@ from whytree.errors import WhytreeError, counted, did_you_mean, listed, quoted, 
 from whytree.table.cells import PLAIN_NUMBER, Cells
 from whytree.table.frames import Frame, column_of, recoded
 from whytree.table.retyping import labels_read_as, text_read_as
-from whytree.table.schema import DAY, Column, Finder, Kind, Label, Schema, spelled
+from whytree.table.schema import DAY, Column, FileConventions, Finder, Kind, Label, Schema, spelled
 from whytree.table.table import Table
 from whytree.table.target import Outcome, Target
 from whytree.table.zones import UTC, moments_at
@@ -75,7 +75,7 @@ def matched_table(
     def match(index: int) -> _Matched:
         column = schema[index]
         if not column.forgotten:
-            return _match(frame.cells(places[index]), column)
+            return _match(frame.cells(places[index]), column, frame.conventions)
         if not every_column:
             return _Matched(np.zeros(frame.rows, np.float32), column)
         cells = frame.cells(places[index]).as_categories()
@@ -159,11 +159,11 @@ def unseen_note(column: Column, counts: Counter[str], rows: int) -> str:
     return f"column {quoted(column.name)} has values that training never saw, treated as blank in {where}"
 
 
-def _match(cells: Cells, column: Column) -> _Matched:
+def _match(cells: Cells, column: Column, conventions: FileConventions) -> _Matched:
     if column.has_categories:
         return _match_categories(cells, column)
     if cells.kind in (Kind.CATEGORY, Kind.ORDERED):
-        cells = text_read_as(cells, column)
+        cells = text_read_as(cells, column, conventions)
     if (cells.kind in _TIMES) != (column.kind in _TIMES) and not np.isnan(cells.values).all():
         raise WhytreeError(f"column {quoted(column.name)} held {column.kind}s in training, but has {cells.kind}s here")
     if column.kind == Kind.BOOLEAN and cells.kind == Kind.NUMBER:

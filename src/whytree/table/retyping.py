@@ -12,12 +12,12 @@ from whytree.errors import quoted
 from whytree.forks import need_polars
 from whytree.table.booleans import BOOLEAN_WORDS
 from whytree.table.cells import PLAIN_NUMBER, Cells, cells_of
-from whytree.table.schema import BLANKS, Column, Kind, Label, spelled
+from whytree.table.schema import BLANKS, Column, FileConventions, Kind, Label, spelled
 
 _ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[+-]\d\d(:?\d\d)?)?)?", re.ASCII)
 
 
-def text_read_as(cells: Cells, column: Column) -> Cells:
+def text_read_as(cells: Cells, column: Column, conventions: FileConventions) -> Cells:
     """Cells of text, read as the numbers, booleans or dates that the model has in this column.
 
     Text as programs write it is read here, which is far quicker for a few rows and also works in a forked process.
@@ -27,7 +27,7 @@ def text_read_as(cells: Cells, column: Column) -> Cells:
     try:
         values = [_plain_value(text, column.kind) for text in (*texts, None)]
     except ValueError:
-        return _read_as_typed(texts, places, column)
+        return _read_as_typed(texts, places, column, conventions)
     return cells_of(np.array(values, object), column.name).take(places)
 
 
@@ -45,7 +45,9 @@ def _plain_value(text: str | None, kind: Kind) -> Any:
     raise ValueError(text)
 
 
-def _read_as_typed(texts: Sequence[str | None], places: np.ndarray, column: Column) -> Cells:
+def _read_as_typed(
+    texts: Sequence[str | None], places: np.ndarray, column: Column, conventions: FileConventions
+) -> Cells:
     """The text at each of these places, read by the rules for a file's cells."""
     need_polars(f"reading the text in column {quoted(column.name)}", "give plain numbers and ISO dates")
     import polars as pl
@@ -53,7 +55,7 @@ def _read_as_typed(texts: Sequence[str | None], places: np.ndarray, column: Colu
     from whytree.table.inference import read_as
 
     cells = pl.Series([*texts, None], dtype=pl.String).gather(places.astype(np.uint32))
-    return cells_of(read_as(cells, column), column.name)
+    return cells_of(read_as(cells, column, conventions), column.name)
 
 
 def labels_read_as(column: Column, kind: Kind) -> dict[Label | None, int]:
