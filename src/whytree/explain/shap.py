@@ -1,36 +1,54 @@
 """Exact path-dependent SHAP values."""
 
 from functools import cache
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from whytree.arrays import Array
-from whytree.kernels.explain.shapley import MOST_CLASSES, Path, Shape, add_shap_values
+from whytree.kernels.explain.shapley import MOST_CLASSES, Path, Quadrature, RowBlocks, WeightedTree, add_shap_values
 from whytree.model.model import Model
 from whytree.model.tree import trees_of
 from whytree.table.table import Table
 from whytree.threads import in_threads, spans
 
-_LANES = 128  # rows that go through a tree together
-_JOB_WORK, _JOB_CELLS, _PATH_CELLS = 1 << 26, 1 << 21, 1 << 24
+_BLOCK_ROWS = 128  # the most that go through a tree together: enough to fill the vectors and share each node's work
+_JOB_WORK = 1 << 26  # nodes times rows in a job, so that progress is shown and Ctrl-C is noticed between jobs
+_JOB_CELLS = 1 << 21  # SHAP values that a job holds at once, which bounds its memory
+_PATH_CELLS = 1 << 24  # numbers in a job's Path, which bounds its memory for very deep trees
 
 
 class _Plan:
     """What the kernel needs of a model, whatever the rows."""
 
     def __init__(self, model: Model) -> None:
-        self.shapes, self.degrees, self.depth = [], [], 0
-        total = np.zeros(model.outcome.width)
-        for tree in (tree for packed in model.voting_packs for tree in trees_of(packed, model.outcome.width)):
-            weights, depth = tree.total_weights, int(tree.depths.max())
-            self.shapes.append(Shape(tree.nodes, tree.leaf_stats, tree.members, tree.branches, weights))
-            self.degrees.append(min(depth, int(np.count_nonzero(np.bincount(tree.columns + 1)[1:]))))
-            self.depth = max(self.depth, depth)
-            total += np.bincount(
-                tree.leaf_stats["label"], tree.leaf_stats["value"] * (weights[tree.owners] / weights[0]), len(total)
-            )
-        self.expected = total / len(self.shapes)
+        width = model.outcome.width
+        self.trees: list[WeightedTree] = []
+        self.degrees: list[int] = []  # by tree: a bound on the distinct columns of a path, each of which is a factor
+        self.depth = 0
+        total = np.zeros(width)
+        for packed in model.voting_packs:
+            for tree in trees_of(packed, width):
+                weights = tree.total_weights
+                self.trees.append(WeightedTree(tree.nodes, tree.leaf_stats, tree.members, tree.branches, weights))
+                depth = int(tree.depths.max())
+                splits_by_column = np.bincount(tree.columns + 1)[1:]  # a leaf's column is -1
+                self.degrees.append(min(depth, int(np.count_nonzero(splits_by_column))))
+                self.depth = max(self.depth, depth)
+                shares = weights[tree.owners] / weights[0]
+                total += np.bincount(tree.leaf_stats["label"], tree.leaf_stats["value"] * shares, width)
+        self.n_nodes = sum(len(tree.nodes) for tree in self.trees)
+        self.expected = total / len(self.trees)
+
+
+class _PathShape(NamedTuple):
+    """The sizes of a Path that is large enough for any of a model's trees."""
+
+    levels: int
+    columns: int
+    classes: int
+    points: int
 
 
 _plans: WeakKeyDictionary[Model, _Plan] = WeakKeyDictionary()
@@ -48,48 +66,81 @@ def expected_values(model: Model) -> Array:
 
 
 @cache
-def _quadrature(degree: int) -> tuple[Array, Array]:
-    """Points in 0..1 and their masses, which integrate any polynomial below this degree exactly."""
-    points, masses = np.polynomial.legendre.leggauss(max(1, (degree + 1) // 2))
-    return (points + 1) / 2, masses / 2
+def _quadrature(degree: int) -> Quadrature:
+    """The Gauss-Legendre rule that integrates any polynomial below this degree exactly, from 0 to 1."""
+    points, weights = np.polynomial.legendre.leggauss(max(1, (degree + 1) // 2))
+    return Quadrature((points + 1) / 2, weights / 2)
 
 
 def shap_values(model: Model, table: Table, threads: int) -> Array:
-    """By row, column and class. With `expected_values`, they add up to the mean votes."""
-    plan, width, columns = _plan_for(model), model.outcome.width, len(model.schema)
-    first = int(width == 2)  # of two classes, one's values are the other's negated
-    groups = [range(first + part.start, first + part.stop) for part in spans(width - first, MOST_CLASSES)]
-    classes, points = max(map(len, groups)), len(_quadrature(max(plan.degrees))[0])
-    most = min(_PATH_CELLS // ((plan.depth + 1) * (classes + 1) * points), _JOB_CELLS // (columns * classes))
-    lanes = max(1, min(_LANES, most, -(-table.rows // threads)))
-    nodes = sum(len(shape.nodes) for shape in plan.shapes)
-    blocks = max(1, min(_JOB_WORK // nodes, _JOB_CELLS // (columns * classes), table.rows // threads) // lanes)
-    result = np.empty((table.rows, columns, width))
+    """The SHAP values by row, column and class. With `expected_values`, they add up to the mean votes."""
+    plan = _plan_for(model)
+    width = model.outcome.width
+    first_class = 1 if width == 2 else 0  # of two classes, one's values are the other's negated
+    class_groups = [range(first_class, width)[part.start : part.stop] for part in spans(width - first_class, MOST_CLASSES)]
+    shape = _PathShape(
+        levels=plan.depth + 1,
+        columns=len(model.schema),
+        classes=max(map(len, class_groups)),
+        points=len(_quadrature(max(plan.degrees)).points),
+    )
+    block_size, job_size = _block_and_job_sizes(shape, plan.n_nodes, table.rows, threads)
+    result = np.empty((table.rows, shape.columns, width))
 
-    def work(rows: range) -> None:
-        values = np.zeros((-(-len(rows) // lanes) * lanes, columns))
-        values[: len(rows)] = table.by_row(rows)
-        values = np.ascontiguousarray(values.reshape(-1, lanes, columns).swapaxes(1, 2))
-        path = _path(plan.depth + 1, columns, classes, points, lanes)
-        for group in groups:
-            out = np.zeros((len(values), columns, len(group), lanes))
-            for shape, degree in zip(plan.shapes, plan.degrees, strict=True):
-                own, masses = _quadrature(degree)
-                sized = path._replace(credits=path.credits[: len(own)])
-                add_shap_values(shape, values, len(rows), group.start, own, masses, sized, out)
-            by_row = np.moveaxis(out, 3, 1).reshape(-1, columns, len(group))[: len(rows)]
-            result[rows.start : rows.stop, :, group.start : group.stop] = by_row / len(plan.shapes)
+    def explain(rows: range) -> None:
+        blocks = _in_blocks(table, rows, block_size)
+        path = _new_path(shape, block_size)
+        for classes in class_groups:
+            result[rows.start : rows.stop, :, classes.start : classes.stop] = _mean_of_trees(plan, blocks, classes, path)
 
-    jobs = [range(start, min(start + blocks * lanes, table.rows)) for start in range(0, table.rows, blocks * lanes)]
-    in_threads(work, jobs, threads, "Explaining" if nodes * table.rows > _JOB_WORK else None)
-    if first:
-        result[:, :, 0] = 0.0 - result[:, :, 1]
+    jobs = [range(start, min(start + job_size, table.rows)) for start in range(0, table.rows, job_size)]
+    in_threads(explain, jobs, threads, "Explaining" if plan.n_nodes * table.rows > _JOB_WORK else None)
+    if first_class:
+        result[:, :, 0] = 0.0 - result[:, :, 1]  # a plain minus would turn 0 into -0
     return result
 
 
-def _path(levels: int, columns: int, classes: int, points: int, lanes: int) -> Path:
-    nodes, done, earlier, present = np.zeros((4, levels), np.int64)
-    taken, states = np.zeros((2, levels, lanes), np.int64)
-    products, sums = np.ones((levels, points, lanes)), np.empty((levels, classes, points, lanes))
-    latest, credits = np.zeros(columns, np.int64), np.empty((points, 2))
-    return Path(nodes, done, earlier, present, np.ones(levels), taken, states, products, sums, latest, credits)
+def _block_and_job_sizes(shape: _PathShape, n_nodes: int, n_rows: int, threads: int) -> tuple[int, int]:
+    """The number of rows that go through a tree together, and the number in a job, which is a multiple of that."""
+    path_cells_per_row = shape.levels * (shape.classes + 1) * shape.points  # its sums and its products
+    most_in_memory = _JOB_CELLS // (shape.columns * shape.classes)
+    block_size = max(1, min(_BLOCK_ROWS, _PATH_CELLS // path_cells_per_row, most_in_memory, -(-n_rows // threads)))
+    most_in_job = min(_JOB_WORK // n_nodes, most_in_memory, n_rows // threads)
+    return block_size, max(1, most_in_job // block_size) * block_size
+
+
+def _in_blocks(table: Table, rows: range, block_size: int) -> RowBlocks:
+    n_blocks = -(-len(rows) // block_size)
+    padded = np.zeros((n_blocks * block_size, len(table.schema)))
+    padded[: len(rows)] = table.by_row(rows)
+    by_block = padded.reshape(n_blocks, block_size, -1)
+    return RowBlocks(np.ascontiguousarray(by_block.swapaxes(1, 2)), len(rows))
+
+
+def _mean_of_trees(plan: _Plan, blocks: RowBlocks, classes: range, path: Path) -> Array:
+    """The mean of the trees' SHAP values for these classes, by row, column and class."""
+    n_blocks, n_columns, block_size = blocks.values.shape
+    sums = np.zeros((n_blocks, n_columns, len(classes), block_size))
+    for tree, degree in zip(plan.trees, plan.degrees, strict=True):
+        quadrature = _quadrature(degree)
+        tree_path = path._replace(credits=path.credits[: len(quadrature.points)])
+        add_shap_values(tree, blocks, classes.start, quadrature, tree_path, sums)
+    by_row = np.moveaxis(sums, 3, 1).reshape(-1, n_columns, len(classes))
+    return by_row[: blocks.n_rows] / len(plan.trees)
+
+
+def _new_path(shape: _PathShape, block_size: int) -> Path:
+    """Scratch for `add_shap_values`, with the root's entries as it needs them."""
+    return Path(
+        nodes=np.zeros(shape.levels, np.int64),
+        n_visited=np.zeros(shape.levels, np.int64),
+        earlier=np.zeros(shape.levels, np.int64),
+        classes=np.zeros(shape.levels, np.int64),
+        passing=np.ones(shape.levels),
+        taken=np.zeros((shape.levels, block_size), np.int64),
+        states=np.zeros((shape.levels, block_size), np.int64),
+        products=np.ones((shape.levels, shape.points, block_size)),
+        sums=np.empty((shape.levels, shape.classes, shape.points, block_size)),
+        latest=np.zeros(shape.columns, np.int64),
+        credits=np.empty((shape.points, 2)),
+    )

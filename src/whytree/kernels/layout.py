@@ -1,4 +1,4 @@
-"""How trees and coded tables lie in memory. The model file has its own, plainer form."""
+"""How trees and coded tables lie in memory. The model file has a different, plainer form."""
 
 from typing import NamedTuple
 
@@ -10,31 +10,42 @@ from whytree.arrays import Array
 # `node_bits` says what `test` and `rule` hold.
 NODE = np.dtype([("test", "i8"), ("child", "u4"), ("rule", "u4")], align=True)
 
-# What a leaf saw of one class and what it predicts for it. A leaf of a regression tree has one, with label 0.
+# A leaf statistic: what a leaf saw of one class, and what it predicts for it. A regression leaf has one, with label 0.
 LEAF_STAT = np.dtype([("label", "u4"), ("rows", "u4"), ("weight", "f8"), ("value", "f8")], align=True)
 
 
 class PackedTrees(NamedTuple):
-    """Trees laid end to end. Indices within a tree count from that tree's own start."""
+    """Trees laid end to end. Indices within a tree count from that tree's start."""
 
-    nodes: Array
-    leaf_stats: Array
-    moments: Array  # beside each leaf_stat of a regression tree: the true mean and standard deviation
-    members: Array
+    nodes: Array  # NODE
+    leaf_stats: Array  # LEAF_STAT
+    moments: Array  # beside each leaf statistic of a regression tree: the true mean and standard deviation
+    members: Array  # int32: the categories of the splits that list them
     starts: Array  # where each tree starts in nodes, leaf_stats and members, and a last row where they end
 
 
-# A value's level is its rank among its column's distinct values. It is stored as bin = level // per_bin, in the byte
-# plane `plane`, and the rest in `digits` more planes, `stride` apart. Blanks have the bin after the last, `bins`,
-# and so the level `blank`. A category's level is its code, whether or not the others occur.
+# How one column is coded. A value's level is its rank among its column's distinct values. A category's level is its
+# code, whether or not the others occur. A level is stored a byte at a time: first its bin, level // per_bin, and then
+# the remainder, lowest byte first. A plane is an array with one of those bytes for each row.
 CODING = np.dtype(
-    [(name, "i8") for name in ("plane", "stride", "digits", "per_bin", "bins", "blank", "levels", "unordered")],
+    [
+        ("plane", "i8"),  # the plane of the bins
+        ("stride", "i8"),  # how far apart the column's planes are
+        ("digits", "i8"),  # the number of planes for the remainder
+        ("per_bin", "i8"),  # the number of levels in a bin
+        ("bins", "i8"),  # the number of bins of values, which is also the bin of the blanks
+        ("blank", "i8"),  # the level of the blanks: bins * per_bin
+        ("levels", "i8"),  # the number of levels, without the blanks'
+        ("unordered", "i8"),  # whether the levels are categories that have no order
+    ],
     align=True,
 )
-BINS = 256  # the blanks' included, if there are any
+BINS = 256  # the most bins that a byte can name, the blanks' included if there are any
 
 
 class Codes(NamedTuple):
+    """A table as the grower reads it, with each value replaced by its level."""
+
     planes: Array  # bytes, a row of this array for each plane
     columns: Array  # CODING
     by_row: Array  # for a forest: the bins again, row by row, each padded to a multiple of four; or empty

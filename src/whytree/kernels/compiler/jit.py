@@ -1,4 +1,7 @@
-"""The decorators that compile kernels, and the disk cache behind them."""
+"""The decorators that compile kernels, and the disk cache behind them.
+
+A kernel is a function that Python calls. Its parts are the `inlined` and `called` functions that it uses.
+"""
 
 import gc
 import pickle
@@ -17,8 +20,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Without Numba's runtime, passing or slicing an array costs no atomic reference count. Callers allocate instead.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-_SOURCES = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))))
 
+_KERNEL_FILES = sorted(Path(__file__).parents[1].rglob("*.py"))
+_SOURCE_CHECKSUM = zlib.crc32(b"".join(path.read_bytes() for path in _KERNEL_FILES))
 
 # The private parts of Numba that the classes here call or override. An override of one that had gone would be ignored.
 _HOOKS = (
@@ -44,13 +48,16 @@ for _owner, _name in _HOOKS:
 
 
 class _PackageCache(caching.FunctionCache):
-    """Numba notices edits to a kernel's own file only. This also notices edits to what it calls."""
+    """A disk cache that an edit to any kernel's file makes stale. Numba's ignores the files of a kernel's parts."""
 
     def _index_key(self, sig: Any, codegen: Any) -> Any:
-        return (*super()._index_key(sig, codegen), _SOURCES)
+        return (*super()._index_key(sig, codegen), _SOURCE_CHECKSUM)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        """Numba would first import all that it can compile and start its runtime, which no finished kernel needs."""
+        """The cached kernel, or None.
+
+        Numba would first import all that it can compile and start its runtime, which no finished kernel needs.
+        """
         try:
             return self._load_overload(sig, target_context)
         except Exception:  # unpickling a damaged file can raise nearly anything
@@ -64,43 +71,59 @@ class _PackageCache(caching.FunctionCache):
             super().save_overload(sig, data)
 
 
-class _Part(codegen.JITCodeLibrary):
-    """Numba would optimise and assemble each part, and again inside each caller. This leaves that to the kernel."""
+def _definitions(module: Any, linkage: str) -> list[Any]:
+    """The functions with this linkage whose bodies are in an LLVM module."""
+    return [each for each in module.functions if not each.is_declaration and each.linkage.name == linkage]
+
+
+class _PartLibrary(codegen.JITCodeLibrary):
+    """The code of a part, which is left for the kernel to optimise and assemble.
+
+    Numba would do both for the part, and again inside each of its callers.
+    """
 
     def _optimize_final_module(self) -> None:
-        for function in self._final_module.functions:
-            if not function.is_declaration and function.linkage.name == "external":
-                function.linkage = "available_externally"
+        for function in _definitions(self._final_module, "external"):
+            function.linkage = "available_externally"  # LLVM makes no machine code for these
 
 
-class _CalledPart(_Part):
+class _CalledPartLibrary(_PartLibrary):
+    """The code of a part that is never inlined."""
+
     def _optimize_final_module(self) -> None:
-        for function in self._final_module.functions:
-            if not function.is_declaration and function.linkage.name == "external":
-                function.add_function_attribute("noinline")
+        for function in _definitions(self._final_module, "external"):
+            function.add_function_attribute("noinline")
         super()._optimize_final_module()
 
 
-class _Whole(codegen.JITCodeLibrary):
-    """Parts are private to the kernel, so that a call passes only those fields of a named tuple that are used."""
+class _KernelLibrary(codegen.JITCodeLibrary):
+    """The code of a kernel and all of its parts, optimised once as a whole.
 
-    long_loops = True
+    Parts become private to the kernel, so that a call passes only those fields of a named tuple that are used.
+    """
+
+    has_long_loops = True
 
     def _optimize_final_module(self) -> None:
-        for function in self._final_module.functions:
-            if not function.is_declaration and function.linkage.name == "available_externally":
-                function.linkage = "internal"
+        for function in _definitions(self._final_module, "available_externally"):
+            function.linkage = "internal"
         tuning = binding.create_pipeline_tuning_options(speed_level=3)
-        tuning.loop_vectorization = tuning.loop_unrolling = tuning.loop_interleaving = self.long_loops
+        tuning.loop_vectorization = self.has_long_loops
+        tuning.loop_unrolling = self.has_long_loops
+        tuning.loop_interleaving = self.has_long_loops
         passes = binding.create_pass_builder(self._codegen._tm, tuning)
         passes.getModulePassManager().run(self._final_module, passes)
 
 
-class _WholeOfShortLoops(_Whole):
-    long_loops = False
+class _ShortLoopKernelLibrary(_KernelLibrary):
+    """The code of a kernel whose loops are neither vectorised nor unrolled."""
+
+    has_long_loops = False
 
 
 def _compiled(function: Function, library: type, **options: bool) -> Any:
+    """A Numba dispatcher for the function, which compiles it into this class of library when it is first used."""
+
     class Pipeline(compiler.Compiler):
         def __init__(self, *arguments: Any) -> None:
             super().__init__(*arguments)
@@ -108,19 +131,19 @@ def _compiled(function: Function, library: type, **options: bool) -> Any:
             self.state.library.enable_object_caching()
 
         def compile_extra(self, func: Any) -> Any:
-            collecting = gc.isenabled()
+            was_collecting = gc.isenabled()
             gc.disable()  # compiling makes millions of objects, and searching them for garbage is time lost
             try:
                 return super().compile_extra(func)
             finally:
-                if collecting:
+                if was_collecting:
                     gc.enable()
 
     return njit(pipeline_class=Pipeline, **_OPTIONS, **options)(function)
 
 
-def kernel(function: Function, library: type = _Whole) -> Function:
-    """A loop that Python calls."""
+def kernel(function: Function, library: type = _KernelLibrary) -> Function:
+    """Compile a function that Python calls. It releases the GIL, and is cached on disk."""
     compiled = _compiled(function, library, nogil=True)
     _need_hook(compiled, "_cache")
     with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
@@ -129,18 +152,18 @@ def kernel(function: Function, library: type = _Whole) -> Function:
 
 
 def kernel_of_short_loops(function: Function) -> Function:
-    """Its loops are left as they are written. On a few rows, unrolling them would only cost."""
-    return kernel(function, _WholeOfShortLoops)
+    """Compile a kernel with its loops left as they are written. On a few rows, unrolling them would only cost."""
+    return kernel(function, _ShortLoopKernelLibrary)
 
 
 def inlined(function: Function) -> Function:
-    """A part of a kernel that is copied into each caller."""
-    return cast(Function, _compiled(function, _Part, forceinline=True, no_cpython_wrapper=True))
+    """Compile a part of a kernel that is copied into each caller."""
+    return cast(Function, _compiled(function, _PartLibrary, forceinline=True, no_cpython_wrapper=True))
 
 
 def called(function: Function) -> Function:
-    """A part that gets the registers to itself."""
-    return cast(Function, _compiled(function, _CalledPart, forceinline=False, no_cpython_wrapper=True))
+    """Compile a part of a kernel that stays a separate function, so that its loops get the registers to themselves."""
+    return cast(Function, _compiled(function, _CalledPartLibrary, forceinline=False, no_cpython_wrapper=True))
 
 
 @contextmanager

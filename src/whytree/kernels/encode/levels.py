@@ -1,4 +1,8 @@
-"""Turn columns of numbers into levels, stored as byte planes."""
+"""Turn columns of numbers into levels, stored as byte planes.
+
+A value's level is its place among its column's distinct values. It is found with a search tree of LANES branches, called
+the index. Its last tier has every sixteenth distinct value, the tier before has every sixteenth of those, and so on.
+"""
 
 import math
 
@@ -11,18 +15,20 @@ from whytree.kernels.compiler.lane_memory import load
 from whytree.kernels.compiler.lanes import LANES, count_of
 from whytree.kernels.compiler.views import local_array
 
-INDEX_SPARE = 10 * LANES
-_BLOCK, _LEVELS = 256, np.empty(0, np.int64)
+INDEX_SPARE = 10 * LANES  # room to pad each tier of the index to whole lanes; no column has so many tiers
+_BLOCK = 256  # values that are searched for together: enough to overlap their loads, and few enough for the stack
+_LIKE_LEVELS = np.empty(0, np.int64)
 
+# What one pass over a sorted column finds.
 SURVEY = np.dtype(
     [
-        ("levels", "i8"),
+        ("levels", "i8"),  # the number of distinct values
         ("blanks", "i8"),
         ("low", "f8"),
         ("high", "f8"),
         ("whole", "i8"),  # whether every value is a whole number
         ("single", "i8"),  # whether every value is a float32
-        ("digest", "i8"),
+        ("digest", "i8"),  # a hash of the sorted values
     ],
     align=True,
 )
@@ -30,36 +36,52 @@ SURVEY = np.dtype(
 
 @kernel
 def keep_distinct(ordered: Array, distinct: Array, surveys: Array) -> int:
-    """Survey each sorted row of `ordered`, and lay its distinct values end to end in `distinct`, which may be the same
-    memory. Gives their count."""
-    count = 0
+    """Survey each sorted row of `ordered`, lay its distinct values end to end in `distinct`, and return their count.
+
+    The two arrays may be the same memory.
+    """
+    n_distinct = 0
     for column in range(len(ordered)):
-        values, survey, first = ordered[column], surveys[column], count
-        present = len(values)
-        while present and math.isnan(values[at(present - 1)]):
-            present -= 1
-        digest, previous, whole = present, math.nan, True
-        for i in range(present):
-            bits = as_bits(values[i] + 0.0)
+        values = ordered[column]
+        n_present = len(values)
+        while n_present and math.isnan(values[at(n_present - 1)]):  # blanks sort last
+            n_present -= 1
+
+        digest = n_present
+        for i in range(n_present):
+            bits = as_bits(values[i] + 0.0)  # adding 0 turns -0 into 0
+            # A round number has only high bits, which the shift mixes into the low. An odd factor loses none of them.
             digest += (bits ^ bits >> 29) * (2 * i + 1)
-        for i in range(present):
+
+        first = n_distinct
+        previous = math.nan
+        for i in range(n_present):
             value = values[i]
-            distinct[at(count)] = value
-            count += value != previous
+            distinct[at(n_distinct)] = value  # always written, and kept only if it is new, which needs no branch
+            n_distinct += value != previous
             previous = value
-        single = True
-        for i in range(first, count):
+
+        all_whole = True
+        all_single = True
+        for i in range(first, n_distinct):
             value = distinct[at(i)]
-            whole &= value == np.floor(value)
-            single &= value == np.float32(value)
-        survey.single = single
-        survey.levels, survey.blanks, survey.whole, survey.digest = count - first, len(values) - present, whole, digest
-        survey.low, survey.high = (distinct[first], distinct[count - 1]) if present else (math.nan, math.nan)
-    return count
+            all_whole &= value == np.floor(value)
+            all_single &= value == np.float32(value)
+
+        survey = surveys[column]
+        survey.levels = n_distinct - first
+        survey.blanks = len(values) - n_present
+        survey.low = distinct[first] if n_present else math.nan
+        survey.high = distinct[n_distinct - 1] if n_present else math.nan
+        survey.whole = all_whole
+        survey.single = all_single
+        survey.digest = digest
+    return n_distinct
 
 
 @called
-def _consecutive(values: Array) -> bool:
+def _are_consecutive(values: Array) -> bool:
+    """Whether there are values, and they are whole numbers that rise by one."""
     level = 0
     while level < len(values) and values[level] - values[0] == level and values[level] == np.floor(values[level]):
         level += 1
@@ -68,65 +90,81 @@ def _consecutive(values: Array) -> bool:
 
 @inlined
 def _top_step(count: int) -> int:
-    """The least power of LANES at which so many values give one set of lanes."""
-    return 1 << (bit_length(max(count - 1, 1)) - 1) // 4 * 4
+    """The step between the values of the index's first tier: the least power of LANES that leaves one set of lanes."""
+    highest_bit = bit_length(max(count - 1, 1)) - 1
+    return 1 << (highest_bit // 4 * 4)  # LANES is 2 ** 4
 
 
 @called
-def _write_index(own: Array, index: Array) -> None:
-    """Every sixteenth value, and before those every sixteenth of them, and so on. Each tier is padded with NaN."""
-    step, place = _top_step(len(own)), 0
+def _write_index(distinct: Array, index: Array) -> None:
+    """Write the tiers of the index end to end, each padded with NaN to whole lanes. There is always at least one."""
+    step = _top_step(len(distinct))
+    place = 0
     while step > 1 or place == 0:
-        for i in range(0, -(-len(own) // (step * LANES)) * step * LANES, step):
-            index[place], place = own[i] if i < len(own) else math.nan, place + 1
+        tier_size = -(-len(distinct) // (step * LANES)) * LANES
+        for i in range(0, tier_size * step, step):
+            index[place] = distinct[i] if i < len(distinct) else math.nan
+            place += 1
         step //= LANES
 
 
 @called
-def _search(own: Array, index: Array, values: Array, levels: Array) -> None:
-    """The place of each value in `own`, a tier at a time for all of them, so that their loads overlap."""
-    step, tier = _top_step(len(own)), 0
+def _search(distinct: Array, index: Array, values: Array, levels: Array) -> None:
+    """Fill `levels` with the place of each value in `distinct`. A blank's is arbitrary.
+
+    All of the values go through a tier before any goes on to the next, so that their loads overlap.
+    """
+    step = _top_step(len(distinct))
+    tier_start = 0
     for i in range(len(values)):
         levels[i] = 0
-    while step > 1 or tier == 0:
+    while step > 1 or tier_start == 0:
         for i in range(len(values)):
-            levels[i] = levels[i] * LANES + max(count_of(load(index, tier + levels[i] * LANES) <= values[i]), 1) - 1
-        tier, step = tier + -(-len(own) // (step * LANES)) * LANES, step // LANES
-    for i in range(len(values) if step else 0):
-        first = min(levels[i] * LANES, len(own) - LANES)
-        levels[i] = first + count_of(load(own, first) <= values[i]) - 1
+            first = levels[i] * LANES
+            n_at_most = count_of(load(index, tier_start + first) <= values[i])
+            levels[i] = first + max(n_at_most, 1) - 1  # none is at most a blank, which must stay in range
+        tier_start += -(-len(distinct) // (step * LANES)) * LANES
+        step //= LANES
+    if step == 0:  # the one tier had every value
+        return
+    for i in range(len(values)):
+        first = min(levels[i] * LANES, len(distinct) - LANES)  # `distinct` is not padded
+        levels[i] = first + count_of(load(distinct, first) <= values[i]) - 1
 
 
 @kernel
 def write_planes(block: Array, distinct: Array, codings: Array, planes: Array, first_row: int, index: Array) -> None:
-    """Find the level of each value in each row of `block`.
+    """Find the level of each value in `block`, which has a row for each column, and write it in `planes`.
 
-    `index` is scratch for an eighth of a column's levels, and INDEX_SPARE more. A column that comes in several pieces
-    must come alone, and keep its index.
+    `distinct` is from `keep_distinct`. `index` is scratch for an eighth of a column's levels, and INDEX_SPARE more. A
+    column that comes in several pieces must come alone, and keep its index.
     """
-    levels = local_array(_LEVELS, _BLOCK)
+    levels = local_array(_LIKE_LEVELS, _BLOCK)
     first = 0
     for column in range(len(block)):
         coding = codings[column]
-        own, blank, share = distinct[first : first + coding.levels], coding.blank, 1 / coding.per_bin
+        column_distinct = distinct[first : first + coding.levels]
         first += coding.levels
+        blank_level = coding.blank
+        bins_per_level = 1 / coding.per_bin  # multiplying is quicker than dividing
         # Consecutive whole numbers, which categories always are, need no search.
-        counting = _consecutive(own)
-        if len(own) and not counting and not first_row:
-            _write_index(own, index)
+        consecutive = _are_consecutive(column_distinct)
+        if len(column_distinct) and not consecutive and not first_row:
+            _write_index(column_distinct, index)
         for start in range(0, block.shape[1], _BLOCK):
             values = block[column, start : start + _BLOCK]
-            if counting:
+            if consecutive:
                 for i in range(len(values)):
-                    levels[i] = nearest(values[i] - own[0])
-            elif len(own):
-                _search(own, index, values, levels)
+                    levels[i] = nearest(values[i] - column_distinct[0])
+            elif len(column_distinct):
+                _search(column_distinct, index, values, levels)
             bins = planes[coding.plane, first_row + start :]
             for i in range(len(values)):
-                level = levels[i] if values[i] == values[i] else blank
-                key = int((level + 0.5) * share)
-                bins[i], levels[i] = key, level - key * coding.per_bin
+                level = levels[i] if values[i] == values[i] else blank_level
+                bin_number = int((level + 0.5) * bins_per_level)  # the half outweighs any error in rounding
+                bins[i] = bin_number
+                levels[i] = level - bin_number * coding.per_bin  # the remainder, for the other planes
             for digit in range(coding.digits):
                 plane = planes[coding.plane + (1 + digit) * coding.stride, first_row + start :]
                 for i in range(len(values)):
-                    plane[i] = levels[i] >> (8 * digit) & 255
+                    plane[i] = (levels[i] >> (8 * digit)) & 0xFF

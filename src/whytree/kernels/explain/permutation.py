@@ -1,50 +1,57 @@
-"""How trees' answers move when one column of a row is swapped for another row's."""
+"""How trees' answers change when one column of a row is swapped for another row's."""
 
 from whytree.arrays import Array
 from whytree.kernels.compiler.intrinsics import at
 from whytree.kernels.compiler.jit import inlined, kernel
 from whytree.kernels.layout import PackedTrees
-from whytree.kernels.node_bits import COLUMN_SHIFT, LEAF, LOW_HALF
+from whytree.kernels.node_bits import COLUMN_SHIFT, LEAF, LEAF_SIZE_MASK, LOW_HALF, SIZE_SHIFT
 from whytree.kernels.predict.walker import branch_of
 
 
 @inlined
-def _leaf(nodes: Array, members: Array, number: int, row: Array, swapped: int, value: float) -> int:
+def _leaf_reached(nodes: Array, members: Array, number: int, row: Array, swapped_column: int, swapped: float) -> int:
+    """The leaf that a row reaches from a node, with the value `swapped` in one of its columns, or in none for -1."""
     while not nodes[at(number)].rule & LEAF:
         node = nodes[at(number)]
         column = node.rule >> COLUMN_SHIFT
-        number = node.child + branch_of(node, value if column == swapped else row[column], members)
+        value = swapped if column == swapped_column else row[column]
+        number = node.child + branch_of(node, value, members)
     return number
 
 
 @inlined
-def _add(span: int, leaf_stats: Array, sign: float, sums: Array) -> None:
-    for place in range(span >> 32 & 0xFFFF):
+def _add_leaf(span: int, leaf_stats: Array, sign: float, sums: Array) -> None:
+    for place in range((span >> SIZE_SHIFT) & LEAF_SIZE_MASK):
         leaf_stat = leaf_stats[at((span & LOW_HALF) + place)]
         sums[leaf_stat.label] += sign * leaf_stat.value
 
 
 @kernel
-def add_swaps(packed: PackedTrees, rows: Array, others: Array, skip: Array, seen: Array, moves: Array) -> None:
-    """Add to `moves`, by row, column and class. `skip` is by tree and row, and `seen` is scratch for each column.
+def add_swaps(packed: PackedTrees, rows: Array, donors: Array, skip: Array, last_visit: Array, changes: Array) -> None:
+    """Add to `changes`, by row, column and class, how each tree's answer changes when that cell is the donor row's.
 
-    A swap matters only from the first split on the row's own path that it turns aside, so only those are walked again.
+    `skip` is by tree and row. `last_visit` is scratch, by column. A swap matters only from the first split on the row's
+    path that it turns aside, so the row is walked again only from there.
     """
-    seen[:] = -1
+    last_visit[:] = -1
     for tree in range(len(packed.starts) - 1):
-        nodes, leaf_stats = packed.nodes[packed.starts[tree, 0] :], packed.leaf_stats[packed.starts[tree, 1] :]
+        nodes = packed.nodes[packed.starts[tree, 0] :]
+        leaf_stats = packed.leaf_stats[packed.starts[tree, 1] :]
         members = packed.members[packed.starts[tree, 2] :]
         for i in range(len(rows)):
-            row, visit, node = rows[i], tree * len(rows) + i, nodes[0]
             if skip[tree, i]:
                 continue
-            own = nodes[at(_leaf(nodes, members, 0, row, -1, 0.0))].test
+            row = rows[i]
+            visit = tree * len(rows) + i  # differs for each tree and row, so `last_visit` need not be cleared
+            true_span = nodes[at(_leaf_reached(nodes, members, 0, row, -1, 0.0))].test
+            node = nodes[0]
             while not node.rule & LEAF:
                 column = node.rule >> COLUMN_SHIFT
-                branch, other = branch_of(node, row[column], members), branch_of(node, others[i, column], members)
-                if other != branch and seen[column] != visit:
-                    seen[column] = visit
-                    leaf = _leaf(nodes, members, node.child + other, row, column, others[i, column])
-                    _add(nodes[at(leaf)].test, leaf_stats, 1.0, moves[i, column])
-                    _add(own, leaf_stats, -1.0, moves[i, column])
+                branch = branch_of(node, row[column], members)
+                donor_branch = branch_of(node, donors[i, column], members)
+                if donor_branch != branch and last_visit[column] != visit:
+                    last_visit[column] = visit
+                    leaf = _leaf_reached(nodes, members, node.child + donor_branch, row, column, donors[i, column])
+                    _add_leaf(nodes[at(leaf)].test, leaf_stats, 1.0, changes[i, column])
+                    _add_leaf(true_span, leaf_stats, -1.0, changes[i, column])
                 node = nodes[at(node.child + branch)]

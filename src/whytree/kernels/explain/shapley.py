@@ -17,129 +17,180 @@ from typing import Any, NamedTuple
 from whytree.arrays import Array
 from whytree.kernels.compiler.intrinsics import at, lowest_bit, pick
 from whytree.kernels.compiler.jit import called, inlined, kernel
-from whytree.kernels.node_bits import COLUMN_SHIFT, LEAF, LIST, LOW_HALF, MULTIWAY
+from whytree.kernels.compiler.views import sliced
+from whytree.kernels.node_bits import COLUMN_SHIFT, LEAF, LEAF_SIZE_MASK, LIST, LOW_HALF, MULTIWAY, SIZE_SHIFT
 from whytree.kernels.predict.walker import branch_of, takes_second
 
-MOST_CLASSES = 32  # in one call
+MOST_CLASSES = 32  # in one call: each takes a bit of `Path.classes`, and scratch at every level
+
 # A row, at an edge, passes all of the column's conditions so far, or has just failed, or failed further up.
-_PASSES, _FAILS, _FAILED = 0, 1, 2
+_PASSES, _FAILS, _FAILED = range(3)
 
 
-class Shape(NamedTuple):
-    """One tree."""
+class WeightedTree(NamedTuple):
+    """One tree's packed arrays, and what the kernel needs to know of each node."""
 
     nodes: Array
     leaf_stats: Array
     members: Array
-    branches: Array
-    weights: Array  # by node
+    branches: Array  # by node: the number of its children
+    weights: Array  # by node: its training weight
+
+
+class RowBlocks(NamedTuple):
+    """The rows to explain, in blocks of equal size. The last is padded."""
+
+    values: Array  # by block, column and row
+    n_rows: int  # without the padding
+
+
+class Quadrature(NamedTuple):
+    """A rule for integrating from 0 to 1: the sum of a function's values at these points, times these weights."""
+
+    points: Array
+    weights: Array
 
 
 class Path(NamedTuple):
-    """Scratch, by level from the root. `earlier` is the nearest level above with the same column, or 0."""
+    """Scratch for the path from the root to the node in hand. Arrays are by level first, unless they say otherwise."""
 
     nodes: Array
-    done: Array  # how many of the node's children have been visited
-    earlier: Array
+    n_visited: Array  # how many of the node's children have been visited
+    earlier: Array  # the nearest level above whose edge is on the same column, or 0
     classes: Array  # a bit for each class that has a sum
     passing: Array  # z
-    taken: Array  # by row, its branch
-    states: Array  # by row
-    products: Array  # by point and row
+    taken: Array  # by row: the branch that it takes
+    states: Array  # by row: _PASSES, _FAILS or _FAILED
+    products: Array  # by point and row: the product of every column's f(t)
     sums: Array  # by class, point and row: value * product, over the leaves below
-    latest: Array  # by column: the deepest level on the path that it leads to, or 0
-    credits: Array  # by point: what an edge adds for a row that passes, and for one that fails
+    latest: Array  # by column alone: the deepest level on the path whose edge is on it, or 0
+    credits: Array  # by point alone: what the edge in hand adds for a row that passes, and for one that fails
 
 
 @called
-def _choose(node: Any, members: Array, values: Array, taken: Array) -> None:
-    test, rule = node.test, node.rule
+def _choose_branches(node: Any, members: Array, values: Array, taken: Array) -> None:
+    """Fill `taken` with the branch that each value takes at a split."""
+    test = node.test
+    rule = node.rule
     if rule & (LIST | MULTIWAY):
         for i in range(len(values)):
             taken[i] = branch_of(node, values[i], members)
-    else:
+    else:  # a loop with no search in it can be vectorised
         for i in range(len(values)):
             taken[i] = takes_second(test, rule, values[i])
 
 
 @called
-def _descend(path: Path, level: int, branch: int, share: float, points: Array, rows: int) -> None:
-    before, taken, states = path.states[at(path.earlier[level])], path.taken[level - 1], path.states[level]
-    for i in range(rows):
-        states[i] = pick(before[i] != _PASSES, _FAILED, taken[i] != branch)
-    old, new = path.passing[at(path.earlier[level])], path.passing[level]
+def _descend(path: Path, level: int, branch: int, share: float, points: Array, n_rows: int) -> None:
+    """Set the states and products of a level that is entered by this branch, which has this share of the weight."""
+    earlier_states = path.states[at(path.earlier[level])]
+    taken = path.taken[level - 1]
+    states = path.states[level]
+    for i in range(n_rows):
+        states[i] = pick(earlier_states[i] != _PASSES, _FAILED, taken[i] != branch)  # True is _FAILS
+    old_z = path.passing[at(path.earlier[level])]
+    new_z = path.passing[level]
     for point in range(len(points)):
-        t, above, below = points[point], path.products[level - 1, point], path.products[level, point]
-        undo = 1 / (old + t * (1 - old))
-        passes, fails = (new + t * (1 - new)) * undo, new * (1 - t) * undo
-        for i in range(rows):
-            below[i] = above[i] * pick(states[i] == _PASSES, passes, pick(states[i] == _FAILS, fails, share))
+        t = points[point]
+        above = path.products[level - 1, point]
+        below = path.products[level, point]
+        # The column's new f(t) replaces its old one. For a row that had already failed, their ratio is `share`.
+        undo = 1 / (old_z + t * (1 - old_z))
+        if_passes = (new_z + t * (1 - new_z)) * undo
+        if_fails = new_z * (1 - t) * undo
+        for i in range(n_rows):
+            if_not_passing = pick(states[i] == _FAILS, if_fails, share)
+            below[i] = above[i] * pick(states[i] == _PASSES, if_passes, if_not_passing)
 
 
 @called
-def _ascend(path: Path, level: int, label: int, sums: Array, scale: float, out: Array, rows: int) -> None:
-    """Credit an edge with the leaves below it, and pass them on to its parent."""
-    states, first = path.states[level], path.classes[level - 1] >> label & 1 == 0
+def _credit_edge(path: Path, level: int, label: int, sums: Array, scale: float, out: Array) -> None:
+    """Credit the edge into a level with one class's `sums` times `scale`, and add those to the sums of its parent.
+
+    `out` has the SHAP value of the edge's column for each row.
+    """
+    states = path.states[level]
+    is_first_sum = (path.classes[level - 1] >> label) & 1 == 0
     for point in range(len(path.credits)):
-        own, above = sums[point], path.sums[level - 1, label, point]
-        passes, fails = path.credits[point, 0], path.credits[point, 1]
-        for i in range(rows):
-            value = own[i] * scale
-            out[i] += value * pick(states[i] == _PASSES, passes, pick(states[i] == _FAILS, fails, 0.0))
-            above[i] = value if first else above[i] + value
+        below = sums[point]
+        above = path.sums[level - 1, label, point]
+        if_passes = path.credits[point, 0]
+        if_fails = path.credits[point, 1]
+        for i in range(len(out)):
+            value = below[i] * scale
+            if_not_passing = pick(states[i] == _FAILS, if_fails, 0.0)
+            out[i] += value * pick(states[i] == _PASSES, if_passes, if_not_passing)
+            above[i] = value if is_first_sum else above[i] + value
     path.classes[level - 1] |= 1 << label
 
 
 @inlined
-def _set_credits(path: Path, level: int, points: Array, masses: Array) -> None:
-    old, new = path.passing[at(path.earlier[level])], path.passing[level]
-    for point in range(len(points)):
-        t = points[point]
-        before = (1 - old) / (old + t * (1 - old))
-        path.credits[point, 0] = masses[point] * ((1 - new) / (new + t * (1 - new)) - before)
-        path.credits[point, 1] = masses[point] * (-1 / (1 - t) - before)
+def _set_credits(path: Path, level: int, quadrature: Quadrature) -> None:
+    """Set `path.credits` to the change in (o - z) / f(t) along the edge into a level, times each point's weight."""
+    old_z = path.passing[at(path.earlier[level])]
+    new_z = path.passing[level]
+    for point in range(len(quadrature.points)):
+        t = quadrature.points[point]
+        weight = quadrature.weights[point]
+        before = (1 - old_z) / (old_z + t * (1 - old_z))
+        path.credits[point, 0] = weight * ((1 - new_z) / (new_z + t * (1 - new_z)) - before)
+        path.credits[point, 1] = weight * (-1 / (1 - t) - before)
 
 
 @called
-def _leave(tree: Shape, path: Path, level: int, lowest: int, out: Array, rows: int) -> None:
+def _ascend(tree: WeightedTree, path: Path, level: int, first_class: int, out: Array, n_rows: int) -> None:
+    """Leave a level, and credit the edge into it with every leaf below. `out` is by class and row."""
     node = tree.nodes[at(path.nodes[level])]
-    for place in range(node.test >> 32 & 0xFFFF if node.rule & LEAF else 0):
+    n_leaf_stats = (node.test >> SIZE_SHIFT) & LEAF_SIZE_MASK if node.rule & LEAF else 0
+    for place in range(n_leaf_stats):
         leaf_stat = tree.leaf_stats[at((node.test & LOW_HALF) + place)]
-        label = leaf_stat.label - lowest
+        label = leaf_stat.label - first_class
         if 0 <= label < len(out) and leaf_stat.value != 0:
-            _ascend(path, level, label, path.products[level], leaf_stat.value, out[label], rows)
+            _credit_edge(path, level, label, path.products[level], leaf_stat.value, sliced(out[label], 0, n_rows))
     classes = path.classes[level]
     while classes:  # deep in a tree few classes are left, so the cost hardly grows with their number
         label = lowest_bit(classes)
-        _ascend(path, level, label, path.sums[level, label], 1.0, out[label], rows)
+        _credit_edge(path, level, label, path.sums[level, label], 1.0, sliced(out[label], 0, n_rows))
         classes &= classes - 1
 
 
 @kernel
 def add_shap_values(
-    tree: Shape, values: Array, rows: int, lowest: int, points: Array, masses: Array, path: Path, out: Array
+    tree: WeightedTree, rows: RowBlocks, first_class: int, quadrature: Quadrature, path: Path, out: Array
 ) -> None:
-    """`values` is by block, column and row, and `out` by block, column, class (from `lowest`) and row.
+    """Add one tree's SHAP values to `out`, which is by block, column, class (from `first_class`) and row.
 
     The root's `passing` and `products` must be 1, and its `states` and all of `latest` 0.
     """
-    for block in range(len(values)):
-        level, size = 0, min(values.shape[2], rows - block * values.shape[2])
-        path.nodes[0] = path.done[0] = path.classes[0] = 0
-        while level or path.done[0] < tree.branches[0]:
-            number, branch = at(path.nodes[level]), path.done[level]
-            if branch == tree.branches[number]:
+    block_size = rows.values.shape[2]
+    for block in range(len(rows.values)):
+        n_rows = min(block_size, rows.n_rows - block * block_size)
+        level = 0
+        path.nodes[0] = 0
+        path.n_visited[0] = 0
+        path.classes[0] = 0
+        while level or path.n_visited[0] < tree.branches[0]:  # depth first
+            number = at(path.nodes[level])
+            branch = path.n_visited[level]
+            if branch == tree.branches[number]:  # no child is left
                 column = tree.nodes[at(path.nodes[level - 1])].rule >> COLUMN_SHIFT
-                _set_credits(path, level, points, masses)
-                _leave(tree, path, level, lowest, out[block, column], size)
-                path.latest[column], level = path.earlier[level], level - 1
+                _set_credits(path, level, quadrature)
+                _ascend(tree, path, level, first_class, out[block, column], n_rows)
+                path.latest[column] = path.earlier[level]
+                level -= 1
                 continue
             node = tree.nodes[number]
-            column, share = node.rule >> COLUMN_SHIFT, tree.weights[at(node.child + branch)] / tree.weights[number]
+            column = node.rule >> COLUMN_SHIFT
+            child = node.child + branch
+            share = tree.weights[at(child)] / tree.weights[number]
             if branch == 0:
-                _choose(node, tree.members, values[block, column, :size], path.taken[level])
-            path.done[level], level = branch + 1, level + 1
-            path.nodes[level], path.done[level], path.classes[level] = node.child + branch, 0, 0
-            path.earlier[level], path.latest[column] = path.latest[column], level
+                _choose_branches(node, tree.members, rows.values[block, column, :n_rows], path.taken[level])
+            path.n_visited[level] = branch + 1
+            level += 1
+            path.nodes[level] = child
+            path.n_visited[level] = 0
+            path.classes[level] = 0
+            path.earlier[level] = path.latest[column]
+            path.latest[column] = level
             path.passing[level] = path.passing[at(path.earlier[level])] * share
-            _descend(path, level, branch, share, points, size)
+            _descend(path, level, branch, share, quadrature.points, n_rows)

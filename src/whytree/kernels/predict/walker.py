@@ -1,6 +1,6 @@
 """Walk rows of values down trees to their leaves. A block of rows goes down together, so that their loads overlap."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,93 +15,160 @@ from whytree.kernels.node_bits import (
     COLUMN_SHIFT,
     IS_BLANK,
     LEAF,
+    LEAF_SIZE_MASK,
     LIST,
     LOW_HALF,
     MASK,
     MASK_WIDTH,
     MULTIWAY,
+    SIZE_SHIFT,
 )
 
 WALKS = 128  # those that go down together: enough to overlap their loads, and few enough to stay in cache
-_FIRST_STEPS, _LATER_STEPS = 4, 3
-_NODES, _TALLIES, _MEMBERS = np.empty(0, NODE), np.empty(0, LEAF_STAT), np.empty(0, np.int32)
-_WALKS = np.empty(0, [("node", "u4"), ("start", "u4")])  # where a walk is, and where its row's values start
+
+# The levels that walks go down before those at leaves are first set aside, and between later times. Setting them aside
+# costs more than a step, while a walk that is left in wastes its steps.
+_FIRST_STEPS = 4
+_LATER_STEPS = 3
+
+_NODES_PER_CACHE_LINE = 4
+_PREFETCHED_NODES_PER_ROW = 16  # a tree with fewer nodes for each row is fetched whole, since most will be needed
+
+# A row of the table from `locate_trees` has the addresses of a tree's nodes, leaf statistics and members, and then
+# their lengths.
+_N_ARRAYS = 3
+LOCATION_WIDTH = 2 * _N_ARRAYS
+
+# These only lend their types to `array_at` and `local_array`.
+_LIKE_NODES = np.empty(0, NODE)
+_LIKE_LEAF_STATS = np.empty(0, LEAF_STAT)
+_LIKE_INT32 = np.empty(0, np.int32)
+_LIKE_ROW_WALKS = np.empty(0, [("node", "u4"), ("row_start", "u4")])  # `row_start` is the place of the row's first cell
+_LIKE_TREE_WALKS = np.empty(0, [("node", "u4"), ("tree", "u4")])
+
+
+class Outputs(NamedTuple):
+    """What `walk_trees` writes. An array that is not wanted is empty."""
+
+    sums: Array  # by row and class: each tree's prediction is added
+    leaves: Array  # by row and tree: the leaf that it reaches
+
+
+class OutOfBag(NamedTuple):
+    """What lets each tree pass over the rows that it learned from. With no `voters`, every tree takes every row."""
+
+    drawn: Array  # by tree: a bit for each training row, set if it was drawn
+    places: Array  # by row: its place among the training rows, or a negative number
+    voters: Array  # by row: the trees that take it are counted here
+
+
+class _Tree(NamedTuple):
+    """The arrays of one tree."""
+
+    nodes: Array
+    leaf_stats: Array
+    members: Array
 
 
 @inlined
-def _by_list(node: Any, value: float, members: Array) -> int:
-    own = members[at(node.test & LOW_HALF) :][: at(node.test >> 32)]
+def _branch_by_list(node: Any, value: float, members: Array) -> int:
+    """The branch that a value takes at a LIST or MULTIWAY split."""
+    listed = members[at(node.test & LOW_HALF) :][: at(node.test >> SIZE_SHIFT)]
+    is_blank = value != value
     if node.rule & LIST:
-        return node.rule & BLANK_SECOND if value != value else int(place_in(own, int(value)) < 0)
-    place = -1 if value != value else place_in(own[1:], int(value))
-    return place if place >= 0 else own[0]
+        return node.rule & BLANK_SECOND if is_blank else int(place_in(listed, int(value)) < 0)
+    place = -1 if is_blank else place_in(listed[1:], int(value))
+    return place if place >= 0 else listed[0]
 
 
 @inlined
 def takes_second(test: int, rule: int, value: float) -> bool:
-    """For any split that has no list."""
-    unlisted = test >> (nearest(value) & (MASK_WIDTH - 1)) & 1 == 0
-    second = pick(rule & MASK != 0, unlisted, value > as_float(test)) | (rule & IS_BLANK != 0)
-    return pick(value != value, rule & BLANK_SECOND != 0, second)
+    """Whether a value takes the second branch of a split that has no list.
+
+    Every kind of test is worked out, and one is then picked, since the processor could not guess the kind.
+    """
+    category = nearest(value) & (MASK_WIDTH - 1)
+    not_in_mask = (test >> category) & 1 == 0
+    if_present = pick(rule & MASK != 0, not_in_mask, value > as_float(test)) | (rule & IS_BLANK != 0)
+    return pick(value != value, rule & BLANK_SECOND != 0, if_present)
 
 
 @inlined
 def branch_of(node: Any, value: float, members: Array) -> int:
+    """The branch that a value takes at any split, counted from 0. At a leaf it is 0."""
     if node.rule & (LIST | MULTIWAY):
-        return _by_list(node, value, members)
+        return _branch_by_list(node, value, members)
     return int(takes_second(node.test, node.rule, value))
 
 
 @inlined
-def _next(node: Any, cells: Array, members: Array, simple: bool) -> int:
-    """`simple` is for trees that have only thresholds, and rows that have no blanks. A leaf leads to itself."""
-    value = cells[at(node.rule >> COLUMN_SHIFT)]
-    return node.child + (int(value > as_float(node.test)) if simple else branch_of(node, value, members))
+def _next_node(node: Any, row: Array, members: Array, simple: bool) -> int:
+    """The child that a row goes to. A leaf leads to itself.
+
+    `simple` is for trees that have only thresholds, and rows that have no blanks.
+    """
+    value = row[at(node.rule >> COLUMN_SHIFT)]
+    branch = int(value > as_float(node.test)) if simple else branch_of(node, value, members)
+    return node.child + branch
 
 
 @inlined
-def _walk(nodes: Array, members: Array, cells: Array, simple: bool, live: int, walks: Array, ended: Array) -> None:
-    """A level at a time. Every few levels, those that have arrived are moved to `ended`."""
-    done, steps = 0, _FIRST_STEPS
-    while live:
-        for _ in range(steps):
-            for i in range(live):
+def _walk(tree: _Tree, cells: Array, simple: bool, n_walking: int, walks: Array, ended: Array) -> None:
+    """Take the first `n_walking` walks down to their leaves, a level at a time, and leave them in `ended`."""
+    nodes = tree.nodes
+    members = tree.members
+    n_ended = 0
+    n_steps = _FIRST_STEPS
+    while n_walking:
+        for _ in range(n_steps):
+            for i in range(n_walking):
                 walk = walks[i]
-                walk.node = _next(nodes[walk.node], after(cells, walk.start), members, simple)
-        kept, steps, out = 0, _LATER_STEPS, after(ended, done)
-        for i in range(live):
-            number, start = walks[i].node, walks[i].start
-            node, going, arrived = nodes[number], walks[at(kept)], out[at(i - kept)]
-            onward, stays = _next(node, after(cells, start), members, simple), node.rule & LEAF == 0
-            going.node, going.start, arrived.node, arrived.start = onward, start, number, start
-            kept += stays
-        done, live = done + live - kept, kept
+                walk.node = _next_node(nodes[walk.node], after(cells, walk.row_start), members, simple)
+        n_steps = _LATER_STEPS
+
+        # One more step, in which each walk is written to both lists but counted in only one. That needs no branch.
+        n_kept = 0
+        newly_ended = after(ended, n_ended)
+        for i in range(n_walking):
+            number = walks[i].node
+            row_start = walks[i].row_start
+            node = nodes[number]
+            if_kept = walks[at(n_kept)]
+            if_ended = newly_ended[at(i - n_kept)]
+            child = _next_node(node, after(cells, row_start), members, simple)
+            is_split = node.rule & LEAF == 0
+            if_kept.node = child
+            if_kept.row_start = row_start
+            if_ended.node = number
+            if_ended.row_start = row_start
+            n_kept += is_split
+        n_ended += n_walking - n_kept
+        n_walking = n_kept
 
 
 @called
-def _walk_block(
-    nodes: Array, members: Array, cells: Array, simple: bool, live: int, walks: Array, ended: Array
-) -> None:
-    """In each of these two copies `simple` is a constant, so its test vanishes from the loops."""
-    if simple:
-        _walk(nodes, members, cells, plain(1) == 1, live, walks, ended)
+def _walk_block(tree: _Tree, cells: Array, simple: bool, n_walking: int, walks: Array, ended: Array) -> None:
+    """Run one of two copies of `_walk`. In each, `simple` is a constant, so its test vanishes from the loops."""
+    if simple:  # Numba would compile `_walk` once for a literal True and again for False
+        _walk(tree, cells, plain(1) == 1, n_walking, walks, ended)
     else:
-        _walk(nodes, members, cells, plain(0) == 1, live, walks, ended)
+        _walk(tree, cells, plain(0) == 1, n_walking, walks, ended)
 
 
 @inlined
-def _row_of(walk: Any, share: float) -> int:
-    """`share` is 1 / width, since dividing is slow."""
-    return at(int((walk.start + 0.5) * share))
+def _row_of(walk: Any, rows_per_cell: float) -> int:
+    """The row of a walk. Multiplying is quicker than dividing, and the half outweighs any error in rounding."""
+    return at(int((walk.row_start + 0.5) * rows_per_cell))
 
 
 @inlined
 def _add_leaf(span: int, leaf_stats: Array, hard: bool, total: Array) -> None:
-    top = leaf_stats[at(span & LOW_HALF)]
+    """Add a leaf's values to `total`, by class; or for a `hard` vote, add 1 for its top class."""
+    top = leaf_stats[at(span & LOW_HALF)]  # taken before the loop, since most leaves have no other
     if not hard:
         total[top.label] += top.value
-    for other in range(1, span >> 32 & 0xFFFF):
-        leaf_stat = leaf_stats[at((span & LOW_HALF) + other)]
+    for place in range(1, (span >> SIZE_SHIFT) & LEAF_SIZE_MASK):
+        leaf_stat = leaf_stats[at((span & LOW_HALF) + place)]
         if not hard:
             total[leaf_stat.label] += leaf_stat.value
         elif leaf_stat.value > top.value:
@@ -111,106 +178,120 @@ def _add_leaf(span: int, leaf_stats: Array, hard: bool, total: Array) -> None:
 
 
 @called
-def _add_leaves(nodes: Array, leaf_stats: Array, hard: bool, walks: Array, share: float, sums: Array) -> None:
-    for i in range(len(walks)):  # leaves are scattered, so ask for them all before waiting for any
-        prefetch(leaf_stats, nodes[walks[i].node].test & LOW_HALF)
-    for i in range(len(walks)):
-        _add_leaf(nodes[walks[i].node].test, leaf_stats, hard, sums[_row_of(walks[i], share)])
+def _add_leaves(nodes: Array, leaf_stats: Array, hard: bool, ended: Array, rows_per_cell: float, sums: Array) -> None:
+    """Add the leaf of each walk that has ended to its row of `sums`."""
+    for i in range(len(ended)):  # leaves are scattered, so ask for them all before waiting for any
+        prefetch(leaf_stats, nodes[ended[i].node].test & LOW_HALF)
+    for i in range(len(ended)):
+        _add_leaf(nodes[ended[i].node].test, leaf_stats, hard, sums[_row_of(ended[i], rows_per_cell)])
 
 
 @kernel_of_short_loops
-def locate_trees(nodes: Array, leaf_stats: Array, members: Array, starts: Array, trees: Array, first: int) -> int:
-    """For each tree of a packed, fill a row of `trees` with its arrays' addresses and lengths. Gives the next row."""
-    for tree in range(len(starts) - 1):
-        own, (a, b, c) = trees[first + tree], (starts[tree, 0], starts[tree, 1], starts[tree, 2])
-        own[0], own[1], own[2] = nodes[a:].ctypes.data, leaf_stats[b:].ctypes.data, members[c:].ctypes.data
-        for part in range(3):
-            own[3 + part] = starts[tree + 1, part] - starts[tree, part]
-    return first + len(starts) - 1
+def locate_trees(nodes: Array, leaf_stats: Array, members: Array, starts: Array, locations: Array, first: int) -> int:
+    """Fill a row of `locations`, from row `first`, for each of some packed trees. Returns the next row to fill."""
+    n_trees = len(starts) - 1
+    for tree in range(n_trees):
+        location = locations[first + tree]
+        location[0] = nodes[starts[tree, 0] :].ctypes.data
+        location[1] = leaf_stats[starts[tree, 1] :].ctypes.data
+        location[2] = members[starts[tree, 2] :].ctypes.data
+        for array in range(_N_ARRAYS):
+            location[_N_ARRAYS + array] = starts[tree + 1, array] - starts[tree, array]
+    return first + n_trees
+
+
+@inlined
+def _tree_at(locations: Array, number: int) -> _Tree:
+    location = locations[at(number)]
+    return _Tree(
+        array_at(location[0], location[_N_ARRAYS], _LIKE_NODES),
+        array_at(location[1], location[_N_ARRAYS + 1], _LIKE_LEAF_STATS),
+        array_at(location[2], location[_N_ARRAYS + 2], _LIKE_INT32),
+    )
 
 
 @inlined
 def _any_blank(values: Array) -> bool:
     blanks = 0
-    for i in range(len(values)):
+    for i in range(len(values)):  # with no early exit, this is vectorised
         blanks |= values[i] != values[i]
     return blanks != 0
 
 
-@inlined
-def _tree(trees: Array, number: int) -> tuple[Array, Array, Array]:
-    """Its nodes, leaf_stats and members."""
-    own = trees[at(number)]
-    return array_at(own[0], own[3], _NODES), array_at(own[1], own[4], _TALLIES), array_at(own[2], own[5], _MEMBERS)
-
-
 @kernel
 def walk_trees(
-    trees: Array,
-    values: Array,
-    simple: bool,
-    hard: bool,
-    sums: Array,
-    leaves: Array,
-    drawn: Array,
-    places: Array,
-    voters: Array,
+    locations: Array, values: Array, only_thresholds: bool, hard: bool, outputs: Outputs, out_of_bag: OutOfBag
 ) -> None:
-    """Add each row's prediction from each tree to `sums`, and write its leaf in `leaves`, unless those are empty.
-
-    `simple` says that the trees have only thresholds, and `hard` gives a leaf's top class a whole vote. If there are
-    `voters` to count, a tree passes over the rows that it has `drawn`: those whose bit is set at their `places`.
-    """
-    (count, width), walks, ended = values.shape, local_array(_WALKS, WALKS), local_array(_WALKS, WALKS)
+    """Send each row of `values` down each tree, and write the `outputs`. `hard` gives a leaf's top class a whole vote."""
+    sums, leaves = outputs
+    drawn, places, voters = out_of_bag
+    n_rows, n_columns = values.shape
+    walks = local_array(_LIKE_ROW_WALKS, WALKS)
+    ended = local_array(_LIKE_ROW_WALKS, WALKS)
     cells = array_at(values.ctypes.data, values.size, values[0])
-    simple = simple and not _any_blank(cells)
-    for tree in range(len(trees)):
-        nodes, leaf_stats, members = _tree(trees, tree)
-        for node in range(0, len(nodes) if len(nodes) < 16 * count else 0, 4):  # most will be needed
-            prefetch(nodes, node)
-        for start in range(0, count, WALKS):
-            live = 0
-            for row in range(start, min(start + WALKS, count)):
-                walk = walks[at(live)]
-                walk.node, walk.start = 0, row * width
+    simple = only_thresholds and not _any_blank(cells)
+    for number in range(len(locations)):
+        tree = _tree_at(locations, number)
+        if len(tree.nodes) < _PREFETCHED_NODES_PER_ROW * n_rows:
+            for node in range(0, len(tree.nodes), _NODES_PER_CACHE_LINE):
+                prefetch(tree.nodes, node)
+        for start in range(0, n_rows, WALKS):
+            n_walks = 0
+            for row in range(start, min(start + WALKS, n_rows)):
+                walk = walks[at(n_walks)]
+                walk.node = 0
+                walk.row_start = row * n_columns
                 if len(voters):
-                    votes = (places[row] < 0) | (
-                        drawn[tree, at(max(places[row], 0) >> 3)] >> (places[row] & 7) & 1 == 0
-                    )
-                    voters[row], live = voters[row] + votes, live + votes
+                    place = places[row]
+                    drawn_bit = (drawn[number, at(max(place, 0) >> 3)] >> (place & 7)) & 1
+                    is_out_of_bag = (place < 0) | (drawn_bit == 0)
+                    voters[row] += is_out_of_bag
+                    n_walks += is_out_of_bag
                 else:
-                    live += 1
-            _walk_block(nodes, members, cells, simple, live, walks, ended)
-            for i in range(live if len(leaves) else 0):
-                leaves[_row_of(ended[i], 1 / width), tree] = ended[i].node
+                    n_walks += 1
+            _walk_block(tree, cells, simple, n_walks, walks, ended)
+            if len(leaves):
+                for i in range(n_walks):
+                    leaves[_row_of(ended[i], 1 / n_columns), number] = ended[i].node
             if len(sums):
-                _add_leaves(nodes, leaf_stats, hard, ended[:live], 1 / width, sums)
+                _add_leaves(tree.nodes, tree.leaf_stats, hard, ended[:n_walks], 1 / n_columns, sums)
 
 
 @kernel_of_short_loops
-def walk_row(trees: Array, values: Array, simple: bool, hard: bool, sums: Array) -> int:
-    """The same sums for a single row, divided by the trees, which go down together. Gives the place of the highest."""
-    row, total, walks, places = values[0], sums[0], local_array(_WALKS, WALKS), local_array(_MEMBERS, WALKS)
-    simple = simple and not _any_blank(row)
-    for first in range(0, len(trees), WALKS):
-        live = count = min(WALKS, len(trees) - first)
-        for i in range(count):
-            walks[i].node, walks[i].start = 0, i
-        while live:
-            kept = 0
-            for i in range(live):
-                number, own = walks[i].node, walks[i].start
-                nodes, _, members = _tree(trees, first + own)
-                node = nodes[number]
-                walk, places[own] = walks[at(kept)], number
-                walk.node, walk.start = _next(node, row, members, simple), own
-                kept += node.rule & LEAF == 0
-            live = kept
-        for i in range(count):
-            nodes, leaf_stats, _ = _tree(trees, first + i)
-            _add_leaf(nodes[at(places[i])].test, leaf_stats, hard, total)
+def walk_row(locations: Array, values: Array, only_thresholds: bool, hard: bool, means: Array) -> int:
+    """Put the trees' mean prediction for a matrix of one row in `means`, and return the place of its highest value.
+
+    `means` must start at 0. With only one row, it is the trees that go down together.
+    """
+    row = values[0]
+    total = means[0]
+    walks = local_array(_LIKE_TREE_WALKS, WALKS)
+    reached = local_array(_LIKE_INT32, WALKS)  # by tree: the last node that it was at, which in the end is its leaf
+    simple = only_thresholds and not _any_blank(row)
+    for first in range(0, len(locations), WALKS):
+        n_trees = min(WALKS, len(locations) - first)
+        for i in range(n_trees):
+            walks[i].node = 0
+            walks[i].tree = i
+        n_walking = n_trees
+        while n_walking:
+            n_kept = 0
+            for i in range(n_walking):
+                node_number = walks[i].node
+                tree_number = walks[i].tree
+                tree = _tree_at(locations, first + tree_number)
+                node = tree.nodes[node_number]
+                reached[tree_number] = node_number
+                if_kept = walks[at(n_kept)]
+                if_kept.node = _next_node(node, row, tree.members, simple)
+                if_kept.tree = tree_number
+                n_kept += node.rule & LEAF == 0
+            n_walking = n_kept
+        for i in range(n_trees):
+            tree = _tree_at(locations, first + i)
+            _add_leaf(tree.nodes[at(reached[i])].test, tree.leaf_stats, hard, total)
     top = 0
     for i in range(len(total)):
-        total[i] /= len(trees)
+        total[i] /= len(locations)
         top = i if total[i] > total[at(top)] else top
     return top
