@@ -71,7 +71,9 @@ def saved(tmp_path):
 
 def test_a_cut_or_flipped_file_is_refused_or_unharmed(saved):
     path, X, expected = saved
-    content, random, refused = path.read_bytes(), np.random.default_rng(0), 0
+    content = path.read_bytes()
+    random = np.random.default_rng(0)
+    refused = 0
     for trial in range(300):
         place = int(random.integers(len(content)))
         rest = bytes([content[place] ^ 1 << trial % 8]) + content[place + 1 :] if trial % 5 else b""
@@ -84,7 +86,9 @@ def test_a_cut_or_flipped_file_is_refused_or_unharmed(saved):
 
 
 def test_arrays_altered_behind_a_good_checksum_are_refused_or_safe_to_use(saved):
-    (path, X, _), random, refused = saved, np.random.default_rng(0), 0
+    path, X, _ = saved
+    random = np.random.default_rng(0)
+    refused = 0
 
     def change(parts):
         part = parts[random.choice([name for name in parts if parts[name] and not name.endswith(".json")])]

@@ -1,6 +1,7 @@
 """Permutation importance: how much worse a model does on rows that it did not learn from, with one column shuffled."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +15,19 @@ from whytree.model.scores import squared_errors
 from whytree.table.target import Target
 from whytree.threads import in_threads, spans
 
-_MOST_ROWS, _MOST_REPEATS = 20_000, 20  # a small table is shuffled several times, up to so many rows in all
-_BLOCK_CELLS, _BLOCK_ROWS = 1 << 20, 2000
+# A large table is sampled down to so many rows, and a small one is shuffled several times, up to so many rows in all.
+# More would narrow the spread, but take longer.
+_MOST_ROWS = 20_000
+_MOST_REPEATS = 20
+
+_JOB_CELLS = 1 << 20  # rows times columns times classes, which bounds a job's memory
+_JOB_ROWS = 2000  # counting each repeat, so that there are jobs enough to share among threads
+
+# These keep the two draws apart from each other, and from all else that is drawn with the model's seed.
+_SAMPLING_STREAM = 2
+_SHUFFLING_STREAM = 3
+
+_ALL_ONE_CLASS = 1 - 1e-12  # a share that falls short of 1 only by rounding
 
 
 class Importance(dict[str, float]):
@@ -26,72 +38,112 @@ class Importance(dict[str, float]):
 
     def __init__(self, values: Mapping[str, float], spread: Mapping[str, float], source: str) -> None:
         super().__init__(values)
-        self.spread, self.source = dict(spread), source
+        self.spread = dict(spread)
+        self.source = source
 
     def __repr__(self) -> str:
+        # Adding 0 turns -0 into 0.
         rows = [[printable(name), f"{round(self[name], 4) + 0:.4f}", f"± {self.spread[name]:.4f}"] for name in self]
         table = aligned([["column", "importance", "spread"], *rows])
         return f"{table}\nThe fall in R² ({self.source}) when a column is shuffled."
 
 
+class _Baseline(NamedTuple):
+    """The loss from always guessing the same answer, and the unit of the target in which losses are measured."""
+
+    loss: float
+    unit: float
+
+
 def importance(evaluator: HeldOutEvaluator, threads: int) -> Importance:
-    votes, seed = evaluator.mean_votes(threads), evaluator.model.settings.random_state
-    judged = np.flatnonzero(~np.isnan(votes[:, 0]))
-    if len(judged) < 2:
-        raise WhytreeError("importance needs at least two rows that the model did not learn from")
-    places, weights = sampled_rows(evaluator.target.take(judged), _MOST_ROWS, (seed, 2))
-    rows, random = judged[places], np.random.default_rng([seed, 3])
-    weights = weights * (1 if evaluator.target.weights is None else evaluator.target.weights[rows])
-    weights /= weights.sum()
-    guess, unit = _guess_loss(evaluator.target.take(rows), weights)
-    repeats = min(_MOST_REPEATS, max(1, _MOST_ROWS // len(rows)))
-    donors = np.array([random.permutation(evaluator.table.rows)[rows] for _ in range(repeats)])
+    """Each column's permutation importance, with each row judged only by the trees that did not learn from it."""
+    votes = evaluator.mean_votes(threads)
+    seed = evaluator.model.settings.random_state
+    rows, weights = _rows_to_judge(evaluator, votes, seed)
+    baseline = _baseline(evaluator.target.take(rows), weights)
+    n_repeats = min(_MOST_REPEATS, max(1, _MOST_ROWS // len(rows)))
+    random = np.random.default_rng([seed, _SHUFFLING_STREAM])
+    shuffles = np.array([random.permutation(evaluator.table.rows)[rows] for _ in range(n_repeats)])
 
-    def work(part: range) -> Array:
-        own = slice(part.start, part.stop)
-        rises = sum(_rises(evaluator, rows[own], others[own], votes[rows[own]], unit) for others in donors) / repeats
-        weighted = weights[own, None] * rises
-        return np.array([weighted.sum(axis=0), weights[own] @ weighted, (weighted * weighted).sum(axis=0)])
+    def sums_for(job: range) -> Array:
+        """By column, the sums of w x, w² x and w² x², where w is a row's weight and x its rise in loss."""
+        part = slice(job.start, job.stop)
+        job_rows = rows[part]
+        rises = sum(_rises(evaluator, job_rows, donors[part], votes[job_rows], baseline.unit) for donors in shuffles)
+        weighted = weights[part, None] * (rises / n_repeats)
+        return np.array([weighted.sum(axis=0), weights[part] @ weighted, (weighted * weighted).sum(axis=0)])
 
-    size = min(_BLOCK_ROWS // repeats, _BLOCK_CELLS // (len(evaluator.table.schema) * votes.shape[1]))
-    means, crossed, squares = np.sum(in_threads(work, spans(len(rows), size), threads, "Shuffling columns"), axis=0)
-    errors = np.sqrt(np.maximum(squares - 2 * means * crossed + means * means * (weights @ weights), 0))
+    job_size = min(_JOB_ROWS // n_repeats, _JOB_CELLS // (len(evaluator.table.schema) * votes.shape[1]))
+    sums_by_job = in_threads(sums_for, spans(len(rows), job_size), threads, "Shuffling columns")
+    means, crossed, squares = np.sum(sums_by_job, axis=0)
+    variances = squares - 2 * means * crossed + means * means * (weights @ weights)  # the sum of w² (x - mean)²
+    errors = np.sqrt(np.maximum(variances, 0))
     means, errors = np.where(evaluator.used, [means, errors], 0.0)  # trees grown again may use other columns
+
     order = np.argsort(-means, kind="stable")
     names = [evaluator.table.schema.names[column] for column in order]
-    values, spread = (dict(zip(names, (each[order] / guess).tolist(), strict=True)) for each in (means, errors))
+    values = dict(zip(names, (means[order] / baseline.loss).tolist(), strict=True))
+    spread = dict(zip(names, (errors[order] / baseline.loss).tolist(), strict=True))
     return Importance(values, spread, evaluator.source)
 
 
-def _guess_loss(target: Target, weights: Array) -> tuple[float, float]:
-    """The loss from always guessing, and the unit of the target in which losses are measured."""
+def _rows_to_judge(evaluator: HeldOutEvaluator, votes: Array, seed: int) -> tuple[Array, Array]:
+    """A sample of the rows that some tree did not learn from, and their weights, which add up to 1."""
+    judged = np.flatnonzero(~np.isnan(votes[:, 0]))
+    if len(judged) < 2:
+        raise WhytreeError("importance needs at least two rows that the model did not learn from")
+    places, weights = sampled_rows(evaluator.target.take(judged), _MOST_ROWS, (seed, _SAMPLING_STREAM))
+    rows = judged[places]
+    if evaluator.target.weights is not None:
+        weights = weights * evaluator.target.weights[rows]
+    return rows, weights / weights.sum()
+
+
+def _baseline(target: Target, weights: Array) -> _Baseline:
+    """The baseline for these rows. For a target that never varies its loss is taken as 1, so that it can divide."""
     if target.outcome.classes is not None:
         shares = np.bincount(target.values, weights)
-        return float(1 - shares @ shares) if shares.max() < 1 - 1e-12 else 1.0, 1.0
+        loss = float(1 - shares @ shares) if shares.max() < _ALL_ONE_CLASS else 1.0
+        return _Baseline(loss, unit=1.0)
+    if not np.ptp(target.values):
+        return _Baseline(loss=1.0, unit=1.0)
     distances = target.values - weights @ target.values
-    unit = float(np.abs(distances).max()) if np.ptp(target.values) else 1.0
-    return float(weights @ (distances / unit) ** 2) if np.ptp(target.values) else 1.0, unit
+    unit = float(np.abs(distances).max())  # keeps the squares in range
+    return _Baseline(float(weights @ (distances / unit) ** 2), unit)
 
 
-def _rises(evaluator: HeldOutEvaluator, rows: Array, others: Array, votes: Array, unit: float) -> Array:
-    """By row and column, the rise in squared error when that cell is taken from another row."""
-    model, table, skip = evaluator.model, evaluator.table, _bits_at(evaluator.learned, rows)
-    moves, first = np.zeros((len(rows), len(table.schema), votes.shape[1])), 0
-    own, given, seen = table.by_row(rows), table.by_row(others), np.empty(len(table.schema), np.int64)
-    for packed in model.voting_packs:
-        add_swaps(packed, own, given, skip[first:], seen, moves)
-        first += len(packed.starts) - 1
-    row, column = np.nonzero(moves.any(axis=2))
-    voters, target = len(skip) - skip.sum(axis=0, dtype=np.int64), evaluator.target.take(rows)
+def _rises(evaluator: HeldOutEvaluator, rows: Array, donors: Array, votes: Array, unit: float) -> Array:
+    """By row and column, the rise in squared error when that cell is taken from the row's donor."""
+    model = evaluator.model
+    learned = _learned_from(evaluator.learned, rows)
+    changes = _vote_changes(evaluator, rows, donors, learned)
+    n_voters = len(learned) - learned.sum(axis=0, dtype=np.int64)
+    target = evaluator.target.take(rows)
     before = squared_errors(model.calibrated(votes), target, unit)
-    after = squared_errors(
-        model.calibrated(votes[row] + moves[row, column] / voters[row, None]), target.take(row), unit
-    )
-    rises = np.zeros(moves.shape[:2])
-    rises[row, column] = after - before[row]
+
+    changed_rows, changed_columns = np.nonzero(changes.any(axis=2))  # most swaps change nothing
+    new_votes = votes[changed_rows] + changes[changed_rows, changed_columns] / n_voters[changed_rows, None]
+    after = squared_errors(model.calibrated(new_votes), target.take(changed_rows), unit)
+    rises = np.zeros(changes.shape[:2])
+    rises[changed_rows, changed_columns] = after - before[changed_rows]
     return rises
 
 
-def _bits_at(learned: Array, rows: Array) -> Array:
-    """For each tree, whether it learned from each of these rows."""
-    return learned.take(rows >> 3, axis=1) >> (rows & 7).astype(np.uint8) & 1
+def _vote_changes(evaluator: HeldOutEvaluator, rows: Array, donors: Array, learned: Array) -> Array:
+    """By row, column and class, the change in the summed votes of the trees that have not `learned` from the row."""
+    n_columns = len(evaluator.table.schema)
+    values = evaluator.table.by_row(rows)
+    donor_values = evaluator.table.by_row(donors)
+    scratch = np.empty(n_columns, np.int64)
+    changes = np.zeros((len(rows), n_columns, evaluator.model.outcome.width))
+    first_tree = 0
+    for packed in evaluator.model.voting_packs:
+        add_swaps(packed, values, donor_values, learned[first_tree:], scratch, changes)
+        first_tree += len(packed.starts) - 1
+    return changes
+
+
+def _learned_from(bits: Array, rows: Array) -> Array:
+    """By tree and row, whether the tree learned from it. `bits` has eight rows to a byte, the first lowest."""
+    row_bytes = bits.take(rows >> 3, axis=1)
+    return (row_bytes >> (rows & 7).astype(np.uint8)) & 1

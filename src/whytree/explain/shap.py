@@ -77,7 +77,9 @@ def shap_values(model: Model, table: Table, threads: int) -> Array:
     plan = _plan_for(model)
     width = model.outcome.width
     first_class = 1 if width == 2 else 0  # of two classes, one's values are the other's negated
-    class_groups = [range(first_class, width)[part.start : part.stop] for part in spans(width - first_class, MOST_CLASSES)]
+    class_groups = [
+        range(first_class, width)[part.start : part.stop] for part in spans(width - first_class, MOST_CLASSES)
+    ]
     shape = _PathShape(
         levels=plan.depth + 1,
         columns=len(model.schema),
@@ -91,7 +93,9 @@ def shap_values(model: Model, table: Table, threads: int) -> Array:
         blocks = _in_blocks(table, rows, block_size)
         path = _new_path(shape, block_size)
         for classes in class_groups:
-            result[rows.start : rows.stop, :, classes.start : classes.stop] = _mean_of_trees(plan, blocks, classes, path)
+            result[rows.start : rows.stop, :, classes.start : classes.stop] = _mean_of_trees(
+                plan, blocks, classes, path
+            )
 
     jobs = [range(start, min(start + job_size, table.rows)) for start in range(0, table.rows, job_size)]
     in_threads(explain, jobs, threads, "Explaining" if plan.n_nodes * table.rows > _JOB_WORK else None)

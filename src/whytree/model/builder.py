@@ -7,8 +7,9 @@ import numpy as np
 
 from whytree.arrays import Array
 from whytree.kernels import node_bits
-from whytree.kernels.layout import LEAF_STAT, NODE
-from whytree.model.tree import Tree, span_sizes, spanned, with_leaves
+from whytree.kernels.layout import NODE
+from whytree.model.spans import indices_in, leaf_spans, leaf_stats_where, make_leaves, starts_of
+from whytree.model.tree import Tree, pack_trees
 
 
 class Leaves(NamedTuple):
@@ -46,15 +47,9 @@ class TreeBuilder:
 
     def build(self, leaves: Leaves) -> Tree:
         """The finished tree. Its `leaves` are in the order of their nodes."""
-        cells = np.nonzero(leaves.weights)
-        leaf_stats = np.empty(len(cells[0]), LEAF_STAT)
-        leaf_stats["label"] = cells[1]
-        leaf_stats["rows"] = leaves.rows[cells]
-        leaf_stats["weight"] = leaves.weights[cells]
-        leaf_stats["value"] = leaves.values[cells]
-        leaf_nodes = np.flatnonzero(self._nodes["rule"] & node_bits.LEAF)
-        nodes = with_leaves(self._nodes, leaf_nodes, np.bincount(cells[0]))
-        return Tree(nodes, leaf_stats, leaves.moments, np.empty(0, np.int32), leaves.values.shape[1])
+        leaf_stats, sizes = leaf_stats_where(leaves.weights != 0, leaves.rows, leaves.weights, leaves.values)
+        make_leaves(self._nodes, np.flatnonzero(self._nodes["rule"] & node_bits.LEAF), sizes)
+        return Tree(self._nodes, leaf_stats, leaves.moments, np.empty(0, np.int32), leaves.values.shape[1])
 
 
 class Graft(NamedTuple):
@@ -70,7 +65,7 @@ def grafted(parts: Sequence[Tree], grafts: Sequence[Graft]) -> tuple[Tree, Array
     Also returns, for each of its nodes, the place that the node had among all the parts' nodes laid end to end.
     """
     joined = _end_to_end(parts)
-    roots = np.cumsum([0, *map(len, parts[:-1])])
+    roots = starts_of(np.array([len(part) for part in parts]))
     origins = np.arange(len(joined))
     # From the last, since a subtree that is a single leaf may itself be replaced.
     for root, graft in reversed(list(zip(roots[1:].tolist(), grafts, strict=True))):
@@ -83,23 +78,21 @@ def grafted(parts: Sequence[Tree], grafts: Sequence[Graft]) -> tuple[Tree, Array
     nodes["child"] = new_places[nodes["child"]]
 
     leaves = np.flatnonzero(nodes["rule"] & node_bits.LEAF)
-    stat_counts = span_sizes(nodes["test"][leaves], leaf=True)
-    kept_stats = spanned(nodes["test"][leaves] & node_bits.LOW_HALF, stat_counts)
+    stat_starts, stat_counts = leaf_spans(nodes["test"][leaves])
+    kept_stats = indices_in(stat_starts, stat_counts)
     moments = joined.moments[kept_stats] if joined.is_regression else joined.moments
-    nodes = with_leaves(nodes, leaves, stat_counts)
+    make_leaves(nodes, leaves, stat_counts)
     return Tree(nodes, joined.leaf_stats[kept_stats], moments, joined.members, joined.width), origins
 
 
 def _end_to_end(parts: Sequence[Tree]) -> Tree:
     """The parts' arrays joined, with every index counted from the start of the whole. No part links to another."""
-    sizes = np.array([(len(part.nodes), len(part.leaf_stats), len(part.members)) for part in parts])
-    starts = np.cumsum(sizes, axis=0) - sizes
-    node_starts, stat_starts, member_starts = np.repeat(starts, sizes[:, 0], axis=0).T
-    nodes = np.concatenate([part.nodes for part in parts])
+    packed = pack_trees(parts)
+    nodes = packed.nodes
+    node_starts, stat_starts, member_starts = np.repeat(packed.starts[:-1], [len(part) for part in parts], axis=0).T
+    is_leaf = nodes["rule"] & node_bits.LEAF != 0
+    has_list = nodes["rule"] & (node_bits.LIST | node_bits.MULTIWAY) != 0
     nodes["child"] += node_starts.astype(np.uint32)
-    nodes["test"] += stat_starts * (nodes["rule"] & node_bits.LEAF != 0)
-    nodes["test"] += member_starts * (nodes["rule"] & (node_bits.LIST | node_bits.MULTIWAY) != 0)
-    leaf_stats = np.concatenate([part.leaf_stats for part in parts])
-    moments = np.concatenate([part.moments for part in parts])
-    members = np.concatenate([part.members for part in parts])
-    return Tree(nodes, leaf_stats, moments, members, parts[0].width)
+    nodes["test"] += np.where(is_leaf, stat_starts, 0)  # a span's start is in its low bits
+    nodes["test"] += np.where(has_list, member_starts, 0)
+    return Tree(nodes, packed.leaf_stats, packed.moments, packed.members, parts[0].width)

@@ -9,13 +9,14 @@ from whytree.arrays import Array
 
 @dataclass(frozen=True)
 class Calibration:
-    """A class's probability is in proportion to scale * (vote + floor) ** power. More votes never lower it."""
+    """Makes a class's probability proportional to scale * (vote + floor) ** power. More votes never lower it."""
 
     power: float
     floor: float
-    scales: tuple[float, ...]
+    scales: tuple[float, ...]  # by class
 
     def apply(self, votes: Array) -> Array:
+        """The probabilities for these mean votes, by row and class."""
         odds = np.log(votes + self.floor)
         odds *= self.power
         np.exp(odds, out=odds)

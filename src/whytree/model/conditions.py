@@ -16,6 +16,8 @@ from whytree.table.zones import UTC, local_time
 
 @dataclass(frozen=True)
 class Threshold:
+    """The condition that a column's value is on one side of a threshold."""
+
     column: int
     value: float
     above: bool  # above the value, or else at most it
@@ -24,15 +26,19 @@ class Threshold:
 
 @dataclass(frozen=True)
 class Categories:
+    """The condition that a column's category is, or is not, among some."""
+
     column: int
     codes: tuple[int, ...]
     negated: bool  # any category but these
-    blank: bool
+    blank: bool  # whether a blank satisfies it
     own: int | None = None  # in a multiway split, the category of the branch that also takes those with no branch
 
 
 @dataclass(frozen=True)
 class Blank:
+    """The condition that a column is blank, or that it is not."""
+
     column: int
     blank: bool  # is blank, or else is not
 
@@ -40,48 +46,70 @@ class Blank:
 Condition: TypeAlias = Threshold | Categories | Blank
 
 RARE_VALUE = "a rare value"  # in place of one that must not be named
+
+# A category's name is quoted if it could be misread as part of the sentence around it.
 _AMBIGUOUS = re.compile(r'^\s|\s$|[,"]|^(blank$|not )| or ')
+_ESCAPE_LENGTH = 6  # the room for each character of a quoted name, so that an escape such as \u200b does not cut it
+
+_FEW = 3  # so many categories are easier to read by name than as "not" the others
+_DAY_SECONDS = DAY / 1e6
+_WHOLE_UP_TO = 1e16  # from here Python writes a float with an exponent, and an int would show digits that it never had
+
+# The words for a lower and an upper bound.
+_NUMBER_BOUNDS = ("over", "at most")
+_TIME_BOUNDS = {Kind.DATE: ("after", "on or before"), Kind.DATETIME: ("after", "at or before")}
 
 
 class Region(NamedTuple):
     """All that a path says about one column."""
 
     low: float = -math.inf  # values are above this
-    high: float = math.inf
+    high: float = math.inf  # and at most this
     codes: frozenset[int] = frozenset()
     negated: bool = True  # any category but those
-    blank: bool = True
+    blank: bool = True  # whether blanks can be in it
     present: bool = True  # whether values that are not blank can be in it
 
     def meeting(self, condition: Condition) -> "Region":
+        """The part of the region that also satisfies a condition."""
         low, high, codes, negated, blank, present = self
         if isinstance(condition, Blank):
             present &= not condition.blank
         elif isinstance(condition, Threshold):
-            low, high = (max(low, condition.value), high) if condition.above else (low, min(high, condition.value))
+            if condition.above:
+                low = max(low, condition.value)
+            else:
+                high = min(high, condition.value)
+        elif negated and condition.negated:
+            codes = codes.union(condition.codes)
         elif negated:
-            own = frozenset(condition.codes)
-            codes, negated = codes | own if condition.negated else own - codes, condition.negated
+            codes = frozenset(condition.codes) - codes
+            negated = False
+        elif condition.negated:
+            codes = codes.difference(condition.codes)
         else:
-            codes = codes.difference(condition.codes) if condition.negated else codes.intersection(condition.codes)
+            codes = codes.intersection(condition.codes)
         return Region(low, high, codes, negated, blank and condition.blank, present)
 
     def joined(self, other: "Region") -> "Region":
-        """The categories and blanks of both."""
+        """The region that has the categories and blanks of both."""
         if self.negated and other.negated:
             codes = self.codes & other.codes
-        elif self.negated or other.negated:
-            codes = self.codes - other.codes if self.negated else other.codes - self.codes
+        elif self.negated:
+            codes = self.codes - other.codes
+        elif other.negated:
+            codes = other.codes - self.codes
         else:
             codes = self.codes | other.codes
         return self._replace(codes=codes, negated=self.negated or other.negated, blank=self.blank or other.blank)
 
     def holds(self, values: Any) -> Any:
-        """Of a value, or of each in an array."""
-        within = (values <= self.high) & ((values > self.low) | (self.low == -math.inf)) & self.present
+        """Whether a value is in the region; or for an array, whether each is."""
+        is_above_low = (values > self.low) | (self.low == -math.inf)  # with no lower bound, even -inf is in it
+        within = (values <= self.high) & is_above_low & self.present
         if self.codes or not self.negated:
-            listed = np.isin(values, list(self.codes)) if isinstance(values, np.ndarray) else values in self.codes
-            within &= listed != self.negated
+            is_listed = np.isin(values, list(self.codes)) if isinstance(values, np.ndarray) else values in self.codes
+            within &= is_listed != self.negated
         return within | ((values != values) & self.blank)
 
     def categories(self, column: Column) -> Iterator[int]:
@@ -93,8 +121,8 @@ def along(path: Mapping[int, Region], condition: Condition, column: Column) -> t
     """The path one step on, and the condition without the blanks and categories that could not have come this far."""
     region = path.get(condition.column, Region()).meeting(condition)
     if isinstance(condition, Categories):
-        left = len(column.categories) - len(region.codes) if region.negated else len(region.codes)
-        if not region.negated or left <= max(3, len(condition.codes)):
+        n_left = len(column.categories) - len(region.codes) if region.negated else len(region.codes)
+        if not region.negated or n_left <= max(_FEW, len(condition.codes)):
             condition = replace(condition, codes=tuple(sorted(region.codes)), negated=region.negated)
     if not isinstance(condition, Blank):
         condition = replace(condition, blank=region.blank)
@@ -107,7 +135,7 @@ def number_text(value: float) -> str:
 
 
 def in_words(condition: Condition, column: Column, mention_blanks: bool, most: int | None = None) -> str:
-    """Such as `age <= 30 or blank`. `most` cuts a list of categories short."""
+    """A condition as text, such as `age <= 30 or blank`. `most` cuts a list of categories short."""
     name = printable(column.name)
     if isinstance(condition, Blank):
         return f"{name} is {'blank' if condition.blank else 'not blank'}"
@@ -118,33 +146,30 @@ def in_words(condition: Condition, column: Column, mention_blanks: bool, most: i
         words = f"is {spelled(condition.above)}"
     else:
         words = f"{'>' if condition.above else '<='} {value_text(condition.value, column)}"
-    return f"{name} {words}{' or blank' * blank}"
+    return f"{name} {words} or blank" if blank else f"{name} {words}"
 
 
 def region_words(region: Region, column: Column, most: int | None = None) -> str:
-    """What its values are, such as `over 40 and at most 50`, in plain English. Blanks are for the caller to mention."""
+    """A region's values in plain English, such as `over 40 and at most 50`. Blanks are for the caller to mention."""
     if region == Region(blank=False):
         return "not blank"
     if column.has_categories and region.present:
-        codes, negated = (
-            (frozenset(region.categories(column)), False)
-            if column.kind == Kind.ORDERED
-            else (region.codes, region.negated)
-        )
-        empty = len(codes) == (len(column.categories) if negated else 0)
-        condition = Categories(0, tuple(sorted(codes)), negated, False)
-        return "blank" if empty else _categories_in_words(condition, column, False, most)
+        if column.kind == Kind.ORDERED:  # its splits are thresholds, but it reads best as a list
+            condition = Categories(0, tuple(region.categories(column)), negated=False, blank=False)
+        else:
+            condition = Categories(0, tuple(sorted(region.codes)), region.negated, blank=False)
+        is_empty = len(condition.codes) == (len(column.categories) if condition.negated else 0)
+        return "blank" if is_empty else _categories_in_words(condition, column, False, most)
     if not region.present or region.low >= region.high:
         return "blank"
     if column.kind == Kind.BOOLEAN:
         return spelled(region.low > -math.inf)
-    words = {Kind.DATE: ("after", "on or before"), Kind.DATETIME: ("after", "at or before")}
-    bounds = zip(words.get(column.kind, ("over", "at most")), (region.low, region.high), strict=True)
+    bounds = zip(_TIME_BOUNDS.get(column.kind, _NUMBER_BOUNDS), (region.low, region.high), strict=True)
     return " and ".join(f"{word} {value_text(bound, column)}" for word, bound in bounds if math.isfinite(bound))
 
 
 def plain_value(value: float, column: Column) -> Any:
-    """As a user would hold it: a category's own label, a date, a whole number where it is one, or None for a blank."""
+    """A value as a user would hold it: a category's label, a date, an int if it is whole, or None for a blank."""
     if value != value:
         return None
     if column.has_categories:
@@ -155,21 +180,23 @@ def plain_value(value: float, column: Column) -> Any:
         return np.datetime64(int(value), "us").astype("M8[D]" if column.kind == Kind.DATE else "M8[us]").item()
     if column.kind == Kind.BOOLEAN:
         return bool(value)
-    if column.is_clock and 0 <= value < DAY / 1e6:
+    if column.is_clock and 0 <= value < _DAY_SECONDS:
         return np.datetime64(round(value * 1e6), "us").item().time()
-    return int(value) if abs(value) < 1e16 and value == int(value) else float(value)
+    return int(value) if abs(value) < _WHOLE_UP_TO and value == int(value) else float(value)
 
 
 def value_text(value: float, column: Column) -> str:
+    """A value that is not blank, as it is written in a sentence."""
     if column.withheld and value in column.withheld:
         return RARE_VALUE
     if column.has_categories:
         text = spelled(column.categories[int(value)])
-        return quoted(text, most=len(text) * 6) if _AMBIGUOUS.search(text) else printable(text)
+        return quoted(text, most=len(text) * _ESCAPE_LENGTH) if _AMBIGUOUS.search(text) else printable(text)
     if column.kind == Kind.BOOLEAN:
         return spelled(bool(value))
-    if column.is_clock and 0 <= value < DAY / 1e6:
-        return moment_text(DAY + round(value * 1e6))[len("1970-01-02 ") :] or "00:00"
+    if column.is_clock and 0 <= value < _DAY_SECONDS:
+        date_and_time = moment_text(DAY + round(value * 1e6))
+        return date_and_time[len("1970-01-02 ") :] or "00:00"  # midnight is written as a date alone
     if column.zone not in (None, UTC):
         return _clock_text(value, column)
     return moment_text(value) if column.kind in (Kind.DATE, Kind.DATETIME) else number_text(value)
@@ -182,7 +209,7 @@ def clock_time(moment: float, column: Column) -> float:
 
 
 def _clock_text(moment: float, column: Column) -> str:
-    """Where the clocks go back and show a time twice, the second has its offset beside it."""
+    """A moment as its zone's clocks show it. Where they go back and show a time twice, the second has its offset."""
     text = moment_text(clock_time(moment, column))
     time = local_time(moment, column.zone or UTC)
     if not time.fold:
@@ -191,17 +218,33 @@ def _clock_text(moment: float, column: Column) -> str:
 
 
 def _categories_in_words(condition: Categories, column: Column, blank: bool, most: int | None) -> str:
-    codes, negated = list(condition.codes), condition.negated
-    others = len(column.categories) - len(codes)
-    if condition.own is not None and negated and others > 1:
-        return f"{value_text(condition.own, column)}, or any other{' or blank' * blank}"
-    if others <= max(len(codes), 3) if negated else len(codes) > max(others, 3) and others:  # name the fewer
-        codes, negated = sorted(set(range(len(column.categories))) - set(codes)), not negated
+    """What follows "is" in a condition on categories, such as `red, green or blank`."""
+    n_unlisted = len(column.categories) - len(condition.codes)
+    if condition.own is not None and condition.negated and n_unlisted > 1:
+        words = f"{value_text(condition.own, column)}, or any other"
+        return f"{words} or blank" if blank else words
+    codes, negated = _shorter_form(condition, column)
     names = [value_text(code, column) for code in codes if code not in column.withheld]
-    if unnamed := len(codes) - len(names):
-        names.insert(0, RARE_VALUE if unnamed == 1 else f"one of {unnamed:,} rare values")
+    if n_withheld := len(codes) - len(names):
+        names.insert(0, RARE_VALUE if n_withheld == 1 else f"one of {n_withheld:,} rare values")
     if negated:
-        return f"{'blank, or ' * blank}not {listed(names, 'or', most)}"
-    if blank and most is not None and len(names) > most:
+        words = f"not {listed(names, 'or', most)}"
+        return f"blank, or {words}" if blank else words
+    if not blank:
+        return listed(names, "or", most)
+    if most is not None and len(names) > most:  # blanks are mentioned even when the list is cut short
         return f"{listed(names, 'or', most)}, or blank"
-    return listed(names + ["blank"] * blank, "or", most)
+    return listed([*names, "blank"], "or", most)
+
+
+def _shorter_form(condition: Categories, column: Column) -> tuple[list[int], bool]:
+    """The codes to name and whether to negate them: those of the condition, or all the others if that reads better."""
+    n_listed = len(condition.codes)
+    n_unlisted = len(column.categories) - n_listed
+    if condition.negated:
+        names_others = n_unlisted <= max(n_listed, _FEW)
+    else:
+        names_others = n_unlisted > 0 and n_listed > max(n_unlisted, _FEW)
+    if not names_others:
+        return list(condition.codes), condition.negated
+    return sorted(set(range(len(column.categories))) - set(condition.codes)), not condition.negated

@@ -9,11 +9,11 @@ import numpy as np
 from whytree.arrays import Array
 from whytree.errors import WhytreeError, counted
 from whytree.kernels.layout import PackedTrees
-from whytree.kernels.node_bits import COLUMN_SHIFT, KIND, LEAF, THRESHOLD
 from whytree.model.calibration import Calibration
 from whytree.model.prediction import Walker
 from whytree.model.scores import Score
 from whytree.model.settings import Settings
+from whytree.model.splits import columns_split_on, distinct_thresholds
 from whytree.model.tree import Tree, pack_trees, trees_of
 from whytree.table.coding import encode
 from whytree.table.frames import Frame, frame_of
@@ -25,6 +25,12 @@ from whytree.table.table import Table
 from whytree.table.target import Outcome, Target
 
 _CLEARLY_MORE = 0.1  # values outside their ranges, for each row: chance puts far fewer there
+
+# An imported model knows its training rows only by whether they fill its leaves.
+_TREES_TO_FILL = 3  # a few trees have leaves enough to tell, and walking more would only cost time
+_SMALL_LEAF = 10  # rows, on average: any table that is large enough would fill larger leaves
+
+# What a column held in training: its extremes, its number of blanks, and whether every value was whole, or a float32.
 RANGE = np.dtype([("low", "f8"), ("high", "f8"), ("blanks", "i8"), ("whole", "?"), ("single", "?")])
 
 
@@ -34,7 +40,7 @@ class Training:
 
     rows: int
     ranges: Array  # RANGE, by column
-    fingerprint: str
+    fingerprint: str  # a hash of its columns' values; empty for an imported model
     row_hashes: Array  # short hashes of a few of its rows
     roles: dict[str, str]  # the names of its "weight" and "group" columns, if it had them; "" for no name
     conventions: FileConventions = field(default_factory=FileConventions)
@@ -47,6 +53,8 @@ class Training:
 
 @dataclass(frozen=True, eq=False)
 class Model:
+    """A fitted tree or forest: its trees, the columns that they read, and how they were learned."""
+
     schema: Schema
     outcome: Outcome
     packs: tuple[PackedTrees, ...]
@@ -64,7 +72,7 @@ class Model:
         return tuple(tree for packed in self.packs for tree in trees_of(packed, self.outcome.width))
 
     def tree(self, number: int) -> Tree:
-        """The one that a user asks for."""
+        """The tree with a number that a user gave, which is checked."""
         if not isinstance(number, int | np.integer) or not 0 <= number < len(self.trees):
             has = counted(len(self.trees), "tree")
             raise WhytreeError(f"there is no tree {number}; the model has {has}, counted from 0")
@@ -87,12 +95,14 @@ class Model:
     @cached_property
     def class_sizes(self) -> Array:
         """About how many training rows each class had."""
-        drawn = sum(np.bincount(g.leaf_stats["label"], g.leaf_stats["rows"], self.outcome.width) for g in self.packs)
+        drawn = np.zeros(self.outcome.width)
+        for packed in self.packs:
+            drawn += np.bincount(packed.leaf_stats["label"], packed.leaf_stats["rows"], self.outcome.width)
         return np.asarray(drawn * (self.training.rows / np.sum(drawn)))
 
     @property
     def is_imported(self) -> bool:
-        """Then nothing is known of its training table but what its trees show."""
+        """Whether another library grew it. Then nothing is known of its training table but what its trees show."""
         return not self.training.fingerprint
 
     @property
@@ -101,51 +111,47 @@ class Model:
 
     @cached_property
     def used_columns(self) -> Array:
-        """Which columns it splits on."""
-        return self._split_on(np.ones(len(self.schema), bool))
-
-    def _split_on(self, wanted: Array) -> Array:
-        """Which of the wanted columns it splits on. The search ends once all are found, which in a forest is soon."""
-        unused = wanted.copy()
-        for rules in (packed.nodes["rule"] for packed in self.packs):
-            if not unused.any():
-                break
-            unused[rules[rules & LEAF == 0] >> COLUMN_SHIFT] = False
-        return wanted & ~unused
+        """By column, whether the model splits on it."""
+        return columns_split_on(self.packs, np.ones(len(self.schema), bool))
 
     def thresholds_on(self, column: int) -> Array:
-        """Every threshold at which it splits a column."""
-        found = []
-        for nodes in (packed.nodes for packed in self.packs):
-            wanted = (nodes["rule"] >> COLUMN_SHIFT == column) & (nodes["rule"] & KIND == THRESHOLD)
-            found.append(nodes["test"][wanted].view(np.float64))
-        return np.unique(np.concatenate(found))
+        """Every threshold at which it splits a column, in ascending order."""
+        return distinct_thresholds(self.packs, column)
 
     def remembering(self, table: Table) -> "Model":
-        """The model as it is handed over. It knows its training table again by a few rows' hashes, and has forgotten
-        the categories of each column that it never asks about, since those could be people's names."""
+        """The model as it is handed over, with what it should remember of its training table.
+
+        It keeps a few rows' hashes, to know the table again. It forgets the categories of each column that it never
+        asks about, since those could be people's names.
+        """
         schema = table.schema
         if not schema.all_numbers:
-            named = np.array([bool(column.categories) for column in schema.columns])
-            unused = (named & ~self._split_on(named)).tolist()
-            columns = (c.without_names() if drop else c for c, drop in zip(schema.columns, unused, strict=True))
-            schema = replace(schema, columns=tuple(columns))
+            has_names = np.array([bool(column.categories) for column in schema.columns])
+            is_unused = has_names & ~columns_split_on(self.packs, has_names)
+            columns = tuple(
+                column.without_names() if forget else column
+                for column, forget in zip(schema.columns, is_unused.tolist(), strict=True)
+            )
+            schema = replace(schema, columns=columns)
         training = replace(self.training, row_hashes=row_hashes_of(table, schema.forgotten_columns))
         return replace(self, schema=schema, training=training)
 
     @cached_property
     def walker(self) -> Walker:
-        complete = (
+        # Numbers without blanks give only threshold splits. An imported model's blanks are not known.
+        only_thresholds = (
             self.schema.all_numbers and not self.is_imported and not np.count_nonzero(self.training.ranges["blanks"])
         )
-        return Walker(self.packs, self.outcome.width, known_simple=complete)
+        return Walker(self.packs, self.outcome.width, known_simple=only_thresholds)
 
     @cached_property
     def voting_packs(self) -> tuple[PackedTrees, ...]:
         """The packs, with each leaf's vote as its values: under hard voting, 1 for its top class."""
         if self.settings.voting != "hard":
             return self.packs
-        return (pack_trees([tree.predicting(np.eye(tree.width)[tree.values.argmax(axis=1)]) for tree in self.trees]),)
+        one_hot = np.eye(self.outcome.width)
+        voting_trees = [tree.predicting(one_hot[tree.values.argmax(axis=1)]) for tree in self.trees]
+        return (pack_trees(voting_trees),)
 
     def table_for(
         self, X: Any, threads: int, owner: str = "the model", quiet: bool = False, every_column: bool = False
@@ -177,18 +183,21 @@ class Model:
 
         def misfits(table: Table) -> int:
             used = np.flatnonzero(self.used_columns).tolist()
-            outside = sum(self.training.outside(table.column(column), column).sum() for column in used)
-            return int(outside + sum((cells.values >= 0).sum() for cells in table.unseen.values()))
+            n_outside = sum(self.training.outside(table.column(column), column).sum() for column in used)
+            n_unseen = sum((cells.values >= 0).sum() for cells in table.unseen.values())
+            return int(n_outside + n_unseen)
 
         by_label = matched_table(frame, self.schema, 1, quiet=True, every_column=True)
         try:
             by_position = matched_table(replace(frame, names=None), self.schema, 1, quiet=True)
         except WhytreeError:
             return True
-        return misfits(by_position) > 2 * misfits(by_label) + _CLEARLY_MORE * frame.rows or self.overlaps(by_label)
+        fits_better = misfits(by_position) > 2 * misfits(by_label) + _CLEARLY_MORE * frame.rows
+        return fits_better or self.overlaps(by_label)
 
     @property
     def may_meet_rereadings(self) -> bool:
+        """Whether a file may have been read by other rules than those by which the training file was."""
         return self.training.first_reader and any_rereadings()
 
     def values(self, table: Table, threads: int) -> Array:
@@ -196,18 +205,22 @@ class Model:
         return self.calibrated(self.mean_votes(table, threads))
 
     def calibrated(self, votes: Array) -> Array:
+        """The model's values for these mean votes."""
         return votes if self.calibration is None else self.calibration.apply(votes)
 
     def mean_votes(self, table: Table, threads: int) -> Array:
+        """By row and class, the mean of the trees' predictions, before any calibration."""
+        hard = self.settings.voting == "hard"
         if table.rows == 1:
-            return self.walker.mean_for_row(table.by_row(range(1)), self.settings.voting == "hard")[0]
-        sums = self.walker.sums(table, threads, self.settings.voting == "hard")
+            mean, _ = self.walker.mean_for_row(table.by_row(range(1)), hard)
+            return mean
+        sums = self.walker.sums(table, threads, hard)
         return np.divide(sums, len(self.walker.trees), out=sums)
 
     def answer_for(self, row: Array) -> Array:
-        """`answers` for a float64 matrix of one row, without the cost of a Table."""
+        """The answer for a float64 matrix of one row, without the cost of a Table."""
         row = row.copy()
-        row.setflags(write=False)
+        row.setflags(write=False)  # as `Table.by_row` gives it, or the kernel would be compiled again
         mean, top = self.walker.mean_for_row(row, self.settings.voting == "hard")
         if self.calibration is not None or self.outcome.classes is None:
             return self.answers(self.calibrated(mean))
@@ -219,21 +232,27 @@ class Model:
 
     def learned_from(self, table: Table, threads: int) -> bool:
         """Whether these are the training rows, in any order. The table must have every column, as for `overlaps`."""
+        if table.rows != self.training.rows:
+            return False
         if self.is_imported:
-            return table.rows == self.training.rows and self._fills_leaves(table)
-        return table.rows == self.training.rows and encode(table, threads).fingerprint == self.training.fingerprint
+            return self._fills_leaves(table)
+        return encode(table, threads).fingerprint == self.training.fingerprint
 
     def overlaps(self, table: Table) -> bool:
         """Whether these rows include training rows, beyond those that are alike by chance."""
-        if self.is_imported:  # any table that is large enough would fill large leaves
-            return self.training.rows < 10 * self.trees[0].leaf_count and self._fills_leaves(table)
+        if self.is_imported:
+            return self.training.rows < _SMALL_LEAF * self.trees[0].leaf_count and self._fills_leaves(table)
         return includes(table, self.training.row_hashes, self.schema.forgotten_columns)
 
     def _fills_leaves(self, table: Table) -> bool:
         """Whether each leaf gets at least as many of these rows as it was grown from."""
-        leaves = Walker([pack_trees(self.trees[:3])], self.outcome.width).leaves(table, 1)
-        pairs = zip(self.trees, leaves.T, strict=False)
-        return all((np.bincount(own, minlength=len(tree)) >= tree.sizes * tree.is_leaf).all() for tree, own in pairs)
+        trees = self.trees[:_TREES_TO_FILL]
+        leaves = Walker([pack_trees(trees)], self.outcome.width).leaves(table, 1)
+        for tree, reached in zip(trees, leaves.T, strict=True):
+            is_short = np.bincount(reached, minlength=len(tree)) < tree.sizes
+            if is_short[tree.is_leaf].any():
+                return False
+        return True
 
     @cached_property
     def impurity_importances(self) -> Array:
@@ -241,10 +260,8 @@ class Model:
         total = np.zeros(len(self.schema))
         for packed in self.packs:
             for tree in trees_of(packed, self.outcome.width):  # not self.trees, which would keep every node's sums
-                costs, splits = (
-                    tree.total_weights * tree.impurities(self.settings.criterion, relative=True),
-                    ~tree.is_leaf,
-                )
+                costs = tree.total_weights * tree.impurities(self.settings.criterion, relative=True)
+                splits = ~tree.is_leaf
                 gains = np.maximum(tree.falls(costs), 0)[splits]
                 total += np.bincount(tree.columns[splits], gains, len(total)) / (gains.sum() or 1)
         return np.asarray(total / (total.sum() or 1))

@@ -1,203 +1,270 @@
 """Trees as the plain arrays of the model file, and back. Nothing reaches a kernel before it has been checked."""
 
 from collections.abc import Callable, Sequence
-from typing import SupportsIndex
+from typing import NamedTuple, SupportsIndex
 
 import numpy as np
 
 from whytree.arrays import Array
 from whytree.kernels import node_bits
 from whytree.kernels.layout import LEAF_STAT, NODE, PackedTrees
-from whytree.kernels.node_bits import LOW_HALF, NAN_BITS
-from whytree.model.tree import Tree, span_sizes, spanned
+from whytree.model.spans import indices_in, leaf_spans, list_spans, packed_spans, starts_of
+from whytree.model.tree import Tree
 from whytree.table.schema import Kind, Schema
 from whytree.table.target import Outcome
 
-# A node's kind in the file is its place here.
-_KINDS = np.array(
+# A node's kind in the file is its place here. Those from _MASK up split on categories, and from _LIST up have a list.
+_KIND_BITS = np.array(
     [node_bits.LEAF, node_bits.THRESHOLD, node_bits.IS_BLANK, node_bits.MASK, node_bits.LIST, node_bits.MULTIWAY]
 )
-_LEAF, _THRESHOLD, _IS_BLANK, _MASK, _LIST, _MULTIWAY = range(6)
-_FILE_KIND = np.zeros(node_bits.KIND + 1, np.uint8)
-_FILE_KIND[_KINDS] = range(len(_KINDS))
+_LEAF, _THRESHOLD, _IS_BLANK, _MASK, _LIST, _MULTIWAY = range(len(_KIND_BITS))
+_KIND_BY_BITS = np.zeros(node_bits.KIND + 1, np.uint8)
+_KIND_BY_BITS[_KIND_BITS] = range(len(_KIND_BITS))
 
-_WHOLE = (
-    "nodes",
-    "kind",
-    "column",
-    "blank",
-    "branches",
-    "child",
-    "mask",
-    "list_size",
-    "list",
-    "tallies",
-    "label",
-    "rows",
+# The file's arrays that are read as int64. The others are read as float64.
+INTEGER_ARRAYS = frozenset(
+    "nodes kind column blank branches child mask list_size list tallies label rows "
+    "column_blanks column_whole column_single witnesses".split()
 )
-ARRAYS = dict.fromkeys(
-    (*_WHOLE, "column_blanks", "column_whole", "column_single", "witnesses"), np.int64
-)  # the others are float64
 
-Read = Callable[[str, SupportsIndex], Array]  # the array of this name, which must have this length
+MOST_MICROSECONDS = 9e18  # either side of 1970: just under the largest int64, which NumPy's dates are
+_NODE_LIMIT = 1 << 31  # a tree has fewer nodes, so that the walker can hold a node's number in an int32
+_ROW_LIMIT = 1 << 32  # a leaf's count of rows is a uint32
+_SHARE_TOLERANCE = 1e-9  # how far rounding may take one class's share above 1
+_TOTAL_TOLERANCE = 1e-5  # and how far from 1 it may take the sum of a leaf's shares
+
+Read = Callable[[str, SupportsIndex], Array]  # gives the array of this name, which must have this length
 
 
 def require(truth: object, otherwise: str) -> None:
+    """Raise a ValueError that says what is wrong with the file, unless `truth` holds."""
     if not truth:
         raise ValueError(otherwise)
 
 
 def to_plain(trees: Sequence[Tree]) -> dict[str, Array]:
-    parts = [_plain_tree(tree) for tree in trees]
-    return {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
+    """The file's arrays for these trees, by name."""
+    by_tree = [_plain_splits(tree) | _plain_leaves(tree) for tree in trees]
+    # Popping frees each tree's array as soon as it has been joined to the others.
+    return {name: np.concatenate([arrays.pop(name) for arrays in by_tree]) for name in list(by_tree[0])}
 
 
-def _plain_tree(tree: Tree) -> dict[str, Array]:
-    tests, rules = tree.nodes["test"], tree.nodes["rule"]
-    kinds = _FILE_KIND[rules & node_bits.KIND]
-    splits, lists, leaves = np.flatnonzero(kinds != _LEAF), tests[kinds >= _LIST], tests[kinds == _LEAF]
-    order = spanned(leaves & LOW_HALF, span_sizes(leaves, True))
-    moments, multiway = tree.moments[order] if tree.is_regression else tree.moments, kinds == _MULTIWAY
-    shrunk = moments[:, 0] != tree.leaf_stats["value"][order[: len(moments)]]
+def _plain_splits(tree: Tree) -> dict[str, Array]:
+    tests = tree.nodes["test"]
+    rules = tree.nodes["rule"]
+    kinds = _KIND_BY_BITS[rules & node_bits.KIND]
+    splits = np.flatnonzero(kinds != _LEAF)
+    is_multiway = kinds == _MULTIWAY
+    list_starts, list_sizes = list_spans(tests[kinds >= _LIST])
     return {
         "nodes": np.array([len(tree)]),
         "kind": kinds,
         "column": rules[splits] >> node_bits.COLUMN_SHIFT,
         "blank": (rules[splits] & node_bits.BLANK_SECOND).astype(np.uint8),
         "child": (tree.nodes["child"][splits] - splits).astype(np.uint32),
-        "branches": tree.branches[multiway] if multiway.any() else np.empty(0, np.int64),
+        "branches": tree.branches[is_multiway] if is_multiway.any() else np.empty(0, np.int64),
         "threshold": tests[kinds == _THRESHOLD].view(np.float64),
         "mask": tests[kinds == _MASK],
-        "list_size": span_sizes(lists, False),
-        "list": tree.members[spanned(lists & LOW_HALF, span_sizes(lists, False))],
-        "tallies": span_sizes(leaves, True).astype(np.uint16),
+        "list_size": list_sizes,
+        "list": tree.members[indices_in(list_starts, list_sizes)],
+    }
+
+
+def _plain_leaves(tree: Tree) -> dict[str, Array]:
+    is_leaf = tree.nodes["rule"] & node_bits.LEAF != 0  # not tree.is_leaf, which the model would then keep
+    starts, sizes = leaf_spans(tree.nodes["test"][is_leaf])
+    order = indices_in(starts, sizes)  # in the file, statistics are in the order of their nodes
+    moments = tree.moments[order] if tree.is_regression else tree.moments
+    is_shrunk = moments[:, 0] != tree.leaf_stats["value"][order[: len(moments)]]
+    return {
+        "tallies": sizes.astype(np.uint16),
         **{name: tree.leaf_stats[name][order] for name in LEAF_STAT.names or ()},
-        "shrunk": shrunk,
-        "mean": moments[shrunk, 0],
+        "shrunk": is_shrunk,
+        "mean": moments[is_shrunk, 0],
         "deviation": moments[:, 1],
     }
 
 
-def from_plain(read: Read, trees: int, schema: Schema, outcome: Outcome) -> PackedTrees:
-    sizes = _within(read("nodes", trees), 1, 1 << 31, "tree sizes")
-    kinds, firsts = _within(read("kind", int(sizes.sum())), 0, len(_KINDS), "kinds"), np.cumsum(sizes) - sizes
-    kinds = kinds.astype(np.uint8)
-    nodes, splits = np.zeros(len(kinds), NODE), np.flatnonzero(kinds != _LEAF)
-    columns = _within(read("column", len(splits)), 0, len(schema), "columns")
-    blanks = _within(read("blank", len(splits)), 0, 2, "sides for blanks")
-    own, rules = kinds.take(splits), _KINDS.astype(np.uint32).take(kinds)
-    rules[splits] |= (columns << node_bits.COLUMN_SHIFT | blanks * (own != _IS_BLANK)).astype(np.uint32)
-    nodes["rule"] = rules
-    branches = np.full(len(splits), 2)
-    multiway = own == _MULTIWAY
-    branches[multiway] = _within(read("branches", np.count_nonzero(multiway)), 2, 1 << 31, "branch counts")
-    nodes["child"] = _children(splits, _within(read("child", len(splits)), 1, 1 << 31, "children"), branches, sizes)
-    members, member_starts = _read_tests(read, nodes, own, splits, columns, branches, firsts, schema)
-    leaf_stats, moments, stat_starts = _read_leaves(read, nodes, kinds, firsts, outcome)
-    return PackedTrees(
-        nodes, leaf_stats, moments, members, np.column_stack([[*firsts, len(nodes)], stat_starts, member_starts])
-    )
+class _Splits(NamedTuple):
+    """The splits of all of a file's trees. Each array has an entry for each split."""
+
+    places: Array  # among all the nodes
+    kinds: Array
+    columns: Array
+    branches: Array
+
+
+def from_plain(read: Read, n_trees: int, schema: Schema, outcome: Outcome) -> PackedTrees:
+    """The trees in a file's arrays. A ValueError is raised if they could not be used safely."""
+    tree_sizes = _within(read("nodes", n_trees), 1, _NODE_LIMIT, "tree sizes")
+    roots = starts_of(tree_sizes)
+    kinds = _within(read("kind", int(tree_sizes.sum())), 0, len(_KIND_BITS), "kinds").astype(np.uint8)
+    nodes = np.zeros(len(kinds), NODE)
+
+    splits = _read_splits(read, kinds, schema)
+    nodes["rule"] = _read_rules(read, kinds, splits)
+    nodes["child"] = _read_children(read, splits, tree_sizes)
+    category_counts = np.array([len(column.categories) for column in schema.columns])
+    thresholds = _read_thresholds(read, splits, schema, category_counts)
+    nodes["test"][splits.places[splits.kinds == _THRESHOLD]] = thresholds.view(np.int64)
+    nodes["test"][splits.places[splits.kinds == _MASK]] = _read_masks(read, splits, category_counts)
+    members, list_sizes = _read_lists(read, splits, category_counts)
+    member_starts = _set_spans(nodes, splits.places[splits.kinds >= _LIST], list_sizes, roots)
+
+    leaves = np.flatnonzero(kinds == _LEAF)
+    most_stats = min(outcome.width, node_bits.LEAF_SIZE_MASK)
+    leaf_sizes = _within(read("tallies", len(leaves)), 1, most_stats + 1, "leaves")
+    stat_starts = _set_spans(nodes, leaves, leaf_sizes, roots)
+    nodes["test"][leaves] |= node_bits.NAN_BITS
+    leaf_stats = _read_leaf_stats(read, leaf_sizes, outcome)
+    moments = _read_moments(read, leaf_stats, outcome)
+
+    starts = np.column_stack([[*roots, len(nodes)], stat_starts, member_starts])
+    return PackedTrees(nodes, leaf_stats, moments, members, starts)
 
 
 def _within(values: Array, low: float, stop: float | Array, what: str) -> Array:
+    """The values, once each is known to be at least `low` and under `stop`."""
     require(((values >= low) & (values < stop)).all(), f"its {what} are out of range")
     return values
 
 
-def _children(splits: Array, steps: Array, branches: Array, sizes: Array) -> Array:
-    """Each node's `child`, once each node but a root is known to have one parent, earlier in its own tree."""
-    total, firsts = int(sizes.sum()), np.cumsum(sizes) - sizes
-    origins, ends = np.repeat(firsts, sizes), np.repeat(firsts + sizes, sizes)
-    eldest = splits + steps
-    require(
-        (eldest + branches <= ends[splits]).all() and branches.sum() == total - len(sizes),
-        "its children are out of range",
-    )
-    reached = np.zeros(total, bool)
-    reached[firsts] = reached[spanned(eldest, branches)] = True
-    require(reached.all(), "its nodes do not form trees")
-    children = np.arange(total)
-    children[splits] = eldest
-    return children - origins
-
-
-def _spans(nodes: Array, owners: Array, sizes: Array, firsts: Array) -> Array:
-    """Make each owner's test a span of its size, counted from its own tree's start. Gives the trees' starts."""
-    ends = np.append(0, np.cumsum(sizes))
-    bounds = np.append(np.searchsorted(owners, firsts), len(owners))
-    nodes["test"][owners] = sizes << 32 | (ends[:-1] - np.repeat(ends[bounds[:-1]], np.diff(bounds)))
-    return np.asarray(ends[bounds])
-
-
-def _read_tests(
-    read: Read,
-    nodes: Array,
-    own: Array,
-    splits: Array,
-    columns: Array,
-    branches: Array,
-    firsts: Array,
-    schema: Schema,
-) -> tuple[Array, Array]:
-    """`own` has the kind of each of the `splits`."""
-    levels, at_thresholds = np.array([len(column.categories) for column in schema.columns]), own == _THRESHOLD
-    fitting = (schema.are(Kind.CATEGORY).take(columns) == (own >= _MASK)) | (own == _IS_BLANK)
-    require(fitting.all(), "a test does not fit its column")
+def _read_splits(read: Read, node_kinds: Array, schema: Schema) -> _Splits:
+    places = np.flatnonzero(node_kinds != _LEAF)
+    kinds = node_kinds.take(places)
+    columns = _within(read("column", len(places)), 0, len(schema), "columns")
+    is_on_categories = schema.are(Kind.CATEGORY).take(columns)
+    fits_column = (is_on_categories == (kinds >= _MASK)) | (kinds == _IS_BLANK)
+    require(fits_column.all(), "a test does not fit its column")
     require(not np.isin(columns, schema.forgotten_columns).any(), "a test is on a column that has no categories")
-    thresholds = read("threshold", np.count_nonzero(at_thresholds))
+    branches = np.full(len(places), 2)
+    is_multiway = kinds == _MULTIWAY
+    branches[is_multiway] = _within(read("branches", np.count_nonzero(is_multiway)), 2, _NODE_LIMIT, "branch counts")
+    return _Splits(places, kinds, columns, branches)
+
+
+def _read_rules(read: Read, node_kinds: Array, splits: _Splits) -> Array:
+    """Each node's `rule`."""
+    blank_second = _within(read("blank", len(splits.places)), 0, 2, "sides for blanks")
+    blank_second[splits.kinds == _IS_BLANK] = 0  # that test always sends blanks down its first branch
+    rules = _KIND_BITS.astype(np.uint32).take(node_kinds)
+    rules[splits.places] |= ((splits.columns << node_bits.COLUMN_SHIFT) | blank_second).astype(np.uint32)
+    return rules
+
+
+def _read_children(read: Read, splits: _Splits, tree_sizes: Array) -> Array:
+    """Each node's `child`, once each node but a root is known to have one parent, earlier in the same tree."""
+    first_children = splits.places + _within(read("child", len(splits.places)), 1, _NODE_LIMIT, "children")
+    n_nodes = int(tree_sizes.sum())
+    roots = starts_of(tree_sizes)
+    tree_ends = np.repeat(roots + tree_sizes, tree_sizes)
+    stay_in_tree = (first_children + splits.branches <= tree_ends[splits.places]).all()
+    require(stay_in_tree and splits.branches.sum() == n_nodes - len(roots), "its children are out of range")
+    # There are just enough branches, so if they reach every node then they reach none twice.
+    reached = np.zeros(n_nodes, bool)
+    reached[roots] = True
+    reached[indices_in(first_children, splits.branches)] = True
+    require(reached.all(), "its nodes do not form trees")
+    children = np.arange(n_nodes)
+    children[splits.places] = first_children
+    return children - np.repeat(roots, tree_sizes)
+
+
+def _read_thresholds(read: Read, splits: _Splits, schema: Schema, category_counts: Array) -> Array:
+    has_threshold = splits.kinds == _THRESHOLD
+    thresholds = read("threshold", np.count_nonzero(has_threshold))
     require(not np.isnan(thresholds).any(), "a threshold is not a number")
-    ordered, dates = schema.are(Kind.ORDERED), schema.are(Kind.DATE) | schema.are(Kind.DATETIME)
-    if (ordered | dates).any():
-        on = columns[at_thresholds]
-        _within(thresholds[ordered[on]], 0, levels[on[ordered[on]]], "ordered categories")
-        _within(thresholds[dates[on]], -9e18, 9e18, "dates")
-    nodes["test"][splits[at_thresholds]] = thresholds.view(np.int64)
-    masks, widths = read("mask", np.count_nonzero(own == _MASK)), levels[columns[own == _MASK]]
+    is_ordered = schema.are(Kind.ORDERED)
+    is_date = schema.are(Kind.DATE) | schema.are(Kind.DATETIME)
+    if (is_ordered | is_date).any():
+        columns = splits.columns[has_threshold]
+        on_ordered = is_ordered[columns]
+        _within(thresholds[on_ordered], 0, category_counts[columns[on_ordered]], "ordered categories")
+        _within(thresholds[is_date[columns]], -MOST_MICROSECONDS, MOST_MICROSECONDS, "dates")
+    return thresholds
+
+
+def _read_masks(read: Read, splits: _Splits, category_counts: Array) -> Array:
+    widths = category_counts[splits.columns[splits.kinds == _MASK]]
+    masks = read("mask", len(widths))
     _within(widths, 1, node_bits.MASK_WIDTH + 1, "masks")
-    require(
-        ((masks >> np.minimum(widths, 63) == 0) | (widths == node_bits.MASK_WIDTH)).all(), "its masks are out of range"
-    )
-    nodes["test"][splits[own == _MASK]] = masks
-    listed, multiway = own >= _LIST, own[own >= _LIST] == _MULTIWAY
-    sizes = _within(read("list_size", len(multiway)), 1, levels[columns[listed]] + 2, "lists")
-    members, heads = read("list", int(sizes.sum())), np.cumsum(sizes) - sizes
-    # A multiway list is the branch for blanks, then a category for each branch except one that is for blanks alone.
-    spare, for_blanks = (branches[listed] - (sizes - 1))[multiway], members[heads[multiway]]
-    require(
-        (sizes[multiway] > 1).all() and ((spare == 0) | ((spare == 1) & (for_blanks == sizes[multiway] - 1))).all(),
-        "its branches do not match",
-    )
-    limits, rising = np.repeat(levels[columns[listed]], sizes), np.diff(members, prepend=-1) > 0
-    limits[heads[multiway]], rising[heads], rising[heads[multiway] + 1] = branches[listed][multiway], True, True
-    require(rising.all(), "its lists are not sorted")
-    return _within(members, 0, limits, "categories").astype(np.int32), _spans(nodes, splits[listed], sizes, firsts)
+    bits_past_width = masks >> np.minimum(widths, node_bits.MASK_WIDTH - 1)
+    require(((bits_past_width == 0) | (widths == node_bits.MASK_WIDTH)).all(), "its masks are out of range")
+    return masks
 
 
-def _by_leaf(values: Array, heads: Array) -> Array:
-    """The sums of each leaf's leaf_stats. In a full forest each has one."""
-    return values if len(values) == len(heads) else np.add.reduceat(values, heads)
+def _read_lists(read: Read, splits: _Splits, category_counts: Array) -> tuple[Array, Array]:
+    """The members of all the lists end to end, and the size of each list.
+
+    A multiway split's list is the branch for blanks, then a category for each branch except one for blanks alone.
+    """
+    has_list = splits.kinds >= _LIST
+    n_categories = category_counts[splits.columns[has_list]]
+    sizes = _within(read("list_size", len(n_categories)), 1, n_categories + 2, "lists")
+    members = read("list", int(sizes.sum()))
+    starts = starts_of(sizes)
+
+    is_multiway = splits.kinds[has_list] == _MULTIWAY
+    multiway_starts = starts[is_multiway]
+    n_branches = splits.branches[has_list][is_multiway]
+    n_listed = sizes[is_multiway] - 1
+    last_is_for_blanks = (n_branches == n_listed + 1) & (members[multiway_starts] == n_listed)
+    branches_match = (n_listed > 0) & ((n_branches == n_listed) | last_is_for_blanks)
+    require(branches_match.all(), "its branches do not match")
+
+    is_in_order = np.diff(members, prepend=-1) > 0
+    is_in_order[starts] = True
+    is_in_order[multiway_starts + 1] = True
+    require(is_in_order.all(), "its lists are not sorted")
+    limits = np.repeat(n_categories, sizes)
+    limits[multiway_starts] = n_branches
+    return _within(members, 0, limits, "categories").astype(np.int32), sizes
 
 
-def _read_leaves(read: Read, nodes: Array, kinds: Array, firsts: Array, outcome: Outcome) -> tuple[Array, Array, Array]:
-    leaves, regression = np.flatnonzero(kinds == _LEAF), outcome.classes is None
-    sizes = _within(read("tallies", len(leaves)), 1, min(outcome.width, 0xFFFF) + 1, "leaves")
-    starts, count, heads = _spans(nodes, leaves, sizes, firsts), int(sizes.sum()), np.cumsum(sizes) - sizes
-    nodes["test"][leaves] |= NAN_BITS
+def _set_spans(nodes: Array, places: Array, sizes: Array, roots: Array) -> Array:
+    """Give these nodes spans of these sizes, laid end to end, but each counted from the start of its tree's first.
+
+    Returns where each tree's spans start among them all, and then where the last tree's end.
+    """
+    starts = np.append(0, np.cumsum(sizes))
+    first_of_tree = np.append(np.searchsorted(places, roots), len(places))
+    tree_starts = starts[first_of_tree]
+    starts_in_tree = starts[:-1] - np.repeat(tree_starts[:-1], np.diff(first_of_tree))
+    nodes["test"][places] = packed_spans(starts_in_tree, sizes)
+    return tree_starts
+
+
+def _sums_by_leaf(values: Array, starts: Array) -> Array:
+    """The sum of each leaf's values. In a forest of full trees each leaf has just one, and no sums are needed."""
+    return values if len(values) == len(starts) else np.add.reduceat(values, starts)
+
+
+def _read_leaf_stats(read: Read, leaf_sizes: Array, outcome: Outcome) -> Array:
+    count = int(leaf_sizes.sum())
+    starts = starts_of(leaf_sizes)
     labels = _within(read("label", count), 0, outcome.width, "classes")
-    rising, leaf_stats = np.diff(labels, prepend=-1) > 0, np.empty(count, LEAF_STAT)
-    rising[heads] = True
-    leaf_stats["label"], leaf_stats["rows"] = labels, _within(read("rows", count), 0, 1 << 32, "counts")
-    leaf_stats["weight"], leaf_stats["value"] = (
-        _within(read("weight", count), 0, np.inf, "weights"),
-        read("value", count),
-    )
-    filled = all(_by_leaf(leaf_stats[part] > 0, heads).all() for part in ("rows", "weight"))
-    require(rising.all() and filled, "a leaf is not valid")
-    moments = np.column_stack([leaf_stats["value"][: count * regression], read("deviation", count * regression)])
-    shrunk = read("shrunk", len(moments)) != 0
-    moments[shrunk, 0] = read("mean", np.count_nonzero(shrunk))
-    require(np.isfinite(leaf_stats["value"]).all() and np.isfinite(moments).all(), "a value is not a number")
-    if not regression:
-        totals = _by_leaf(_within(leaf_stats["value"], 0, 1 + 1e-9, "shares"), heads)
-        require(np.abs(totals - 1).max() <= 1e-5, "a leaf's shares do not add up")
-    return leaf_stats, moments, starts
+    leaf_stats = np.empty(count, LEAF_STAT)
+    leaf_stats["label"] = labels
+    leaf_stats["rows"] = _within(read("rows", count), 0, _ROW_LIMIT, "counts")
+    leaf_stats["weight"] = _within(read("weight", count), 0, np.inf, "weights")
+    leaf_stats["value"] = read("value", count)
+
+    is_in_order = np.diff(labels, prepend=-1) > 0
+    is_in_order[starts] = True
+    none_is_empty = all(_sums_by_leaf(leaf_stats[field] > 0, starts).all() for field in ("rows", "weight"))
+    require(is_in_order.all() and none_is_empty, "a leaf is not valid")
+    require(np.isfinite(leaf_stats["value"]).all(), "a value is not a number")
+    if outcome.classes is not None:
+        shares = _within(leaf_stats["value"], 0, 1 + _SHARE_TOLERANCE, "shares")
+        require(np.abs(_sums_by_leaf(shares, starts) - 1).max() <= _TOTAL_TOLERANCE, "a leaf's shares do not add up")
+    return leaf_stats
+
+
+def _read_moments(read: Read, leaf_stats: Array, outcome: Outcome) -> Array:
+    """Each regression leaf's true mean and standard deviation. Its mean is saved only if it predicts another value."""
+    count = len(leaf_stats) if outcome.classes is None else 0
+    moments = np.column_stack([leaf_stats["value"][:count], read("deviation", count)])
+    is_shrunk = read("shrunk", count) != 0
+    moments[is_shrunk, 0] = read("mean", np.count_nonzero(is_shrunk))
+    require(np.isfinite(moments).all(), "a value is not a number")
+    return moments

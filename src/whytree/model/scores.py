@@ -7,9 +7,13 @@ import numpy as np
 from whytree.arrays import Array
 from whytree.table.target import Target
 
+_MOST_LOSS_RATIO = 1e150  # its square is still a finite float
+
 
 @dataclass(frozen=True)
 class Score:
+    """How well a model did on some rows, beside a baseline that ignores the columns."""
+
     source: str  # the rows that it comes from, such as "out-of-bag"
     rows: int
     value: float  # accuracy, or R²
@@ -20,6 +24,8 @@ class Score:
 
 @dataclass(frozen=True, eq=False)
 class Confusion:
+    """A confusion matrix, and the names of its classes."""
+
     names: list[str]
     counts: Array  # by true class and predicted class
 
@@ -41,33 +47,49 @@ class Confusion:
 
 
 def confusion_of(predictions: Array, target: Target) -> Confusion:
+    """The confusion matrix of the likeliest class in each row of probabilities."""
     width = target.outcome.width
     cells = target.values.astype(np.int64) * width + predictions.argmax(axis=1)
     return Confusion(target.outcome.class_names, np.bincount(cells, minlength=width * width).reshape(width, width))
 
 
 def score_of(predictions: Array, target: Target, source: str) -> Score:
-    """`predictions` has a row of class probabilities, or of one number, for each row of the target."""
-    truth, weights = target.values, target.weights
+    """The score of `predictions`, which has a row of class probabilities, or of one number, for each true answer."""
     if target.outcome.classes is None:
-        parts = 1 / len(truth) if weights is None else weights / weights.sum()  # so that the sum stays in range
-        spread = truth - np.clip((truth * parts).sum(), truth.min(), truth.max())
-        loss, baseline_loss = (_root_mean_square(errors, weights) for errors in (predictions[:, 0] - truth, spread))
-        value = 1 - min(loss / baseline_loss, 1e150) ** 2 if baseline_loss else float(loss == 0)
-        return Score(source, len(truth), value, 0.0, loss, baseline_loss)
-    shares = np.bincount(truth, weights) / (len(truth) if weights is None else weights.sum())
+        return _regression_score(predictions, target, source)
+    return _classification_score(predictions, target, source)
+
+
+def _regression_score(predictions: Array, target: Target, source: str) -> Score:
+    truth = target.values
+    weights = target.weights
+    shares = 1 / len(truth) if weights is None else weights / weights.sum()  # so that the sum stays in range
+    mean = np.clip((truth * shares).sum(), truth.min(), truth.max())  # rounding must not give a constant a spread
+    loss = _root_mean_square(predictions[:, 0] - truth, weights)
+    baseline_loss = _root_mean_square(truth - mean, weights)
+    r_squared = 1 - min(loss / baseline_loss, _MOST_LOSS_RATIO) ** 2 if baseline_loss else float(loss == 0)
+    return Score(source, len(truth), r_squared, 0.0, loss, baseline_loss)
+
+
+def _classification_score(predictions: Array, target: Target, source: str) -> Score:
+    truth = target.values
+    weights = target.weights
+    total_weight = len(truth) if weights is None else weights.sum()
+    shares = np.bincount(truth, weights) / total_weight
     accuracy = np.average(predictions.argmax(axis=1) == truth, weights=weights)
     brier = np.average(squared_errors(predictions, target), weights=weights)
     return Score(source, len(truth), float(accuracy), float(shares.max()), float(brier), float(1 - shares @ shares))
 
 
 def squared_errors(predictions: Array, target: Target, unit: float = 1.0) -> Array:
-    """Each row's, summed over classes. A number is measured in this unit."""
+    """Each row's squared error, summed over classes. A number's error is measured in this unit."""
     if target.outcome.classes is None:
         return np.asarray(((predictions[:, 0] - target.values) / unit) ** 2)
-    known = target.values < predictions.shape[1]  # a class that the model never saw has probability 0
-    right = predictions[np.arange(len(predictions)), target.values * known] * known
-    return np.asarray(1 - 2 * right + np.einsum("ij,ij->i", predictions, predictions))
+    is_known = target.values < predictions.shape[1]  # a class that the model never saw has probability 0
+    labels = np.where(is_known, target.values, 0)
+    true_class = np.where(is_known, predictions[np.arange(len(predictions)), labels], 0.0)
+    # This is (1 - p)² for the true class, plus p² for each other.
+    return np.asarray(1 - 2 * true_class + np.einsum("ij,ij->i", predictions, predictions))
 
 
 def _root_mean_square(errors: Array, weights: Array | None) -> float:

@@ -4,16 +4,98 @@ import math
 import numbers
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
 
 from whytree.errors import WhytreeError, listed
 
 CLASS_CRITERIA = ("entropy", "gini", "gain_ratio", "log_loss")  # scikit-learn also calls entropy log_loss
 
+# The settings by which a user can keep a tree small.
+_SIZE_LIMITS = (
+    "max_depth",
+    "max_leaf_nodes",
+    "min_samples_split",
+    "min_samples_leaf",
+    "min_weight_fraction_leaf",
+    "min_impurity",
+    "min_impurity_decrease",
+    "ccp_alpha",
+)
+
+
+class _Allowed(NamedTuple):
+    """The values that one setting may take."""
+
+    values: tuple[Any, ...] = ()  # exactly these, types included
+    whole_from: int | None = None  # any whole number from this one
+    fraction: bool = False  # any float above 0 and up to 1
+    multiple: bool = False  # any finite float above 0
+    up_to: float | None = None  # any finite number from 0 to this one
+    also: str | None = None  # words for another kind of value, which the caller has already looked for
+
+    def includes(self, value: Any) -> bool:
+        is_whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)
+        is_float = isinstance(value, float)
+        is_number = is_whole or is_float
+        return (
+            any(type(value) is type(allowed) and value == allowed for allowed in self.values)
+            or (self.whole_from is not None and is_whole and value >= self.whole_from)
+            or (self.fraction and is_float and 0 < value <= 1)
+            or (self.multiple and is_float and 0 < value < math.inf)
+            or (self.up_to is not None and is_number and 0 <= value <= self.up_to and math.isfinite(value))
+        )
+
+    def in_words(self) -> str:
+        choices = []
+        if self.whole_from is not None:
+            choices.append(f"a whole number from {self.whole_from}")
+        if self.fraction:
+            choices.append("a fraction up to 1.0")
+        if self.multiple:
+            choices.append("a multiple of the rows such as 0.5 or 1.5")
+        if self.up_to is not None:
+            choices.append("a number from 0" if self.up_to == math.inf else f"a number from 0 to {self.up_to}")
+        if self.also:
+            choices.append(self.also)
+        return listed([*choices, *map(repr, self.values)], "or", None)
+
+
+@cache  # every fit checks its settings
+def _allowed_values(forest: bool, classify: bool) -> dict[str, _Allowed]:
+    """What each setting may be, in the order in which they are checked."""
+    auto = ("auto",) if forest else ()
+    by_tree = ("balanced_subsample",) if forest else ()
+    boolean = _Allowed((True, False))
+    not_negative = _Allowed(up_to=math.inf)
+    return {
+        "criterion": _Allowed(CLASS_CRITERIA if classify else ("squared_error",)),
+        "splitter": _Allowed(("best", "random", *auto)),
+        "voting": _Allowed(("calibrated", "soft", "hard")),
+        "prune": _Allowed(("auto", True, False)),
+        "forest": boolean,
+        "multiway": boolean,
+        "bootstrap": boolean,
+        "oob_score": boolean,
+        "max_depth": _Allowed((None,), whole_from=1),
+        "max_leaf_nodes": _Allowed((None,), whole_from=2),
+        "n_estimators": _Allowed(whole_from=1),
+        "random_state": _Allowed(whole_from=0),
+        "min_samples_split": _Allowed(whole_from=2, fraction=True),
+        "min_samples_leaf": _Allowed(auto, whole_from=1, fraction=True),
+        "max_features": _Allowed(("sqrt", "log2", None, *auto), whole_from=1, fraction=True),
+        "max_samples": _Allowed((None,), whole_from=1, multiple=True),
+        "min_weight_fraction_leaf": _Allowed(up_to=0.5),  # two leaves cannot each have more than half
+        "min_impurity": not_negative,
+        "min_impurity_decrease": not_negative,
+        "ccp_alpha": not_negative,
+        "class_weight": _Allowed(("balanced", *by_tree, None), also="a dict of weights by class"),
+    }
+
 
 @dataclass(frozen=True)
 class Settings:
-    """The names and meanings are those of the estimators' parameters."""
+    """How a model is to be learned. The names and meanings are those of the estimators' parameters."""
 
     forest: bool = False
     criterion: str = "entropy"
@@ -39,6 +121,7 @@ class Settings:
 
     @property
     def limits_size(self) -> bool:
+        """Whether any limit on the size of a tree differs from its default."""
         return any(getattr(self, name) != getattr(Settings, name) for name in _SIZE_LIMITS)
 
     @property
@@ -48,78 +131,22 @@ class Settings:
 
     @property
     def leaves_a_choice(self) -> bool:
-        """Whether a forest is to choose any of its own settings."""
+        """Whether a forest is to choose any of its settings itself."""
         return "auto" in (self.max_features, self.min_samples_leaf, self.splitter)
 
     def check(self, classify: bool) -> None:
-        auto = ("auto",) if self.forest else ()
-        self._allow("criterion", words=CLASS_CRITERIA if classify else ("squared_error",))
-        self._allow("splitter", words=("best", "random", *auto))
-        self._allow("voting", words=("calibrated", "soft", "hard"))
-        self._allow("prune", words=("auto", True, False))
-        for name in ("forest", "multiway", "bootstrap", "oob_score"):
-            self._allow(name, words=(True, False))
-        self._allow("max_depth", least=1, words=(None,))
-        self._allow("max_leaf_nodes", least=2, words=(None,))
-        self._allow("n_estimators", least=1)
-        self._allow("random_state", least=0)
-        self._allow("min_samples_split", least=2, share=True)
-        self._allow("min_samples_leaf", least=1, share=True, words=auto)
-        self._allow("max_features", least=1, share=True, words=("sqrt", "log2", None, *auto))
-        self._allow("max_samples", least=1, multiple=True, words=(None,))
-        self._allow("min_weight_fraction_leaf", up_to=0.5)
-        for name in ("min_impurity", "min_impurity_decrease", "ccp_alpha"):
-            self._allow(name, up_to=math.inf)
-        if not isinstance(self.class_weight, Mapping):
-            by_tree = ("balanced_subsample",) if self.forest else ()
-            self._allow("class_weight", words=("balanced", *by_tree, None), also="a dict of weights by class")
+        """Raise a WhytreeError for the first setting that is not supported, which says what it may be."""
+        for name, allowed in _allowed_values(bool(self.forest), classify).items():
+            value = getattr(self, name)
+            if value is getattr(Settings, name) and name != "criterion":  # each other default suits every model
+                continue
+            if name == "class_weight" and isinstance(value, Mapping):
+                continue
+            if not allowed.includes(value):
+                raise WhytreeError(f"{name}={value!r} is not supported; use {allowed.in_words()}")
         if not self.bootstrap and (self.oob_score or self.max_samples is not None):
-            raise WhytreeError(f"{'oob_score' if self.oob_score else 'max_samples'} needs bootstrap=True")
+            name = "oob_score" if self.oob_score else "max_samples"
+            raise WhytreeError(f"{name} needs bootstrap=True")
 
-    def _allow(
-        self,
-        name: str,
-        *,
-        words: tuple[Any, ...] = (),
-        least: int | None = None,
-        share: bool = False,
-        multiple: bool = False,
-        up_to: float | None = None,
-        also: str | None = None,
-    ) -> None:
-        value = getattr(self, name)
-        if value is getattr(Settings, name) and name != "criterion":  # each other default suits every model
-            return
-        whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)
-        real = isinstance(value, float)
-        if (
-            any(type(value) is type(word) and value == word for word in words)
-            or (least is not None and whole and value >= least)
-            or (share and real and 0 < value <= 1)
-            or (multiple and real and 0 < value < math.inf)
-            or (up_to is not None and (whole or real) and 0 <= value <= up_to and math.isfinite(value))
-        ):
-            return
-        choices = [
-            *([f"a whole number from {least}"] if least is not None else []),
-            *(["a fraction up to 1.0"] if share else []),
-            *(["a multiple of the rows such as 0.5 or 1.5"] if multiple else []),
-            *([f"a number from 0{f' to {up_to}' if up_to < math.inf else ''}"] if up_to is not None else []),
-            *([also] if also else []),
-            *map(repr, words),
-        ]
-        raise WhytreeError(f"{name}={value!r} is not supported; use {listed(choices, 'or', None)}")
-
-
-_SIZE_LIMITS = (
-    "max_depth",
-    "max_leaf_nodes",
-    "min_samples_split",
-    "min_samples_leaf",
-    "min_weight_fraction_leaf",
-    "min_impurity",
-    "min_impurity_decrease",
-    "ccp_alpha",
-)
 
 FOREST_DEFAULTS = Settings(forest=True, splitter="auto", min_samples_leaf="auto", max_features="auto")

@@ -1,9 +1,8 @@
 """One tree: its shape, its conditions, and what the training rows at each node were like."""
 
-import struct
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -12,23 +11,18 @@ from whytree.arrays import Array
 from whytree.impurity import impurities
 from whytree.kernels import node_bits
 from whytree.kernels.layout import LEAF_STAT, PackedTrees
-from whytree.kernels.node_bits import LEAF, LOW_HALF, NAN_BITS
 from whytree.kernels.prune.tree_passes import add_down, add_up
-from whytree.model.conditions import Blank, Categories, Condition, Threshold
-
-
-def span_sizes(tests: Array, leaf: bool) -> Array:
-    return (tests >> 32) & (0xFFFF if leaf else LOW_HALF)
-
-
-def spanned(starts: Array, sizes: Array) -> Array:
-    """Every index in each span, one span after another."""
-    return np.repeat(starts - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
+from whytree.model.conditions import Condition
+from whytree.model.spans import indices_in, leaf_spans, leaf_stats_where, make_leaves
+from whytree.model.splits import conditions_at
 
 
 @dataclass(frozen=True, eq=False)
 class Tree:
-    """Only leaves hold counts. What is known of the other nodes is summed from them when first asked for."""
+    """A fitted tree, in the arrays that `PackedTrees` describes. Nodes are numbered from the root, which is 0.
+
+    Only leaves hold counts. What is known of the other nodes is summed from them when first asked for.
+    """
 
     nodes: Array
     leaf_stats: Array
@@ -45,7 +39,7 @@ class Tree:
 
     @cached_property
     def is_leaf(self) -> Array:
-        return np.asarray(self.nodes["rule"] & LEAF != 0)
+        return np.asarray(self.nodes["rule"] & node_bits.LEAF != 0)
 
     @cached_property
     def is_multiway(self) -> Array:
@@ -53,6 +47,7 @@ class Tree:
 
     @cached_property
     def leaves_below(self) -> Array:
+        """By node, the number of leaves in its subtree."""
         return self.summed_up(self.is_leaf).astype(np.int64)
 
     @property
@@ -73,22 +68,29 @@ class Tree:
     def leaves_as_grown(self) -> Array:
         """The leaves in the order in which the grower finished them, which is the order of their training rows."""
         leaves = np.flatnonzero(self.is_leaf)
-        return leaves[np.argsort(self.nodes["test"][leaves] & LOW_HALF)]
+        stat_starts, _ = leaf_spans(self.nodes["test"][leaves])
+        return leaves[np.argsort(stat_starts)]
 
     @cached_property
     def parents(self) -> Array:
-        """The root is its own."""
-        splits, eldest = np.flatnonzero(~self.is_leaf), np.zeros(len(self), np.int64)
-        eldest[self.nodes["child"][splits]] = splits + 1
+        """By node, its parent. The root's is itself."""
+        splits = np.flatnonzero(~self.is_leaf)
+        first_children = self.nodes["child"][splits]
+        parent_of_first = np.zeros(len(self), np.int64)
+        parent_of_first[first_children] = splits
         # Siblings are adjacent, so a node's parent is that of the nearest first child at or before it.
-        return np.maximum(eldest[np.maximum.accumulate(np.where(eldest, np.arange(len(self)), 0))] - 1, 0)
+        first_siblings = np.zeros(len(self), np.int64)
+        first_siblings[first_children] = first_children
+        return parent_of_first[np.maximum.accumulate(first_siblings)]
 
     @cached_property
     def branches(self) -> Array:
+        """By node, the number of its children."""
         return np.bincount(self.parents[1:], minlength=len(self))
 
     @cached_property
     def depths(self) -> Array:
+        """By node, the number of splits above it."""
         return self.summed_down(np.ones(len(self))).astype(np.int64) - 1
 
     def children(self, node: int) -> range:
@@ -102,13 +104,15 @@ class Tree:
 
         It goes below only those nodes that it `opens`. Siblings come "yes" first, or else by their entries in `order`.
         """
-        waiting: list[tuple[int, Condition | None]] = [(0, None)]
-        while waiting:
-            node, condition = waiting.pop()
+        stack: list[tuple[int, Condition | None]] = [(0, None)]
+        while stack:
+            node, condition = stack.pop()
             yield node, condition
             if not self.is_leaf[node] and (opens is None or opens(node)):
                 branches = list(zip(self.children(node), self.conditions(node), strict=True))
-                waiting += reversed(branches if order is None else sorted(branches, key=lambda own: order[own[0]]))
+                if order is not None:
+                    branches.sort(key=lambda branch: order[branch[0]])
+                stack += reversed(branches)
 
     def path_to(self, node: int) -> list[int]:
         """The nodes from the root's child down to this one."""
@@ -119,14 +123,8 @@ class Tree:
         return path[::-1]
 
     def conditions(self, node: int) -> Sequence[Condition]:
-        """One for each branch of a split. Every row satisfies exactly one."""
-        test, _, rule = self.nodes.item(node)
-        members = (
-            self.members[test & LOW_HALF :][: test >> 32].tolist()
-            if rule & (node_bits.LIST | node_bits.MULTIWAY)
-            else ()
-        )
-        return _conditions(0 if members else test, rule, tuple(members))
+        """The condition for each branch of a split. Every row satisfies exactly one."""
+        return conditions_at(self.nodes, self.members, node)
 
     def summed_up(self, values: Array) -> Array:
         """For each node, the sum of `values` over its subtree."""
@@ -135,20 +133,22 @@ class Tree:
         return sums
 
     def summed_down(self, values: Array, shares: Array | None = None) -> Array:
-        """For each node, its own value plus its share (all, by default) of this sum for its parent."""
+        """For each node, its value plus its share (all, by default) of this sum for its parent."""
         sums = np.array(values, np.float64, order="C")
         add_down(self.parents, np.ones(len(self)) if shares is None else shares, sums.reshape(len(self), -1))
         return sums
 
     @cached_property
     def owners(self) -> Array:
-        """The leaf that each leaf_stat belongs to."""
-        leaves, owners = np.flatnonzero(self.is_leaf), np.empty(len(self.leaf_stats), np.int64)
-        tests = self.nodes["test"][leaves]
-        owners[spanned(tests & LOW_HALF, span_sizes(tests, True))] = np.repeat(leaves, span_sizes(tests, True))
+        """The leaf that each of `leaf_stats` belongs to."""
+        leaves = np.flatnonzero(self.is_leaf)
+        starts, sizes = leaf_spans(self.nodes["test"][leaves])
+        owners = np.empty(len(self.leaf_stats), np.int64)
+        owners[indices_in(starts, sizes)] = np.repeat(leaves, sizes)
         return owners
 
     def _at_leaves(self, values: Array) -> Array:
+        """A table by node and class of these values, one for each of `leaf_stats`. Its other cells are 0."""
         table = np.zeros((len(self), self.width))
         table[self.owners, self.leaf_stats["label"]] = values
         return table
@@ -178,23 +178,28 @@ class Tree:
         """By node, the true share of each class, or the true mean."""
         if not self.is_regression:
             return np.asarray(self.weights / self.weights.sum(axis=1, keepdims=True))
-        leaves = self._at_leaves(self.moments[:, 0])
-        means = self.summed_up(leaves * (self.weights / self.weights[0])) * (self.weights[0] / self.weights)
-        return np.where(self.is_leaf[:, None], leaves, means)
+        leaf_means = self._at_leaves(self.moments[:, 0])
+        shares = self.weights / self.weights[0]  # unlike weights, shares keep the sums in range
+        means = self.summed_up(leaf_means * shares) * (self.weights[0] / self.weights)
+        return np.where(self.is_leaf[:, None], leaf_means, means)
 
     @cached_property
     def relative_means(self) -> Array:
         """By node, the mean of a numeric target, from 0 for the tree's lowest to 1 for its highest."""
-        halves = self.means[:, 0] / 2
+        halves = self.means[:, 0] / 2  # so that their differences stay in range
         return (halves - halves.min()) / (np.ptp(halves) or 1)
 
     @cached_property
     def deviations(self) -> Array:
         """By node, the standard deviation of a numeric target."""
-        weights, means = self.weights[:, 0], self.means[:, 0]
-        within, between = self._at_leaves(self.moments[:, 1])[:, 0], means - means[self.parents]
+        weights = self.weights[:, 0]
+        means = self.means[:, 0]
+        # A node's sum of squares is that within each leaf below it, plus that between siblings at each split.
+        within = self._at_leaves(self.moments[:, 1])[:, 0]
+        between = means - means[self.parents]
         unit = max(within.max(), np.abs(between).max()) or 1.0  # keeps the squares in range
-        squares = weights * (within / unit) ** 2 + np.bincount(self.parents, weights * (between / unit) ** 2, len(self))
+        squares_between = np.bincount(self.parents, weights * (between / unit) ** 2, len(self))
+        squares = weights * (within / unit) ** 2 + squares_between
         return np.asarray(np.sqrt(self.summed_up(squares) / weights) * unit)
 
     @cached_property
@@ -203,90 +208,78 @@ class Tree:
         return np.where(self.is_leaf[:, None], self._at_leaves(self.leaf_stats["value"]), self.means)
 
     def impurities(self, criterion: str, relative: bool = False) -> Array:
-        """By node. A `relative` variance is a share of the root's, which keeps it in range for any target."""
+        """By node, its impurity. A `relative` variance is a share of the root's, which is in range for any target."""
         if not self.is_regression:
             return impurities(self.weights, criterion)
-        return (self.deviations / (self.deviations[0] if relative and self.deviations[0] else 1)) ** 2
+        unit = self.deviations[0] if relative and self.deviations[0] else 1
+        return (self.deviations / unit) ** 2
 
     def falls(self, costs: Array) -> Array:
         """By node, its cost less its children's."""
         return costs - np.bincount(self.parents[1:], costs[1:], len(self))
 
     def pruned(self, splits: Array) -> "Tree":
-        """The tree that keeps only these splits, which must include their own ancestors. Leaves predict true means."""
-        kept = splits[self.parents]
-        kept[0] = True
-        leaves, places = np.flatnonzero(kept & ~splits), np.cumsum(kept) - 1
-        marks = np.zeros(len(self))
-        marks[leaves] = np.arange(len(leaves))
-        owners = self.summed_down(marks).astype(np.int64)[self.owners]
-        cells, cell_of = np.unique(owners * self.width + self.leaf_stats["label"], return_inverse=True)
-        leaf_stats, leaf_of = np.empty(len(cells), LEAF_STAT), cells // self.width
-        leaf_stats["label"], leaf_stats["rows"] = cells % self.width, np.bincount(cell_of, self.leaf_stats["rows"])
-        leaf_stats["weight"] = weights = np.bincount(cell_of, self.leaf_stats["weight"])
-        moments = self.moments
+        """The tree that keeps only the flagged splits, whose ancestors must be flagged. Leaves predict true means."""
+        is_kept = splits[self.parents]
+        is_kept[0] = True
+        leaves = np.flatnonzero(is_kept & ~splits)
+        leaf_stats, leaf_of_stat = self._stats_merged_into(leaves)
         if self.is_regression:
             moments = np.column_stack([self.means[leaves, 0], self.deviations[leaves]])
-        leaf_stats["value"] = moments[:, 0] if self.is_regression else weights / np.bincount(leaf_of, weights)[leaf_of]
-        nodes = self.nodes[kept]
-        nodes["child"] = places[nodes["child"]]
-        return Tree(
-            with_leaves(nodes, places[leaves], np.bincount(leaf_of)), leaf_stats, moments, self.members, self.width
-        )
+            leaf_stats["value"] = moments[:, 0]
+        else:
+            moments = self.moments
+            leaf_weights = np.bincount(leaf_of_stat, leaf_stats["weight"])
+            leaf_stats["value"] = leaf_stats["weight"] / leaf_weights[leaf_of_stat]
+        new_places = np.cumsum(is_kept) - 1
+        nodes = self.nodes[is_kept]
+        nodes["child"] = new_places[nodes["child"]]
+        make_leaves(nodes, new_places[leaves], np.bincount(leaf_of_stat))
+        return Tree(nodes, leaf_stats, moments, self.members, self.width)
+
+    def _stats_merged_into(self, leaves: Array) -> tuple[Array, Array]:
+        """The statistics, without values, that these nodes would have as leaves; and the place in `leaves` of each."""
+        marks = np.zeros(len(self))
+        marks[leaves] = np.arange(len(leaves))
+        new_owners = self.summed_down(marks).astype(np.int64)[self.owners]  # each old leaf is under exactly one mark
+        keys, merged_into = np.unique(new_owners * self.width + self.leaf_stats["label"], return_inverse=True)
+        leaf_stats = np.empty(len(keys), LEAF_STAT)
+        leaf_stats["label"] = keys % self.width
+        leaf_stats["rows"] = np.bincount(merged_into, self.leaf_stats["rows"])
+        leaf_stats["weight"] = np.bincount(merged_into, self.leaf_stats["weight"])
+        return leaf_stats, keys // self.width
 
     def predicting(self, values: Array) -> "Tree":
         """The same tree, with each leaf predicting its row of `values`. Its counts stay the true ones."""
         leaves = np.flatnonzero(self.is_leaf)
-        place, label = np.nonzero((values[leaves] != 0) | (self.counts[leaves] > 0))
-        leaf_stats, cells = np.empty(len(place), LEAF_STAT), (leaves[place], label)
-        leaf_stats["label"], leaf_stats["rows"] = label, self.counts[cells]
-        leaf_stats["weight"], leaf_stats["value"] = self.weights[cells], values[cells]
+        leaf_values = values[leaves]
+        counts = self.counts[leaves]
+        is_needed = (leaf_values != 0) | (counts > 0)
+        leaf_stats, sizes = leaf_stats_where(is_needed, counts, self.weights[leaves], leaf_values)
         moments = self.moments[np.argsort(self.owners)] if self.is_regression else self.moments
-        return Tree(
-            with_leaves(self.nodes.copy(), leaves, np.bincount(place)), leaf_stats, moments, self.members, self.width
-        )
-
-
-@lru_cache(maxsize=1 << 14)  # a forest asks the same few questions many times
-def _conditions(test: int, rule: int, codes: tuple[int, ...]) -> tuple[Condition, ...]:
-    column, kind, second = rule >> node_bits.COLUMN_SHIFT, rule & node_bits.KIND, bool(rule & node_bits.BLANK_SECOND)
-    if kind == node_bits.IS_BLANK:
-        return Blank(column, True), Blank(column, False)
-    if kind == node_bits.THRESHOLD:
-        (value,) = struct.unpack("d", struct.pack("q", test))
-        return Threshold(column, value, False, not second), Threshold(column, value, True, second)
-    if kind == node_bits.MASK:
-        codes = tuple(
-            code for code in range(node_bits.MASK_WIDTH if test < 0 else test.bit_length()) if test >> code & 1
-        )
-    if kind != node_bits.MULTIWAY:
-        return Categories(column, codes, False, not second), Categories(column, codes, True, second)
-    # The branch that takes blanks also takes the categories that have no branch.
-    rest, codes = codes[0], codes[1:]
-    conditions = [Categories(column, (code,), False, False) for code in codes]
-    own = codes[rest] if rest < len(codes) else None
-    conditions[rest : rest + 1] = [Categories(column, tuple(code for code in codes if code != own), True, True, own)]
-    return tuple(conditions)
-
-
-def with_leaves(nodes: Array, leaves: Array, sizes: Array) -> Array:
-    nodes["test"][leaves] = NAN_BITS | sizes << 32 | (np.cumsum(sizes) - sizes)
-    nodes["child"][leaves], nodes["rule"][leaves] = leaves, LEAF
-    return nodes
+        nodes = self.nodes.copy()
+        make_leaves(nodes, leaves, sizes)
+        return Tree(nodes, leaf_stats, moments, self.members, self.width)
 
 
 def trees_of(packed: PackedTrees, width: int) -> list[Tree]:
-    """Views of the packed's arrays."""
-    bounds = packed.starts.tolist()
-    return [
-        Tree(packed.nodes[a:x], packed.leaf_stats[b:y], packed.moments[b:y], packed.members[c:z], width)
-        for (a, b, c), (x, y, z) in pairwise(bounds)
-    ]
+    """Each of the packed trees, as views of their arrays."""
+    trees = []
+    for starts, stops in pairwise(packed.starts.tolist()):
+        nodes, stats, members = map(slice, starts, stops)
+        trees.append(
+            Tree(packed.nodes[nodes], packed.leaf_stats[stats], packed.moments[stats], packed.members[members], width)
+        )
+    return trees
 
 
 def pack_trees(trees: Sequence[Tree]) -> PackedTrees:
-    sizes = [(0, 0, 0)] + [(len(tree.nodes), len(tree.leaf_stats), len(tree.members)) for tree in trees]
-    nodes, leaf_stats, moments, members = (
-        np.concatenate([getattr(t, part) for t in trees]) for part in PackedTrees._fields[:4]
+    """Copies of these trees, laid end to end."""
+    sizes = [(len(tree.nodes), len(tree.leaf_stats), len(tree.members)) for tree in trees]
+    return PackedTrees(
+        nodes=np.concatenate([tree.nodes for tree in trees]),
+        leaf_stats=np.concatenate([tree.leaf_stats for tree in trees]),
+        moments=np.concatenate([tree.moments for tree in trees]),
+        members=np.concatenate([tree.members for tree in trees]),
+        starts=np.cumsum([(0, 0, 0), *sizes], axis=0),
     )
-    return PackedTrees(nodes, leaf_stats, moments, members, np.cumsum(sizes, axis=0))

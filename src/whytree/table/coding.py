@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,19 +19,37 @@ from whytree.table.table import Table
 from whytree.table.zones import offsets_at
 from whytree.threads import in_threads, spans
 
-_BLOCK_CELLS, _LONG_FROM = 1 << 17, 1 << 20
+_BLOCK_CELLS = 1 << 17  # values that are coded at a time: a megabyte, which stays in cache
+_FEWEST_COPIED_ROWS = 64  # at a time, so that a whole cache line is read from each plane
+_PROGRESS_FROM = 1 << 20  # cells: fewer are coded too soon to need a progress bar
+_SCRATCH_BYTES_PER_ROW = 40  # a rough allowance for what learning holds besides the planes
+
+# Keeping a column's distinct values spares sorting it again to place thresholds, but takes eight bytes for each.
+_CELLS_PER_HELD = 32  # so they add at most a quarter of a byte to each cell
+_FEWEST_HELD = 1 << 19  # distinct values that may be held at once, however small the table
+
+_WORD = 4  # bytes: the grower finds a row's bins by a 32-bit offset, which counts in these
+_MOST_BYTES_BY_ROW = _WORD << 31
+
 _NO_BINS = np.empty(0, np.uint8)
 _NO_OFFSETS = np.empty(0)
-_SCRATCH_A_ROW = 40  # bytes
-_FEWEST_HELD = 1 << 19  # distinct values that may be held at once, however small the table
+
+
+class ColumnBlock(NamedTuple):
+    """A few adjacent columns that were coded together."""
+
+    columns: range
+    distinct: Array | None  # their distinct values end to end, if there was room to keep them
 
 
 @dataclass(frozen=True, eq=False)
 class Coded:
+    """A table, its codes for the grower, and what is needed to turn cuts between levels back into thresholds."""
+
     table: Table
     codes: Codes
-    surveys: Array
-    blocks: Sequence[tuple[range, Array | None]]  # a few columns, and their distinct values if those were kept
+    surveys: Array  # SURVEY, by column
+    blocks: Sequence[ColumnBlock]
 
     @property
     def fingerprint(self) -> str:
@@ -40,14 +59,16 @@ class Coded:
     @property
     def holds_values(self) -> bool:
         """Whether there was room to keep every distinct value. If not, placing thresholds sorts the columns again."""
-        return all(distinct is not None for _, distinct in self.blocks)
+        return all(block.distinct is not None for block in self.blocks)
 
     def place_thresholds(self, packs: Sequence[PackedTrees], threads: int) -> None:
         """Replace the levels around each cut with a threshold, a few columns at a time if memory is short."""
         if self.holds_values:
             in_threads(self._placer_of_all, packs, threads)
             return
-        rounds = np.cumsum(self.surveys["levels"])[[own[-1] for own, _ in self.blocks]] // (_room(self.table) + 1)
+        last_columns = [block.columns[-1] for block in self.blocks]
+        levels_so_far = np.cumsum(self.surveys["levels"])[last_columns]
+        rounds = levels_so_far // (_most_held(self.table) + 1)
         for number in np.unique(rounds):
             blocks = [self.blocks[place] for place in np.flatnonzero(rounds == number).tolist()]
             in_threads(self._placer(blocks, threads), packs, threads)
@@ -56,24 +77,29 @@ class Coded:
     def _placer_of_all(self) -> Callable[[PackedTrees], None]:
         return self._placer(self.blocks, 1)
 
-    def _placer(self, blocks: Sequence[tuple[range, Array | None]], threads: int) -> Callable[[PackedTrees], None]:
-        """For the columns of these adjacent blocks."""
-        parts, levels = in_threads(self._distinct, blocks, threads), self.surveys["levels"]
-        own, firsts = slice(blocks[0][0].start, blocks[-1][0].stop), np.full(len(levels), -1)
-        firsts[own] = levels[own].cumsum() - levels[own]
-        values, styles = np.concatenate(parts) if len(parts) > 1 else parts[0], self._styles
+    def _placer(self, blocks: Sequence[ColumnBlock], threads: int) -> Callable[[PackedTrees], None]:
+        """A function that places the thresholds of the splits on the columns of these adjacent blocks."""
+        parts = in_threads(self._distinct, blocks, threads)
+        values = np.concatenate(parts) if len(parts) > 1 else parts[0]
+        columns = slice(blocks[0].columns.start, blocks[-1].columns.stop)
+        n_levels = self.surveys["levels"][columns]
+        firsts = np.full(len(self.surveys), -1)
+        firsts[columns] = n_levels.cumsum() - n_levels
         offsets = self._zone_offsets(values, firsts)
+        styles = self._styles
         return lambda packed: thresholds.place_thresholds(packed.nodes, values, offsets, firsts, styles)
 
     def _zone_offsets(self, values: Array, firsts: Array) -> Array:
         """Each value's offset from UTC, where columns start at `firsts`. Empty if no column has a zone."""
         offsets = _NO_OFFSETS
-        for place in np.flatnonzero(self._styles == thresholds.MOMENTS).tolist():
-            zone = self.table.schema[place].zone
-            if zone is not None and firsts[place] >= 0:
-                offsets = offsets if len(offsets) else np.zeros(len(values))
-                span = slice(firsts[place], firsts[place] + self.surveys["levels"][place])
-                offsets[span] = offsets_at(values[span], zone)
+        for column in np.flatnonzero(self._styles == thresholds.MOMENTS).tolist():
+            zone = self.table.schema[column].zone
+            if zone is None or firsts[column] < 0:
+                continue
+            if not len(offsets):
+                offsets = np.zeros(len(values))
+            span = slice(firsts[column], firsts[column] + self.surveys["levels"][column])
+            offsets[span] = offsets_at(values[span], zone)
         return offsets
 
     def thresholds_between(self, column: int, values: Array) -> Array:
@@ -84,98 +110,125 @@ class Coded:
 
     @cached_property
     def _styles(self) -> Array:
-        schema, styles = self.table.schema, np.where(self.surveys["whole"], thresholds.WHOLE, thresholds.DECIMAL)
-        styles[schema.are(Kind.DATE)], styles[schema.are(Kind.DATETIME)] = thresholds.DAYS, thresholds.MOMENTS
+        """By column, what counts as a round threshold in it."""
+        schema = self.table.schema
+        styles = np.where(self.surveys["whole"], thresholds.WHOLE, thresholds.DECIMAL)
+        styles[schema.are(Kind.DATE)] = thresholds.DAYS
+        styles[schema.are(Kind.DATETIME)] = thresholds.MOMENTS
         styles[[column.is_clock for column in schema.columns]] = thresholds.TIMES_OF_DAY
         return styles
 
-    def _distinct(self, block: tuple[range, Array | None]) -> Array:
-        columns, kept = block
-        if kept is not None:
-            return kept
-        return _survey(self.table, columns, self.table.by_column(columns), np.empty(len(columns), SURVEY))
+    def _distinct(self, block: ColumnBlock) -> Array:
+        """A block's distinct values, found again if they were not kept."""
+        if block.distinct is not None:
+            return block.distinct
+        surveys = np.empty(len(block.columns), SURVEY)
+        return _survey(self.table, block.columns, self.table.by_column(block.columns), surveys)
 
 
-def _room(table: Table) -> int:
-    return max(_FEWEST_HELD, table.rows * len(table.schema) // 32)
+def _most_held(table: Table) -> int:
+    """The number of distinct values that may be held at once."""
+    return max(_FEWEST_HELD, table.rows * len(table.schema) // _CELLS_PER_HELD)
 
 
-def _survey(table: Table, columns: range, block: Array, surveys: Array) -> Array:
-    """The levels of these columns, end to end: their distinct values, or all of their categories. `block` has a row
-    for each column, and is used up."""
-    block.sort(axis=1)
-    distinct = block.reshape(-1)
-    distinct = distinct[: keep_distinct(block, distinct, surveys)]
-    counts = table.schema.category_counts[columns.start : columns.stop]
-    if table.schema.all_numbers or (counts <= surveys["levels"]).all():
+def _survey(table: Table, columns: range, values: Array, surveys: Array) -> Array:
+    """Fill in these columns' `surveys`, and return their distinct values, or all of their categories, end to end.
+
+    `values` has a row for each column, and is overwritten.
+    """
+    values.sort(axis=1)
+    distinct = values.reshape(-1)
+    n_distinct = keep_distinct(values, distinct, surveys)
+    distinct = distinct[:n_distinct]
+    category_counts = table.schema.category_counts[columns.start : columns.stop]
+    if table.schema.all_numbers or (category_counts <= surveys["levels"]).all():
         return distinct
-    parts = np.split(distinct, surveys["levels"].cumsum()[:-1])
-    surveys["levels"] = np.maximum(surveys["levels"], counts)
-    return np.concatenate([np.arange(float(count)) if count else own for count, own in zip(counts, parts, strict=True)])
+    # Some category does not occur, but must still have a level.
+    by_column = np.split(distinct, surveys["levels"].cumsum()[:-1])
+    surveys["levels"] = np.maximum(surveys["levels"], category_counts)
+    pairs = zip(category_counts, by_column, strict=True)
+    return np.concatenate([np.arange(float(count)) if count else found for count, found in pairs])
 
 
 def encode(table: Table, threads: int) -> Coded:
-    """Each value becomes its rank in its column: one byte for up to 256 distinct values, and rarely more than three."""
-    width = len(table.schema)
-    codings, surveys = np.zeros(width, CODING), np.empty(width, SURVEY)
-    codings["unordered"] = table.schema.are(Kind.CATEGORY)
+    """Replace each value with its rank in its column: a byte for up to 256 distinct values, and rarely over three."""
+    n_columns = len(table.schema)
     # Every column has room for the most planes that it could need. Pages that are never written take no memory.
-    most = max(table.rows, table.schema.category_counts.max())
-    depth = 1 + int(_digits(np.array(-(-most // (BINS - 1)))))
-    _check_room(table, depth)
-    planes = np.empty((depth * width, table.rows), np.uint8)
-    codings["plane"], codings["stride"] = np.arange(width), width
-
+    most_levels = max(table.rows, table.schema.category_counts.max())
+    most_per_bin = -(-most_levels // (BINS - 1))
+    planes_per_column = 1 + int(_digits(np.array(most_per_bin)))
+    _check_room(table, planes_per_column)
+    planes = np.empty((planes_per_column * n_columns, table.rows), np.uint8)
+    surveys = np.empty(n_columns, SURVEY)
+    codings = np.zeros(n_columns, CODING)
+    codings["unordered"] = table.schema.are(Kind.CATEGORY)
+    codings["plane"] = np.arange(n_columns)
+    codings["stride"] = n_columns
     pieces = spans(table.rows, _BLOCK_CELLS)
+    is_tall = len(pieces) != 1  # such a column is read again in pieces, rather than held both sorted and as it is
 
-    def code(columns: range) -> tuple[range, Array | None]:
-        values, own = table.by_column(columns), codings[columns.start : columns.stop]
-        survey = surveys[columns.start : columns.stop]
-        distinct = _survey(table, columns, values.copy() if len(pieces) == 1 else values, survey)
-        own["levels"] = levels = survey["levels"]
-        own["per_bin"] = per_bin = np.maximum(1, -(-levels // (BINS - (survey["blanks"] > 0))))
-        own["bins"], own["digits"] = -(-levels // per_bin), _digits(per_bin)
-        own["blank"] = own["bins"] * per_bin
+    def code(columns: range) -> ColumnBlock:
+        block_codings = codings[columns.start : columns.stop]
+        block_surveys = surveys[columns.start : columns.stop]
+        values = table.by_column(columns)
+        distinct = _survey(table, columns, values if is_tall else values.copy(), block_surveys)
+        _choose_bins(block_codings, block_surveys)
         index = np.empty(len(distinct) // 8 + INDEX_SPARE)
-        for rows in pieces:  # a tall column is read again, rather than held both sorted and as it is
-            piece = values if len(pieces) == 1 else table.by_column(columns, rows)
-            write_planes(piece, distinct, own, planes, rows.start, index)
-        return columns, distinct.copy() if len(distinct) <= _room(table) * len(columns) / width else None
+        for rows in pieces:
+            piece = table.by_column(columns, rows) if is_tall else values
+            write_planes(piece, distinct, block_codings, planes, rows.start, index)
+        has_room = len(distinct) <= _most_held(table) * len(columns) / n_columns
+        return ColumnBlock(columns, distinct.copy() if has_room else None)  # a view would keep every row alive
 
-    blocks = in_threads(
-        code,
-        spans(width, _BLOCK_CELLS // table.rows),
-        threads,
-        "Reading the columns" if table.rows * width > _LONG_FROM else None,
-    )
+    doing = "Reading the columns" if table.rows * n_columns > _PROGRESS_FROM else None
+    blocks = in_threads(code, spans(n_columns, _BLOCK_CELLS // table.rows), threads, doing)
     return Coded(table, Codes(planes, codings, _NO_BINS), surveys, blocks)
 
 
-def _check_room(table: Table, depth: int) -> None:
-    """Learning writes at least one plane for each column, and reserves `depth` planes and one more copy."""
-    width = len(table.schema)
-    what = f"a table of {table.rows:,} rows and {width:,} columns"
-    cure = "use fewer of either"
-    if table.is_sparse:
-        cure = f"a sparse table takes as much room as a full one, so {cure}"
-    need_memory(table.rows * (width + _SCRATCH_A_ROW), what, cure, reserved=table.rows * width * (depth + 1))
-
-
-def with_bins_by_row(codes: Codes, threads: int) -> Codes:
-    """With the second copy of the bins that a forest reads, unless the table is too large for its offsets."""
-    width, rows = len(codes.columns), codes.planes.shape[1]
-    padded = -(-width // 4) * 4
-    if rows * padded >> 33:
-        return codes
-    whole = np.zeros(rows * padded + LANES, np.uint8)
-    by_row = whole[:-LANES].reshape(rows, padded)
-
-    def copy(part: range) -> None:
-        by_row[part.start : part.stop, :width] = codes.planes[:width, part.start : part.stop].T
-
-    in_threads(copy, spans(rows, max(64, _BLOCK_CELLS // width)), threads)
-    return codes._replace(by_row=whole)
+def _choose_bins(codings: Array, surveys: Array) -> None:
+    """Share each column's levels evenly among as many bins as there are, less one for its blanks if it has any."""
+    n_levels = surveys["levels"]
+    most_bins = BINS - (surveys["blanks"] > 0)
+    per_bin = np.maximum(1, -(-n_levels // most_bins))
+    n_bins = -(-n_levels // per_bin)
+    codings["levels"] = n_levels
+    codings["per_bin"] = per_bin
+    codings["bins"] = n_bins
+    codings["digits"] = _digits(per_bin)
+    codings["blank"] = n_bins * per_bin
 
 
 def _digits(per_bin: Array) -> Array:
+    """The number of bytes that it takes to tell apart so many levels in a bin."""
     return np.searchsorted([1, 1 << 8, 1 << 16], per_bin)
+
+
+def _check_room(table: Table, planes_per_column: int) -> None:
+    """Refuse a table that is too large for memory.
+
+    Learning writes at least one plane for each column. It reserves all of the planes, and one more copy of the bins.
+    """
+    n_columns = len(table.schema)
+    what = f"a table of {table.rows:,} rows and {n_columns:,} columns"
+    cure = "use fewer of either"
+    if table.is_sparse:
+        cure = f"a sparse table takes as much room as a full one, so {cure}"
+    written = table.rows * (n_columns + _SCRATCH_BYTES_PER_ROW)
+    need_memory(written, what, cure, reserved=table.rows * n_columns * (planes_per_column + 1))
+
+
+def with_bins_by_row(codes: Codes, threads: int) -> Codes:
+    """The codes with the second copy of the bins that a forest reads, unless the table is too large for its offsets."""
+    n_columns = len(codes.columns)
+    n_rows = codes.planes.shape[1]
+    row_bytes = -(-n_columns // _WORD) * _WORD
+    if n_rows * row_bytes >= _MOST_BYTES_BY_ROW:
+        return codes
+    padded = np.zeros(n_rows * row_bytes + LANES, np.uint8)  # the last row is read in whole lanes
+    by_row = padded[:-LANES].reshape(n_rows, row_bytes)
+
+    def copy(rows: range) -> None:
+        by_row[rows.start : rows.stop, :n_columns] = codes.planes[:n_columns, rows.start : rows.stop].T
+
+    in_threads(copy, spans(n_rows, max(_FEWEST_COPIED_ROWS, _BLOCK_CELLS // n_columns)), threads)
+    return codes._replace(by_row=padded)

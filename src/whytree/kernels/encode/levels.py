@@ -1,7 +1,7 @@
 """Turn columns of numbers into levels, stored as byte planes.
 
-A value's level is its place among its column's distinct values. It is found with a search tree of LANES branches, called
-the index. Its last tier has every sixteenth distinct value, the tier before has every sixteenth of those, and so on.
+A value's level is its place among its column's distinct values. It is found with the index, a search tree of LANES
+branches. Its last tier has every sixteenth distinct value, the tier before has every sixteenth of those, and so on.
 """
 
 import math

@@ -9,7 +9,7 @@ from whytree.arrays import Array
 from whytree.kernels.compiler.intrinsics import as_bits, at, lowest_bit, pick
 from whytree.kernels.compiler.jit import inlined, kernel
 from whytree.kernels.layout import NODE
-from whytree.kernels.node_bits import COLUMN_SHIFT, KIND, LOW_HALF, SIZE_SHIFT, THRESHOLD
+from whytree.kernels.node_bits import COLUMN_SHIFT, KIND, LOW_HALF, THRESHOLD
 
 # What counts as round in a column. Days and moments are in microseconds, and times of day in seconds.
 DECIMAL, WHOLE, DAYS, MOMENTS, TIMES_OF_DAY = range(5)

@@ -222,7 +222,7 @@ def _any_blank(values: Array) -> bool:
 def walk_trees(
     locations: Array, values: Array, only_thresholds: bool, hard: bool, outputs: Outputs, out_of_bag: OutOfBag
 ) -> None:
-    """Send each row of `values` down each tree, and write the `outputs`. `hard` gives a leaf's top class a whole vote."""
+    """Send each row of `values` down each tree, and write the `outputs`. `hard` gives a leaf's top class its vote."""
     sums, leaves = outputs
     drawn, places, voters = out_of_bag
     n_rows, n_columns = values.shape

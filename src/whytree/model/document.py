@@ -1,0 +1,250 @@
+"""A model as the JSON document of the model file, and back. Nothing in a document is trusted until it is checked."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from typing import Any, SupportsIndex, TypeAlias
+
+import numpy as np
+
+from whytree.arrays import Array
+from whytree.errors import ModelFileError, WhytreeError
+from whytree.model.calibration import Calibration
+from whytree.model.model import RANGE, Model, Training
+from whytree.model.plain import MOST_MICROSECONDS, Read, from_plain, require, to_plain
+from whytree.model.scores import Score
+from whytree.model.settings import Settings
+from whytree.table.repeats import MOST_ROW_HASHES
+from whytree.table.schema import Column, FileConventions, Forgotten, Kind, Schema
+from whytree.table.target import Outcome
+from whytree.table.zones import UTC, zone_named
+
+FORMAT_VERSION = 2
+
+Json: TypeAlias = dict[str, Any]
+
+_ROW_HASHES = "witnesses"  # the file's name for them, in the document and among the arrays
+_CHOSEN = ("max_features", "min_samples_leaf", "splitter", "ccp_alpha", "shrinkage")
+_SHORT_FRACTIONS = 256  # a number such as 2.75 is a float32 whether or not its column was
+_MOST_ROWS = 1 << 62  # so that the count fits an int64, with room to spare
+_MOST_CLASS_BYTES = 16  # for one label: the widest type of number. A type such as U999999999 would exhaust memory.
+
+# Within these bounds, `Calibration.apply` neither overflows nor rounds every class's odds to 0.
+_MOST_POWER = 16
+_LEAST_FACTOR = 1e-9
+_MOST_FACTOR = 1e9
+
+
+def arrays_of(model: Model) -> dict[str, Array]:
+    """The arrays that are saved beside the document, by name."""
+    arrays = to_plain(model.trees)
+    for name in RANGE.names or ():
+        arrays[f"column_{name}"] = model.training.ranges[name]
+    arrays[_ROW_HASHES] = model.training.row_hashes
+    return arrays
+
+
+def document_of(model: Model) -> Json:
+    """All of a model but its arrays, as values that JSON can hold."""
+    return {
+        "format": "whytree",
+        "version": FORMAT_VERSION,
+        "columns": [_describe_column(column) for column in model.schema.columns],
+        "named": model.schema.named,
+        "target": model.outcome.name,
+        "classes": _describe_classes(model.outcome.classes),
+        "trees": len(model.trees),
+        "settings": _describe_settings(model.settings),
+        "chosen": model.chosen,
+        "training": {
+            "rows": model.training.rows,
+            "fingerprint": model.training.fingerprint,
+            "roles": model.training.roles,
+            _ROW_HASHES: len(model.training.row_hashes),
+            **asdict(model.training.conventions),
+            "first_reader": model.training.first_reader,
+        },
+        "score": model.score and asdict(model.score),
+        "calibration": model.calibration and asdict(model.calibration),
+    }
+
+
+def _describe_column(column: Column) -> Json:
+    described: Json = {"name": column.name, "kind": column.kind, "categories": column.categories}
+    if column.zone is not None:
+        described["zone"] = column.zone
+    if column.is_clock:
+        described["clock"] = True
+    if column.forgotten is not None:
+        described["forgotten"] = asdict(column.forgotten)
+    return described
+
+
+def _describe_classes(classes: Array | None) -> Json | None:
+    if classes is None:
+        return None
+    return {"labels": classes.tolist(), "type": "str" if classes.dtype.kind == "U" else classes.dtype.name}
+
+
+def _describe_settings(settings: Settings) -> Json:
+    described = asdict(replace(settings, class_weight=None))
+    weights = settings.class_weight
+    # As pairs, since the keys of a JSON object can only be text.
+    described["class_weight"] = list(weights.items()) if isinstance(weights, Mapping) else weights
+    return described
+
+
+def model_from(document: Json, read: Read) -> Model:
+    """The model that a document and its arrays describe. If they are damaged, nearly any built-in error is raised."""
+    if document["version"] == 1:
+        document, read = _from_version_1(document, read)
+    schema = Schema(tuple(map(_read_column, document["columns"])), _typed(document["named"], bool))
+    require(0 < len(schema) == len(set(schema.names)), "its columns are not distinct")
+    outcome = Outcome(_typed(document["target"], str, type(None)), _read_classes(document["classes"]))
+    settings = _read_settings(document["settings"], outcome)
+    training = _read_training(document["training"], read, schema)
+    n_trees = _typed(document["trees"], int)
+    require(n_trees == 1 or (n_trees > 1 and settings.forest), "it has the wrong number of trees")
+    chosen = _read_chosen(document["chosen"], settings, outcome)
+    score = _read_score(document["score"])
+    packed = from_plain(read, n_trees, schema, outcome)
+    calibration = _read_calibration(document["calibration"], outcome)
+    return Model(schema, outcome, (packed,), settings, chosen, training, score, calibration)
+
+
+def _from_version_1(document: Json, read: Read) -> tuple[Json, Read]:
+    """The document and the arrays that version 2 would have for the same model."""
+    # Version 1 took every time to be in UTC.
+    columns = [column | {"zone": UTC} if column["kind"] == Kind.DATETIME else column for column in document["columns"]]
+    training = document["training"] | {"units": {}, "first_reader": True}
+
+    def read_or_infer(name: str, length: SupportsIndex) -> Array:
+        if name != "column_single":
+            return read(name, length)
+        # Version 1 does not say which columns were float32, so that is judged by the ends of their ranges.
+        ends = np.array([read("column_low", length), read("column_high", length)])
+        with np.errstate(over="ignore", invalid="ignore"):
+            is_short = ends * _SHORT_FRACTIONS % 1 == 0
+            is_single = ends == ends.astype(np.float32)
+        return is_single.all(axis=0) & ~is_short.all(axis=0)
+
+    return document | {"columns": columns, "training": training}, read_or_infer
+
+
+def _typed(value: Any, *kinds: type) -> Any:
+    """The value, once it is known to be of exactly one of these types, and finite if it is a float."""
+    is_finite = not isinstance(value, float) or math.isfinite(value)
+    require(type(value) in kinds and is_finite, "a value has the wrong type")
+    return value
+
+
+def _read_labels(labels: list[Any]) -> tuple[Any, ...]:
+    return tuple(_typed(label, str, int, float, bool) for label in _typed(labels, list))
+
+
+def _read_column(described: Json) -> Column:
+    column = Column(_typed(described["name"], str), Kind(described["kind"]), _read_labels(described["categories"]))
+    if "zone" in described:
+        require(column.kind == Kind.DATETIME, "a column that is not of times has a zone")
+        try:
+            zone_named(_typed(described["zone"], str))
+        except WhytreeError as error:  # the file may be sound, and the zone unknown on this machine
+            raise ModelFileError(str(error)) from None
+        column = replace(column, zone=described["zone"])
+    if described.get("clock"):
+        require(column.kind == Kind.NUMBER, "a column that is not of numbers holds times of day")
+        column = replace(column, is_clock=True)
+    if "forgotten" in described:
+        require(column.has_categories and not column.categories, "a column's categories are not valid")
+        count = _typed(described["forgotten"]["count"], int)
+        numbered = _typed(described["forgotten"]["numbered"], bool)
+        column = replace(column, forgotten=Forgotten(count, numbered))
+    return column
+
+
+def _read_classes(described: Json | None) -> Array | None:
+    if described is None:
+        return None
+    labels = _read_labels(described["labels"])
+    dtype = np.dtype(_typed(described["type"], str))
+    is_plain_type = dtype.kind in "biufUO" and dtype.itemsize <= _MOST_CLASS_BYTES
+    require(0 < len(labels) == len(set(labels)) and is_plain_type, "its classes are not valid")
+    return np.array(labels, dtype)
+
+
+def _read_settings(described: Json, outcome: Outcome) -> Settings:
+    if isinstance(described["class_weight"], list):
+        described = described | {"class_weight": dict(described["class_weight"])}
+    settings = Settings(**described)
+    settings.check(classify=outcome.classes is not None)
+    return settings
+
+
+def _read_chosen(described: Json, settings: Settings, outcome: Outcome) -> dict[str, int | float | str]:
+    chosen = {name: _typed(described[name], int, float, str) for name in _CHOSEN if name in described}
+    chosen_settings = {name: value for name, value in chosen.items() if name != "shrinkage"}  # which is not a setting
+    replace(settings, **chosen_settings).check(classify=outcome.classes is not None)
+    return chosen
+
+
+def _read_training(described: Json, read: Read, schema: Schema) -> Training:
+    ranges = _read_ranges(read, schema)
+    require(0 < described["rows"] < _MOST_ROWS, "its number of rows is not valid")
+    require(described["decimal"] in (None, ".", ","), "its decimal mark is not valid")
+    units = {name: _typed(unit, str) for name, unit in described["units"].items()}
+    conventions = FileConventions(described["decimal"], _typed(described["day_first"], bool, type(None)), units)
+    n_row_hashes = _typed(described[_ROW_HASHES], int)
+    require(0 <= n_row_hashes <= MOST_ROW_HASHES, "it has too many row hashes")
+    roles = described["roles"]
+    return Training(
+        rows=_typed(described["rows"], int),
+        ranges=ranges,
+        fingerprint=_typed(described["fingerprint"], str),
+        row_hashes=read(_ROW_HASHES, n_row_hashes),
+        roles={role: _typed(roles[role], str) for role in ("weight", "group") if role in roles},
+        conventions=conventions,
+        first_reader=_typed(described["first_reader"], bool),
+    )
+
+
+def _read_ranges(read: Read, schema: Schema) -> Array:
+    ranges = np.empty(len(schema), RANGE)
+    for name in RANGE.names or ():
+        ranges[name] = read(f"column_{name}", len(schema))
+    for column, (low, high, *_) in zip(schema.columns, ranges.tolist(), strict=True):
+        require(_is_valid_range(column, low, high), "a column's range is not valid")
+    return ranges
+
+
+def _is_valid_range(column: Column, low: float, high: float) -> bool:
+    if math.isnan(low) and math.isnan(high):  # the column was all blank
+        return True
+    if column.kind == Kind.NUMBER:
+        return low <= high
+    if column.has_categories:
+        return 0 <= low <= high <= column.category_count - 1
+    return -MOST_MICROSECONDS <= low <= high <= MOST_MICROSECONDS
+
+
+def _read_score(described: Json | None) -> Score | None:
+    if not described:
+        return None
+    for name, value in described.items():
+        kinds = (str,) if name == "source" else (int, float)
+        _typed(value, *kinds)
+    return Score(**described)
+
+
+def _read_calibration(described: Json | None, outcome: Outcome) -> Calibration | None:
+    if described is None:
+        return None
+    power = _typed(described["power"], float)
+    floor = _typed(described["floor"], float)
+    scales = tuple(_typed(scale, float) for scale in described["scales"])
+    in_range = (
+        0 < power <= _MOST_POWER
+        and _LEAST_FACTOR <= floor <= 1
+        and all(_LEAST_FACTOR <= scale <= _MOST_FACTOR for scale in scales)
+    )
+    require(in_range and len(scales) == outcome.width > 1, "its calibration is not valid")
+    return Calibration(power, floor, scales)
