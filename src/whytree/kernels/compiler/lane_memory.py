@@ -134,14 +134,15 @@ def append(typing: Any, array: Any, first: Any, lanes: Any, flags: Any) -> Any:
         target = _Memory(context, builder, array, args[0])
         _, start, vector, chosen = args
         chosen_bits = flag_bits(builder, chosen)
-        # AVX-512 packs a register's chosen lanes in one step. Elsewhere each lane is written, chosen or not, and the
-        # end moves on only past a chosen one.
-        part_size = 8 * _REGISTER_BYTES // array.dtype.bitwidth if _has_avx512(context) else 1
+        # AVX-512 packs a register's chosen lanes in one step, if they are of 32 bits or more. Otherwise each lane is
+        # written, chosen or not, and the end moves on only past a chosen one.
+        can_pack = _has_avx512(context) and array.dtype.bitwidth >= 32
+        part_size = 8 * _REGISTER_BYTES // array.dtype.bitwidth if can_pack else 1
         end = start
         for lane in range(0, LANES, part_size):
             part_lanes = range(lane, lane + part_size)
             part = shuffled(builder, vector, vector, part_lanes)
-            if part_size > 1:
+            if can_pack:
                 part_flags = shuffled(builder, chosen, chosen, part_lanes)
                 name = f"llvm.experimental.vector.compress.{type_suffix(part)}"
                 part = call_llvm(builder, name, part.type, part, part_flags, part.type(None))
