@@ -9,13 +9,13 @@ import numpy as np
 from whytree.arrays import Array
 from whytree.kernels.layout import PackedTrees
 from whytree.kernels.node_bits import KIND, LEAF
-from whytree.kernels.predict.walker import LOCATION_WIDTH, OutOfBag, Outputs, locate_trees, walk_row, walk_trees
+from whytree.kernels.predict.walker import LOCATION_WIDTH, OutOfBag, locate_trees, walk_row, walk_trees
 from whytree.table.table import Table
 from whytree.threads import in_threads, spans
 
 _NO_SUMS = np.empty((0, 0))
 _NO_LEAVES = np.empty((0, 0), np.int64)
-_EVERY_TREE_VOTES = OutOfBag(np.empty((0, 0), np.uint8), np.empty(0, np.int64), np.empty(0, np.int64))
+_EVERY_TREE_VOTES: OutOfBag = (np.empty((0, 0), np.uint8), np.empty(0, np.int64), np.empty(0, np.int64))
 _BLOCK_CELLS = 1 << 19  # each tree is brought into the cache once for so many values
 
 # These count walks: rows times trees.
@@ -57,7 +57,7 @@ class Walker:
         sums = np.zeros((table.rows, self.width))
 
         def add(rows: slice, values: Array, only_thresholds: bool) -> None:
-            walk_trees(self.trees, values, only_thresholds, hard, Outputs(sums[rows], _NO_LEAVES), _EVERY_TREE_VOTES)
+            walk_trees(self.trees, values, only_thresholds, hard, (sums[rows], _NO_LEAVES), _EVERY_TREE_VOTES)
 
         self._each_block(table, threads, add)
         return sums
@@ -76,8 +76,8 @@ class Walker:
 
         def add(rows: slice, values: Array, only_thresholds: bool) -> None:
             block_places = np.arange(rows.start, rows.stop) if places is None else places[rows]
-            out_of_bag = OutOfBag(drawn, block_places, voters[rows])
-            walk_trees(self.trees, values, only_thresholds, hard, Outputs(sums[rows], _NO_LEAVES), out_of_bag)
+            out_of_bag = (drawn, block_places, voters[rows])
+            walk_trees(self.trees, values, only_thresholds, hard, (sums[rows], _NO_LEAVES), out_of_bag)
 
         self._each_block(table, threads, add)
         return sums, voters
@@ -93,7 +93,7 @@ class Walker:
         leaves = np.empty((table.rows, len(self.trees)), np.int64)
 
         def find(rows: slice, values: Array, only_thresholds: bool) -> None:
-            walk_trees(self.trees, values, only_thresholds, False, Outputs(_NO_SUMS, leaves[rows]), _EVERY_TREE_VOTES)
+            walk_trees(self.trees, values, only_thresholds, False, (_NO_SUMS, leaves[rows]), _EVERY_TREE_VOTES)
 
         self._each_block(table, threads, find)
         return leaves

@@ -1,6 +1,6 @@
 """Walk rows of values down trees to their leaves. A block of rows goes down together, so that their loads overlap."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -46,20 +46,10 @@ _LIKE_INT32 = np.empty(0, np.int32)
 _LIKE_ROW_WALKS = np.empty(0, [("node", "u4"), ("row_start", "u4")])  # `row_start` is the place of the row's first cell
 _LIKE_TREE_WALKS = np.empty(0, [("node", "u4"), ("tree", "u4")])
 
-
-class Outputs(NamedTuple):
-    """What `walk_trees` writes. An array that is not wanted is empty."""
-
-    sums: Array  # by row and class: each tree's prediction is added
-    leaves: Array  # by row and tree: the leaf that it reaches
-
-
-class OutOfBag(NamedTuple):
-    """What lets each tree pass over the rows that it learned from. With no `voters`, every tree takes every row."""
-
-    drawn: Array  # by tree: a bit for each training row, set if it was drawn
-    places: Array  # by row: its place among the training rows, or a negative number
-    voters: Array  # by row: the trees that take it are counted here
+# The two groups of arrays that `walk_trees` takes. They are plain tuples, since Numba takes about a microsecond to find
+# the type of a named one, which would show on a few rows.
+Outputs: TypeAlias = tuple[Array, Array]  # sums, leaves
+OutOfBag: TypeAlias = tuple[Array, Array, Array]  # drawn, places, voters
 
 
 class _Tree(NamedTuple):
@@ -74,10 +64,9 @@ class _Tree(NamedTuple):
 def _branch_by_list(node: Any, value: float, members: Array) -> int:
     """The branch that a value takes at a LIST or MULTIWAY split."""
     listed = members[at(node.test & LOW_HALF) :][: at(node.test >> SIZE_SHIFT)]
-    is_blank = value != value
     if node.rule & LIST:
-        return node.rule & BLANK_SECOND if is_blank else int(place_in(listed, int(value)) < 0)
-    place = -1 if is_blank else place_in(listed[1:], int(value))
+        return node.rule & BLANK_SECOND if value != value else int(place_in(listed, int(value)) < 0)
+    place = -1 if value != value else place_in(listed[1:], int(value))
     return place if place >= 0 else listed[0]
 
 
@@ -108,8 +97,9 @@ def _next_node(node: Any, row: Array, members: Array, simple: bool) -> int:
     `simple` is for trees that have only thresholds, and rows that have no blanks.
     """
     value = row[at(node.rule >> COLUMN_SHIFT)]
+    first_child = node.child  # read before the branch is found, which is measurably quicker
     branch = int(value > as_float(node.test)) if simple else branch_of(node, value, members)
-    return node.child + branch
+    return first_child + branch
 
 
 @inlined
@@ -222,7 +212,14 @@ def _any_blank(values: Array) -> bool:
 def walk_trees(
     locations: Array, values: Array, only_thresholds: bool, hard: bool, outputs: Outputs, out_of_bag: OutOfBag
 ) -> None:
-    """Send each row of `values` down each tree, and write the `outputs`. `hard` gives a leaf's top class its vote."""
+    """Send each row of `values` down each tree.
+
+    Each tree's prediction is added to `sums`, by row and class, where `hard` gives a leaf's top class a whole vote. The
+    leaf is written in `leaves`, by row and tree. Either is left out if it is empty.
+
+    Unless `voters` is empty, a tree passes over the rows that it learned from, and the others count it in `voters`.
+    `drawn` has a bit for each tree and training row. `places` has each row's place among those, or a negative number.
+    """
     sums, leaves = outputs
     drawn, places, voters = out_of_bag
     n_rows, n_columns = values.shape
