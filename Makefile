@@ -18,7 +18,7 @@ demo: .venv/ready
 	$(BIN)/whytree fit examples/penguins.csv --target species -o penguins.whytree
 
 test: .venv/ready
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --dist worksteal
 
 lint: .venv/ready
 	$(BIN)/ruff check .

@@ -9,6 +9,7 @@ from whytree.cli import options
 from whytree.cli.terminal import progress, say
 from whytree.errors import printable
 from whytree.threads import thread_count
+from whytree.writing import whole_file
 
 if TYPE_CHECKING:
     from whytree.table.sheet import Reading
@@ -32,7 +33,7 @@ def report(
     """
     from whytree.files.source import source_name
     from whytree.model.file import load_model
-    from whytree.report.page import write_report
+    from whytree.report.page import report_html
     from whytree.workflow.new_rows import rows_with_answers
 
     options.check_output(output, model, data, suffixes=[".html", ".htm"])
@@ -40,5 +41,7 @@ def report(
     with progress("Reading"):
         fitted = load_model(model)
         table, truth = rows_with_answers(fitted, data, target, reading, threads)
-        write_report(output, fitted, table, truth, source_name(data.name), rows, threads)
+        page = report_html(fitted, table, truth, source_name(data.name), rows, threads)
+    with whole_file(output) as stream:
+        stream.write(page)
     say(f"Wrote {printable(output)}.")

@@ -84,7 +84,7 @@ class Estimator(BaseEstimator):
             and not model.may_meet_rereadings
         ):
             row = X.copy()  # a caller who asks row by row should not wait for a Table to be made
-            row.setflags(write=False)
+            row.setflags(write=False)  # or the kernels would be compiled again
             if is_ordinary(model, row):
                 return model.answer_for(row)
         return self._predicted(X, Model.answers)

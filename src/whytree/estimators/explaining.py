@@ -19,6 +19,7 @@ from whytree.learn.held_out import evaluator_for
 from whytree.table.frames import as_rows, frame_of
 from whytree.table.matching import places_of
 from whytree.table.table import Table
+from whytree.writing import whole_file
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -99,10 +100,12 @@ class Explaining(Estimator):
     ) -> None:
         """Write one HTML file that works offline. It holds none of the table's rows, unless `rows` asks for so many
         of those that the model gets most wrong."""
-        from whytree.report.page import write_report
+        from whytree.report.page import report_html
 
         table, target = self._table_with_answers(X, y, sample_weight, groups)
-        write_report(path, self.model_, table, target, None, rows, self._threads())
+        page = report_html(self.model_, table, target, None, rows, self._threads())
+        with whole_file(path) as stream:
+            stream.write(page)
 
     def plot_regions(self, X: Any, y: Any, columns: Sequence[Any]) -> "Figure":
         """A Matplotlib figure of these rows beside the model's answers, over two columns."""

@@ -158,6 +158,8 @@ class Model:
     ) -> Table:
         """A user's new rows, matched to the schema. The options are those of `matched_table`."""
         frame = frame_of(X).with_times_as_ticks() if self.is_imported else frame_of(X)
+        if self.training.conventions != frame.conventions:
+            frame = replace(frame, conventions=self.training.conventions)
         if has_numbers_reordered(frame, self.schema) and not self._labels_are_meant(frame):
             raise WhytreeError(
                 "the columns are labelled with the same numbers as in training but in another order, and their values "
@@ -218,9 +220,7 @@ class Model:
         return np.divide(sums, len(self.walker.trees), out=sums)
 
     def answer_for(self, row: Array) -> Array:
-        """The answer for a float64 matrix of one row, without the cost of a Table."""
-        row = row.copy()
-        row.setflags(write=False)  # as `Table.by_row` gives it, or the kernel would be compiled again
+        """The answer for one row, as `Table.by_row` would give it, without the cost of a Table."""
         mean, top = self.walker.mean_for_row(row, self.settings.voting == "hard")
         if self.calibration is not None or self.outcome.classes is None:
             return self.answers(self.calibrated(mean))

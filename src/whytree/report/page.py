@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import os
 from dataclasses import replace
 from importlib.resources import files
 from itertools import compress
@@ -35,7 +34,6 @@ from whytree.table.cells import moment_text
 from whytree.table.schema import DAY, Column, Kind
 from whytree.table.table import Table
 from whytree.table.target import Target
-from whytree.writing import whole_file
 
 _MOST_BYTES = 1_950_000  # the page stays under 2 MB, however large the tree
 _MOST_ROWS = 100  # of the user's table; a report is a summary, and not a copy of the data
@@ -51,16 +49,8 @@ _LEAST_FULL_BAR = 1e-3  # importance is printed to three decimals, so less than 
 _MINUTE = 60  # seconds
 
 
-def write_report(
-    path: str | os.PathLike[str],
-    model: Model,
-    table: Table,
-    target: Target,
-    source: str | None,
-    rows: int,
-    threads: int,
-) -> None:
-    """Write the report on a model. `source` names the table, and `rows` is how many of its worst rows to list."""
+def report_html(model: Model, table: Table, target: Target, source: str | None, rows: int, threads: int) -> bytes:
+    """The report on a model. `source` names the table, and `rows` is how many of its worst rows to list."""
     if not isinstance(rows, int | np.integer) or not 0 <= rows <= _MOST_ROWS:
         raise WhytreeError(f"a report can include from 0 to {_MOST_ROWS} rows, not {rows!r}")
     model, table = with_rare_values_withheld(model, table)
@@ -73,9 +63,7 @@ def write_report(
         tree_model = mimic_of(model, evaluator.table, MIMIC_LEAVES, threads, on_training_rows)
     facts |= _tree_facts(tree_model)
     facts |= {"source": source, "version": __version__}
-    page = _render_within_limit(facts, tree_model, table)
-    with whole_file(path) as stream:
-        stream.write(page)
+    return _render_within_limit(facts, tree_model, table)
 
 
 def _render_within_limit(facts: dict[str, Any], tree_model: Model, table: Table) -> bytes:

@@ -31,6 +31,7 @@ class _Limits(NamedTuple):
     bounds: Array  # its lowest and highest value
     shares: Array  # of the rows that may be outside those, and that may be blank; over 1 if the column is not used
     sampled_shares: Array  # the same, less the error of a sample
+    discarded: Array  # for counts that nobody reads, so that threads may share it
 
 
 _limits: WeakKeyDictionary[Model, _Limits] = WeakKeyDictionary()
@@ -47,7 +48,7 @@ def _limits_of(model: Model) -> _Limits:
         shares[:, ~model.used_columns] = 2
         errors = np.sqrt(np.maximum(shares * (1 - shares), 0) / _SAMPLED_ROWS)
         bounds = np.array([ranges["low"], ranges["high"]])
-        limits = _Limits(bounds, shares, shares - _STANDARD_ERRORS * errors)
+        limits = _Limits(bounds, shares, shares - _STANDARD_ERRORS * errors, np.zeros(bounds.shape, np.int64))
         _limits[model] = limits
     return limits
 
@@ -55,9 +56,10 @@ def _limits_of(model: Model) -> _Limits:
 def is_ordinary(model: Model, rows: Array) -> bool:
     """Whether a read-only float64 matrix of rows, which may be a sample, surely gives nothing to warn of."""
     limits = _limits_of(model)
-    counts = np.zeros(limits.bounds.shape, np.int64)
-    if not count_strays(rows, limits.bounds, counts):
+    if len(rows) == 1 and not count_strays(rows, limits.bounds, limits.discarded):  # which saves an allocation
         return True
+    counts = np.zeros(limits.bounds.shape, np.int64)
+    count_strays(rows, limits.bounds, counts)
     return not (counts > len(rows) * limits.sampled_shares).any()
 
 
