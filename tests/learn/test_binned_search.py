@@ -73,7 +73,7 @@ def test_a_full_tree_tells_apart_rows_that_share_a_bin(criterion, blanks):
 def test_reading_columns_one_by_one_changes_nothing(seed, monkeypatch):
     X, y, weights = random_table(seed, "entropy", classes=3, text=True)
     tiled = one_tree(X, y, weights)
-    monkeypatch.setattr(buffers, "_MOST_TILED", 0)
+    monkeypatch.setattr(buffers, "_MAX_TILE_BYTES", 0)
     assert arrays(one_tree(X, y, weights)) == arrays(tiled)
 
 
@@ -100,7 +100,7 @@ def test_a_rare_classs_small_gains_are_not_rounded_away(criterion, classes):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_many_categories_are_charged_wherever_their_column_stands(seed):
+def test_many_categories_are_penalised_wherever_their_column_stands(seed):
     random = np.random.default_rng(seed)
     numbers = {f"x{place}": random.normal(size=400) for place in range(21)}
     codes, y = random.integers(100, size=400), random.normal(size=400)

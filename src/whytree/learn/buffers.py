@@ -9,114 +9,159 @@ from numpy.typing import DTypeLike
 from whytree.arrays import Array
 from whytree.kernels.compiler.lane_memory import LOOKED_UP
 from whytree.kernels.compiler.lanes import LANES
-from whytree.kernels.grow import sorting
-from whytree.kernels.grow.binned import buffers as binned_buffers
-from whytree.kernels.grow.binned.buffers import BinnedBuffers
-from whytree.kernels.grow.exact import entries
-from whytree.kernels.grow.exact.search import Columns
-from whytree.kernels.grow.grower import MANY_CLASSES, Buffers, Task
-from whytree.kernels.grow.node_queue import Job
-from whytree.kernels.grow.state import Entries, Ordering, Workspace
+from whytree.kernels.grow.binned.state import HISTOGRAM_SIZE, N_HISTOGRAMS, N_SLOTS, PROBE, SLOT, BinnedBuffers
+from whytree.kernels.grow.exact.entries import MAX_HISTOGRAMS
+from whytree.kernels.grow.exact.search import CANDIDATE, ExactBuffers
+from whytree.kernels.grow.grower import Buffers, Task
+from whytree.kernels.grow.node_queue import PendingNode
+from whytree.kernels.grow.search_choice import needs_exact_search
+from whytree.kernels.grow.sorting import SCRATCH_SIZE
+from whytree.kernels.grow.state import CategoryBuffers, Entries, GrowerParams, Workspace
 from whytree.kernels.layout import BINS
 
-_MOST_TILED = 1 << 19  # bytes. A larger node reads the columns that it tries, one by one.
-_LARGE = 1 << 22  # bytes
-_FEW_BINS = 32  # with no more, the binned search is the faster for any number of classes
+_MAX_TILE_BYTES = 1 << 19  # tiles pay only while they stay in the cache. A larger node reads its columns one by one.
+_MAPPED_FROM_BYTES = 1 << 22  # from this size, NumPy asks for huge pages
+_PADDING = 3 * LANES  # loads and stores of lanes reach past the last row
 
 
 def buffers_for(task: Task) -> Buffers:
-    """For one thread. It can be used again for any task on these rows or fewer."""
-    params, codings, rows = task.params, task.codes.columns, task.bag.size + 3 * LANES
+    """One thread's scratch arrays. They can be used again for any task on these rows or fewer."""
+    params = task.params
+    n_rows = task.bag.size + _PADDING
+    n_levels = _max_levels(task.codes.columns)
+    needs_exact = needs_exact_search(params, task.codes)
+    work = _workspace(params, n_rows, needs_exact)
+    n_ordered_entries = n_rows if needs_exact and n_levels else 0
+    return Buffers(
+        work=work,
+        categories=_category_buffers(n_levels, n_ordered_entries, params.n_classes),
+        column_order=np.empty(len(task.offered), np.int32),
+        stack=scratch(np.int64, n_rows, len(PendingNode._fields)),
+        heap=scratch(np.int64, min(params.max_leaves, n_rows) + 1, len(PendingNode._fields)),
+        exact=_exact_buffers(len(task.offered)) if needs_exact else None,
+        binned=_binned_buffers(task, n_rows, n_levels, work.spare) if params.uses_binned_search else None,
+    )
+
+
+def _max_levels(codings: Array) -> int:
+    """The length of an array by level that serves any column of categories, or 0 if there is none."""
     unordered = codings["unordered"].nonzero()[0]
-    levels = int((codings["blank"] + codings["per_bin"])[unordered].max()) + 2 if len(unordered) else 0
-    binned = params.forest and not params.by_ratio
-    exact = not binned or (params.classes > MANY_CLASSES and codings["bins"].max() > _FEW_BINS)
-    cells = exact * entries.HISTOGRAMS * BINS << max(1, params.shift - params.row_bits)
-    spare, (totals, present, ends, left, branch) = _words(rows), _each(_words(5, params.classes + 1))
-    work = Workspace(
-        samples=_words(rows),
+    if not len(unordered):
+        return 0
+    ends = codings["blank"] + codings["per_bin"]  # of the blanks' bin, which is the last
+    return int(ends[unordered].max()) + 2  # loops without a branch write one past the last category
+
+
+def _workspace(params: GrowerParams, n_rows: int, needs_exact: bool) -> Workspace:
+    class_bits = max(1, params.weight_shift - params.row_bits)  # a number has two sums to a bin, as two classes do
+    n_cells = MAX_HISTOGRAMS * BINS << class_bits if needs_exact else 0
+    spare = scratch(np.int64, n_rows)
+    class_totals, present_classes, class_ends, left_weights, branch_weights = _int64_arrays(5, params.n_classes + 1)
+    return Workspace(
+        samples=scratch(np.int64, n_rows),
         spare=spare,
         distances=spare.view(np.float64),
         counts=spare.view(np.int32),
-        sides=scratch(np.uint8, binned_buffers.SLOTS if binned else 1, rows),
-        ranked=scratch(np.uint32, rows),
-        regrouped=scratch(np.uint32, rows * bool(params.max_leaves)),
-        entries=Entries(*_each(_words(3, rows * exact))),
-        grid=np.zeros(cells, np.int64),
-        flags=np.zeros(cells, np.uint8),
-        scratch=np.zeros(sorting.SCRATCH, np.int32),
-        totals=totals,
-        present=present,
-        ends=ends,
-        left=left,
-        branch=branch,
-    )
-    firsts, order, chosen, kept = _each(_words(4, levels))
-    by_category = Entries(*_each(_words(3, rows * bool(exact and len(unordered)))))
-    return Buffers(
-        work,
-        Ordering(by_category, firsts, order, chosen, kept, np.empty(levels, np.uint8), np.empty(params.classes + 1)),
-        order=np.empty(len(task.offered), np.int32),
-        stack=_words(rows, len(Job._fields)),
-        heap=_words(min(params.max_leaves, rows) + 1, len(Job._fields)),
-        columns=Columns(np.empty((len(task.offered), 3)), np.zeros(entries.HISTOGRAMS, np.int64)) if exact else None,
-        binned=_binned_buffers(task, rows, levels, spare) if binned else None,
+        sides=scratch(np.uint8, N_SLOTS if params.uses_binned_search else 1, n_rows),
+        rows_by_class=scratch(np.uint32, n_rows),
+        samples_by_class=scratch(np.uint32, n_rows if params.max_leaves else 0),
+        entries=Entries(*_int64_arrays(3, n_rows if needs_exact else 0)),
+        histograms=np.zeros(n_cells, np.int64),
+        cells_in_use=np.zeros(n_cells, np.uint8),
+        sort_scratch=np.zeros(SCRATCH_SIZE, np.int32),
+        class_totals=class_totals,
+        present_classes=present_classes,
+        class_ends=class_ends,
+        left_weights=left_weights,
+        branch_weights=branch_weights,
     )
 
 
-def _binned_buffers(task: Task, rows: int, levels: int, spare: Array) -> BinnedBuffers:
-    cuts = (binned_buffers.SLOTS + 1) * BINS
-    (places, offsets, weights, target_sums), halves = _each(_aligned(4, rows)), spare.view(np.int32)
-    names, sums, lefts, scores, terms = _each(_aligned(5, cuts))
+def _category_buffers(n_levels: int, n_entries: int, n_classes: int) -> CategoryBuffers:
+    starts, order, levels, best_levels = _int64_arrays(4, n_levels)
+    return CategoryBuffers(
+        entries=Entries(*_int64_arrays(3, n_entries)),
+        starts=starts,
+        order=order,
+        levels=levels,
+        best_levels=best_levels,
+        key_by_level=np.empty(n_levels, np.uint8),
+        class_axis=np.empty(n_classes + 1),
+    )
+
+
+def _exact_buffers(n_columns: int) -> ExactBuffers:
+    return ExactBuffers(
+        candidates=np.empty(n_columns, CANDIDATE),
+        winner=np.empty(1, np.int32),
+        batch_histograms=np.empty(MAX_HISTOGRAMS, np.int64),
+        histogram_planes=np.zeros(MAX_HISTOGRAMS, np.int64),
+    )
+
+
+def _binned_buffers(task: Task, n_rows: int, n_levels: int, spare: Array) -> BinnedBuffers:
+    max_cuts = (N_SLOTS + 1) * BINS  # the extra slot's worth is padding
+    rows, row_offsets, weights, target_sums = _aligned_int32_arrays(4, n_rows)
+    cut_ids, left_sums, left_weights, scores, right_terms = _aligned_int32_arrays(5, max_cuts)
+    spare_halves = spare.view(np.int32)
     digits = task.codes.columns["digits"]
-    finer = np.zeros(-(-len(digits) // LANES) * LANES, np.uint8)
-    finer[: len(digits)] = digits > 0
-    tiles = _aligned(1, min(_MOST_TILED, len(finer) * rows) // 4 * bool(len(task.codes.by_row)))[0]
+    width = _in_whole_lanes(len(digits))
+    has_finer_levels = np.zeros(width, np.uint8)
+    has_finer_levels[: len(digits)] = digits > 0
+    tile_bytes = min(_MAX_TILE_BYTES, width * n_rows) if len(task.codes.by_row) else 0
+    (tiles,) = _aligned_int32_arrays(1, tile_bytes // 4)
+    max_passes = max(2, task.params.n_classes)
     return BinnedBuffers(
-        rows=places.view(np.uint32),
-        offsets=offsets.view(np.uint32),
+        rows=rows.view(np.uint32),
+        row_offsets=row_offsets.view(np.uint32),
         weights=weights,
         target_sums=target_sums,
-        levels=halves[:rows],
-        pulls=halves[rows:],
+        levels=spare_halves[:n_rows],
+        projections=spare_halves[n_rows:],
         tiles=tiles.view(np.uint8),
-        finer=finer,
-        varied=np.empty(len(finer) + LANES, np.int32),
+        has_finer_levels=has_finer_levels,
+        varying_columns=np.empty(width + LANES, np.int32),
         n_log_n=task.targets.n_log_n[:LOOKED_UP].astype(np.float32),
-        slots=np.empty(binned_buffers.SLOTS, binned_buffers.SLOT),
-        probes=np.empty(cuts // LANES, binned_buffers.PROBE),
-        probed=np.empty(cuts, np.uint8),
-        names=names,
-        sums=sums,
-        lefts=lefts,
+        slots=np.empty(N_SLOTS, SLOT),
+        probes=np.empty(max_cuts // LANES, PROBE),
+        probe_keys=np.empty(max_cuts, np.uint8),
+        cut_ids=cut_ids,
+        left_sums=left_sums,
+        left_weights=left_weights,
         scores=scores.view(np.float32),
-        terms=terms.view(np.float32),
-        grid=np.zeros(binned_buffers.GRID, np.int32),
-        by_bin=np.zeros((max(2, task.params.classes) * bool(levels), BINS + 2 * LANES), np.int32),
-        cells=np.zeros(levels, np.int64),
-        listed=np.empty((binned_buffers.SLOTS, levels), np.int32),
+        right_terms=right_terms.view(np.float32),
+        histograms=np.zeros(N_HISTOGRAMS * HISTOGRAM_SIZE, np.int32),
+        running_by_bin=np.zeros((max_passes if n_levels else 0, HISTOGRAM_SIZE + LANES), np.int32),
+        sums_by_level=np.zeros(n_levels, np.int64),
+        slot_levels=np.empty((N_SLOTS, n_levels), np.int32),
     )
 
 
 def scratch(dtype: DTypeLike, *shape: int) -> Array:
-    """A large array is mapped. NumPy would ask for huge pages, which are taken whole at the first touch."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    if size < _LARGE:
+    """An array that starts unset. A large one is mapped, since huge pages are taken whole at the first touch."""
+    n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
+    if n_bytes < _MAPPED_FROM_BYTES:
         return np.empty(shape, dtype)
-    return np.frombuffer(mmap.mmap(-1, size, access=mmap.ACCESS_COPY), dtype).reshape(shape)
+    return np.frombuffer(mmap.mmap(-1, n_bytes, access=mmap.ACCESS_COPY), dtype).reshape(shape)
 
 
-def _words(*shape: int) -> Array:
-    return scratch(np.int64, *shape)
+def _int64_arrays(count: int, size: int) -> list[Array]:
+    """Several arrays from one allocation."""
+    return _rows_of(scratch(np.int64, count, size))
 
 
-def _each(matrix: Array) -> list[Array]:
-    """Its rows. Iterating would end by raising an IndexError, which takes longer than the rest."""
+def _aligned_int32_arrays(count: int, size: int) -> list[Array]:
+    """Several arrays from one allocation, in which no set of lanes straddles two cache lines."""
+    size = _in_whole_lanes(size)
+    flat = scratch(np.int32, count * size + LANES)
+    start = -flat.ctypes.data // flat.itemsize % LANES
+    return _rows_of(flat[start : start + count * size].reshape(count, size))
+
+
+def _rows_of(matrix: Array) -> list[Array]:
+    """A matrix's rows. Iterating over it would end by raising an IndexError, which takes longer than the rest."""
     return [matrix[row] for row in range(len(matrix))]
 
 
-def _aligned(count: int, size: int) -> Array:
-    """Rows of int32 in which no set of lanes straddles two cache lines."""
-    size = -(-size // LANES) * LANES
-    flat = scratch(np.int32, count * size + LANES)
-    return flat[-flat.ctypes.data // 4 % LANES :][: count * size].reshape(count, size)
+def _in_whole_lanes(size: int) -> int:
+    return -(-size // LANES) * LANES

@@ -13,20 +13,30 @@ import numpy as np
 from whytree.arrays import Array
 from whytree.errors import WhytreeError
 from whytree.kernels.grow.grower import Output, Task, grow_trees
-from whytree.kernels.grow.random_draws import Bag
+from whytree.kernels.grow.random_draws import RowSampler
 from whytree.kernels.grow.state import GrowerParams, Targets
 from whytree.kernels.layout import LEAF_STAT, NODE, PackedTrees
 from whytree.learn.buffers import buffers_for, scratch
-from whytree.learn.weights import whole_weights
+from whytree.learn.weights import WholeWeights, whole_weights
 from whytree.model.settings import Settings
 from whytree.table.coding import Coded
 from whytree.table.target import Target, numbered
 
 TEXTBOOK_ROWS = 40  # a smaller table is learned exactly as a textbook would: no pruning, and no penalty for categories
-FREE_LEVELS = 10
-_FEWEST_TO_CALIBRATE = 20  # trees: with fewer, a row's out-of-bag votes are too unlike the whole forest's
-_NO_LIMIT = 1 << 40
-_NONE = np.empty(0, np.int64)
+_FREE_LEVELS = 10  # a column with no more categories has too few subsets to fit much noise, and pays no penalty
+_MIN_TREES_TO_CALIBRATE = 20  # with fewer, a row's out-of-bag votes are too unlike the whole forest's
+_NO_LIMIT = 1 << 40  # beyond any table, yet safe to add to and to double in an int64
+_EMPTY = np.empty(0, np.int64)
+
+_SAMPLE_BITS = 62  # of an int64: one is for the sign, and one lets a sum be doubled
+_MAX_WEIGHT_BITS = 52  # so that every sum of weights is exact as a float64
+_MAX_ROW_BITS = 30  # the binned search counts rows in int32 lanes
+_SAFE_EXPONENT = 100  # a target within 2 ** ±100 can be squared and summed as it is
+_MIN_UNIT_EXPONENT = -500  # so that the unit's square is not 0
+_MAX_UNIT_EXPONENT = 1023  # the largest power of two that is a float64
+_N_LOG_N_SIZE = 1 << 16  # covers most nodes, and is small enough to stay in the cache
+_SPARE_MEMBERS = 64  # beyond one a row. It is a first guess, and the room grows if that is too little.
+_MEMBERS_GROWTH = 4  # a large step, since the trees must be grown again after each
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,10 +45,10 @@ class TrainingContext:
 
     coded: Coded
     target: Target
-    weights: Array | None  # each row's own times its class's; all positive
+    weights: Array | None  # each row's weight times its class's; all positive
     settings: Settings
     threads: int
-    cancelled: Array
+    cancelled: Array  # the flag from `cancellation`
     remote: "RemoteBackend | None" = None
 
     @property
@@ -47,11 +57,13 @@ class TrainingContext:
 
     @property
     def calibrates(self) -> bool:
+        """Whether a forest's votes are to be calibrated on its out-of-bag rows."""
         settings = self.settings
-        enough = settings.bootstrap and settings.n_estimators >= _FEWEST_TO_CALIBRATE
-        return enough and settings.voting == "calibrated" and self.target.outcome.width > 1
+        has_enough_votes = settings.bootstrap and settings.n_estimators >= _MIN_TREES_TO_CALIBRATE
+        return has_enough_votes and settings.voting == "calibrated" and self.target.outcome.width > 1
 
     def using(self, **changes: object) -> "TrainingContext":
+        """A copy in which these settings are changed."""
         return replace(self, settings=replace(self.settings, **changes))  # type: ignore[arg-type]
 
 
@@ -66,9 +78,11 @@ class Grown(NamedTuple):
 class RemoteBackend(Protocol):
     """Other machines that hold the table, and so must do whatever needs all of its rows."""
 
-    def grow(self, task: Task, seeds: Array, gains: bool, drawn: bool) -> Grown: ...
+    def grow(self, task: Task, seeds: Array, gains: bool, drawn: bool) -> Grown:
+        """As `Grower.grow`."""
 
-    def out_of_bag(self, packs: Sequence[PackedTrees], width: int, drawn: Array, hard: bool) -> tuple[Array, Array]: ...
+    def out_of_bag(self, packs: Sequence[PackedTrees], width: int, drawn: Array, hard: bool) -> tuple[Array, Array]:
+        """Each row's summed votes from the trees that did not draw it, and how many those are."""
 
 
 @contextmanager
@@ -82,163 +96,215 @@ def cancellation() -> Iterator[Array]:
 
 
 def seeds_for(settings: Settings, count: int) -> Array:
-    """Tree number i always gets the same seed, however many trees there are."""
+    """A seed for each of `count` trees. Tree number i always gets the same seed, however many trees there are."""
     return np.random.SeedSequence(settings.random_state).generate_state(count, np.uint64).view(np.int64)
 
 
 def features_tried(max_features: int | float | str | None, width: int) -> int:
+    """How many of `width` columns a node tries."""
     if max_features is None:
         return width
     if isinstance(max_features, str):
-        return max(1, int(math.sqrt(width) if max_features == "sqrt" else math.log2(width)))
-    return max(1, int(max_features * width)) if isinstance(max_features, float) else min(max_features, width)
+        count = math.sqrt(width) if max_features == "sqrt" else math.log2(width)
+        return max(1, int(count))
+    if isinstance(max_features, float):
+        return max(1, int(max_features * width))
+    return min(max_features, width)
 
 
 def task_for(
     context: TrainingContext, rows: Array | None = None, stands_for: Array | None = None, until_pure: bool = True
 ) -> Task:
     """The grower's task, on all rows or on these, each of which may stand for several."""
-    settings, target, width = context.settings, context.target, len(context.coded.table.schema)
-    classes = 0 if target.outcome.classes is None else max(2, target.outcome.width)
+    settings = context.settings
+    outcome = context.target.outcome
+    n_columns = len(context.coded.table.schema)
+    n_classes = 0 if outcome.classes is None else max(2, outcome.width)
     row_bits = context.rows.bit_length()
-    shift = row_bits + max(classes - 1, 0).bit_length()
-    bag, unit, rounded = _bag(context, rows, stands_for, min(62 - shift, 52))
-    targets, target_unit = targets_of(target)
-    squared = target_unit * target_unit if not classes else 1.0
-
-    def in_rows(limit: int | float | str) -> int:
-        return math.ceil(limit * bag.size) if isinstance(limit, float) else min(int(limit), _NO_LIMIT)
-
-    penalised = context.rows >= TEXTBOOK_ROWS and not (settings.multiway and until_pure)
+    weight_shift = row_bits + max(n_classes - 1, 0).bit_length()
+    weight_bits = min(_SAMPLE_BITS - weight_shift, _MAX_WEIGHT_BITS)
+    sampler, weights = _weighted_sampler(context, rows, stands_for, weight_bits)
+    targets, target_unit = targets_of(context.target)
+    impurity_unit = target_unit * target_unit
+    penalises_categories = context.rows >= TEXTBOOK_ROWS and not (settings.multiway and until_pure)
     params = GrowerParams(
-        classes=classes,
+        n_classes=n_classes,
         entropy=settings.criterion not in ("gini", "squared_error"),
         by_ratio=settings.criterion == "gain_ratio",
         multiway=settings.multiway,
         forest=settings.forest,
+        uses_binned_search=settings.uses_binned_search,
         random_cuts=settings.splitter == "random",
         until_pure=until_pure,
-        free_levels=FREE_LEVELS if penalised else _NO_LIMIT,
-        tries=features_tried(settings.max_features, width),
+        free_levels=_FREE_LEVELS if penalises_categories else _NO_LIMIT,
+        tries=features_tried(settings.max_features, n_columns),
         max_depth=min(settings.max_depth or _NO_LIMIT, _NO_LIMIT),
         max_leaves=min(settings.max_leaf_nodes or 0, _NO_LIMIT),
-        min_split_rows=in_rows(settings.min_samples_split),
-        min_leaf_rows=in_rows(settings.min_samples_leaf),
+        min_split_rows=_in_rows(settings.min_samples_split, sampler.size),
+        min_leaf_rows=_in_rows(settings.min_samples_leaf, sampler.size),
         min_leaf_share=float(settings.min_weight_fraction_leaf),
-        min_gain=settings.min_impurity_decrease / squared,
-        min_impurity=settings.min_impurity / squared,
+        min_gain=settings.min_impurity_decrease / impurity_unit,
+        min_impurity=settings.min_impurity / impurity_unit,
         tree_weight=0,
         row_bits=row_bits,
-        shift=shift,
-        weight_unit=unit,
-        rounded_weights=rounded,
+        weight_shift=weight_shift,
+        weight_unit=weights.unit,
+        rounded_weights=weights.rounded,
         rebalanced=_rebalances(context),
         target_unit=target_unit,
     )
-    return Task(context.coded.codes, targets, bag, params, np.arange(width), context.cancelled)
+    return Task(context.coded.codes, targets, sampler, params, np.arange(n_columns), context.cancelled)
 
 
-def bag_for(settings: Settings, size: int, groups: Array | None) -> Bag:
-    """Rows, or groups, are drawn evenly whatever their weights. Heavy rows would otherwise never be out of bag."""
+def _in_rows(limit: int | float | str, n_rows: int) -> int:
+    """A limit as a number of rows. A float is a share of them."""
+    if isinstance(limit, float):
+        return math.ceil(limit * n_rows)
+    return min(int(limit), _NO_LIMIT)
+
+
+def bag_for(settings: Settings, size: int, groups: Array | None) -> RowSampler:
+    """How each tree samples a table of `size` rows.
+
+    Rows, or groups, are drawn evenly whatever their weights. Heavy rows would otherwise never be out of bag.
+    """
     if not (settings.forest and settings.bootstrap):
-        return Bag(_NONE, _NONE, size, 0, _NONE, size)
-    groups, asked = _NONE if groups is None else numbered(groups), settings.max_samples
-    units = int(groups.max()) + 1 if len(groups) else size
-    draws = units if asked is None else int(asked * units) if isinstance(asked, float) else asked * units // size
-    return Bag(_NONE, _NONE, size, max(1, draws), groups, units)
+        return RowSampler(rows=_EMPTY, weights=_EMPTY, size=size, draws=0, groups=_EMPTY, units=size)
+    group_numbers = _EMPTY if groups is None else numbered(groups)
+    units = int(group_numbers.max()) + 1 if len(group_numbers) else size
+    if settings.max_samples is None:
+        draws = units
+    elif isinstance(settings.max_samples, float):
+        draws = int(settings.max_samples * units)
+    else:  # a number of rows, which is made the same share of the groups
+        draws = settings.max_samples * units // size
+    return RowSampler(rows=_EMPTY, weights=_EMPTY, size=size, draws=max(1, draws), groups=group_numbers, units=units)
 
 
 def _rebalances(context: TrainingContext) -> bool:
     return context.settings.class_weight == "balanced_subsample" and context.target.outcome.classes is not None
 
 
-def _most_drawn(bag: Bag) -> int:
-    """In rows, counting each as often as it is drawn."""
-    return bag.draws * (int(np.bincount(bag.groups).max()) if len(bag.groups) else 1)
+def _max_rows_drawn(sampler: RowSampler) -> int:
+    """The most rows that a tree could draw, counting each as often as it is drawn; 0 if trees do not draw."""
+    largest_group = int(np.bincount(sampler.groups).max()) if len(sampler.groups) else 1
+    return sampler.draws * largest_group
 
 
-def _bag(
+def _at_rows(values: Array | None, rows: Array | None) -> Array | None:
+    return values if values is None or rows is None else values[rows]
+
+
+def _weighted_sampler(
     context: TrainingContext, rows: Array | None, stands_for: Array | None, weight_bits: int
-) -> tuple[Bag, float, bool]:
-    weights, groups = (
-        own if own is None or rows is None else own[rows] for own in (context.weights, context.target.groups)
-    )
-    bag = bag_for(context.settings, context.rows if rows is None else len(rows), groups)
-    draws = _most_drawn(bag)
-    if max(bag.size, draws) >> min(weight_bits, 30):
-        raise WhytreeError(
-            f"{max(bag.size, draws):,} rows are too many for one tree with this target; learn from a sample"
-        )
+) -> tuple[RowSampler, WholeWeights]:
+    """A sampler of these rows, and their weights as whole numbers whose sum in any tree fits `weight_bits`."""
+    n_rows = context.rows if rows is None else len(rows)
+    sampler = bag_for(context.settings, n_rows, _at_rows(context.target.groups, rows))
+    max_drawn = _max_rows_drawn(sampler)
+    max_rows = max(n_rows, max_drawn)
+    if max_rows >> min(weight_bits, _MAX_ROW_BITS):
+        raise WhytreeError(f"{max_rows:,} rows are too many for one tree with this target; learn from a sample")
+    weights = _at_rows(context.weights, rows)
     if stands_for is not None:
         weights = stands_for if weights is None else weights * stands_for
-    counts, unit, rounded = whole_weights(weights, weight_bits, draws, _rebalances(context))
-    return bag._replace(rows=_NONE if rows is None else rows, weights=counts), unit, rounded
+    whole = whole_weights(weights, weight_bits, max_drawn, _rebalances(context))
+    return sampler._replace(rows=_EMPTY if rows is None else rows, weights=whole.counts), whole
 
 
 def targets_of(target: Target) -> tuple[Targets, float]:
+    """The target as the grower takes it, and the power of two that its numbers were divided by."""
     if target.outcome.classes is not None:
-        return Targets(target.values, np.empty(0), _n_log_n()), 1.0
-    exponent = math.frexp(float(max(target.values.max(), -target.values.min())))[1]
-    unit = 1.0 if abs(exponent) < 100 else 2.0 ** max(-500, min(exponent, 1023))
-    numbers = np.require(target.values if unit == 1 else target.values / unit, requirements=["C", "A", "W"])
-    return Targets(np.empty(0, np.int16), numbers, _n_log_n()), unit
+        return Targets(labels=target.values, numbers=np.empty(0), n_log_n=_n_log_n()), 1.0
+    largest = float(max(target.values.max(), -target.values.min()))
+    _, exponent = math.frexp(largest)
+    unit = 1.0
+    numbers = target.values
+    if abs(exponent) >= _SAFE_EXPONENT:
+        unit = 2.0 ** max(_MIN_UNIT_EXPONENT, min(exponent, _MAX_UNIT_EXPONENT))
+        numbers = numbers / unit
+    numbers = np.require(numbers, requirements=["C", "A", "W"])  # any other kind of array would be compiled for again
+    return Targets(labels=np.empty(0, np.int16), numbers=numbers, n_log_n=_n_log_n()), unit
 
 
 @cache
 def _n_log_n() -> Array:
-    """Looking these up makes entropy as cheap as Gini."""
-    counts = np.arange(float(1 << 16))
+    """n * log2(n) for small n. Looking these up makes entropy as cheap as Gini."""
+    counts = np.arange(float(_N_LOG_N_SIZE))
     return np.asarray(counts * np.log2(np.maximum(counts, 1)))
 
 
 class Grower:
-    """For one thread. It keeps its scratch memory for any later task on the same rows or fewer."""
+    """Grows trees on one thread. It keeps its scratch memory for any later task on the same rows or fewer."""
 
     def __init__(self, task: Task) -> None:
         self._buffers = buffers_for(task)
-        self._last_bag: Bag | None = None
-        self._room, self._gains = _room_for(0, 0, task.params), np.empty(0)
+        self._last_sampler: RowSampler | None = None
+        self._room = _room_for(0, 0, task.params)
+        self._gains = np.empty(0)
 
     @property
     def samples(self) -> Array:
-        """The last tree's, as its leaves hold them."""
+        """The samples of the last tree, in the order of its leaves as they were grown."""
         return self._buffers.work.samples
 
     def grow(self, task: Task, seeds: Array, gains: bool = False, drawn: bool = False) -> Grown:
         """A tree for each seed. They are grown in room for the largest possible, and then copied out."""
-        rows = min(task.bag.size, _most_drawn(task.bag) or task.bag.size) * len(seeds)
-        if rows > len(self._room.leaf_stats):
-            self._room = _room_for(rows, (rows + 64) * bool(task.codes.columns["unordered"].any()), task.params)
-        if gains and 2 * rows > len(self._gains):
-            self._gains = scratch(float, 2 * rows)
+        self._make_room(task, len(seeds), gains)
         starts = np.zeros((len(seeds) + 1, 3), np.int64)
-        bits = np.empty((len(seeds) * drawn, -(-task.bag.size // 8)), np.uint8)
+        node_gains = self._gains if gains else self._gains[:0]
+        drawn_bits = np.empty((len(seeds) if drawn else 0, -(-task.bag.size // 8)), np.uint8)
         while True:
-            out = Output(self._room._replace(starts=starts), self._gains[: len(self._gains) * gains], bits)
-            ranked, self._last_bag = task.bag is self._last_bag, task.bag
-            if grow_trees(task, seeds, self._buffers, ranked, out):
-                break
+            out = Output(self._room._replace(starts=starts), node_gains, drawn_bits)
+            rows_are_ordered = task.bag is self._last_sampler
+            self._last_sampler = task.bag
+            if grow_trees(task, seeds, self._buffers, rows_are_ordered, out):
+                return _copied_out(out)
             if task.cancelled[0]:
                 raise InterruptedError
-            self._room = self._room._replace(members=np.empty(4 * len(self._room.members), np.int32))
-        (nodes, leaf_stats, moments, members, _), (a, b, c) = out.packed, starts[-1].tolist()
-        packed = PackedTrees(
-            _copied(nodes[:a]), _copied(leaf_stats[:b]), moments[:b].copy(), members[:c].copy(), starts
-        )
-        return Grown(packed, out.gains[:a].copy(), bits)
+            self._room = self._room._replace(members=np.empty(_MEMBERS_GROWTH * len(self._room.members), np.int32))
+
+    def _make_room(self, task: Task, n_trees: int, gains: bool) -> None:
+        """Make the output arrays large enough for trees that have a leaf for every row."""
+        max_leaves = n_trees * min(task.bag.size, _max_rows_drawn(task.bag) or task.bag.size)
+        if max_leaves > len(self._room.leaf_stats):
+            n_members = max_leaves + _SPARE_MEMBERS if task.codes.columns["unordered"].any() else 0
+            self._room = _room_for(max_leaves, n_members, task.params)
+        if gains and 2 * max_leaves > len(self._gains):
+            self._gains = scratch(float, 2 * max_leaves)
 
 
 def growers_for(task: Task) -> Callable[[], Grower]:
-    """Gives each thread that calls it the same one every time. New ones would leave the heap full of holes."""
-    own = cache(lambda thread: Grower(task))
-    return lambda: own(threading.get_ident())
+    """A function that gives each thread the same grower every time. New ones would leave the heap full of holes."""
+    grower_of = cache(lambda thread: Grower(task))
+    return lambda: grower_of(threading.get_ident())
 
 
-def _copied(records: Array) -> Array:
-    """NumPy would copy them a field at a time."""
+def _room_for(n_leaves: int, n_members: int, params: GrowerParams) -> PackedTrees:
+    """Empty arrays for trees with so many leaves in all."""
+    return PackedTrees(
+        nodes=scratch(NODE, 2 * n_leaves),
+        leaf_stats=scratch(LEAF_STAT, n_leaves),
+        moments=scratch(float, 0 if params.n_classes else n_leaves, 2),
+        members=scratch(np.int32, n_members),
+        starts=_EMPTY,
+    )
+
+
+def _copied_out(out: Output) -> Grown:
+    """A copy of the part of each output array that the grower used."""
+    room = out.packed
+    n_nodes, n_leaf_stats, n_members = room.starts[-1].tolist()
+    packed = PackedTrees(
+        nodes=_copied_records(room.nodes[:n_nodes]),
+        leaf_stats=_copied_records(room.leaf_stats[:n_leaf_stats]),
+        moments=room.moments[:n_leaf_stats].copy(),
+        members=room.members[:n_members].copy(),
+        starts=room.starts,
+    )
+    return Grown(packed, out.gains[:n_nodes].copy(), out.drawn)
+
+
+def _copied_records(records: Array) -> Array:
+    """A copy that is made as bytes. NumPy would copy records a field at a time."""
     return records.view(np.uint8).copy().view(records.dtype)
-
-
-def _room_for(rows: int, members: int, params: GrowerParams) -> PackedTrees:
-    moments = scratch(float, 0 if params.classes else rows, 2)
-    return PackedTrees(scratch(NODE, 2 * rows), scratch(LEAF_STAT, rows), moments, scratch(np.int32, members), _NONE)

@@ -4,7 +4,6 @@ Threads share the columns at the top, and then the subtrees. A subtree whose row
 fits in the cache. The stages depend only on the number of rows, so the tree is the same on any number of threads.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -13,112 +12,186 @@ from whytree.arrays import Array
 from whytree.kernels.grow.grower import Task
 from whytree.learn.growing import Grower, Grown, growers_for
 from whytree.model.builder import Graft, grafted
-from whytree.model.tree import pack_trees, trees_of
+from whytree.model.tree import Tree, pack_trees, trees_of
 from whytree.threads import in_threads
 
-STAGED_FROM = 20_000  # rows
-_TOP_SHARE, _MOST_AT_TOP = 0.3, 8  # nodes with this share of the rows are split one by one, up to so many
-_SHRINK = 6  # each later stage splits nodes this much smaller than the last did
-_SMALL, _FEWEST_STAGES = 16_000, 2
-_FEWEST_COLUMNS, _CLOSE = 2, 1e-3  # for a thread to search; and gains so close that the grower must choose
-_SPARSE = 4  # rows are copied if they are under one in so many
+STAGED_FROM = 20_000  # rows: a smaller tree is grown too soon for stages to repay their cost
+
+# A node with this share of the rows would keep one thread busy while the rest wait, so threads share its columns. The
+# number of such nodes is capped, since a lopsided tree has a long chain of them.
+_TOP_SHARE = 0.3
+_MAX_TOP_NODES = 8
+
+# Each later stage stops at nodes this many times smaller than the last did. More stages share the work more evenly
+# and keep rows closer together, but each must copy its rows and read its leaves in Python.
+_SHRINK = 6
+_SMALL = 16_000  # rows: once a stage has stopped at nodes no larger, the next grows them to the end
+_MIN_STAGES = 2  # before that last one, so that it has enough subtrees to share out
+
+_MIN_COLUMNS_PER_THREAD = 2  # the winner is searched again, so with one column each nothing would be saved
+_CLOSE_GAINS = 1e-3  # relative: gains so close may tie, and only the grower can choose between them
+_NEGLIGIBLE_GAIN = _CLOSE_GAINS**2  # gains so small may tie however far apart they are in ratio
+
+_SPARSE = 4  # rows are copied if they are at most one in so many, when most of each cache line would be wasted
+_MIN_COPIED_ROWS = 256  # fewer stay in the cache wherever they lie
 
 
-class _Bud(NamedTuple):
+class _OpenLeaf(NamedTuple):
     """A leaf that a later stage will grow from."""
 
-    node: int
-    depth: int
-    samples: Array
+    part: int  # the number of the part that it is in
+    node: int  # its number there
+    depth: int  # in the whole tree
+    samples: Array  # with rows numbered as in the whole table
+
+
+class _Part(NamedTuple):
+    """The piece of the tree that one call of the grower makes."""
+
+    grown: Grown
+    open_leaves: list[_OpenLeaf]
 
 
 def grow_in_stages(task: Task, seed: Array, threads: int) -> Grown:
-    """With its gains. Under a limit on leaves, nodes compete across the whole tree, so that is grown at once."""
+    """One tree and its gains. Under a limit on leaves, nodes compete across the whole tree, so it is grown at once."""
     if task.bag.size < STAGED_FROM or task.params.max_leaves:
         return Grower(task).grow(task, seed, gains=True)
-    weight = int(task.bag.weights.sum()) if len(task.bag.weights) else task.bag.size
-    task, least = task._replace(params=task.params._replace(tree_weight=weight)), int(_TOP_SHARE * task.bag.size)
-    grower = growers_for(task)
-    top, buds = _stage(_narrowed(task, grower, seed, threads), grower(), seed, 0, task.bag.size)
-    parts, places = [top], list[Graft]()  # by later part: the part and node above it
-    waiting, stages = [(0, bud) for bud in buds], 1
-
-    def add(above: int, bud: _Bud, grown: Grown, buds: list[_Bud]) -> None:
-        waiting.extend((len(parts), own) for own in buds)
-        parts.append(grown)
-        places.append(Graft(above, bud.node))
-
-    while len(parts) < _MOST_AT_TOP and (large := [i for i, own in enumerate(waiting) if len(own[1].samples) >= least]):
-        (above, bud), own_seed = waiting.pop(large[0]), seed + len(parts)
-        own = _narrowed(_task_at(task, bud), grower, own_seed, threads)
-        add(above, bud, *_stage(own, grower(), own_seed, bud.depth, len(bud.samples), bud.samples))
-    while waiting:
-        least = least // _SHRINK if least > _SMALL or stages < _FEWEST_STAGES else 0
-        now = sorted((own for own in waiting if len(own[1].samples) >= least), key=lambda own: -len(own[1].samples))
-        waiting, stages = [own for own in waiting if len(own[1].samples) < least], stages + 1
-
-        def work(number: int, now: list[tuple[int, _Bud]] = now, least: int = least) -> tuple[Grown, list[_Bud]]:
-            bud = now[number][1]
-            return _stage(_task_at(task, bud), grower(), seed + len(parts) + number, bud.depth, least, bud.samples)
-
-        for (above, bud), (grown, buds) in zip(now, in_threads(work, range(len(now)), threads), strict=True):
-            add(above, bud, grown, buds)
-    return _joined(parts, places, max(1, task.params.classes))
+    tree = _StagedTree(task, seed, threads)
+    min_rows = int(_TOP_SHARE * task.bag.size)
+    tree.grow_top(min_rows)
+    n_stages = 1
+    while tree.open_leaves:
+        is_last_stage = min_rows <= _SMALL and n_stages >= _MIN_STAGES
+        min_rows = 0 if is_last_stage else min_rows // _SHRINK
+        tree.grow_subtrees(min_rows)
+        n_stages += 1
+    return tree.joined()
 
 
-def _narrowed(task: Task, grower: Callable[[], Grower], seed: Array, threads: int) -> Task:
-    """Offering only the columns that could win its root. Each thread finds the best of its own share of them."""
-    params, shares = task.params, min(threads, len(task.offered) // _FEWEST_COLUMNS)
-    if shares < 2 or params.by_ratio or params.tries < len(task.offered):
-        return task
+class _StagedTree:
+    """A tree that is being grown in parts. Each part but the first hangs from a leaf of an earlier one."""
 
-    def best_of(share: int) -> tuple[float, int]:
-        own = task._replace(
-            params=params._replace(max_depth=1, min_gain=0.0), offered=task.offered[share::shares].copy()
+    def __init__(self, task: Task, seed: Array, threads: int) -> None:
+        weight = int(task.bag.weights.sum()) if len(task.bag.weights) else task.bag.size
+        self._task = task._replace(params=task.params._replace(tree_weight=weight))
+        self._seed = seed
+        self._threads = threads
+        self._grower = growers_for(self._task)
+        self._parts: list[Grown] = []
+        self._grafts: list[Graft] = []
+        self.open_leaves: list[_OpenLeaf] = []
+
+    def grow_top(self, min_rows: int) -> None:
+        """Split the root and then, one at a time, the leaves that have at least so many rows."""
+        root_task = self._with_best_columns(self._task)
+        self._add(self._grow_part(root_task, parent=None, number=0, min_rows=root_task.bag.size), parent=None)
+        while len(self._parts) < _MAX_TOP_NODES:
+            large = [place for place, leaf in enumerate(self.open_leaves) if len(leaf.samples) >= min_rows]
+            if not large:
+                return
+            leaf = self.open_leaves.pop(large[0])
+            task = self._with_best_columns(_task_at(self._task, leaf))
+            self._add(self._grow_part(task, leaf, len(self._parts), min_rows=len(leaf.samples)), leaf)
+
+    def grow_subtrees(self, min_rows: int) -> None:
+        """Grow every open leaf of at least so many rows, each on one thread, until its nodes are smaller than that."""
+        leaves = [leaf for leaf in self.open_leaves if len(leaf.samples) >= min_rows]
+        leaves.sort(key=lambda leaf: len(leaf.samples), reverse=True)  # so that the threads finish together
+        self.open_leaves = [leaf for leaf in self.open_leaves if len(leaf.samples) < min_rows]
+        first_number = len(self._parts)
+
+        def grow_from(place: int) -> _Part:
+            leaf = leaves[place]
+            return self._grow_part(_task_at(self._task, leaf), leaf, first_number + place, min_rows)
+
+        for leaf, part in zip(leaves, in_threads(grow_from, range(len(leaves)), self._threads), strict=True):
+            self._add(part, leaf)
+
+    def joined(self) -> Grown:
+        """The whole tree, in which each later part's root takes the place of the leaf that it grew from."""
+        tree, origins = grafted([self._tree_of(part) for part in self._parts], self._grafts)
+        gains = np.concatenate([part.gains for part in self._parts])[origins]
+        return Grown(pack_trees([tree]), gains, self._parts[0].drawn)
+
+    def _add(self, part: _Part, parent: _OpenLeaf | None) -> None:
+        self._parts.append(part.grown)
+        self.open_leaves.extend(part.open_leaves)
+        if parent is not None:
+            self._grafts.append(Graft(parent.part, parent.node))
+
+    def _tree_of(self, grown: Grown) -> Tree:
+        return trees_of(grown.packed, max(1, self._task.params.n_classes))[0]
+
+    def _grow_part(self, task: Task, parent: _OpenLeaf | None, number: int, min_rows: int) -> _Part:
+        """The part of this number, in which only nodes of at least `min_rows` are split."""
+        params = task.params
+        depth = 0 if parent is None else parent.depth
+        limits = params._replace(
+            max_depth=params.max_depth - depth, min_split_rows=max(params.min_split_rows, min_rows)
         )
-        stump = grower().grow(own, seed, gains=True)
-        column = trees_of(stump.packed, max(1, params.classes))[0].columns[0]
-        return stump.gains[0] if column >= 0 else -np.inf, column
+        grower = self._grower()
+        grown = grower.grow(task._replace(params=limits), self._seed + number, gains=True)
+        if min_rows <= params.min_split_rows:
+            return _Part(grown, [])
 
-    gains, columns = np.array(in_threads(best_of, range(shares), threads)).T
-    close = gains >= gains.max() - _CLOSE * abs(gains.max())
-    return task._replace(offered=np.sort(columns[close]).astype(np.int64)) if gains.max() > _CLOSE**2 else task
+        samples = grower.samples[: task.bag.size].copy()
+        if parent is not None and not len(task.bag.rows):  # the task had a copy of the parent's rows, numbered from 0
+            samples = parent.samples[_rows_of(samples, task)]
+        tree = self._tree_of(grown)
+        nodes = tree.leaves_as_grown
+        depths = depth + tree.depths[nodes]
+        samples_by_leaf = np.split(samples, np.cumsum(tree.sizes[nodes])[:-1])
+        open_leaves = [
+            _OpenLeaf(number, node, leaf_depth, leaf_samples)
+            for node, leaf_depth, leaf_samples in zip(nodes.tolist(), depths.tolist(), samples_by_leaf, strict=True)
+            if 1 < len(leaf_samples) < min_rows and leaf_depth < params.max_depth
+        ]
+        return _Part(grown, open_leaves)
+
+    def _with_best_columns(self, task: Task) -> Task:
+        """The task, offering only the columns that could win its root. Each thread searches a share of them."""
+        params = task.params
+        n_shares = min(self._threads, len(task.offered) // _MIN_COLUMNS_PER_THREAD)
+        if n_shares < 2 or params.by_ratio or params.tries < len(task.offered):
+            return task
+        stump_task = task._replace(params=params._replace(max_depth=1, min_gain=0.0))
+        seed = self._seed + len(self._parts)  # that of the part which will make the split
+
+        def best_of(share: int) -> tuple[float, int]:
+            offered = task.offered[share::n_shares].copy()
+            stump = self._grower().grow(stump_task._replace(offered=offered), seed, gains=True)
+            column = self._tree_of(stump).columns[0]
+            gain = stump.gains[0] if column >= 0 else -np.inf
+            return gain, column
+
+        gains, columns = np.array(in_threads(best_of, range(n_shares), self._threads)).T
+        best_gain = gains.max()
+        if best_gain <= _NEGLIGIBLE_GAIN:
+            return task
+        contenders = columns[gains >= best_gain - _CLOSE_GAINS * best_gain]
+        return task._replace(offered=np.sort(contenders).astype(np.int64))
 
 
-def _stage(
-    task: Task, grower: Grower, seed: Array, depth: int, least: int, samples: Array | None = None
-) -> tuple[Grown, list[_Bud]]:
-    """Split the nodes of at least so many rows. A bud's samples are numbered as in the whole table, as `samples` are."""
-    params = task.params
-    limits = params._replace(max_depth=params.max_depth - depth, min_split_rows=max(params.min_split_rows, least))
-    grown = grower.grow(task._replace(params=limits), seed, gains=True)
-    if least <= params.min_split_rows:
-        return grown, []
-    tree, own = trees_of(grown.packed, max(1, params.classes))[0], grower.samples[: task.bag.size]
-    own = own.copy() if samples is None or len(task.bag.rows) else samples[own & ((1 << params.row_bits) - 1)]
-    leaves = tree.leaves_as_grown
-    buds = map(
-        _Bud, leaves.tolist(), (depth + tree.depths[leaves]).tolist(), np.split(own, np.cumsum(tree.sizes[leaves]))
-    )
-    return grown, [bud for bud in buds if 1 < len(bud.samples) < least and bud.depth < params.max_depth]
+def _rows_of(samples: Array, task: Task) -> Array:
+    return samples & ((1 << task.params.row_bits) - 1)
 
 
-def _task_at(task: Task, bud: _Bud) -> Task:
-    rows, (planes, columns, _) = bud.samples & ((1 << task.params.row_bits) - 1), task.codes
-    bag = task.bag._replace(rows=rows, weights=bud.samples >> task.params.shift, size=len(rows), units=len(rows))
-    if _SPARSE * len(rows) > planes.shape[1] or len(rows) < 256:
-        return task._replace(bag=bag)
-    copy = np.empty((len(planes), len(rows)), np.uint8)
-    for digit in range(int(columns["digits"].max()) + 1):
-        for plane in (columns["plane"] + digit * columns["stride"])[columns["digits"] >= digit].tolist():
-            planes[plane].take(rows, out=copy[plane], mode="clip")
-    labels, numbers = (own[rows] if len(own) else own for own in task.targets[:2])
-    targets = task.targets._replace(labels=labels, numbers=numbers)
-    return task._replace(codes=task.codes._replace(planes=copy), targets=targets, bag=bag._replace(rows=rows[:0]))
+def _task_at(task: Task, leaf: _OpenLeaf) -> Task:
+    """The task of growing from a leaf: on its rows where they lie or, if they are far apart, on a copy of them."""
+    rows = _rows_of(leaf.samples, task)
+    weights = leaf.samples >> task.params.weight_shift
+    sampler = task.bag._replace(rows=rows, weights=weights, size=len(rows), units=len(rows))
+    planes, codings, _ = task.codes
+    if _SPARSE * len(rows) > planes.shape[1] or len(rows) < _MIN_COPIED_ROWS:
+        return task._replace(bag=sampler)
 
-
-def _joined(parts: list[Grown], grafts: list[Graft], width: int) -> Grown:
-    """One tree, in which each later part's root takes the place of a leaf above it."""
-    tree, origins = grafted([trees_of(part.packed, width)[0] for part in parts], grafts)
-    gains = np.concatenate([part.gains for part in parts])[origins]
-    return Grown(pack_trees([tree]), gains, parts[0].drawn)
+    copied = np.empty((len(planes), len(rows)), np.uint8)
+    for digit in range(int(codings["digits"].max()) + 1):
+        digit_planes = codings["plane"] + digit * codings["stride"]
+        for plane in digit_planes[codings["digits"] >= digit].tolist():
+            planes[plane].take(rows, out=copied[plane], mode="clip")  # the default mode would copy them twice
+    if task.params.n_classes:
+        targets = task.targets._replace(labels=task.targets.labels[rows])
+    else:
+        targets = task.targets._replace(numbers=task.targets.numbers[rows])
+    return task._replace(codes=task.codes._replace(planes=copied), targets=targets, bag=sampler._replace(rows=rows[:0]))

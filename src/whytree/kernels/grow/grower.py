@@ -1,194 +1,302 @@
 """The grower. Every tree, of every kind, comes from here."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from whytree.arrays import Array
 from whytree.kernels.compiler.intrinsics import at, plain
 from whytree.kernels.compiler.jit import called, inlined, kernel_of_short_loops
 from whytree.kernels.compiler.references import reference
 from whytree.kernels.compiler.views import after, sliced
-from whytree.kernels.grow.binned.buffers import BinnedBuffers
 from whytree.kernels.grow.binned.search import binned_split
-from whytree.kernels.grow.exact.multiway import part_by_category, stack_branches
-from whytree.kernels.grow.exact.search import Columns, exact_split
-from whytree.kernels.grow.node_queue import Job, child_of, get, heap_pop, heap_push, put, split_job
-from whytree.kernels.grow.node_sums import regroup, rows_in, sum_classes, sum_numbers
-from whytree.kernels.grow.partition import part_in_two
-from whytree.kernels.grow.random_draws import Bag, random_bits
-from whytree.kernels.grow.samples import fill_samples, note_drawn, rank_rows
-from whytree.kernels.grow.state import NO_SPLIT, Choice, GrowerParams, Node, Ordering, Targets, Workspace
+from whytree.kernels.grow.binned.state import BinnedBuffers
+from whytree.kernels.grow.exact.multiway import split_by_category, stack_branches
+from whytree.kernels.grow.exact.search import ExactBuffers, exact_split
+from whytree.kernels.grow.node_queue import (
+    PendingNode,
+    heap_pop,
+    heap_push,
+    new_node,
+    read_node,
+    with_split,
+    write_node,
+)
+from whytree.kernels.grow.node_sums import sum_classes, sum_numbers
+from whytree.kernels.grow.packing import rows_in
+from whytree.kernels.grow.partition import Partition, split_in_two
+from whytree.kernels.grow.random_draws import RowSampler, random_bits
+from whytree.kernels.grow.samples import fill_samples, order_rows_by_class, record_drawn, restore_class_order
+from whytree.kernels.grow.search_choice import sorting_is_cheaper
+from whytree.kernels.grow.split_rules import ColumnDraw
+from whytree.kernels.grow.state import (
+    NO_BEST_SPLIT,
+    BestSplit,
+    CategoryBuffers,
+    GrowerContext,
+    GrowerParams,
+    NodeStats,
+    Targets,
+    Workspace,
+)
 from whytree.kernels.layout import Codes, PackedTrees
 from whytree.kernels.node_bits import COLUMN_SHIFT, LEAF, LIST, LOW_HALF, MULTIWAY, NAN_BITS
 
-# The binned search takes a pass over the cuts for each class. With many classes in few rows, sorting costs less.
-MANY_CLASSES, _ROWS_A_CLASS = 12, 32
-_NO_CHOICE = Choice(-1, NO_SPLIT, 0.0, 0, 0, 0)
+_ROUNDING = 1e-12  # relative: a value that equals its limit but for rounding error counts as equal
 
 
 class Task(NamedTuple):
+    """All that the grower needs to grow trees, but for their seeds."""
+
     codes: Codes
     targets: Targets
-    bag: Bag
+    bag: RowSampler
     params: GrowerParams
     offered: Array  # the columns that may be used
     cancelled: Array  # another thread sets its one element to stop the work
 
 
 class Buffers(NamedTuple):
-    """All of one thread's scratch arrays."""
+    """All of one thread's scratch arrays. A search that has none is not compiled."""
 
     work: Workspace
-    ordering: Ordering
-    order: Array  # the columns on offer
+    categories: CategoryBuffers
+    column_order: Array
     stack: Array
     heap: Array
-    columns: Columns | None  # for the exact search
-    binned: BinnedBuffers | None  # for the binned search. A search that has no arrays is not compiled.
+    exact: ExactBuffers | None
+    binned: BinnedBuffers | None
 
 
 class Output(NamedTuple):
+    """The arrays that the grower fills."""
+
     packed: PackedTrees
     gains: Array  # by node, the gain that its split competed with, which at a leaf means nothing; or empty
     drawn: Array  # by tree, a bit for each row on offer that it drew; or empty
 
 
-@kernel_of_short_loops
-def grow_trees(task: Task, seeds: Array, buffers: Buffers, ranked: bool, out: Output) -> bool:
-    """Grow a tree for each seed. False if `members` ran out of room, or the task was cancelled.
+class _Tree(NamedTuple):
+    """The tree that is being grown: what is fixed for it, and the free part of each output array."""
 
-    The buffers may have `ranked` the same rows already.
+    seed: int
+    n_rows: int
+    weight: int
+    min_leaf_weight: int
+    column_order: Array
+    cancelled: Array
+    nodes: Array
+    leaf_stats: Array
+    moments: Array
+    members: Array
+    gains: Array
+
+
+@kernel_of_short_loops
+def grow_trees(task: Task, seeds: Array, buffers: Buffers, rows_are_ordered: bool, out: Output) -> bool:
+    """Grow a tree for each seed. Returns False if `members` ran out of room, or the task was cancelled.
+
+    `rows_are_ordered` says that the buffers were last used for the same rows, and still have them in order of class.
     """
-    all_nodes, leaf_stats, moments, members, starts = out.packed
-    bag, labels, params, work = task.bag, task.targets.labels, reference(task.params), reference(buffers.work)
-    given = reference(task), params, reference(buffers), work, reference(buffers.ordering)
-    if not ranked:
-        rank_rows(bag, labels, params, work)
-    for tree in range(len(seeds)):
-        rows, weight = fill_samples(bag, labels, params, seeds[tree], work)
+    params = reference(task.params)
+    work = reference(buffers.work)
+    context = GrowerContext(reference(task.codes), reference(task.targets), params, work, reference(buffers.categories))
+    column_order = sliced(buffers.column_order, 0, len(task.offered))
+    nodes, leaf_stats, moments, members, starts = out.packed
+    if not rows_are_ordered:
+        order_rows_by_class(task.bag, task.targets.labels, params, work)
+    for number in range(len(seeds)):
+        n_rows, drawn_weight = fill_samples(task.bag, task.targets.labels, params, seeds[number], work)
         if len(out.drawn):
-            note_drawn(bag.size, work, out.drawn[tree])
-        a, b, c = at(starts[tree, 0]), at(starts[tree, 1]), at(starts[tree, 2])
-        room = PackedTrees(all_nodes[a:], leaf_stats[b:], moments[b:], members[c:], starts)
-        weight = task.params.tree_weight or weight
-        sizes = _grow(given, buffers.columns, reference(buffers.binned), seeds[tree], rows, weight, room, out.gains[a:])
+            record_drawn(task.bag.size, work, out.drawn[number])
+        for place in range(len(column_order)):
+            column_order[place] = task.offered[place]
+        weight = task.params.tree_weight or drawn_weight
+        first_node = at(starts[number, 0])
+        first_leaf_stat = at(starts[number, 1])
+        tree = _Tree(
+            seed=seeds[number],
+            n_rows=n_rows,
+            weight=weight,
+            min_leaf_weight=math.ceil(task.params.min_leaf_share * weight * (1 - _ROUNDING)),
+            column_order=column_order,
+            cancelled=task.cancelled,
+            nodes=after(nodes, first_node),
+            leaf_stats=after(leaf_stats, first_leaf_stat),
+            moments=moments[first_leaf_stat:],
+            members=after(members, starts[number, 2]),
+            gains=out.gains[first_node:],
+        )
+        sizes = _grow(
+            reference(tree), buffers.stack, buffers.heap, context, reference(buffers.exact), reference(buffers.binned)
+        )
         if sizes[0] == 0:
             return False
-        for part in range(3):
-            starts[tree + 1, part] = starts[tree, part] + sizes[part]
+        for array in range(len(sizes)):
+            starts[number + 1, array] = starts[number, array] + sizes[array]
     return True
 
 
 @called
 def _grow(
-    given: tuple[Task, GrowerParams, Buffers, Workspace, Ordering],
-    columns: Columns | None,
+    tree: _Tree,
+    stack: Array,
+    heap: Array,
+    context: GrowerContext,
+    exact: ExactBuffers | None,
     binned: BinnedBuffers | None,
-    seed: int,
-    rows: int,
-    weight: int,
-    tree: PackedTrees,
-    gains: Array,
 ) -> tuple[int, int, int]:
-    """One tree, from the samples on the buffers. Gives its numbers of nodes, leaf_stats and members, or zeros if it failed.
-
-    Growth is depth first. Under a limit on leaves, a split node waits in a heap, and the best gets its children first.
-    """
-    task, params, buffers, work, ordering = given
-    codes, targets, offered, cancelled = task.codes, task.targets, task.offered, task.cancelled
-    order, stack, heap = sliced(buffers.order, 0, len(offered)), buffers.stack, buffers.heap
-    for place in range(len(offered)):
-        order[place] = offered[place]
-    least, zero = math.ceil(params.min_leaf_share * weight * (1 - 1e-12)), plain(0)
-    put(stack, zero, Job(zero, zero, rows, zero, zero, zero, zero, zero))
-    stacked, heaped, nodes, leaves, leaf_stats, members = zero + 1, zero, zero + 1, zero + 1, zero, zero
-    while stacked or heaped:
-        job = get(stack, stacked - 1) if stacked else heap_pop(heap, heaped)
-        stacked, heaped = (stacked - 1, heaped) if stacked else (stacked, heaped - 1)
-        record, room = tree.nodes[at(job.node)], params.max_leaves - leaves if params.max_leaves else rows
-        if job.branches == 0 or job.branches - 1 > room:
-            node, choice = _sum_up(job, least, params, targets, work), _NO_CHOICE
-            if (job.branches == 0) & (room > 0) & _may_split(node, job.depth, params):
-                node_seed, known, table = random_bits(~seed, job.node), job.constants, targets.n_log_n
-                exactly = binned is None or node.classes > max(MANY_CLASSES, (job.stop - job.start) // _ROWS_A_CLASS)
-                if columns is not None and exactly:
-                    choice = exact_split(
-                        codes, known, room, node_seed, node, params, table, order, work, ordering, columns
-                    )
-                elif binned is not None:
-                    choice = binned_split(codes, known, node_seed, node, params, table, order, work, ordering, binned)
-            column, split, score, constants, _, _ = choice
-            if len(gains):
-                gains[at(job.node)] = score / weight
-            if column < 0 or split.gain < params.min_gain * weight:
-                _write_leaf(job.node, node, params, work, tree, leaf_stats)
-                leaf_stats += node.classes
+    """Grow one tree, depth first. Returns its numbers of nodes, leaf stats and members, or zeros if it failed."""
+    params = context.params
+    zero = plain(0)
+    write_node(stack, zero, new_node(zero, zero, tree.n_rows, zero, zero))
+    n_stacked = plain(1)
+    n_nodes = plain(1)
+    n_leaves = plain(1)
+    n_in_heap = zero
+    n_leaf_stats = zero
+    n_members = zero
+    while n_stacked or n_in_heap:
+        if n_stacked:
+            n_stacked -= 1
+            pending = read_node(stack, n_stacked)
+        else:  # under a limit on leaves, the split with the largest gain gets its children next
+            pending = heap_pop(heap, n_in_heap)
+            n_in_heap -= 1
+        spare_leaves = params.max_leaves - n_leaves if params.max_leaves else tree.n_rows
+        if pending.n_branches == 0 or pending.n_branches - 1 > spare_leaves:  # it is new, or its split no longer fits
+            node = _sum_node(pending, tree.min_leaf_weight, context)
+            best = NO_BEST_SPLIT
+            if _may_split(pending, node, spare_leaves, params):
+                draw = ColumnDraw(tree.column_order, pending.n_constant, random_bits(~tree.seed, pending.number))
+                best = _best_split(node, draw, spare_leaves, context, exact, binned)
+            if len(tree.gains):
+                tree.gains[at(pending.number)] = best.score / tree.weight
+            if best.column < 0 or best.split.gain < params.min_gain * tree.weight:
+                n_leaf_stats = _write_leaf(tree, pending.number, node, n_leaf_stats, context)
                 continue
-            coding, free = codes.columns[at(column)], after(tree.members, members)
-            if cancelled[0] or (coding.unordered and split.high + 1 > len(free)):
+            partition = _apply_split(best, node, after(tree.members, n_members), context, exact)
+            if tree.cancelled[0] or partition.n_branches == 0:
                 return zero, zero, zero
-            test, kind, middle, branches = zero, zero + MULTIWAY, job.start, split.high
-            if not (coding.unordered and params.multiway):
-                (test, kind, middle), branches = part_in_two(coding, choice, node, params, work, ordering, free), 2
-            elif columns is not None:
-                test = part_by_category(codes.planes, coding, split, node, params, work, ordering, free)
-            if kind & (LIST | MULTIWAY):
-                test, members = test | members, members + (test >> 32)
-            record.test, record.rule = test, column << COLUMN_SHIFT | kind
-            constants *= params.max_leaves == 0  # the count stays true only if descendants come next
-            job = split_job(job, constants, middle, branches, score)
+            n_members = _write_split(tree.nodes[at(pending.number)], best.column, partition, n_members)
+            n_constant = 0 if params.max_leaves else best.n_constant  # it stays true only if descendants come next
+            pending = with_split(pending, n_constant, partition.middle, partition.n_branches, best.score)
             if params.max_leaves:
-                heap_push(heap, heaped, job)
-                heaped += 1
+                heap_push(heap, n_in_heap, pending)
+                n_in_heap += 1
                 continue
-        if record.rule & MULTIWAY:
-            if columns is not None:
-                own, coding = tree.members[record.test & LOW_HALF :], codes.columns[record.rule >> COLUMN_SHIFT]
-                stack_branches(
-                    codes.planes, coding, own[: record.test >> 32], job, nodes, params, work, stack[stacked:]
-                )
-        else:
-            put(stack, stacked, child_of(job, nodes + 1, job.middle, job.stop))
-            put(stack, stacked + 1, child_of(job, nodes, job.start, job.middle))
-        record.child = nodes
-        stacked, nodes, leaves = stacked + job.branches, nodes + job.branches, leaves + job.branches - 1
-    return nodes, leaf_stats, members
+        _stack_children(tree, pending, n_nodes, stack[at(n_stacked) :], context, exact)
+        n_stacked += pending.n_branches
+        n_nodes += pending.n_branches
+        n_leaves += pending.n_branches - 1
+    return n_nodes, n_leaf_stats, n_members
 
 
 @inlined
-def _sum_up(job: Job, least: int, params: GrowerParams, targets: Targets, work: Workspace) -> Node:
-    if not params.classes:
-        return sum_numbers(job.start, job.stop, least, params, targets, work)
-    if job.branches:  # it was split, but has no room for its children
-        regroup(sliced(work.samples, job.start, job.stop), params, work)
-    return sum_classes(job.start, job.stop, least, params, targets, work)
+def _sum_node(pending: PendingNode, min_leaf_weight: int, context: GrowerContext) -> NodeStats:
+    if not context.params.n_classes:
+        return sum_numbers(pending.start, pending.stop, min_leaf_weight, context)
+    if pending.n_branches:  # it was split, but has no room for its children
+        restore_class_order(sliced(context.work.samples, pending.start, pending.stop), context.params, context.work)
+    return sum_classes(pending.start, pending.stop, min_leaf_weight, context)
 
 
 @inlined
-def _may_split(node: Node, depth: int, params: GrowerParams) -> bool:
-    weight = node.weight_count >> params.shift
+def _may_split(pending: PendingNode, node: NodeStats, spare_leaves: int, params: GrowerParams) -> bool:
+    """Whether a node is new, impure, and within every limit on the tree's size."""
+    weight = node.weight_count >> params.weight_shift
     return (
-        (node.cost > params.min_impurity * weight * (1 + 1e-12))
-        & (depth < params.max_depth)
+        (pending.n_branches == 0)
+        & (spare_leaves > 0)
+        & (node.cost > params.min_impurity * weight * (1 + _ROUNDING))
+        & (pending.depth < params.max_depth)
         & (node.stop - node.start >= max(params.min_split_rows, 2 * params.min_leaf_rows))
         & (weight >= 2 * node.min_leaf_weight)
     )
 
 
 @inlined
-def _write_leaf(number: int, node: Node, params: GrowerParams, work: Workspace, tree: PackedTrees, first: int) -> None:
-    """Its leaf_stats start at `first`."""
-    record, weight = tree.nodes[at(number)], node.weight_count >> params.shift
-    record.test, record.child, record.rule = NAN_BITS | node.classes << 32 | first, number, LEAF
-    for i in range(node.classes):
-        leaf_stat, label = tree.leaf_stats[at(first + i)], work.present[i] if params.classes else 0
-        weight_count = work.totals[at(label)] if params.classes else node.weight_count
-        leaf_stat.label, leaf_stat.rows, leaf_stat.weight = (
-            label,
-            rows_in(weight_count, params),
-            (weight_count >> params.shift) * params.weight_unit,
-        )
-        leaf_stat.value = (weight_count >> params.shift) / weight if params.classes else node.mean * params.target_unit
-    if not params.classes:
-        tree.moments[at(first), 0] = node.mean * params.target_unit
-        tree.moments[at(first), 1] = math.sqrt(node.cost / weight) * params.target_unit if node.cost else 0.0
+def _best_split(
+    node: NodeStats,
+    draw: ColumnDraw,
+    spare_leaves: int,
+    context: GrowerContext,
+    exact: ExactBuffers | None,
+    binned: BinnedBuffers | None,
+) -> BestSplit:
+    """The result of whichever search suits the node."""
+    if exact is not None and (binned is None or sorting_is_cheaper(node.n_classes, node.stop - node.start)):
+        return exact_split(node, draw, spare_leaves, context, exact)
+    if binned is not None:
+        return binned_split(node, draw, context, binned)
+    return NO_BEST_SPLIT
+
+
+@inlined
+def _apply_split(
+    best: BestSplit, node: NodeStats, members: Array, context: GrowerContext, exact: ExactBuffers | None
+) -> Partition:
+    """Sort the node's samples into branches. The result has no branches if the categories might not fit `members`."""
+    coding = context.codes.columns[at(best.column)]
+    if coding.unordered and best.split.high + 1 > len(members):
+        return Partition(test=0, kind=0, middle=0, n_branches=0)
+    if exact is not None and coding.unordered and context.params.multiway:
+        return split_by_category(coding, best.split, node, context, members)
+    return split_in_two(coding, best, node, context, members)
+
+
+@inlined
+def _write_split(record: Any, column: int, partition: Partition, n_members: int) -> int:
+    """Fill in a split node, but for its children. Returns the tree's new number of members."""
+    record.rule = column << COLUMN_SHIFT | partition.kind
+    record.test = partition.test
+    if partition.kind & (LIST | MULTIWAY):
+        record.test = partition.test | n_members
+        return n_members + (partition.test >> 32)
+    return n_members
+
+
+@inlined
+def _write_leaf(tree: _Tree, number: int, node: NodeStats, n_leaf_stats: int, context: GrowerContext) -> int:
+    """Make a node a leaf, with a leaf stat for each class or one for a number. Returns the tree's new count of them."""
+    params = context.params
+    weight = node.weight_count >> params.weight_shift
+    record = tree.nodes[at(number)]
+    record.test = NAN_BITS | node.n_classes << 32 | n_leaf_stats
+    record.child = number
+    record.rule = LEAF
+    for i in range(node.n_classes):
+        leaf_stat = tree.leaf_stats[at(n_leaf_stats + i)]
+        if params.n_classes:
+            label = context.work.present_classes[i]
+            weight_count = context.work.class_totals[at(label)]
+            leaf_stat.label = label
+            leaf_stat.value = (weight_count >> params.weight_shift) / weight
+        else:
+            weight_count = node.weight_count
+            leaf_stat.label = 0
+            leaf_stat.value = node.mean * params.target_unit
+        leaf_stat.rows = rows_in(weight_count, params)
+        leaf_stat.weight = (weight_count >> params.weight_shift) * params.weight_unit
+    if not params.n_classes:
+        deviation = math.sqrt(node.cost / weight) if node.cost else 0.0
+        tree.moments[at(n_leaf_stats), 0] = node.mean * params.target_unit
+        tree.moments[at(n_leaf_stats), 1] = deviation * params.target_unit
+    return n_leaf_stats + node.n_classes
+
+
+@inlined
+def _stack_children(
+    tree: _Tree, parent: PendingNode, first_child: int, stack: Array, context: GrowerContext, exact: ExactBuffers | None
+) -> None:
+    """Number a split node's children from `first_child`, and write them to the front of `stack`, the first on top."""
+    record = tree.nodes[at(parent.number)]
+    record.child = first_child
+    if exact is not None and record.rule & MULTIWAY:
+        first_member = record.test & LOW_HALF
+        members = sliced(tree.members, first_member, first_member + (record.test >> 32))
+        coding = context.codes.columns[at(record.rule >> COLUMN_SHIFT)]
+        stack_branches(coding, members, parent, first_child, stack, context)
+    else:
+        depth = parent.depth + 1
+        write_node(stack, plain(0), new_node(first_child + 1, parent.middle, parent.stop, depth, parent.n_constant))
+        write_node(stack, plain(1), new_node(first_child, parent.start, parent.middle, depth, parent.n_constant))

@@ -1,4 +1,7 @@
-"""The nodes that wait for the grower: a stack of new ones, and a heap of split ones whose children are not yet made."""
+"""The nodes that wait for the grower: a stack of new ones, and a heap of split ones whose children are not yet made.
+
+Both are arrays with a row for each node.
+"""
 
 from typing import NamedTuple
 
@@ -6,60 +9,76 @@ from whytree.arrays import Array
 from whytree.kernels.compiler.intrinsics import as_bits, at, plain
 from whytree.kernels.compiler.jit import called, inlined
 
+_TIE_BITS = 22  # of a gain's 52 bits of mantissa, which leaves about nine digits
 
-class Job(NamedTuple):
-    node: int
-    start: int
+
+class PendingNode(NamedTuple):
+    """A node that is not yet a leaf and has no children yet."""
+
+    number: int  # its place among the tree's nodes
+    start: int  # its range of samples
     stop: int
     depth: int
-    constants: int  # columns known to have one value
+    n_constant: int  # columns known to have one value
     middle: int  # where the second branch starts
-    branches: int  # 0 until the node has been split
+    n_branches: int  # 0 until the node has been split
     priority: int
 
 
 @inlined
-def child_of(parent: Job, node: int, start: int, stop: int) -> Job:
-    return Job(node, start, stop, parent.depth + 1, parent.constants, plain(0), plain(0), plain(0))
+def new_node(number: int, start: int, stop: int, depth: int, n_constant: int) -> PendingNode:
+    return PendingNode(number, start, stop, depth, n_constant, middle=0, n_branches=0, priority=0)
 
 
 @inlined
-def put(jobs: Array, place: int, job: Job) -> None:
-    row = jobs[at(place)]
-    row[0], row[1], row[2], row[3], row[4], row[5], row[6], row[7] = job
+def with_split(node: PendingNode, n_constant: int, middle: int, n_branches: int, gain: float) -> PendingNode:
+    """The node once it has been split. Its priority is its gain, and among equal gains the earlier node's is higher."""
+    gain_bits = as_bits(max(gain, 0.0))  # these sort as the gains do
+    rounded_gain = (gain_bits + (1 << _TIE_BITS - 1)) >> _TIE_BITS << _TIE_BITS
+    earliness = max(0, (1 << _TIE_BITS) - 1 - node.number)
+    priority = rounded_gain | earliness
+    return PendingNode(node.number, node.start, node.stop, node.depth, n_constant, middle, n_branches, priority)
 
 
 @inlined
-def get(jobs: Array, place: int) -> Job:
-    row = jobs[at(place)]
-    return Job(row[0], row[1], row[2], row[3], row[4], row[5], row[6], row[7])
+def write_node(queue: Array, place: int, node: PendingNode) -> None:
+    row = queue[at(place)]
+    row[0], row[1], row[2], row[3], row[4], row[5], row[6], row[7] = node
 
 
 @inlined
-def split_job(job: Job, constants: int, middle: int, branches: int, gain: float) -> Job:
-    """Priority is by gain. Gains that agree to about nine digits are a tie, which the earlier node wins."""
-    priority = (as_bits(max(gain, 0.0)) + (1 << 21)) >> 22 << 22 | max(0, (1 << 22) - 1 - job.node)
-    return Job(job.node, job.start, job.stop, job.depth, constants, middle, branches, priority)
+def read_node(queue: Array, place: int) -> PendingNode:
+    row = queue[at(place)]
+    return PendingNode(row[0], row[1], row[2], row[3], row[4], row[5], row[6], row[7])
 
 
 @called
-def heap_push(heap: Array, size: int, job: Job) -> None:
+def heap_push(heap: Array, size: int, node: PendingNode) -> None:
+    """Add a node to a heap that has `size` of them so far."""
     place = size
-    while place and get(heap, (place - 1) >> 1).priority < job.priority:
-        put(heap, place, get(heap, (place - 1) >> 1))
-        place = (place - 1) >> 1
-    put(heap, place, job)
+    while place:
+        parent_place = (place - 1) >> 1
+        parent = read_node(heap, parent_place)
+        if parent.priority >= node.priority:
+            break
+        write_node(heap, place, parent)
+        place = parent_place
+    write_node(heap, place, node)
 
 
 @called
-def heap_pop(heap: Array, size: int) -> Job:
-    top, last, place = get(heap, plain(0)), get(heap, size - 1), plain(0)
+def heap_pop(heap: Array, size: int) -> PendingNode:
+    """Take the node of highest priority out of a heap of `size`."""
+    place = plain(0)
+    top = read_node(heap, place)
+    last = read_node(heap, size - 1)
     while 2 * place + 1 < size - 1:
-        child = 2 * place + 1
-        child += get(heap, child + 1).priority > get(heap, child).priority
-        if get(heap, child).priority <= last.priority:
+        child_place = 2 * place + 1
+        child_place += read_node(heap, child_place + 1).priority > read_node(heap, child_place).priority
+        child = read_node(heap, child_place)
+        if child.priority <= last.priority:
             break
-        put(heap, place, get(heap, child))
-        place = child
-    put(heap, place, last)
+        write_node(heap, place, child)
+        place = child_place
+    write_node(heap, place, last)
     return top

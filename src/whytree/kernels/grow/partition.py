@@ -1,6 +1,6 @@
 """Carry out a split into two: make its test, and sort the node's samples into its branches."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from whytree.arrays import Array
 from whytree.kernels.compiler.intrinsics import at, pick, plain
@@ -8,79 +8,100 @@ from whytree.kernels.compiler.jit import called, inlined
 from whytree.kernels.compiler.lane_memory import append, load, store, strides
 from whytree.kernels.compiler.lanes import LANES, lane_numbers
 from whytree.kernels.grow.sorting import sort_keys
-from whytree.kernels.grow.state import BLANKS_RIGHT, NO_BLANKS, Choice, GrowerParams, Node, Ordering, Split, Workspace
+from whytree.kernels.grow.split_rules import blanks_go_right
+from whytree.kernels.grow.state import BLANKS_RIGHT, BestSplit, GrowerContext, NodeStats, Split, Workspace
 from whytree.kernels.node_bits import BLANK_SECOND, IS_BLANK, LIST, MASK, MASK_WIDTH, THRESHOLD
 
-Test = tuple[int, int, bool]  # a node's `test`, the low byte of its `rule`, and whether the left is its first branch
+_MAX_BYTE = 255
+
+
+class Partition(NamedTuple):
+    """A split that has been carried out."""
+
+    test: int  # the node's `test`; if that is a span of members, it does not yet say where they start
+    kind: int  # the low byte of the node's `rule`
+    middle: int  # the sample at which the second of two branches starts
+    n_branches: int
 
 
 @inlined
-def part_in_two(
-    coding: Any, choice: Choice, node: Node, params: GrowerParams, work: Workspace, ordering: Ordering, members: Array
-) -> tuple[int, int, int]:
-    """The node's test and kind, and the sample at which its second branch starts."""
+def split_in_two(coding: Any, best: BestSplit, node: NodeStats, context: GrowerContext, members: Array) -> Partition:
+    """Make the node's test and partition its samples. A list of categories is written to the front of `members`."""
+    split = best.split
     if coding.unordered:
-        test, kind, left_is_first = _subset(coding, choice.split, node, params, work, ordering, members)
+        test, kind, left_is_first = _subset_test(coding, split, node, context, members)
+    elif split.high == coding.blank:
+        test = 0
+        kind = IS_BLANK
+        left_is_first = split.blanks != BLANKS_RIGHT
     else:
-        test, kind, left_is_first = _threshold(coding, choice.split, node, params)
-    sides, flip = work.sides[at(choice.slot)], 0 if left_is_first else 255
-    return test, kind, _partition(node.start, node.stop, sides, flip, (choice.cut ^ flip) - (flip & 1), work)
+        test = split.low << 32 | split.high  # two levels, until thresholds are placed
+        kind = THRESHOLD | (BLANK_SECOND if blanks_go_right(split, node, context.params) else 0)
+        left_is_first = True
+    middle = _partition(node, context.work.sides[at(best.slot)], best.cut, left_is_first, context.work)
+    return Partition(test, kind, middle, n_branches=2)
 
 
 @inlined
-def _partition(start: int, stop: int, sides: Array, flip: int, cut: int, work: Workspace) -> int:
-    """Move the samples whose side, flipped, is above the cut to the end. Gives where they start. Order is kept."""
-    middle, moved, beyond = start, plain(0), load(work.samples, stop)
-    for i in strides(0, stop - start):
-        samples, keys = (
-            load(work.samples, start + i),
-            pick(lane_numbers() < stop - start - i, load(sides, i) ^ flip, 255),
-        )
+def _partition(node: NodeStats, sides: Array, cut: int, left_is_first: bool, work: Workspace) -> int:
+    """Move the second branch's samples to the end of the node, and return where they start. Order is kept."""
+    flip = 0
+    if not left_is_first:  # turning the bytes upside down puts the right at or below the cut
+        flip = _MAX_BYTE
+        cut = _MAX_BYTE - cut - 1
+    n_rows = node.stop - node.start
+    middle = node.start
+    n_moved = plain(0)
+    beyond = load(work.samples, node.stop)
+    for i in strides(0, n_rows):
+        samples = load(work.samples, node.start + i)
+        keys = pick(lane_numbers() < n_rows - i, load(sides, i) ^ flip, _MAX_BYTE)
         middle = append(work.samples, middle, samples, keys <= cut)
-        if stop - start <= LANES:  # all are in hand, so the rest can go straight to their places
+        if n_rows <= LANES:  # all are in hand, so the rest can go straight to their places
             append(work.samples, middle, samples, keys > cut)
         else:
-            moved = append(work.spare, moved, samples, keys > cut)
-    if moved:
-        for i in strides(0, stop - middle):
+            n_moved = append(work.spare, n_moved, samples, keys > cut)
+    if n_moved:
+        for i in strides(0, node.stop - middle):
             store(work.samples, middle + i, load(work.spare, i))
-    store(work.samples, stop, beyond)  # which the last lanes spoiled
+    store(work.samples, node.stop, beyond)  # which the last lanes spoiled
     return middle
 
 
-@inlined
-def _threshold(coding: Any, split: Split, node: Node, params: GrowerParams) -> Test:
-    """Until thresholds are placed, a test is two levels."""
-    if split.high == coding.blank:
-        return 0, IS_BLANK, split.blanks != BLANKS_RIGHT
-    heavier_right = 2 * (split.left >> params.shift) < node.weight_count >> params.shift
-    second = pick(split.blanks == NO_BLANKS, heavier_right, split.blanks == BLANKS_RIGHT)
-    return split.low << 32 | split.high, THRESHOLD | BLANK_SECOND * second, True
-
-
 @called
-def _subset(
-    coding: Any, split: Split, node: Node, params: GrowerParams, work: Workspace, ordering: Ordering, members: Array
-) -> Test:
-    """It names blanks if they are alone, or else the lighter branch, so that categories which the node never saw join
-    the heavier."""
-    blank, second, count, mask = coding.blank, True, plain(0), 0
-    left_is_first = 2 * (split.left >> params.shift) <= node.weight_count >> params.shift
-    if split.low == 1 and ordering.kept[0] == blank:
+def _subset_test(
+    coding: Any, split: Split, node: NodeStats, context: GrowerContext, members: Array
+) -> tuple[int, int, bool]:
+    """The test and kind for a subset of categories, and whether the left is the first branch.
+
+    The test names blanks if they are alone. Otherwise it names the lighter branch, so that categories which the node
+    never saw join the heavier.
+    """
+    categories = context.categories
+    weight_shift = context.params.weight_shift
+    blank = coding.blank
+    left_is_first = 2 * (split.left >> weight_shift) <= node.weight_count >> weight_shift
+    if split.low == 1 and categories.best_levels[0] == blank:
         left_is_first = True
-    elif split.low == split.high - 1 and ordering.kept[at(split.low)] == blank:
+    elif split.low == split.high - 1 and categories.best_levels[at(split.low)] == blank:
         left_is_first = False
-    for run in range(split.high):
-        level, first = ordering.kept[run], (run < split.low) == left_is_first
-        second &= not (first & (level == blank))
-        ordering.order[at(count)] = level << 32
-        mask |= (first & (level != blank)) << (level & 63)
-        count += first & (level != blank)
-    if count == 0:
+    blank_is_first = False
+    n_named = plain(0)
+    mask = 0
+    for place in range(split.high):
+        level = categories.best_levels[place]
+        is_first = (place < split.low) == left_is_first
+        is_named = is_first & (level != blank)
+        blank_is_first |= is_first & (level == blank)
+        categories.order[at(n_named)] = level << 32  # the next writes over it unless it is named, which spares a branch
+        mask |= is_named << (level & (MASK_WIDTH - 1))
+        n_named += is_named
+    if n_named == 0:
         return 0, IS_BLANK, left_is_first
+    blank_bit = 0 if blank_is_first else BLANK_SECOND
     if coding.levels <= MASK_WIDTH:
-        return mask, MASK | BLANK_SECOND * second, left_is_first
-    sort_keys(ordering.order, count, ordering.chosen, work.scratch)
-    for i in range(count):
-        members[i] = ordering.order[i] >> 32
-    return count << 32, LIST | BLANK_SECOND * second, left_is_first
+        return mask, MASK | blank_bit, left_is_first
+    sort_keys(categories.order, n_named, categories.levels, context.work.sort_scratch)
+    for i in range(n_named):
+        members[i] = categories.order[i] >> 32
+    return n_named << 32, LIST | blank_bit, left_is_first

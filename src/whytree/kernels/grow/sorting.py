@@ -1,4 +1,4 @@
-"""Sort keys that are a number << 32 | their own position."""
+"""Sort and search without allocating. A sort key is a number << 32 | the position that the key started at."""
 
 import math
 
@@ -9,11 +9,12 @@ from whytree.kernels.compiler.lane_memory import load, store, strides
 from whytree.kernels.compiler.lanes import as_int32
 from whytree.kernels.compiler.views import after
 
-FEW_BITS = 6
-FEW = 1 << FEW_BITS
-RANKED_BITS = 31 - FEW_BITS  # the widest number that fits an int32 beside its position
-DIGIT_BITS = 11
-SCRATCH = 1 << DIGIT_BITS
+POSITION_BITS = 6
+MAX_RANKED = 1 << POSITION_BITS  # keys. Comparing all pairs is quadratic, so any more are sorted by radix.
+_RANKED_BITS = 31 - POSITION_BITS  # the widest number that fits an int32 beside its position
+_MAX_DIGIT_BITS = 11  # wider digits would take fewer passes, but their counts would crowd the fastest cache
+SCRATCH_SIZE = 1 << _MAX_DIGIT_BITS
+_MIN_RANGE = 1e-290  # equal numbers are taken to span this, which can be divided by without overflow
 
 
 @inlined
@@ -23,16 +24,18 @@ def rank_all(keys: Array, count: int, ranks: Array) -> None:
     Comparing all pairs in vector lanes has no branch to mispredict, so for a few keys it beats any true sort.
     """
     for first in strides(0, count):
-        mine, below = load(keys, first), as_int32(0)
+        block = load(keys, first)
+        n_below = as_int32(0)
         for i in range(count):
-            below = pick(mine > keys[i], below + 1, below)
-        store(ranks, first, below)
+            n_below = pick(block > keys[i], n_below + 1, n_below)
+        store(ranks, first, n_below)
 
 
 @inlined
 def place_in(ordered: Array, wanted: int) -> int:
-    """Where it is in a sorted array that is not empty, or -1."""
-    place, size = 0, len(ordered)
+    """The place of a value in a sorted array that is not empty, or -1. It is a binary search without branches."""
+    place = 0
+    size = len(ordered)
     while size > 1:
         half = size >> 1
         place += half * (ordered[at(place + half)] <= wanted)
@@ -42,32 +45,40 @@ def place_in(ordered: Array, wanted: int) -> int:
 
 @called
 def sort_keys(keys: Array, count: int, spare: Array, scratch: Array) -> None:
-    """Sort keys[:count] in place, by radix over the range that they span."""
-    low, high = keys[0], keys[0]
+    """Sort keys[:count] in place and stably: a few by ranking them, and more by radix over the range that they span."""
+    min_key = keys[0]
+    max_key = keys[0]
     for i in range(count):
-        low, high = min(low, keys[i]), max(high, keys[i])
-    low >>= 32
-    bits = bit_length((high >> 32) - low)
-    if count <= FEW and bits <= RANKED_BITS:
+        min_key = min(min_key, keys[i])
+        max_key = max(max_key, keys[i])
+    low = min_key >> 32
+    n_bits = bit_length((max_key >> 32) - low)
+    if count <= MAX_RANKED and n_bits <= _RANKED_BITS:
         for i in range(count):
             spare[i] = keys[i]
-            scratch[i] = ((keys[i] >> 32) - low) << FEW_BITS | i
-        rank_all(scratch, count, after(scratch, FEW))
+            scratch[i] = ((keys[i] >> 32) - low) << POSITION_BITS | i
+        ranks = after(scratch, MAX_RANKED)
+        rank_all(scratch, count, ranks)
         for i in range(count):
-            keys[at(scratch[FEW + i])] = spare[i]
+            keys[at(ranks[i])] = spare[i]
         return
-    passes = -(-bits // min(DIGIT_BITS, bit_length(count) + 1))
-    source, target = keys, spare
-    for number in range(passes):
-        width = -(-bits // passes)
-        shift, mask = number * width, (1 << width) - 1
+    max_digit_bits = min(_MAX_DIGIT_BITS, bit_length(count) + 1)  # clearing many more counts than keys would not pay
+    n_passes = -(-n_bits // max_digit_bits)
+    source = keys
+    target = spare
+    for pass_number in range(n_passes):
+        digit_bits = -(-n_bits // n_passes)
+        shift = pass_number * digit_bits
+        mask = (1 << digit_bits) - 1
         for digit in range(mask + 1):
             scratch[digit] = 0
         for i in range(count):
             scratch[at(((source[i] >> 32) - low) >> shift & mask)] += 1
         place = 0
         for digit in range(mask + 1):
-            scratch[digit], place = place, place + scratch[digit]
+            n_with_digit = scratch[digit]
+            scratch[digit] = place
+            place += n_with_digit
         for i in range(count):
             key = source[i]
             digit = ((key >> 32) - low) >> shift & mask
@@ -75,18 +86,20 @@ def sort_keys(keys: Array, count: int, spare: Array, scratch: Array) -> None:
             target[at(place)] = key
             scratch[at(digit)] = place + 1
         source, target = target, source
-    if passes & 1:
+    if n_passes & 1:
         for i in range(count):
             keys[i] = spare[i]
 
 
 @inlined
 def sort_numbers(order: Array, count: int, spare: Array, scratch: Array) -> None:
-    """order[:count] holds the bits of numbers. It becomes keys, whose positions are in the order of those numbers."""
-    low, high = math.inf, -math.inf
+    """Turn order[:count], the bits of floats, into sorted keys, whose low halves are the floats' first positions."""
+    low = math.inf
+    high = -math.inf
     for i in range(count):
-        low, high = min(low, as_float(order[i])), max(high, as_float(order[i]))
-    stretch = ((1 << RANKED_BITS) - 1) / max(high - low, 1e-290)
+        low = min(low, as_float(order[i]))
+        high = max(high, as_float(order[i]))
+    stretch = ((1 << _RANKED_BITS) - 1) / max(high - low, _MIN_RANGE)
     for i in range(count):
         order[i] = int((as_float(order[i]) - low) * stretch) << 32 | i
     sort_keys(order, count, spare, scratch)

@@ -1,12 +1,10 @@
 """Score every cut. The sums are exact, and the scores are in single precision."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
-from whytree.arrays import Array
 from whytree.kernels.compiler.intrinsics import as_bits, as_float, at, bit_length, pick, plain
 from whytree.kernels.compiler.jit import inlined
 from whytree.kernels.compiler.lane_memory import LOOKED_UP, load, look_up, store, strides
@@ -16,195 +14,200 @@ from whytree.kernels.compiler.lanes import (
     as_float64,
     as_int32,
     lane_numbers,
-    max_of,
-    min_of,
     multiply_add,
     rounded,
     same_bits,
     sum_of,
 )
-from whytree.kernels.grow.binned.buffers import BinnedBuffers
+from whytree.kernels.grow.binned.state import BinnedBuffers, NodeSearch, Scale, Summand
 from whytree.kernels.grow.binned.sums import sum_lefts, total_of
-from whytree.kernels.grow.state import GrowerParams, Node, Workspace
+from whytree.kernels.grow.split_rules import EXPONENT_BIAS, MANTISSA_BITS
+from whytree.kernels.grow.state import GrowerContext, GrowerParams, NodeStats
 
-SUM_BITS = 30
-_PAIRED_BITS = 10  # the most that a weight may take from a number's target_sum
-_NEAR = 1e-6  # of the best score: a cut so close to it ties
-_ONE = 127 << 23  # the bits of 1 as a float32
+SUM_BITS = 30  # a sum fits an int32, with a bit to spare for rounding
+_MAX_PACKED_CLASS_BITS = SUM_BITS // 2  # the weight and the second class's weight need as many bits each
+_MAX_PACKED_NUMBER_BITS = 10  # more would leave a number's target sum too few bits to be precise
+
+_FLOAT32_MANTISSA_BITS = 23
+_FLOAT32_ONE = 127 << _FLOAT32_MANTISSA_BITS  # the bits of 1.0
+_FLOAT32_STEP = 2.0**-_FLOAT32_MANTISSA_BITS
 
 # log2(1 + t) - t, from 0 to 1, is t (1 - t) times a curve that a cubic fits. The product is right to 2e-5, and is
-# exact at each power of two. These are its coefficients from t up.
+# exact at each power of two. These are its coefficients from t up, rounded so that every machine finds the same.
 _CUBIC = Chebyshev.interpolate(lambda t: (np.log2(1 + t) - t) / (t * (1 - t)), 3, (0, 1)).convert(kind=Polynomial)
 _Q0, _Q1, _Q2, _Q3, _Q4 = (Polynomial(_CUBIC.coef.round(7)) * Polynomial([1, -1])).coef.tolist()
 
 
-class Scale(NamedTuple):
-    """How a node's sums were fitted into SUM_BITS."""
-
-    shift: int  # of the weights
-    weight: int  # their sum after that
-    pair: int  # if not 0, a target_sum has its row's weight in so many low bits, and one pass sums both
-    target_sum: int  # the sum of the target_sums
-    base: float  # a cut's gain is this, plus its score times the rate
-    rate: float
-
-
 @inlined
-def line_up(node: Node, params: GrowerParams, work: Workspace, binned: BinnedBuffers) -> Scale:
-    """Unpack the node's samples. Lanes past the last repeat the first row, with no weight."""
-    count, weight, mask = node.stop - node.start, node.weight_count >> params.shift, (1 << params.row_bits) - 1
-    bits, first = bit_length(weight), work.samples[at(node.start)] & mask
-    shift, pair = (
-        max(0, bits - SUM_BITS),
-        bits * (node.classes <= 2) * (bits <= (15 if params.classes else _PAIRED_BITS)),
-    )
-    # Weighted distances from the mean add up to no more than the root of weight times cost, which is under 2 ** reach.
-    reach = (as_bits(node.cost * weight) >> 52) - 1021 >> 1
-    steps = as_float(1023 + SUM_BITS - pair - reach << 52)
-    target_sums = as_int32(0)
-    for i in strides(0, count):
-        samples, inside = load(work.samples, node.start + i), lane_numbers() < count - i
-        rows = pick(inside, as_int32(samples) & mask, first)
-        weights = pick(inside, max(as_int32(samples >> (params.shift + shift)), 1), 0)
-        if params.classes:
-            own = pick(lane_numbers() >= work.ends[0] - i, weights, 0)
+def unpack_samples(node: NodeStats, context: GrowerContext, buffers: BinnedBuffers) -> Scale:
+    """Fill `rows`, `weights` and `target_sums`, and return their scale. Spare lanes get the first row and no weight."""
+    params = context.params
+    work = context.work
+    n_rows = node.stop - node.start
+    weight = node.weight_count >> params.weight_shift
+    weight_bits = bit_length(weight)
+    shift = max(0, weight_bits - SUM_BITS)
+    max_packed_bits = _MAX_PACKED_CLASS_BITS if params.n_classes else _MAX_PACKED_NUMBER_BITS
+    packed_bits = weight_bits if (node.n_classes <= 2) & (weight_bits <= max_packed_bits) else 0
+    # Weighted distances from the mean add up to no more than the root of weight times cost, under 2 ** distance_bits.
+    exponent = (as_bits(node.cost * weight) >> MANTISSA_BITS) - EXPONENT_BIAS
+    distance_bits = (exponent + 2) >> 1
+    steps_per_unit = as_float((EXPONENT_BIAS + SUM_BITS - packed_bits - distance_bits) << MANTISSA_BITS)
+    row_mask = (1 << params.row_bits) - 1
+    first_row = work.samples[at(node.start)] & row_mask
+    totals = as_int32(0)
+    for i in strides(0, n_rows):
+        samples = load(work.samples, node.start + i)
+        in_node = lane_numbers() < n_rows - i
+        weights = pick(in_node, max(as_int32(samples >> (params.weight_shift + shift)), 1), 0)
+        if params.n_classes:  # the weight, if the sample is past the first class
+            target_sums = pick(lane_numbers() >= work.class_ends[0] - i, weights, 0)
         else:
-            distances = (load(work.distances, i) - node.offset) * as_float64(samples >> params.shift)
-            own = as_int32(rounded(pick(inside, distances, 0.0) * steps))
-        store(binned.rows, i, rows)
-        store(binned.weights, i, weights)
-        if pair or not params.classes:
-            store(binned.target_sums, i, (own << pair) + weights if pair else own)
-        target_sums = target_sums + own
-    scaled = total_of(binned.weights, plain(0), count) if shift else weight
-    if not params.classes:
-        return Scale(shift, scaled, pair, sum_of(target_sums), 0.0, scaled / (steps * steps * weight))
-    if not params.entropy:
-        return Scale(shift, scaled, pair, node.target_sum, node.cost, 2 * weight / scaled)
-    return Scale(shift, scaled, pair, node.target_sum, node.cost, float(weight) if weight >= LOOKED_UP else 1.0)
+            distances = (load(work.distances, i) - node.mean_distance) * as_float64(samples >> params.weight_shift)
+            target_sums = as_int32(rounded(pick(in_node, distances, 0.0) * steps_per_unit))
+        store(buffers.rows, i, pick(in_node, as_int32(samples) & row_mask, first_row))
+        store(buffers.weights, i, weights)
+        if packed_bits:
+            store(buffers.target_sums, i, (target_sums << packed_bits) + weights)
+        elif not params.n_classes:
+            store(buffers.target_sums, i, target_sums)
+        totals = totals + target_sums
+    scaled_weight = total_of(Summand(buffers.weights, 0, n_rows)) if shift else weight
+    if not params.n_classes:
+        rate = scaled_weight / (steps_per_unit * steps_per_unit * weight)
+        return Scale(shift, scaled_weight, packed_bits, sum_of(totals), 1 if packed_bits else 2, base=0.0, rate=rate)
+    entropy_rate = float(weight) if weight >= LOOKED_UP else 1.0  # as `_n_log_n` takes shares or whole weights
+    rate = entropy_rate if params.entropy else 2 * weight / scaled_weight
+    n_passes = 1 if packed_bits else node.n_classes
+    return Scale(shift, scaled_weight, packed_bits, node.target_sum, n_passes, base=node.cost, rate=rate)
 
 
 @inlined
 def _x_log_x(x: Lanes) -> Lanes:
-    """A float's bits are its exponent plus the t in 1 + t, which is most of its logarithm. It is 0 for 0."""
+    """x * log2(x), and 0 for 0. A float's bits are its exponent plus the t in 1 + t, which is most of its logarithm."""
     bits = same_bits(x)
-    t = same_bits(bits & ((1 << 23) - 1) | _ONE) - 1
+    t = same_bits(bits & ((1 << _FLOAT32_MANTISSA_BITS) - 1) | _FLOAT32_ONE) - 1
     rest = multiply_add(multiply_add(multiply_add(multiply_add(t, _Q4, _Q3), t, _Q2), t, _Q1), t, _Q0) * t
-    return x * multiply_add(as_float32(bits - _ONE), 2.0**-23, rest)
+    return x * multiply_add(as_float32(bits - _FLOAT32_ONE), _FLOAT32_STEP, rest)
 
 
 @inlined
-def _n_log_n(sums: Lanes, scale: Scale, binned: BinnedBuffers) -> Lanes:
-    """A large n is taken as a share of the node, so that the terms do not cancel."""
+def _n_log_n(weights: Lanes, scale: Scale, buffers: BinnedBuffers) -> Lanes:
+    """The terms of entropy. In a heavy node a weight is taken as a share of it, so that the terms do not cancel."""
     if scale.weight < LOOKED_UP:
-        return look_up(binned.n_log_n, sums)
-    return _x_log_x(as_float32(sums) * (1 / scale.weight))
+        return look_up(buffers.n_log_n, weights)
+    return _x_log_x(as_float32(weights) * (1 / scale.weight))
 
 
 @inlined
-def _term(sums: Lanes, others: Lanes, scale: Scale, params: GrowerParams, binned: BinnedBuffers) -> Lanes:
-    """What one class, or the target_sums, add to a side's terms. `others` is the weight there of the classes before it.
+def _term(sums: Lanes, others: Lanes, scale: Scale, params: GrowerParams, buffers: BinnedBuffers) -> Lanes:
+    """What one class, or a number's target sum, adds to a side's terms. `others` is earlier classes' weight there.
 
     Gini impurity counts the pairs of unlike rows. Taken as 1 - Σp², it would round a rare class away.
     """
     if params.entropy:
-        return _n_log_n(sums, scale, binned)
-    return as_float32(sums) * as_float32(0 - others if params.classes else sums)
+        return _n_log_n(sums, scale, buffers)
+    factor = 0 - others if params.n_classes else sums
+    return as_float32(sums) * as_float32(factor)
 
 
 @inlined
-def _add_terms(cuts: int, total: int, before: int, scale: Scale, params: GrowerParams, binned: BinnedBuffers) -> None:
-    """`binned.sums` is one class's weight, or the target_sums. The classes `before` it have so much weight in all."""
-    for i in strides(0, cuts):
-        sums, others = load(binned.sums, i), load(binned.lefts, i) if before else as_int32(0)
-        left = _term(sums, others, scale, params, binned)
-        right = _term(total - sums, before - others, scale, params, binned)
-        if before:
-            left, right = left + load(binned.scores, i), right + load(binned.terms, i)
-        store(binned.scores, i, left)
-        store(binned.terms, i, right)
-        store(binned.lefts, i, sums + others)
-
-
-@inlined
-def parts_of(node: Node, scale: Scale, params: GrowerParams) -> int:
-    """The passes that summing takes: one for a pair, or one for each class, or else the target_sums and then the weights."""
-    return 1 if scale.pair else node.classes if params.classes else 2
-
-
-@inlined
-def part_of(
-    part: int, node: Node, scale: Scale, params: GrowerParams, work: Workspace, binned: BinnedBuffers
-) -> tuple[Array, int, int]:
-    """What is summed in a pass, and over which samples."""
-    if scale.pair or not params.classes:
-        return binned.weights if part else binned.target_sums, 0, node.stop - node.start
-    return binned.weights, work.ends[at(part - 1)] if part else 0, work.ends[part]
-
-
-@inlined
-def _sum_parts(
-    slots: int, probes: int, node: Node, scale: Scale, params: GrowerParams, work: Workspace, binned: BinnedBuffers
+def _add_terms(
+    n_cuts: int, total: int, before: int, scale: Scale, params: GrowerParams, buffers: BinnedBuffers
 ) -> None:
-    """A limit on a leaf's rows takes one more pass, which counts them."""
-    cuts, parts, before = binned.slots[at(slots - 1)].stop, parts_of(node, scale, params), plain(0)
-    for part in range(parts + (params.min_leaf_rows > 1)):
-        if part < parts:
-            values, start, stop = part_of(part, node, scale, params, work, binned)
+    """Add the terms of `left_sums`, one class's weights or a number's target sums, to both sides of every cut.
+
+    `total` is their sum over the node, and `before` is the weight of the earlier classes.
+    """
+    for i in strides(0, n_cuts):
+        sums = load(buffers.left_sums, i)
+        others = load(buffers.left_weights, i) if before else as_int32(0)
+        left_terms = _term(sums, others, scale, params, buffers)
+        right_terms = _term(total - sums, before - others, scale, params, buffers)
+        if before:
+            left_terms = left_terms + load(buffers.scores, i)
+            right_terms = right_terms + load(buffers.right_terms, i)
+        store(buffers.scores, i, left_terms)
+        store(buffers.right_terms, i, right_terms)
+        store(buffers.left_weights, i, sums + others)
+
+
+@inlined
+def summand_of(pass_number: int, search: NodeSearch) -> Summand:
+    """What a pass adds up: one class's weights, or else the target sums and then, unless packed, the weights."""
+    buffers = search.buffers
+    if search.scale.packed_bits or not search.context.params.n_classes:
+        return Summand(buffers.weights if pass_number else buffers.target_sums, 0, search.n_rows)
+    class_ends = search.context.work.class_ends
+    start = class_ends[at(pass_number - 1)] if pass_number else 0
+    return Summand(buffers.weights, start, class_ends[pass_number])
+
+
+@inlined
+def _sum_passes(n_slots: int, n_probes: int, search: NodeSearch) -> None:
+    """Fill `left_weights` and, unless the sums are packed in it, each side's terms.
+
+    A limit on a leaf's rows takes one more pass, which counts them into `left_sums`.
+    """
+    _, n_rows, _, scale, context, buffers = search
+    params = context.params
+    work = context.work
+    n_cuts = buffers.slots[at(n_slots - 1)].stop
+    before = plain(0)
+    for pass_number in range(scale.n_passes + (params.min_leaf_rows > 1)):
+        counts_rows = pass_number == scale.n_passes
+        if counts_rows:
+            summand = Summand(buffers.levels, 0, n_rows)
+            for i in strides(0, n_rows):
+                store(buffers.levels, i, as_int32(1))
         else:
-            values, start, stop = binned.levels, 0, node.stop - node.start
-            for i in strides(0, stop):
-                store(values, i, as_int32(1))
-        has_terms = not scale.pair and part < (parts if params.classes else 1)
-        sums = binned.sums if has_terms or part == parts else binned.lefts
-        sum_lefts(work.sides, values, start, stop, slots, probes, sums, binned)
+            summand = summand_of(pass_number, search)
+        has_terms = not scale.packed_bits and pass_number < (scale.n_passes if params.n_classes else 1)
+        sums = buffers.left_sums if has_terms or counts_rows else buffers.left_weights
+        sum_lefts(work.sides, summand, n_slots, n_probes, sums, buffers)
         if has_terms:
-            total = work.totals[at(work.present[part])] >> params.shift if params.classes else scale.target_sum
-            total = total_of(values, start, stop) if scale.shift else total
-            _add_terms(cuts, total, before, scale, params, binned)
+            if scale.shift:
+                total = total_of(summand)
+            elif params.n_classes:
+                total = work.class_totals[at(work.present_classes[pass_number])] >> params.weight_shift
+            else:
+                total = scale.target_sum
+            _add_terms(n_cuts, total, before, scale, params, buffers)
             before += total
 
 
 @inlined
-def score_cuts(
-    slots: int, probes: int, node: Node, scale: Scale, params: GrowerParams, work: Workspace, binned: BinnedBuffers
-) -> None:
-    """Fill `binned.scores`: higher is better, and a cut that leaves a branch too small gets -inf."""
-    _sum_parts(slots, probes, node, scale, params, work, binned)
-    count, least = node.stop - node.start, max(1, -(-node.min_leaf_weight >> scale.shift))
-    for i in strides(0, binned.slots[at(slots - 1)].stop):
-        lefts = load(binned.lefts, i)
-        if scale.pair:
-            lefts, target_sums = lefts & (1 << scale.pair) - 1, lefts >> scale.pair
-            others, others_right = lefts - target_sums, scale.weight - scale.target_sum - (lefts - target_sums)
-            first = _term(target_sums, others, scale, params, binned)
-            second = _term(scale.target_sum - target_sums, others_right, scale, params, binned)
+def score_cuts(n_slots: int, n_probes: int, search: NodeSearch) -> None:
+    """Fill `scores` and `left_weights`. Higher is better, and a cut that leaves too small a branch gets -inf."""
+    _sum_passes(n_slots, n_probes, search)
+    node, n_rows, _, scale, context, buffers = search
+    params = context.params
+    min_weight = max(1, -(-node.min_leaf_weight >> scale.shift))  # rounded up
+    for i in strides(0, buffers.slots[at(n_slots - 1)].stop):
+        left_weights = load(buffers.left_weights, i)
+        if scale.packed_bits:
+            left_sums = left_weights >> scale.packed_bits
+            left_weights = left_weights & (1 << scale.packed_bits) - 1
+            left_others = left_weights - left_sums  # for two classes, the first one's weight
+            right_others = scale.weight - scale.target_sum - left_others
+            left_terms = _term(left_sums, left_others, scale, params, buffers)
+            right_terms = _term(scale.target_sum - left_sums, right_others, scale, params, buffers)
             if params.entropy:
-                first, second = first + _n_log_n(others, scale, binned), second + _n_log_n(others_right, scale, binned)
-            store(binned.lefts, i, lefts)
+                left_terms = left_terms + _n_log_n(left_others, scale, buffers)
+                right_terms = right_terms + _n_log_n(right_others, scale, buffers)
+            store(buffers.left_weights, i, left_weights)
         else:
-            first, second = load(binned.scores, i), load(binned.terms, i)
-        rights = scale.weight - lefts
+            left_terms = load(buffers.scores, i)
+            right_terms = load(buffers.right_terms, i)
+        right_weights = scale.weight - left_weights
         if params.entropy:
-            scores = (first - _n_log_n(lefts, scale, binned)) + (second - _n_log_n(rights, scale, binned))
+            left_scores = left_terms - _n_log_n(left_weights, scale, buffers)
+            right_scores = right_terms - _n_log_n(right_weights, scale, buffers)
+            scores = left_scores + right_scores
         else:
-            scores = first / as_float32(lefts) + second / as_float32(rights)
-        allowed = min(lefts, rights) >= least
+            scores = left_terms / as_float32(left_weights) + right_terms / as_float32(right_weights)
+        allowed = min(left_weights, right_weights) >= min_weight
         if params.min_leaf_rows > 1:
-            rows = load(binned.sums, i)
-            allowed = allowed & (min(rows, count - rows) >= params.min_leaf_rows)
-        store(binned.scores, i, pick(allowed, scores, -math.inf))
-
-
-@inlined
-def best_cut(first: int, stop: int, binned: BinnedBuffers) -> tuple[float, int]:
-    """The highest score among these cuts, and the least name of those that tie with it."""
-    best, names = as_float32(-math.inf), as_int32(2**31 - 1)
-    for i in strides(first, stop):
-        best = pick(lane_numbers() < stop - i, max(best, load(binned.scores, i)), best)
-    score = max_of(best)
-    least = min(as_float32(score) * (1 - _NEAR), as_float32(score) * (1 + _NEAR))
-    for i in strides(first, stop):
-        ties = (lane_numbers() < stop - i) & (load(binned.scores, i) >= least)
-        names = pick(ties, min(names, load(binned.names, i)), names)
-    return float(score), min_of(names)
+            left_rows = load(buffers.left_sums, i)
+            allowed = allowed & (min(left_rows, n_rows - left_rows) >= params.min_leaf_rows)
+        store(buffers.scores, i, pick(allowed, scores, -math.inf))

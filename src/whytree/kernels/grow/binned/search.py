@@ -1,205 +1,231 @@
-"""Choose a node's split: draw columns into slots, score all of their cuts together, and take the best."""
+"""Choose a node's split: draw columns into slots, score all of their cuts together, and take the best.
+
+`split_rules` has the rules.
+"""
 
 import math
+from typing import NamedTuple
 
 from whytree.arrays import Array
 from whytree.kernels.compiler.intrinsics import at, bit_length, pick, plain
 from whytree.kernels.compiler.jit import called, inlined
 from whytree.kernels.compiler.lane_memory import load, store, strides
 from whytree.kernels.compiler.lanes import LANES, as_float32, lane_numbers
-from whytree.kernels.grow.binned.buffers import KEY_SHIFT, SLOT_SHIFT, SLOTS, BinnedBuffers
-from whytree.kernels.grow.binned.categories import draw_axis, key_by_bins, key_by_levels, runs_up_to
-from whytree.kernels.grow.binned.cuts import left_of, list_cuts, split_at
-from whytree.kernels.grow.binned.keys import ZOOM_UNDER, put_blanks_first, read_bins, read_tiles, rekey, squeeze
-from whytree.kernels.grow.binned.rare_rows import FEWEST_ROWS, column_of_rare_rows
-from whytree.kernels.grow.binned.scores import Scale, best_cut, line_up, parts_of, score_cuts
-from whytree.kernels.grow.binned.sharpening import ROWS_A_BIN, SHARPER_BITS, hides_sharper_cut, sharpen
-from whytree.kernels.grow.binned.sums import PROBED_UP_TO, probes_pay
-from whytree.kernels.grow.category_penalty import category_penalty
-from whytree.kernels.grow.random_draws import draw_column
-from whytree.kernels.grow.state import NO_BLANKS, NO_SPLIT, Choice, GrowerParams, Node, Ordering, Workspace
-from whytree.kernels.layout import BINS, Codes
+from whytree.kernels.compiler.views import sliced
+from whytree.kernels.grow.binned.categories import categories_up_to, key_categories
+from whytree.kernels.grow.binned.cuts import Cut, best_cut, list_cuts, split_at
+from whytree.kernels.grow.binned.keys import (
+    ZOOM_UNDER,
+    drop_unused_keys,
+    put_blanks_first,
+    read_bins,
+    read_tiles,
+    rekey,
+)
+from whytree.kernels.grow.binned.rare_rows import MIN_NODE_ROWS, column_of_rare_rows
+from whytree.kernels.grow.binned.scores import score_cuts, unpack_samples
+from whytree.kernels.grow.binned.sharpening import MIN_ROWS_PER_BIN, SHARPER_BITS, hides_sharper_cut, sharpen
+from whytree.kernels.grow.binned.state import N_SLOTS, BinnedBuffers, NodeSearch
+from whytree.kernels.grow.binned.sums import PROBED_UP_TO
+from whytree.kernels.grow.split_rules import (
+    BINNED_GAIN_ERROR,
+    ColumnDraw,
+    category_penalty,
+    draw_column,
+    set_aside_constant,
+)
+from whytree.kernels.grow.state import NO_BLANKS, NO_SPLIT, BestSplit, GrowerContext, NodeStats, Workspace
 
-_BINS_A_ROW = 32  # with more, summing a node by bin costs more than by row
-_CLOSE = 1e-5  # of a node's cost: gains that differ by less may be equal
+
+class _Columns(NamedTuple):
+    """The columns that a node's search goes through."""
+
+    order: Array
+    is_random: bool  # only some are tried, so they are drawn
+    is_tiled: bool  # their bins have been read into `tiles`, and those that cannot vary are left out
+
+
+class _Progress(NamedTuple):
+    """How far a node's search has got through its columns."""
+
+    place: int  # of the next column in the order
+    n_constant: int  # columns at the front of the order that have one value
+    rare_column: int  # one that is to be tried first, at every cut, without being drawn; or -1
 
 
 @inlined
-def _fill_slot(
-    codes: Codes,
-    column: int,
-    tiled: bool,
-    number: int,
-    node_seed: int,
-    node: Node,
-    scale: Scale,
-    params: GrowerParams,
-    work: Workspace,
-    ordering: Ordering,
-    binned: BinnedBuffers,
-) -> int:
-    """Key a column, from the slot of this number. Gives how many slots it takes: none if it has only one value."""
-    coding, count = codes.columns[at(column)], node.stop - node.start
-    slot, keys = binned.slots[at(number)], work.sides[at(number)]
-    low, high = read_bins(codes, column, tiled, count, keys, binned)
-    slot.column, slot.low, slot.high = column, low, high
-    slot.runs, slot.blanks, slot.rekeyed = 0, NO_BLANKS, False
-    if coding.unordered:
-        if coding.digits == 0 and high - low <= 1:
-            slot.runs, binned.listed[at(number), 0], binned.listed[at(number), 1] = 2, low, high
-            return high - low
-        draw_axis(node_seed, node, ordering)
-        if coding.digits or (high - low) * parts_of(node, scale, params) > _BINS_A_ROW * count:
-            key_by_levels(codes.planes, coding, number, scale, node, params, work, ordering, binned)
+def binned_split(node: NodeStats, draw: ColumnDraw, context: GrowerContext, buffers: BinnedBuffers) -> BestSplit:
+    """The node's best split. If its columns do not all fit the slots, each round's winner goes on to the next round."""
+    n_rows = node.stop - node.start
+    search = NodeSearch(node, n_rows, draw.seed, unpack_samples(node, context, buffers), context, buffers)
+    columns, progress = _columns_to_try(draw, search)
+    n_to_try = plain(1 if n_rows == 2 else context.params.tries)  # any split of two rows is as good as another
+    n_slots = plain(0)
+    sharpened_bits = plain(0)  # by which the winning column's keys have become narrower than its bins
+    while True:
+        progress, n_to_try, n_slots, has_categories = _fill_slots(columns, progress, n_to_try, n_slots, search)
+        n_constant = progress.n_constant if columns.is_random & (not columns.is_tiled) else draw.n_constant
+        if not n_slots:
+            return BestSplit(column=-1, split=NO_SPLIT, score=0.0, n_constant=n_constant, slot=0, cut=0)
+        if (n_rows == 2) & (node.min_leaf_weight <= 1) & (not has_categories):  # so there is no need to score it
+            key = buffers.slots[0].low
+            left_sample = context.work.samples[at(node.start + (context.work.sides[0, 0] > key))]
+            cut = Cut(slot=0, key=key, gain=node.cost, left=left_sample)
+            break
+        score_cuts(n_slots, list_cuts(n_slots, search), search)
+        if has_categories:
+            n_to_try += _penalise_categories(n_slots, search)
+        cut = best_cut(plain(0), buffers.slots[at(n_slots - 1)].stop, search)
+        if cut.gain == -math.inf:
+            n_slots = 0
+            continue
+        if cut.gain >= node.cost * (1 - BINNED_GAIN_ERROR):  # nothing beats pure branches
+            break
+        is_last_round = (n_to_try <= 0) | (progress.place == len(columns.order))
+        coding = context.codes.columns[at(buffers.slots[at(cut.slot)].column)]
+        key_bits = bit_length(coding.per_bin - 1) - sharpened_bits  # a key spans up to 2 ** key_bits levels
+        if is_last_round and not (key_bits > 0 and _should_sharpen(cut, sharpened_bits > 0, search)):
+            break
+        _keep_only(cut.slot, n_rows, context.work, buffers)
+        n_slots = 1
+        if is_last_round:
+            sharpen(coding, cut.key, max(0, key_bits - SHARPER_BITS), n_rows, context, buffers)
+            sharpened_bits += SHARPER_BITS
+    column = buffers.slots[at(cut.slot)].column
+    return BestSplit(column, split_at(cut, search), max(cut.gain, 0.0), n_constant, cut.slot, cut.key)
+
+
+@inlined
+def _columns_to_try(draw: ColumnDraw, search: NodeSearch) -> tuple[_Columns, _Progress]:
+    """The columns to draw from, and where to start."""
+    params = search.context.params
+    buffers = search.buffers
+    n_blocks = (search.n_rows + LANES - 1) // LANES
+    width = len(buffers.has_finer_levels)
+    # Tiles read every column, sixteen for the cost of one read alone, which pays unless few of very many are tried.
+    # Starting on a column alone costs about as much as two blocks of rows.
+    tiles_pay = n_blocks * width <= LANES * params.tries * (n_blocks + 2)
+    is_tiled = tiles_pay & (n_blocks * LANES * width <= len(buffers.tiles))
+    order = draw.order
+    is_random = params.tries < len(order)
+    n_constant = draw.n_constant if is_random else 0
+    if is_tiled:
+        order = sliced(buffers.varying_columns, 0, read_tiles(search.context.codes, search.n_rows, buffers))
+        n_constant = 0
+    rare_column = -1
+    if (is_random | params.random_cuts) & (search.n_rows >= MIN_NODE_ROWS):
+        rare_column = column_of_rare_rows(search.node, search.context, buffers)
+    progress = _Progress(place=n_constant, n_constant=n_constant, rare_column=rare_column)
+    return _Columns(order, is_random, is_tiled), progress
+
+
+@inlined
+def _fill_slots(
+    columns: _Columns, progress: _Progress, n_to_try: int, n_slots: int, search: NodeSearch
+) -> tuple[_Progress, int, int, bool]:
+    """Key columns until enough have been tried or the slots are full.
+
+    Returns the new progress, `n_to_try` and `n_slots`, and whether any of the columns has categories.
+    """
+    params = search.context.params
+    slots = search.buffers.slots
+    place, n_constant, rare_column = progress
+    order, is_random, is_tiled = columns
+    has_categories = n_slots > 0 and slots[0].n_categories > 0
+    # A column with blanks takes two slots.
+    while (place < len(order)) & (n_slots < N_SLOTS - 1) & ((n_to_try > 0) | (n_slots == 0)):
+        is_drawn = rare_column < 0
+        if not is_drawn:
+            column = rare_column
+            rare_column = -1
+        elif is_random:
+            column = draw_column(order, place, search.seed)
         else:
-            key_by_bins(number, node, scale, params, work, ordering.axis, binned)
+            column = order[at(place)] if is_tiled else place
+        n_filled = _key_column(column, is_tiled, n_slots, search)
+        slots[at(n_slots)].at_random = params.random_cuts & is_drawn
+        slots[at(n_slots + 1)].at_random = params.random_cuts & is_drawn
+        if not n_filled and is_random and is_drawn:
+            n_constant = set_aside_constant(order, place, n_constant)
+        has_categories |= slots[at(n_slots)].n_categories > 0
+        place += is_drawn
+        n_slots += n_filled
+        n_to_try -= (n_filled > 0) & (is_drawn | is_random)
+    return _Progress(place, n_constant, rare_column), n_to_try, n_slots, has_categories
+
+
+@inlined
+def _key_column(column: int, is_tiled: bool, number: int, search: NodeSearch) -> int:
+    """Key a column in the slot of this number, and perhaps the next. Returns how many it fills: none if constant."""
+    node, n_rows, _, _, context, buffers = search
+    coding = context.codes.columns[at(column)]
+    slot = buffers.slots[at(number)]
+    keys = context.work.sides[at(number)]
+    low, high = read_bins(context.codes, column, is_tiled, n_rows, keys, buffers)
+    slot.column = column
+    slot.low = low
+    slot.high = high
+    slot.n_categories = 0
+    slot.blanks = NO_BLANKS
+    slot.rekeyed = False
+    if coding.unordered:
+        key_categories(coding, number, search)
         return int(slot.low < slot.high)
-    if (low < coding.bins) & ((high == coding.bins) | (coding.digits > 0) & (high - low < ZOOM_UNDER)):
-        rekey(codes.planes, coding, count, keys, slot, binned)
-        low, high = slot.low, slot.high
-    # Each class takes a pass over the cuts, so with several it pays to drop the keys that no row has.
-    if (node.classes > 2) & (count > PROBED_UP_TO) and 4 * count < (high - low - LANES) * (4 * node.classes - 5):
-        squeeze(count, keys, slot, binned)
+    has_blanks = high == coding.bins
+    spans_few_bins = (coding.digits > 0) & (high - low < ZOOM_UNDER)
+    if (low < coding.bins) & (has_blanks | spans_few_bins):
+        rekey(coding, keys, n_rows, slot, context.codes, buffers)
+        low = slot.low
+        high = slot.high
+    # Each class takes a pass over the cuts, so with several it pays to drop the keys that no row has. Reckoned in
+    # quarter steps, that costs four a row and five a key, and saves four a key for each class.
+    if (node.n_classes > 2) & (n_rows > PROBED_UP_TO) and 4 * n_rows < (high - low - LANES) * (4 * node.n_classes - 5):
+        drop_unused_keys(keys, n_rows, slot, buffers)
     if slot.blanks and slot.high - slot.low > 1:
-        put_blanks_first(count, keys, slot, work.sides[at(number + 1)], binned.slots[at(number + 1)])
+        put_blanks_first(keys, n_rows, slot, context.work.sides[at(number + 1)], buffers.slots[at(number + 1)])
         return 2
     return int(low < high)
 
 
 @called
-def _penalty(
-    codes: Codes,
-    slots: int,
-    node: Node,
-    scale: Scale,
-    params: GrowerParams,
-    table: Array,
-    work: Workspace,
-    binned: BinnedBuffers,
-) -> int:
-    """Lower the scores of columns with many categories. Gives how many of them turned out to look like noise."""
-    first, noisy = plain(0), plain(0)
-    for number in range(slots):
-        slot = binned.slots[number]
-        if slot.runs and codes.columns[at(slot.column)].levels > params.free_levels:
-            score, name = best_cut(first, slot.stop, binned)
-            if score > -math.inf:
-                cut, left = name >> KEY_SHIFT & (BINS - 1), left_of(name, scale, params, binned)
-                penalty = category_penalty(left, runs_up_to(cut, slot), slot.runs, node, params, table)
-                if scale.base + scale.rate * score - penalty <= node.tolerance + _CLOSE * node.cost:
-                    penalty, noisy = math.inf, noisy + 1
+def _penalise_categories(n_slots: int, search: NodeSearch) -> int:
+    """Lower the scores of columns with many categories. Returns how many of them turned out to look like noise."""
+    node, _, _, scale, context, buffers = search
+    first = plain(0)
+    n_noisy = 0
+    for number in range(n_slots):
+        slot = buffers.slots[number]
+        if slot.n_categories and context.codes.columns[at(slot.column)].levels > context.params.free_levels:
+            cut = best_cut(first, slot.stop, search)
+            if cut.gain > -math.inf:
+                penalty = category_penalty(cut.left, categories_up_to(cut.key, slot), slot.n_categories, node, context)
+                if cut.gain - penalty <= node.tolerance + BINNED_GAIN_ERROR * node.cost:
+                    penalty = math.inf
+                    n_noisy += 1
                 for i in strides(first, slot.stop):
-                    own = pick(lane_numbers() < slot.stop - i, as_float32(penalty / scale.rate), 0)
-                    store(binned.scores, i, load(binned.scores, i) - own)
+                    penalties = pick(lane_numbers() < slot.stop - i, as_float32(penalty / scale.rate), 0)
+                    store(buffers.scores, i, load(buffers.scores, i) - penalties)
         first = slot.stop
-    return noisy
-
-
-@called
-def _keep_only(number: int, count: int, work: Workspace, binned: BinnedBuffers) -> None:
-    """Move a slot to the front, where it will compete with the next columns."""
-    binned.slots[0] = binned.slots[number]
-    for i in strides(0, count):
-        store(work.sides[0], i, load(work.sides[number], i))
-    for i in range(binned.slots[0].runs):
-        binned.listed[0, i] = binned.listed[number, i]
+    return n_noisy
 
 
 @inlined
-def binned_split(
-    codes: Codes,
-    constants: int,
-    node_seed: int,
-    node: Node,
-    params: GrowerParams,
-    table: Array,
-    order: Array,
-    work: Workspace,
-    ordering: Ordering,
-    binned: BinnedBuffers,
-) -> Choice:
-    """Among equal cuts, the first column's wins: the first drawn, if only some are tried. A column that has one value,
-    or whose categories look like noise, does not use up a try.
+def _should_sharpen(cut: Cut, has_begun: bool, search: NodeSearch) -> bool:
+    """Whether to look for a better cut inside the keys beside the winner. Once begun, that goes on to single levels."""
+    slot = search.buffers.slots[at(cut.slot)]
+    if (slot.n_categories > 0) | (slot.at_random != 0):
+        return False
+    if has_begun:
+        return True
+    is_crowded = (search.n_rows > PROBED_UP_TO) & (search.n_rows >= MIN_ROWS_PER_BIN * (slot.high - slot.low))
+    return is_crowded and hides_sharper_cut(search.context.work.sides[at(cut.slot)], cut.key, search)
 
-    `order` has the columns to draw from. Its first `constants` have one value in the node, and so in its descendants.
-    """
-    count, scale, sampling = node.stop - node.start, line_up(node, params, work, binned), params.tries < len(order)
-    sets, width = (count + LANES - 1) // LANES, len(binned.finer)
-    # Tiles read every column, which pays unless few of very many are tried.
-    tiled = (sets * LANES * width <= len(binned.tiles)) & (sets * width <= LANES * params.tries * (sets + 2))
-    known, offered = constants * sampling, len(order)
-    if tiled:
-        order, known, offered = binned.varied, 0, read_tiles(codes, count, binned)
-    # Any split of two rows is as good as another.
-    place, tries, slots = known, 1 if count == 2 else params.tries, plain(0)
-    urgent = plain(-1)  # a column that is tried first, at every cut, without being drawn
-    if (sampling | params.random_cuts) & (count >= FEWEST_ROWS):
-        urgent = column_of_rare_rows(codes, node, params, work, binned)
-    sharpened = plain(0)  # bits by which the winning column's keys have become narrower than its bins
-    while True:
-        penalised = slots > 0 and binned.slots[0].runs > 0
-        while (place < offered) & (slots < SLOTS - 1) & ((tries > 0) | (slots == 0)):
-            drawn = urgent < 0
-            if not drawn:
-                column = urgent
-                urgent = -1
-            elif sampling:
-                column = draw_column(order, offered, place, node_seed)
-            else:
-                column = order[at(place)] if tiled else place
-            taken = _fill_slot(codes, column, tiled, slots, node_seed, node, scale, params, work, ordering, binned)
-            binned.slots[at(slots)].at_random = binned.slots[at(slots + 1)].at_random = params.random_cuts & drawn
-            if not taken and sampling and drawn:
-                order[at(place)], order[at(known)], known = order[at(known)], column, known + 1
-            penalised |= binned.slots[at(slots)].runs > 0
-            place += drawn
-            slots += taken
-            tries -= (taken > 0) & (drawn | sampling)
-        constants = known if sampling and not tiled else constants
-        if not slots:
-            return Choice(-1, NO_SPLIT, 0.0, constants, 0, 0)
-        if (count == 2) & (node.min_leaf_weight <= 1) & (not penalised):
-            number, cut, gain = plain(0), binned.slots[0].low, node.cost
-            left = work.samples[at(node.start + (work.sides[0, 0] > cut))]
-            break
-        probing = count <= PROBED_UP_TO or probes_pay(slots, count, parts_of(node, scale, params), binned)
-        score_cuts(slots, list_cuts(slots, count, probing, node_seed, work, binned), node, scale, params, work, binned)
-        if penalised:
-            tries += _penalty(codes, slots, node, scale, params, table, work, binned)
-        score, name = best_cut(plain(0), binned.slots[at(slots - 1)].stop, binned)
-        number, cut, gain = name >> SLOT_SHIFT, name >> KEY_SHIFT & (BINS - 1), scale.base + scale.rate * score
-        if score == -math.inf:
-            slots = 0
-            continue
-        pure = gain >= node.cost * (1 - _CLOSE)  # nothing beats pure branches
-        settled = (tries <= 0) | (place == offered) | pure
-        slot = binned.slots[at(number)]
-        coding = codes.columns[at(slot.column)]
-        key_bits = bit_length(coding.per_bin - 1) - sharpened
-        sharpens = settled & (key_bits > 0) & (slot.runs == 0) & (slot.at_random == 0) & (not pure)
-        if sharpens and not sharpened:  # once begun, it goes on down to single levels
-            crowded = (count > PROBED_UP_TO) & (count >= ROWS_A_BIN * (slot.high - slot.low))
-            sharpens = crowded and hides_sharper_cut(work.sides[at(number)], cut, node, scale, params, work, binned)
-        if settled and not sharpens:
-            left = left_of(name, scale, params, binned)
-            break
-        _keep_only(number, count, work, binned)
-        slots = 1
-        if sharpens:
-            sharpen(
-                codes.planes,
-                coding,
-                cut,
-                max(0, key_bits - SHARPER_BITS),
-                count,
-                work.sides[0],
-                binned.slots[0],
-                binned,
-            )
-            sharpened += SHARPER_BITS
-    slot, keys = binned.slots[at(number)], work.sides[at(number)]
-    column, coding = slot.column, codes.columns[at(slot.column)]
-    split = split_at(codes.planes, coding, slot, keys, cut, count, max(gain, 0.0) + _CLOSE * node.cost, left, binned)
-    for run in range(split.high if coding.unordered else 0):
-        ordering.kept[run] = binned.listed[at(number), run]
-    return Choice(column, split, max(gain, 0.0), constants, number, cut)
+
+@called
+def _keep_only(number: int, n_rows: int, work: Workspace, buffers: BinnedBuffers) -> None:
+    """Move a slot to the front, where it will compete with the next columns."""
+    buffers.slots[0] = buffers.slots[number]
+    for i in strides(0, n_rows):
+        store(work.sides[0], i, load(work.sides[number], i))
+    for i in range(buffers.slots[0].n_categories):
+        buffers.slot_levels[0, i] = buffers.slot_levels[number, i]

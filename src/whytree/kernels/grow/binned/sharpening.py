@@ -7,30 +7,32 @@ next splits, which seldom draw the same column, would tell them apart by noise.
 from typing import Any
 
 from whytree.arrays import Array
-from whytree.kernels.compiler.intrinsics import at, pick, plain
+from whytree.kernels.compiler.intrinsics import at, pick
 from whytree.kernels.compiler.jit import called
 from whytree.kernels.compiler.lane_memory import load, store, strides
 from whytree.kernels.compiler.lanes import as_int32, lane_numbers, sum_of
-from whytree.kernels.grow.binned.buffers import BinnedBuffers
 from whytree.kernels.grow.binned.keys import keys_around, levels_around
-from whytree.kernels.grow.binned.scores import Scale
-from whytree.kernels.grow.state import BLANKS_LEFT, BLANKS_RIGHT, GrowerParams, Node, Workspace
+from whytree.kernels.grow.binned.state import BinnedBuffers, NodeSearch, Summand
+from whytree.kernels.grow.state import BLANKS_LEFT, BLANKS_RIGHT, GrowerContext
 from whytree.kernels.layout import BINS
 
-ROWS_A_BIN = 4  # on average. With fewer, the edges of the bins already pass close to every row.
+MIN_ROWS_PER_BIN = 4  # on average. With fewer, the edges of the bins already pass close to every row.
 # Sharpening divides a bin into 2 ** SHARPER_BITS keys. Two bins and a key for blanks must fit in a byte.
 SHARPER_BITS = 6
 _MIDDLE_KEY = BINS // 2
 # A bin must differ from its node by over five standard errors, which seldom happens by chance,
-_LEAST_CHI_SQUARED = 30.0
+_MIN_CHI_SQUARED = 30.0
 # and must explain this share of what the whole cut does. Under a smooth trend it explains far less.
-_LEAST_SHARE = 0.25
+_MIN_SHARE = 0.25
 
 
 @called
-def _sums_around(keys: Array, values: Array, start: int, stop: int, below: int, above: int) -> tuple[int, int, int]:
-    """The sums of `values` over the rows left of a cut, those in the bin `below` it, and those in the bin `above`."""
-    left = in_below = in_above = as_int32(0)
+def _sums_around(keys: Array, summand: Summand, below: int, above: int) -> tuple[int, int, int]:
+    """The sums over the rows left of a cut, over those in the bin `below` it, and over those in the bin `above`."""
+    values, start, stop = summand
+    left = as_int32(0)
+    in_below = as_int32(0)
+    in_above = as_int32(0)
     for i in strides(start, stop):
         key = load(keys, i)
         value = pick(lane_numbers() < stop - i, load(values, i), 0)
@@ -41,50 +43,55 @@ def _sums_around(keys: Array, values: Array, start: int, stop: int, below: int, 
 
 
 @called
-def hides_sharper_cut(
-    keys: Array, cut: int, node: Node, scale: Scale, params: GrowerParams, work: Workspace, binned: BinnedBuffers
-) -> bool:
+def hides_sharper_cut(keys: Array, cut: int, search: NodeSearch) -> bool:
     """Whether either bin beside a cut holds much of what sets the node's rows apart.
 
     Each group of rows is measured against the node by Pearson's chi-squared or, for a number, by a sum of squares.
     """
-    count = node.stop - node.start
-    below, above = keys_around(keys, cut, count)
-    weights = _sums_around(keys, binned.weights, plain(0), count, below, above)
-    of_left = of_below = of_above = 0.0
-    start = plain(0)
-    for part in range(node.classes):
-        if params.classes:
-            stop = work.ends[part]
-            sums = _sums_around(keys, binned.weights, start, stop, below, above)
-            mean = (work.totals[at(work.present[part])] >> params.shift) / (node.weight_count >> params.shift)
+    node, n_rows, _, scale, context, buffers = search
+    work = context.work
+    weight_shift = context.params.weight_shift
+    below, above = keys_around(keys, cut, n_rows)
+    left_weight, below_weight, above_weight = _sums_around(keys, Summand(buffers.weights, 0, n_rows), below, above)
+    left_squares = 0.0
+    below_squares = 0.0
+    above_squares = 0.0
+    start = 0
+    for i in range(node.n_classes):
+        if context.params.n_classes:
+            of_class = Summand(buffers.weights, start, work.class_ends[i])
+            left_sum, below_sum, above_sum = _sums_around(keys, of_class, below, above)
+            class_weight = work.class_totals[at(work.present_classes[i])] >> weight_shift
+            mean = class_weight / (node.weight_count >> weight_shift)
             variance = mean
-            start = stop
+            start = of_class.stop
         else:
-            packed = _sums_around(keys, binned.target_sums, start, count, below, above)
-            sums = (packed[0] >> scale.pair, packed[1] >> scale.pair, packed[2] >> scale.pair)
+            left_sum, below_sum, above_sum = _sums_around(keys, Summand(buffers.target_sums, 0, n_rows), below, above)
+            left_sum >>= scale.packed_bits
+            below_sum >>= scale.packed_bits
+            above_sum >>= scale.packed_bits
             mean = scale.target_sum / scale.weight
             variance = node.cost / (scale.rate * scale.weight)
-        of_left += (sums[0] - mean * weights[0]) ** 2 / variance
-        of_below += (sums[1] - mean * weights[1]) ** 2 / variance
-        of_above += (sums[2] - mean * weights[2]) ** 2 / variance
-    of_cut = of_left * scale.weight / (weights[0] * float(scale.weight - weights[0]))
-    of_bin = max(of_below / weights[1], of_above / weights[2])
-    return (of_bin * count >= _LEAST_CHI_SQUARED * scale.weight) & (of_bin >= _LEAST_SHARE * of_cut)
+        left_squares += (left_sum - mean * left_weight) ** 2 / variance
+        below_squares += (below_sum - mean * below_weight) ** 2 / variance
+        above_squares += (above_sum - mean * above_weight) ** 2 / variance
+    by_cut = left_squares * scale.weight / (left_weight * float(scale.weight - left_weight))
+    by_bin = max(below_squares / below_weight, above_squares / above_weight)
+    return (by_bin * n_rows >= _MIN_CHI_SQUARED * scale.weight) & (by_bin >= _MIN_SHARE * by_cut)
 
 
 @called
-def sharpen(
-    planes: Array, coding: Any, cut: int, shift: int, count: int, keys: Array, slot: Any, binned: BinnedBuffers
-) -> None:
-    """Give new keys, each 2 ** shift levels wide, to the rows near a cut. The old cut stays among the new ones."""
-    highest_left, lowest_right = levels_around(planes, coding, keys, cut, count, binned)
+def sharpen(coding: Any, cut: int, shift: int, n_rows: int, context: GrowerContext, buffers: BinnedBuffers) -> None:
+    """Give the first slot new keys around a cut, each 2 ** shift levels wide. The old cut stays among the new ones."""
+    slot = buffers.slots[0]
+    keys = context.work.sides[0]
+    highest_left, lowest_right = levels_around(context.codes, coding, keys, cut, n_rows, buffers)
     blank_key = 0 if slot.blanks == BLANKS_LEFT else BINS - 1
-    for i in strides(0, count):
-        levels = load(binned.levels, i)
+    for i in strides(0, n_rows):
+        levels = load(buffers.levels, i)
         distances = pick(levels > highest_left, levels - lowest_right, levels - (highest_left + 1))
-        near = min(max((distances >> shift) + _MIDDLE_KEY, 1), BINS - 2)
-        store(keys, i, pick(levels < coding.blank, near, blank_key))
-    slot.low = int(slot.blanks != BLANKS_LEFT)
-    slot.high = BINS - 1 - (slot.blanks != BLANKS_RIGHT)
+        clipped = min(max((distances >> shift) + _MIDDLE_KEY, 1), BINS - 2)  # the two end keys are for blanks
+        store(keys, i, pick(levels < coding.blank, clipped, blank_key))
+    slot.low = 0 if slot.blanks == BLANKS_LEFT else 1
+    slot.high = BINS - 1 if slot.blanks == BLANKS_RIGHT else BINS - 2
     slot.rekeyed = True

@@ -1,6 +1,6 @@
 """Split a node on a column of categories: by an order of them, by every subset, or into one branch each.
 
-A node's entries come in runs, one for each category present. Blank is one more category.
+A node's entries come in runs, one for each category present. Here `category` is the number of such a run.
 """
 
 import math
@@ -8,206 +8,258 @@ import math
 from whytree.arrays import Array
 from whytree.kernels.compiler.intrinsics import as_bits, as_float, at, lowest_bit
 from whytree.kernels.compiler.jit import called, inlined
-from whytree.kernels.grow.exact.sweeps import gain_of, large_enough, move_left
-from whytree.kernels.grow.node_sums import cost_of, term
-from whytree.kernels.grow.random_draws import random_bits
+from whytree.kernels.compiler.views import sliced
+from whytree.kernels.grow.exact.sweeps import gain_of, move_left
+from whytree.kernels.grow.random_draws import TO_UNIT_RANGE, random_bits
 from whytree.kernels.grow.sorting import sort_numbers
-from whytree.kernels.grow.state import Entries, GrowerParams, Measure, Node, Ordering, Split, Workspace
+from whytree.kernels.grow.split_rules import Criterion, cost_of, large_enough, term
+from whytree.kernels.grow.state import (
+    NO_BLANKS,
+    CategoryBuffers,
+    Entries,
+    GrowerContext,
+    GrowerParams,
+    NodeStats,
+    Split,
+)
 from whytree.kernels.node_bits import LOW_HALF
 
-EVERY_SUBSET_UP_TO = 10
+EVERY_SUBSET_UP_TO = 10  # categories, which make 511 subsets; each one more would double the work
+# Steps of power iteration, which trade time for a truer principal component. A forest gains from a rough, random one.
+_TREE_ITERATIONS = 12
+_FOREST_ITERATIONS = 1
 
 
 @inlined
-def find_runs(entries: Entries, ordering: Ordering) -> int:
-    keys, runs, previous = entries.keys, 0, -1
-    for i in range(len(keys)):
-        ordering.firsts[at(runs)], ordering.chosen[at(runs)] = i, keys[i]
-        runs += keys[i] != previous
+def find_categories(keys: Array, categories: CategoryBuffers) -> int:
+    """Fill `categories.starts` and `categories.levels` from sorted keys, and return how many categories there are."""
+    n_categories = 0
+    previous = -1
+    for i in range(len(keys)):  # written without a branch: only a category's first entry is not written over
+        categories.starts[at(n_categories)] = i
+        categories.levels[at(n_categories)] = keys[i]
+        n_categories += keys[i] != previous
         previous = keys[i]
-    ordering.firsts[at(runs)] = len(keys)
-    return runs
+    categories.starts[at(n_categories)] = len(keys)
+    return n_categories
 
 
 @inlined
-def _score_runs(entries: Entries, runs: int, classes: int, params: GrowerParams, ordering: Ordering) -> None:
-    """Each run's mean target, as bits in `order`. With many classes, a class counts as its place on `axis`."""
-    for run in range(runs):
-        weight_count, total = 0, 0.0
-        for i in range(ordering.firsts[run], ordering.firsts[run + 1]):
+def _find_means(entries: Entries, n_categories: int, n_classes: int, context: GrowerContext) -> None:
+    """Put the bits of each category's mean target in `order`. Each of many classes counts as its place on an axis."""
+    categories = context.categories
+    weight_shift = context.params.weight_shift
+    for category in range(n_categories):
+        weight_count = 0
+        total = 0.0
+        for i in range(categories.starts[category], categories.starts[category + 1]):
             weight_count += entries.weight_counts[at(i)]
-            if classes > 2:
-                total += ordering.axis[at(entries.target_sums[at(i)])] * (entries.weight_counts[at(i)] >> params.shift)
+            if n_classes > 2:
+                label = entries.target_sums[at(i)]
+                total += categories.class_axis[at(label)] * (entries.weight_counts[at(i)] >> weight_shift)
             else:
                 total += entries.target_sums[at(i)]
-        ordering.order[run] = as_bits(total / (weight_count >> params.shift))
+        categories.order[category] = as_bits(total / (weight_count >> weight_shift))
 
 
 @inlined
-def _turn_axis(
-    entries: Entries, runs: int, present: Array, weight: int, params: GrowerParams, ordering: Ordering
-) -> None:
-    """One step of power iteration, towards the direction in which the runs' class shares differ most."""
+def _turn_axis(entries: Entries, n_categories: int, node: NodeStats, context: GrowerContext) -> None:
+    """One step of power iteration, towards the direction in which the categories' class shares differ most."""
+    _, weight_counts, labels = entries
+    categories = context.categories
+    axis = categories.class_axis
+    weight_shift = context.params.weight_shift
+    weight = node.weight_count >> weight_shift
     mean = 0.0
-    for i in range(len(entries.keys)):
-        mean += ordering.axis[at(entries.target_sums[i])] * (entries.weight_counts[i] >> params.shift) / weight
-    for label in present:
-        ordering.axis[at(label)] = 0
-    for run in range(runs):
-        pull = (as_float(ordering.order[run]) - mean) / weight
-        for i in range(ordering.firsts[run], ordering.firsts[run + 1]):
-            ordering.axis[at(entries.target_sums[at(i)])] += pull * (entries.weight_counts[at(i)] >> params.shift)
+    for i in range(len(labels)):
+        mean += axis[at(labels[i])] * (weight_counts[i] >> weight_shift) / weight
+    for i in range(node.n_classes):
+        axis[at(context.work.present_classes[i])] = 0
+    for category in range(n_categories):
+        deviation = (as_float(categories.order[category]) - mean) / weight
+        for i in range(categories.starts[category], categories.starts[category + 1]):
+            axis[at(labels[at(i)])] += deviation * (weight_counts[at(i)] >> weight_shift)
 
 
 @called
-def order_runs(
-    entries: Entries,
-    runs: int,
-    present: Array,
-    weight: int,
-    node_seed: int,
-    params: GrowerParams,
-    ordering: Ordering,
-    scratch: Array,
-) -> None:
-    """Copy the entries to `ordering.entries` in an order whose cuts hold a good subset, keyed by place in that order.
+def order_categories(entries: Entries, n_categories: int, node: NodeStats, context: GrowerContext) -> None:
+    """Copy the entries to `categories.entries` in an order whose cuts hold a good subset, keyed by place in that order.
 
     For two classes or a number, the order of means holds the best subset (Fisher 1958, Breiman et al. 1984). For more
     classes the order is along the first principal component of the class shares (Coppersmith, Hong and Hosking 1999).
     """
-    order, turns = ordering.order, 0
-    if len(present) > 2:
-        turns = 1 if params.forest else 12
-        for label in present:
-            ordering.axis[at(label)] = random_bits(node_seed if params.forest else 0, label) * 2.0**-63
-    for turn in range(turns + 1):
-        _score_runs(entries, runs, len(present), params, ordering)
-        if turn < turns:
-            _turn_axis(entries, runs, present, weight, params, ordering)
-    sort_numbers(order, runs, ordering.chosen, scratch)
-    (keys, weight_counts, target_sums), count = ordering.entries, 0
-    for place in range(runs):
-        run = order[place] & LOW_HALF
-        ordering.chosen[place] = entries.keys[at(ordering.firsts[at(run)])]
-        for i in range(ordering.firsts[at(run)], ordering.firsts[at(run + 1)]):
-            keys[at(count)], weight_counts[at(count)], target_sums[at(count)] = (
-                place,
-                entries.weight_counts[at(i)],
-                entries.target_sums[at(i)],
-            )
-            count += 1
+    categories = context.categories
+    n_iterations = 0
+    if node.n_classes > 2:
+        n_iterations = _FOREST_ITERATIONS if context.params.forest else _TREE_ITERATIONS
+        seed = (
+            node.weight_count + node.start if context.params.forest else 0
+        )  # not the column's, so that equal ones tie
+        for i in range(node.n_classes):
+            label = context.work.present_classes[i]
+            categories.class_axis[at(label)] = random_bits(seed, label) * TO_UNIT_RANGE
+    for iteration in range(n_iterations + 1):
+        _find_means(entries, n_categories, node.n_classes, context)
+        if iteration < n_iterations:
+            _turn_axis(entries, n_categories, node, context)
+    sort_numbers(categories.order, n_categories, categories.levels, context.work.sort_scratch)
+    keys, weight_counts, target_sums = categories.entries
+    n_copied = 0
+    for place in range(n_categories):
+        category = categories.order[place] & LOW_HALF
+        start = categories.starts[at(category)]
+        categories.levels[place] = entries.keys[at(start)]
+        for i in range(start, categories.starts[at(category + 1)]):
+            keys[at(n_copied)] = place
+            weight_counts[at(n_copied)] = entries.weight_counts[at(i)]
+            target_sums[at(n_copied)] = entries.target_sums[at(i)]
+            n_copied += 1
 
 
 @called
-def every_subset(
-    entries: Entries, runs: int, node: Node, params: GrowerParams, measure: Measure, work: Workspace, ordering: Ordering
+def best_of_every_subset(
+    entries: Entries, n_categories: int, node: NodeStats, criterion: Criterion, context: GrowerContext
 ) -> Split:
-    """For more than two classes. In Gray code order, each subset is one category away from the last."""
-    for i in range(node.classes):
-        work.left[at(work.present[i])] = 0
-    left, terms, subset = 0, (0.0, node.terms), 0
-    best_gain, best_left, best_subset = -math.inf, 0, 0
-    for step in range(1, 1 << (runs - 1)):
-        run = lowest_bit(step)
-        subset ^= 1 << run
-        sign = 2 * (subset >> run & 1) - 1
-        for i in range(ordering.firsts[run], ordering.firsts[run + 1]):
-            left += sign * entries.weight_counts[i]
-            terms = move_left(
-                entries.target_sums[i], sign * (entries.weight_counts[i] >> params.shift), terms, params, measure, work
-            )
-        gain = gain_of(left, terms, node, params, measure)
-        if gain > best_gain + node.tolerance and large_enough(left, node, params) & large_enough(
-            node.weight_count - left, node, params
-        ):
-            best_gain, best_left, best_subset = gain, left, subset
-    low, high = 0, runs
-    for run in range(runs):
-        if best_subset >> run & 1:
-            ordering.chosen[low] = entries.keys[ordering.firsts[run]]
-            low += 1
+    """The best split for more than two classes. In Gray code order, each subset is one category away from the last."""
+    params = context.params
+    starts = context.categories.starts
+    keys, weight_counts, labels = entries
+    for i in range(node.n_classes):
+        context.work.left_weights[at(context.work.present_classes[i])] = 0
+    terms = (0.0, node.terms)
+    left = 0
+    subset = 0
+    best_gain = -math.inf
+    best_left = 0
+    best_subset = 0
+    for step in range(1, 1 << (n_categories - 1)):
+        category = lowest_bit(step)
+        subset ^= 1 << category
+        sign = 2 * (subset >> category & 1) - 1  # 1 if it joins the left, and -1 if it leaves
+        for i in range(starts[category], starts[category + 1]):
+            left += sign * weight_counts[i]
+            terms = move_left(labels[i], sign * (weight_counts[i] >> params.weight_shift), terms, criterion, context)
+        gain = gain_of(left, terms, node, criterion, params)
+        right = node.weight_count - left
+        if gain > best_gain + node.tolerance and large_enough(left, node, params) & large_enough(right, node, params):
+            best_gain = gain
+            best_left = left
+            best_subset = subset
+    n_left = 0
+    right_start = n_categories
+    for category in range(n_categories):
+        if best_subset >> category & 1:
+            context.categories.levels[n_left] = keys[starts[category]]
+            n_left += 1
         else:
-            high -= 1
-            ordering.chosen[high] = entries.keys[ordering.firsts[run]]
-    return Split(best_gain, best_left, low, runs, 0, 0.0)
+            right_start -= 1
+            context.categories.levels[right_start] = keys[starts[category]]
+    return Split(best_gain, best_left, low=n_left, high=n_categories, blanks=NO_BLANKS, information=0.0)
+
+
+@inlined
+def _default_category(entries: Entries, n_categories: int, blank: int, node: NodeStats, context: GrowerContext) -> int:
+    """The category whose branch takes those too small for one: blank if it is large enough, or else the heaviest.
+
+    Each category's weight_count is left in `categories.order`.
+    """
+    categories = context.categories
+    weight_counts = categories.order
+    weight_shift = context.params.weight_shift
+    heaviest = 0
+    for category in range(n_categories):
+        weight_counts[category] = 0
+        for i in range(categories.starts[category], categories.starts[category + 1]):
+            weight_counts[category] += entries.weight_counts[at(i)]
+        if weight_counts[category] >> weight_shift > weight_counts[at(heaviest)] >> weight_shift:
+            heaviest = category
+    last = n_categories - 1
+    if categories.levels[at(last)] == blank and large_enough(weight_counts[at(last)], node, context.params):
+        return last
+    return heaviest
 
 
 @called
 def one_branch_each(
-    entries: Entries,
-    runs: int,
-    blank: int,
-    node: Node,
-    params: GrowerParams,
-    measure: Measure,
-    work: Workspace,
-    ordering: Ordering,
+    entries: Entries, n_categories: int, blank: int, node: NodeStats, criterion: Criterion, context: GrowerContext
 ) -> Split:
-    """Categories too small to be leaves join the blanks, or else the heaviest.
+    """A multiway split, in which categories too small to be leaves join a default branch.
 
-    The split's `low` is that branch, `high` is the number of
-    branches, and `ordering.chosen` has their categories."""
-    firsts, weight_counts, heaviest = ordering.firsts, ordering.order, 0
-    for run in range(runs):
-        weight_counts[run] = 0
-        for i in range(firsts[run], firsts[run + 1]):
-            weight_counts[run] += entries.weight_counts[i]
-        heaviest = run if weight_counts[run] >> params.shift > weight_counts[heaviest] >> params.shift else heaviest
-    if ordering.chosen[runs - 1] == blank and large_enough(weight_counts[runs - 1], node, params):
-        heaviest = runs - 1  # any category without a branch goes where blanks go
-    weight, branches, low = node.weight_count >> params.shift, 0, 0
-    gain, information, rest, rest_target_sum = (
-        node.cost if params.classes else 0.0,
-        term(weight, measure),
-        node.weight_count,
-        node.target_sum,
-    )
-    present = work.present[: node.classes if params.classes else 0]
-    for label in present:
-        work.left[label] = 0  # the weight of each class that has gone to other branches than the heaviest
-    for run in range(runs):
-        if run == heaviest or large_enough(weight_counts[run], node, params):
-            low = branches if run == heaviest else low
-            ordering.chosen[branches], branches = ordering.chosen[run], branches + 1
-        if run != heaviest and large_enough(weight_counts[run], node, params):
-            target_sum, terms = _sum_run(entries, firsts[run], firsts[run + 1], node, params, measure, work)
-            gain += _branch_gain(weight_counts[run] >> params.shift, target_sum, terms, node, params, measure)
-            information -= term(weight_counts[run] >> params.shift, measure)
-            rest, rest_target_sum = rest - weight_counts[run], rest_target_sum - target_sum
-    terms = 0.0
-    for label in present:
-        terms += term((work.totals[label] >> params.shift) - work.left[label], measure)
-    gain += _branch_gain(rest >> params.shift, rest_target_sum, terms, node, params, measure)
-    gain = gain if branches > 1 and large_enough(rest, node, params) else -math.inf
-    return Split(gain, 0, low, branches, 0, information - term(rest >> params.shift, measure))
+    The split's `low` is that branch, `high` is the number of branches, and `categories.levels` has their categories.
+    """
+    params = context.params
+    work = context.work
+    categories = context.categories
+    default = _default_category(entries, n_categories, blank, node, context)
+    present_classes = sliced(work.present_classes, 0, node.n_classes if params.n_classes else 0)
+    for i in range(len(present_classes)):
+        work.left_weights[at(present_classes[i])] = 0  # here, the weight that has gone to branches but the default
+    gain = node.cost if params.n_classes else 0.0
+    information = term(node.weight_count >> params.weight_shift, criterion)
+    rest = node.weight_count
+    rest_target_sum = node.target_sum
+    n_branches = 0
+    default_branch = 0
+    for category in range(n_categories):
+        weight_count = categories.order[category]
+        if category == default:
+            default_branch = n_branches
+        elif large_enough(weight_count, node, params):
+            weight = weight_count >> params.weight_shift
+            target_sum, terms = _sum_category(entries, category, present_classes, criterion, context)
+            gain += _branch_gain(weight, target_sum, terms, node, criterion, params)
+            information -= term(weight, criterion)
+            rest -= weight_count
+            rest_target_sum -= target_sum
+        else:
+            continue
+        categories.levels[at(n_branches)] = categories.levels[category]
+        n_branches += 1
+    rest_terms = 0.0
+    for i in range(len(present_classes)):
+        label = at(present_classes[i])
+        rest_terms += term((work.class_totals[label] >> params.weight_shift) - work.left_weights[label], criterion)
+    gain += _branch_gain(rest >> params.weight_shift, rest_target_sum, rest_terms, node, criterion, params)
+    information -= term(rest >> params.weight_shift, criterion)
+    if n_branches < 2 or not large_enough(rest, node, params):
+        gain = -math.inf
+    return Split(gain, left=0, low=default_branch, high=n_branches, blanks=NO_BLANKS, information=information)
 
 
 @inlined
-def _sum_run(
-    entries: Entries, first: int, stop: int, node: Node, params: GrowerParams, measure: Measure, work: Workspace
+def _sum_category(
+    entries: Entries, category: int, present_classes: Array, criterion: Criterion, context: GrowerContext
 ) -> tuple[int, float]:
-    """Its target_sum and its sum of terms. Its classes' weights are added to `work.left`."""
-    target_sum, terms, own = 0, 0.0, work.branch
-    for i in range(node.classes if params.classes else 0):
-        own[work.present[i]] = 0
-    for i in range(first, stop):
-        target_sum, weight = target_sum + entries.target_sums[i], entries.weight_counts[i] >> params.shift
-        if node.classes > 2:
-            own[entries.target_sums[i]] += weight
-        elif params.classes:
-            own[node.second] += entries.target_sums[i]
-            own[work.present[0]] += weight - entries.target_sums[i]
-    for i in range(node.classes if params.classes else 0):
-        terms += term(own[work.present[i]], measure)
-        work.left[work.present[i]] += own[work.present[i]]
+    """A category's target sum and its sum of terms. Its classes' weights are added to `Workspace.left_weights`."""
+    class_weights = context.work.branch_weights
+    starts = context.categories.starts
+    n_classes = len(present_classes)
+    for i in range(n_classes):
+        class_weights[at(present_classes[i])] = 0
+    target_sum = 0
+    for i in range(starts[category], starts[category + 1]):
+        entry_sum = entries.target_sums[at(i)]
+        weight = entries.weight_counts[at(i)] >> context.params.weight_shift
+        target_sum += entry_sum
+        if n_classes > 2:
+            class_weights[at(entry_sum)] += weight
+        elif n_classes:
+            class_weights[at(present_classes[1])] += entry_sum
+            class_weights[at(present_classes[0])] += weight - entry_sum
+    terms = 0.0
+    for i in range(n_classes):
+        label = at(present_classes[i])
+        terms += term(class_weights[label], criterion)
+        context.work.left_weights[label] += class_weights[label]
     return target_sum, terms
 
 
 @inlined
 def _branch_gain(
-    weight: int, target_sum: int, terms: float, node: Node, params: GrowerParams, measure: Measure
+    weight: int, target_sum: int, terms: float, node: NodeStats, criterion: Criterion, params: GrowerParams
 ) -> float:
-    """For classes, minus its cost. For a number, the squares that its own mean explains."""
-    if params.classes:
-        return -cost_of(weight, terms, measure)
-    return (target_sum - weight * (node.target_sum / (node.weight_count >> params.shift))) ** 2 * node.scale / weight
+    """A branch's part in the gain: for classes, minus its cost; for a number, the squares that its mean explains."""
+    if params.n_classes:
+        return -cost_of(weight, terms, criterion)
+    node_mean = node.target_sum / (node.weight_count >> params.weight_shift)
+    return (target_sum - weight * node_mean) ** 2 * node.cost_scale / weight

@@ -9,135 +9,130 @@ from whytree.kernels.compiler.jit import inlined
 from whytree.kernels.compiler.views import sliced
 from whytree.kernels.grow.exact.categories import (
     EVERY_SUBSET_UP_TO,
-    every_subset,
-    find_runs,
+    best_of_every_subset,
+    find_categories,
     one_branch_each,
-    order_runs,
+    order_categories,
 )
-from whytree.kernels.grow.exact.entries import by_sorting, empty_histogram, few_by_bin
-from whytree.kernels.grow.exact.sweeps import narrowed, sweep
-from whytree.kernels.grow.random_draws import below, random_bits
+from whytree.kernels.grow.exact.entries import entries_by_ranking, entries_by_sorting, entries_from_histogram
+from whytree.kernels.grow.exact.sweeps import Cut, CutRange, sweep, without_small_branches
+from whytree.kernels.grow.random_draws import random_below, random_bits
+from whytree.kernels.grow.split_rules import Criterion
 from whytree.kernels.grow.state import (
     BLANKS_LEFT,
     BLANKS_RIGHT,
     NO_BLANKS,
     NO_SPLIT,
     Entries,
+    GrowerContext,
     GrowerParams,
-    Measure,
-    Node,
-    Ordering,
+    NodeStats,
     Split,
-    Workspace,
 )
 from whytree.kernels.layout import BINS
 
 SORT_UP_TO = 16  # rows: a histogram's fixed cost is more than sorting so few
+_MAX_CELLS_PER_ROW = 32  # in a sparser histogram, finding the cells in use costs more than sorting the rows
+_RANDOM_CUT_COUNTER = -2  # negative, unlike the counters of other draws
 
 
 @inlined
-def wants_histogram(coding: Any, rows: int, node: Node, params: GrowerParams) -> bool:
-    cells = (coding.bins + 1) << (params.shift - params.row_bits if node.classes > 2 else 0)
-    return (rows > SORT_UP_TO) & (cells <= 32 * rows) & (coding.digits == 0)
-
-
-@inlined
-def _before_blanks(keys: Array, count: int, blank: int) -> int:
-    while count and keys[at(count - 1)] == blank:
-        count -= 1
-    return count
-
-
-@inlined
-def _condense(planes: Array, coding: Any, slot: int, node: Node, params: GrowerParams, work: Workspace) -> int:
-    """Fill `work.entries`. Gives their count."""
-    samples = sliced(work.samples, node.start, node.stop)
-    if slot >= 0:
-        return empty_histogram(slot, min(coding.bins, BINS - 1), node, params, work)
-    if (len(samples) <= SORT_UP_TO) & (coding.digits == 0):
-        return few_by_bin(planes[at(coding.plane)], samples, node, params, work)
-    by_sorting(planes, coding, samples, node, params, work)
-    return len(samples)
-
-
-@inlined
-def _first(entries: Entries, count: int) -> Entries:
-    return Entries(
-        sliced(entries.keys, 0, count), sliced(entries.weight_counts, 0, count), sliced(entries.target_sums, 0, count)
-    )
-
-
-@inlined
-def _best_cut(
-    entries: Entries,
-    present: int,
-    at_random: bool,
-    node_seed: int,
-    node: Node,
-    params: GrowerParams,
-    measure: Measure,
-    work: Workspace,
-) -> tuple[float, int, int, int]:
-    """The gain, the last entry on the left, the weight_count on the left, and where blanks go.
-
-    Blanks are tried on the right, where they may also be alone, and then on the left.
-    """
-    keys, best = entries.keys, (-math.inf, present, present, present)
-    blanks, first, stop = len(keys) - present, plain(0), min(present, len(keys) - 1)
-    if at_random:
-        pivot = keys[0] + below(random_bits(node_seed, plain(-2)), keys[at(present - 1)] - keys[0])
-        for i in range(1, present):
-            first += keys[i] <= pivot
-        stop = first + 1
-    for side in range(1 + (blanks > 0)):
-        reach = (blanks * side, first, min(stop, present - side))
-        if params.min_leaf_rows > 1 or node.min_leaf_weight > 1:
-            reach = narrowed(entries.weight_counts, reach, node, params)
-        gain, last, left = sweep(entries, reach, node, params, measure, work)
-        if side == 0 or gain > best[0] + node.tolerance:
-            best = (
-                gain,
-                min(last, len(keys) - 2),
-                left,
-                (BLANKS_LEFT if side else BLANKS_RIGHT) if blanks else NO_BLANKS,
-            )
-    return best
+def wants_histogram(coding: Any, node: NodeStats, params: GrowerParams) -> bool:
+    """Whether a column's bins are its levels, and few enough to count in a node of over SORT_UP_TO rows."""
+    class_bits = params.weight_shift - params.row_bits if node.n_classes > 2 else 0
+    n_cells = (coding.bins + 1) << class_bits
+    return (n_cells <= _MAX_CELLS_PER_ROW * (node.stop - node.start)) & (coding.digits == 0)
 
 
 @inlined
 def split_on(
-    planes: Array,
-    coding: Any,
-    slot: int,
-    node_seed: int,
-    node: Node,
-    params: GrowerParams,
-    measure: Measure,
-    work: Workspace,
-    ordering: Ordering,
+    coding: Any, histogram: int, seed: int, node: NodeStats, criterion: Criterion, context: GrowerContext
 ) -> tuple[Split, bool]:
-    """The split, and whether the column has only one value here. `slot` is its filled histogram, or -1."""
-    count = _condense(planes, coding, slot, node, params, work)
-    entries, runs, present = _first(work.entries, count), plain(0), count
-    if entries.keys[0] == entries.keys[at(count - 1)]:
+    """A column's best split, and whether it has only one value here. `histogram` is its filled one, or -1."""
+    params = context.params
+    n_entries = _condense(coding, histogram, node, context)
+    entries = _first_entries(context.work.entries, n_entries)
+    if entries.keys[0] == entries.keys[at(n_entries - 1)]:
         return NO_SPLIT, True
-    if not coding.unordered:
-        present = _before_blanks(entries.keys, count, coding.blank)
-    else:
-        runs = find_runs(entries, ordering)
+    n_categories = plain(0)
+    if coding.unordered:
+        n_categories = find_categories(entries.keys, context.categories)
         if params.multiway:
-            return one_branch_each(entries, runs, coding.blank, node, params, measure, work, ordering), False
-        if 2 < runs <= EVERY_SUBSET_UP_TO and node.classes > 2 and not params.forest:
-            return every_subset(entries, runs, node, params, measure, work, ordering), False
-        if runs > 2:
-            classes, weight = sliced(work.present, 0, node.classes), node.weight_count >> params.shift
-            # The same node_seed for every column, so that equal columns tie.
-            order_runs(entries, runs, classes, weight, node.weight_count + node.start, params, ordering, work.scratch)
-            entries = _first(ordering.entries, count)
-    gain, last, left, blanks = _best_cut(
-        entries, present, params.random_cuts and runs == 0, node_seed, node, params, measure, work
-    )
-    low, high = entries.keys[at(last)], entries.keys[at(last + 1)]
-    if runs:
-        return Split(gain, left, high if runs > 2 else 1, runs, NO_BLANKS, 0.0), False
-    return Split(gain, left, low, high, blanks, 0.0), False
+            return one_branch_each(entries, n_categories, coding.blank, node, criterion, context), False
+        if 2 < n_categories <= EVERY_SUBSET_UP_TO and node.n_classes > 2 and not params.forest:
+            return best_of_every_subset(entries, n_categories, node, criterion, context), False
+        if n_categories > 2:
+            order_categories(entries, n_categories, node, context)
+            entries = _first_entries(context.categories.entries, n_entries)
+        cuts = CutRange(n_blanks=0, first=0, stop=n_entries - 1)
+    else:
+        cuts = _cuts_to_try(entries.keys, coding.blank, params.random_cuts, seed)
+    cut, blanks = _best_cut(entries, cuts, node, criterion, context)
+    last = min(cut.last, n_entries - 2)  # if no cut will do, it may be past the end
+    low = entries.keys[at(last)]
+    high = entries.keys[at(last + 1)]
+    if n_categories:
+        low = high if n_categories > 2 else 1  # once they are ordered, a key is the number of categories before it
+        high = n_categories
+    return Split(cut.gain, cut.left, low, high, blanks, information=0.0), False
+
+
+@inlined
+def _condense(coding: Any, histogram: int, node: NodeStats, context: GrowerContext) -> int:
+    """Fill `Workspace.entries` in the cheapest way, and return how many there are."""
+    if histogram >= 0:
+        last_bin = min(coding.bins, BINS - 1)
+        return entries_from_histogram(histogram, last_bin, node.n_classes, context.params, context.work)
+    samples = sliced(context.work.samples, node.start, node.stop)
+    if (len(samples) <= SORT_UP_TO) & (coding.digits == 0):
+        return entries_by_ranking(context.codes.planes[at(coding.plane)], samples, node.n_classes, context)
+    entries_by_sorting(coding, samples, node.n_classes, context)
+    return len(samples)
+
+
+@inlined
+def _first_entries(entries: Entries, count: int) -> Entries:
+    keys, weight_counts, target_sums = entries
+    return Entries(sliced(keys, 0, count), sliced(weight_counts, 0, count), sliced(target_sums, 0, count))
+
+
+@inlined
+def _cuts_to_try(keys: Array, blank: int, at_random: bool, seed: int) -> CutRange:
+    """All the cuts of an ordered column that has several values, or else the one at a random level."""
+    n_known = len(keys)
+    while keys[at(n_known - 1)] == blank:
+        n_known -= 1
+    first = 0
+    stop = min(n_known, len(keys) - 1)
+    if at_random:
+        bits = random_bits(seed, plain(_RANDOM_CUT_COUNTER))
+        level = keys[0] + random_below(bits, keys[at(n_known - 1)] - keys[0])
+        for i in range(1, n_known):
+            first += keys[i] <= level
+        stop = first + 1
+    return CutRange(len(keys) - n_known, first, stop)
+
+
+@inlined
+def _best_cut(
+    entries: Entries, cuts: CutRange, node: NodeStats, criterion: Criterion, context: GrowerContext
+) -> tuple[Cut, int]:
+    """The best of these cuts, with any blanks on the right and then on the left, and the side that they take."""
+    params = context.params
+    n_known = len(entries.keys) - cuts.n_blanks
+    best = Cut(gain=-math.inf, last=0, left=0)
+    blanks = BLANKS_RIGHT if cuts.n_blanks else NO_BLANKS
+    for blanks_are_left in range(2 if cuts.n_blanks else 1):
+        if blanks_are_left:  # the right must keep at least one entry
+            allowed = CutRange(cuts.n_blanks, cuts.first, min(cuts.stop, n_known - 1))
+        else:
+            allowed = CutRange(0, cuts.first, cuts.stop)
+        if params.min_leaf_rows > 1 or node.min_leaf_weight > 1:
+            allowed = without_small_branches(entries.weight_counts, allowed, node, params)
+        cut = sweep(entries, allowed, node, criterion, context)
+        if not blanks_are_left:
+            best = cut
+        elif cut.gain > best.gain + node.tolerance:
+            best = cut
+            blanks = BLANKS_LEFT
+    return best, blanks

@@ -1,151 +1,214 @@
-"""Choose a node's split: draw columns, and take the best of their best splits."""
+"""Choose a node's split: draw columns, and take the best of their best splits. `split_rules` has the rules."""
 
 import math
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from whytree.arrays import Array
 from whytree.kernels.compiler.intrinsics import at, plain
 from whytree.kernels.compiler.jit import called, inlined
 from whytree.kernels.compiler.views import sliced
-from whytree.kernels.grow.category_penalty import category_penalty
-from whytree.kernels.grow.exact.entries import HISTOGRAMS, fill_histograms, read_keys
+from whytree.kernels.grow.exact.entries import MAX_HISTOGRAMS, fill_histograms, read_keys
 from whytree.kernels.grow.exact.scanning import SORT_UP_TO, split_on, wants_histogram
-from whytree.kernels.grow.node_sums import fix_target_sums, measure_for, paired_entropy, row_of
-from whytree.kernels.grow.random_draws import draw_column
-from whytree.kernels.grow.state import BLANKS_LEFT, NO_SPLIT, Choice, GrowerParams, Node, Ordering, Split, Workspace
-from whytree.kernels.layout import Codes
+from whytree.kernels.grow.node_sums import with_target_sums
+from whytree.kernels.grow.packing import row_of
+from whytree.kernels.grow.split_rules import (
+    EXACT_TIE,
+    ColumnDraw,
+    beats,
+    category_penalty,
+    criterion_for,
+    draw_column,
+    set_aside_constant,
+    split_information,
+)
+from whytree.kernels.grow.state import BLANKS_LEFT, NO_SPLIT, BestSplit, GrowerContext, NodeStats, Split
+
+CANDIDATE = np.dtype([("column", "i8"), ("gain", "f8"), ("ratio", "f8")], align=True)
 
 
-class Columns(NamedTuple):
-    """What this search remembers about the columns that it tries."""
+class ExactBuffers(NamedTuple):
+    """One thread's scratch arrays for the exact search."""
 
-    tried: Array  # when columns compete on gain ratio: each one's number, gain and ratio
-    slots: Array  # by histogram: its plane
+    candidates: Array  # CANDIDATE: the columns tried so far, when they compete on gain ratio
+    winner: Array  # room for the one that wins
+    batch_histograms: Array  # by column in a batch: its histogram, or -1
+    histogram_planes: Array  # by histogram: the plane of bins that it counts
+
+
+class _Scan(NamedTuple):
+    """The outcome of scanning some columns."""
+
+    column: int  # the one with the highest score, or -1
+    split: Split
+    score: float
+    n_constant: int
+    n_candidates: int
 
 
 @inlined
-def _count_rows(codes: Codes, batch: Array, node: Node, params: GrowerParams, work: Workspace, slots: Array) -> int:
-    """Fill a histogram for each column of the batch that wants one. Gives a bit for each that did."""
-    filled, wanted = plain(0), plain(0)
-    for i in range(len(batch)):
-        coding = codes.columns[at(batch[i])]
-        wants = wants_histogram(coding, node.stop - node.start, node, params)
-        slots[at(filled)], filled, wanted = coding.plane, filled + wants, wanted | wants << i
-    if filled:
-        fill_histograms(codes.planes, slots, filled, sliced(work.samples, node.start, node.stop), node, params, work)
-    return wanted
-
-
-@called
-def _best_by_ratio(tried: Array, tolerance: float) -> int:
-    """As in C4.5, the best ratio among columns whose gain is at least average: a tiny branch alone cannot win."""
-    mean, best_column, best_ratio = 0.0, 0.0, -math.inf
-    for i in range(len(tried)):
-        mean += tried[i, 1] / len(tried)
-    for i in range(len(tried)):
-        column, gain, ratio = tried[i, 0], tried[i, 1], tried[i, 2]
-        if gain >= mean - tolerance and ratio > best_ratio + (1e-11 if column > best_column else -1e-11):
-            best_column, best_ratio = column, ratio
-    return int(best_column)
-
-
-@called
-def _write_sides(
-    planes: Array, coding: Any, split: Split, node: Node, params: GrowerParams, work: Workspace, ordering: Ordering
-) -> int:
-    """Fill the first row of `work.sides`. Gives the cut."""
-    samples, sides, keys = sliced(work.samples, node.start, node.stop), work.sides[0], work.entries.keys
-    low, high = int((split.low + 0.5) / coding.per_bin), int((split.high + 0.5) / coding.per_bin)  # faster than //
-    if (low < high) & (split.blanks != BLANKS_LEFT) & (coding.unordered == 0):
-        bins = planes[at(coding.plane)]
-        for i in range(len(samples)):
-            sides[i] = bins[at(row_of(samples[i], params))]
-        return low
-    read_keys(planes, coding, samples, params, keys)
-    if coding.unordered:
-        for run in range(split.high):
-            ordering.marks[at(ordering.kept[run])] = run >= split.low
-        for i in range(len(samples)):
-            sides[i] = ordering.marks[at(keys[i] >> 32)]
-    else:
-        last = coding.blank - (split.blanks == BLANKS_LEFT)
-        for i in range(len(samples)):
-            sides[i] = (keys[i] >> 32 >= split.high) & (keys[i] >> 32 <= last)
-    return 0
-
-
-@called
 def exact_split(
-    codes: Codes,
-    constants: int,
-    room: int,
-    node_seed: int,
-    node: Node,
-    params: GrowerParams,
-    table: Array,
-    order: Array,
-    work: Workspace,
-    ordering: Ordering,
-    columns: Columns,
-) -> Choice:
-    """`order` has the columns on offer. Its first `constants` have one value in the node, and so in its descendants.
-
-    Among equals the first in the table wins or, if only some columns are tried, the first drawn. A column that has one
-    value, or whose categories look like noise, does not use up a try.
-    """
-    best_column, best, best_score = -1, NO_SPLIT, -math.inf
-    node = node if params.classes else fix_target_sums(node, params, work)
-    measure = measure_for(node.weight_count >> params.shift, params, table)
-    place, tries, tried, sampling, settled = constants, params.tries, plain(0), params.tries < len(order), False
-    large = node.stop - node.start > SORT_UP_TO
-    while not settled:
-        count, wanted, slot, winner = plain(1), plain(0), plain(0), plain(-1)
-        if place < len(order) and (tries > 0 or best_column < 0):
-            count = min(HISTOGRAMS, max(tries, 1), len(order) - place) if large else count
-            for own in range(place, place + count * sampling):
-                draw_column(order, len(order), own, node_seed)
-            if large:
-                wanted = _count_rows(codes, sliced(order, place, place + count), node, params, work, columns.slots)
-        elif tried:  # the winner by gain ratio is known only now, so it is scanned again
-            winner, best_score, settled = _best_by_ratio(columns.tried[:tried], node.tolerance), -math.inf, True
-        else:
-            break
-        for i in range(count):
-            column = winner if settled else order[at(place)]
-            coding, own_slot = codes.columns[at(column)], slot if wanted >> i & 1 else -1
-            split, constant = split_on(
-                codes.planes, coding, own_slot, node_seed + column + 1, node, params, measure, work, ordering
-            )
-            score, slot, place = split.gain, slot + (wanted >> i & 1), place + 1
-            if constant:
-                order[at(place - 1)], order[at(constants)], constants = order[at(constants)], column, constants + 1
-                continue
-            if coding.unordered and params.multiway and split.high - 1 > room:  # more branches than leaves are left
-                continue
-            if coding.unordered and coding.levels > params.free_levels and score > -math.inf:
-                score -= category_penalty(split.left, split.low, split.high, node, params, table)
-                if score <= node.tolerance and not params.until_pure:
-                    continue
-            tries -= 1
-            if params.by_ratio and score > -math.inf and not settled:
-                information = split.information or paired_entropy(
-                    node.weight_count >> params.shift, split.left >> params.shift, table
-                )
-                columns.tried[tried, 0], columns.tried[tried, 1], columns.tried[tried, 2] = (
-                    column,
-                    score,
-                    score / information,
-                )
-                tried += 1
-            if score > best_score + (node.tolerance if sampling or column > best_column else -node.tolerance):
-                best_column, best, best_score = column, split, score
-                for run in range(split.high if coding.unordered else 0):
-                    ordering.kept[run] = ordering.chosen[run]
-        settled |= sampling & (best_score >= node.cost - node.tolerance) & (tried == 0)  # nothing beats pure branches
+    node: NodeStats, draw: ColumnDraw, spare_leaves: int, context: GrowerContext, buffers: ExactBuffers
+) -> BestSplit:
+    """The node's best split, among every threshold of the columns that it tries."""
+    if not context.params.n_classes:
+        node = with_target_sums(node, context.params, context.work)
+    max_batch = plain(MAX_HISTOGRAMS if node.stop - node.start > SORT_UP_TO else 1)
+    scan = _scan_columns(draw, max_batch, spare_leaves, node, context, buffers)
+    n_constant = scan.n_constant
+    if scan.n_candidates:  # the winner by gain ratio is known only now, so it is scanned again
+        buffers.winner[0] = _best_by_ratio(sliced(buffers.candidates, 0, scan.n_candidates), node.tolerance)
+        only_winner = ColumnDraw(buffers.winner, 0, draw.seed)
+        rescan = _scan_columns(only_winner, plain(1), spare_leaves, node, context, buffers)
+        if rescan.column >= 0:  # summed in another order, its gain could fall just short of its penalty
+            scan = rescan
     cut = plain(0)
-    if best_column >= 0:
-        cut = _write_sides(codes.planes, codes.columns[at(best_column)], best, node, params, work, ordering)
-    gain, left, low, high, blanks, information = best
-    return Choice(
-        best_column, Split(gain + node.tolerance, left, low, high, blanks, information), best_score, constants, 0, cut
-    )
+    if scan.column >= 0:
+        cut = _write_sides(context.codes.columns[at(scan.column)], scan.split, node, context)
+    gain, left, low, high, blanks, information = scan.split
+    split = Split(gain + node.tolerance, left, low, high, blanks, information)
+    return BestSplit(scan.column, split, scan.score, n_constant, slot=0, cut=cut)
+
+
+@called
+def _scan_columns(
+    draw: ColumnDraw, max_batch: int, spare_leaves: int, node: NodeStats, context: GrowerContext, buffers: ExactBuffers
+) -> _Scan:
+    """Try columns until enough have been tried and one can split the node.
+
+    The columns of a batch have their histograms filled in one pass. If `max_batch` is 1, rows are sorted instead.
+    """
+    params = context.params
+    order = draw.order
+    criterion = criterion_for(node.weight_count >> params.weight_shift, context)
+    is_random = params.tries < len(order)
+    n_to_try = params.tries
+    n_constant = draw.n_constant
+    n_candidates = plain(0)
+    best_column = plain(-1)
+    best = NO_SPLIT
+    best_score = -math.inf
+    first = n_constant
+    while first < len(order) and (n_to_try > 0 or best_column < 0):
+        stop = first + min(max_batch, max(n_to_try, 1), len(order) - first)
+        if is_random:
+            for place in range(first, stop):
+                draw_column(order, place, draw.seed)
+        if max_batch > 1:
+            _fill_batch(sliced(order, first, stop), node, context, buffers)
+        for place in range(first, stop):
+            column = order[at(place)]
+            coding = context.codes.columns[at(column)]
+            histogram = buffers.batch_histograms[at(place - first)] if max_batch > 1 else -1
+            split, is_constant = split_on(coding, histogram, draw.seed + column + 1, node, criterion, context)
+            if is_constant:
+                n_constant = set_aside_constant(order, place, n_constant)
+                continue
+            score, is_usable = _score(coding, split, spare_leaves, node, context)
+            if not is_usable:
+                continue
+            n_to_try -= 1
+            if params.by_ratio and score > -math.inf:
+                _note_candidate(buffers.candidates[n_candidates], column, score, split, node, context)
+                n_candidates += 1
+            if beats(score, best_score, node.tolerance, is_random | (column > best_column)):
+                best_column = column
+                best = split
+                best_score = score
+                for i in range(split.high if coding.unordered else 0):
+                    context.categories.best_levels[i] = context.categories.levels[i]
+        if is_random & (best_score >= node.cost - node.tolerance) & (n_candidates == 0):  # nothing beats pure branches
+            break
+        first = stop
+    return _Scan(best_column, best, best_score, n_constant, n_candidates)
+
+
+@inlined
+def _fill_batch(columns: Array, node: NodeStats, context: GrowerContext, buffers: ExactBuffers) -> None:
+    """Fill a histogram for each column that wants one, and note which in `batch_histograms`."""
+    n_histograms = plain(0)
+    for i in range(len(columns)):
+        coding = context.codes.columns[at(columns[i])]
+        buffers.batch_histograms[i] = -1
+        if wants_histogram(coding, node, context.params):
+            buffers.batch_histograms[i] = n_histograms
+            buffers.histogram_planes[at(n_histograms)] = coding.plane
+            n_histograms += 1
+    if n_histograms:
+        fill_histograms(buffers.histogram_planes, n_histograms, node, context)
+
+
+@inlined
+def _score(coding: Any, split: Split, spare_leaves: int, node: NodeStats, context: GrowerContext) -> tuple[float, bool]:
+    """A split's gain less any penalty, and whether the split may be used and its column counts as tried."""
+    params = context.params
+    if not coding.unordered:
+        return split.gain, True
+    if params.multiway and split.high - 1 > spare_leaves:
+        return split.gain, False
+    if coding.levels > params.free_levels and split.gain > -math.inf:
+        score = split.gain - category_penalty(split.left, split.low, split.high, node, context)
+        return score, (score > node.tolerance) | params.until_pure
+    return split.gain, True
+
+
+@inlined
+def _note_candidate(
+    candidate: Any, column: int, gain: float, split: Split, node: NodeStats, context: GrowerContext
+) -> None:
+    information = split.information
+    if not information:
+        weight_shift = context.params.weight_shift
+        information = split_information(node.weight_count >> weight_shift, split.left >> weight_shift, context)
+    candidate.column = column
+    candidate.gain = gain
+    candidate.ratio = gain / information
+
+
+@called
+def _best_by_ratio(candidates: Array, tolerance: float) -> int:
+    """The column with the best ratio among those whose gain is at least average, as in C4.5.
+
+    The condition keeps a split from winning only because it has a tiny branch.
+    """
+    mean_gain = 0.0
+    for i in range(len(candidates)):
+        mean_gain += candidates[i].gain / len(candidates)
+    best_column = plain(0)
+    best_ratio = -math.inf
+    for i in range(len(candidates)):
+        candidate = candidates[i]
+        comes_later = candidate.column > best_column
+        if candidate.gain >= mean_gain - tolerance and beats(candidate.ratio, best_ratio, EXACT_TIE, comes_later):
+            best_column = candidate.column
+            best_ratio = candidate.ratio
+    return best_column
+
+
+@called
+def _write_sides(coding: Any, split: Split, node: NodeStats, context: GrowerContext) -> int:
+    """Fill the first row of `Workspace.sides`, and return the cut above which a sample goes to the right."""
+    samples = sliced(context.work.samples, node.start, node.stop)
+    sides = context.work.sides[0]
+    low_bin = int((split.low + 0.5) / coding.per_bin)  # faster than //
+    high_bin = int((split.high + 0.5) / coding.per_bin)
+    if (low_bin < high_bin) & (split.blanks != BLANKS_LEFT) & (coding.unordered == 0):  # the bins alone will do
+        bins = context.codes.planes[at(coding.plane)]
+        for i in range(len(samples)):
+            sides[i] = bins[at(row_of(samples[i], context.params))]
+        return low_bin
+    keys = context.work.entries.keys
+    read_keys(coding, samples, keys, context)
+    if coding.unordered:
+        goes_right = context.categories.key_by_level
+        for place in range(split.high):
+            goes_right[at(context.categories.best_levels[place])] = place >= split.low
+        for i in range(len(samples)):
+            sides[i] = goes_right[at(keys[i] >> 32)]
+    else:
+        last_on_right = coding.blank - 1 if split.blanks == BLANKS_LEFT else coding.blank
+        for i in range(len(samples)):
+            level = keys[i] >> 32
+            sides[i] = (level >= split.high) & (level <= last_on_right)
+    return 0

@@ -1,149 +1,176 @@
 """Find the best cut through sorted entries. Among equal cuts the first wins."""
 
 import math
+from typing import NamedTuple
 
 from whytree.arrays import Array
 from whytree.kernels.compiler.intrinsics import at, pick, plain
 from whytree.kernels.compiler.jit import called, inlined
-from whytree.kernels.grow.node_sums import cost_of, pair_cost, rows_in, term
-from whytree.kernels.grow.state import BY_LOGS, BY_SQUARES, BY_TABLE, Entries, GrowerParams, Measure, Node, Workspace
+from whytree.kernels.grow.split_rules import (
+    ENTROPY_BY_LOGS,
+    ENTROPY_BY_TABLE,
+    SQUARES,
+    Criterion,
+    cost_of,
+    large_enough,
+    term,
+    two_class_cost,
+)
+from whytree.kernels.grow.state import Entries, GrowerContext, GrowerParams, NodeStats
 
-# The last so many entries, which are blanks, start on the left. Then cuts are tried after entries first to stop - 1.
-Reach = tuple[int, int, int]
-Cut = tuple[
-    float, int, int
-]  # its gain (-inf if there is none), the last entry on the left, and the weight_count on the left
+Terms = tuple[float, float]  # the sums of the classes' terms on the left of a cut and on its right
 
 
-@inlined
-def large_enough(weight_count: int, node: Node, params: GrowerParams) -> bool:
-    return (rows_in(weight_count, params) >= params.min_leaf_rows) & (
-        weight_count >> params.shift >= node.min_leaf_weight
-    )
+class CutRange(NamedTuple):
+    """The cuts after each of the entries from `first` to `stop` - 1."""
+
+    n_blanks: int  # so many entries at the end are blanks. A sweep starts them on the left, by negative indices.
+    first: int
+    stop: int
+
+
+class Cut(NamedTuple):
+    """A place between two entries."""
+
+    gain: float  # -inf if there is no cut
+    last: int  # the last entry on the left
+    left: int  # the weight_count on the left
 
 
 @called
-def narrowed(weight_counts: Array, reach: Reach, node: Node, params: GrowerParams) -> Reach:
-    """Without the cuts that would leave a branch too small. Finding these first keeps the test out of the sweep."""
-    blanks, first, stop = reach
+def without_small_branches(weight_counts: Array, cuts: CutRange, node: NodeStats, params: GrowerParams) -> CutRange:
+    """The cuts that leave both branches large enough. Finding them first keeps the test out of the sweep."""
+    n_blanks, first, stop = cuts
     left = 0
-    for i in range(-blanks, first):
+    for i in range(-n_blanks, first):
         left += weight_counts[i]
     while first < stop and not large_enough(left + weight_counts[at(first)], node, params):
-        left, first = left + weight_counts[at(first)], first + 1
+        left += weight_counts[at(first)]
+        first += 1
     right = 0
-    for i in range(stop, len(weight_counts) - blanks):
+    for i in range(stop, len(weight_counts) - n_blanks):
         right += weight_counts[at(i)]
     while first < stop and not large_enough(right, node, params):
-        right, stop = right + weight_counts[at(stop - 1)], stop - 1
-    return blanks, first, stop
+        stop -= 1
+        right += weight_counts[at(stop)]
+    return CutRange(n_blanks, first, stop)
 
 
 @inlined
-def _better(best: Cut, gain: float, i: int, left: int, keys: Array, tolerance: float) -> Cut:
-    """While a sweep runs, the gain held in `best` has the tolerance added, so that only a clear win replaces it."""
-    wins = pick(keys[at(i)] != keys[at(i + 1)], gain, -math.inf) > best[0]
-    return pick(wins, gain + tolerance, best[0]), pick(wins, i, best[1]), pick(wins, left, best[2])
+def _better(best: Cut, cut: Cut, keys: Array, tolerance: float) -> Cut:
+    """The better of the best cut so far and a later one, which counts only if it lies between two different keys.
+
+    While a sweep runs, the gain held in `best` has the tolerance added, so that only a clear win replaces it.
+    """
+    wins = pick(keys[at(cut.last)] != keys[at(cut.last + 1)], cut.gain, -math.inf) > best.gain
+    gain = pick(wins, cut.gain + tolerance, best.gain)
+    return Cut(gain, pick(wins, cut.last, best.last), pick(wins, cut.left, best.left))
 
 
 @inlined
-def _sweep_paired(entries: Entries, reach: Reach, node: Node, params: GrowerParams, measure: Measure) -> Cut:
+def _sweep_sums(entries: Entries, cuts: CutRange, node: NodeStats, criterion: Criterion, params: GrowerParams) -> Cut:
+    """The best cut for a number or for two classes, where a weight and a target sum describe a side."""
     keys, weight_counts, target_sums = entries
-    left, target_sum, best, weight = 0, 0, (-math.inf, reach[1], node.weight_count), node.weight_count >> params.shift
-    for i in range(-reach[0], reach[1]):
+    weight = node.weight_count >> params.weight_shift
+    best = Cut(-math.inf, cuts.first, node.weight_count)
+    left = 0
+    left_sum = 0
+    for i in range(-cuts.n_blanks, cuts.first):
         left += weight_counts[i]
-        target_sum += target_sums[i]
-    if measure.way == BY_SQUARES:
-        mean, scale = node.target_sum / weight, node.scale * weight
-        for i in range(reach[1], reach[2]):
+        left_sum += target_sums[i]
+    if criterion.formula == SQUARES:
+        mean = node.target_sum / weight
+        scale = node.cost_scale * weight
+        for i in range(cuts.first, cuts.stop):
             left += weight_counts[at(i)]
-            target_sum += target_sums[at(i)]
-            a = float(left >> params.shift)
-            excess = target_sum - a * mean
-            best = _better(best, excess * excess * scale / (a * (weight - a)), i, left, keys, node.tolerance)
+            left_sum += target_sums[at(i)]
+            on_left = float(left >> params.weight_shift)
+            excess = left_sum - on_left * mean
+            gain = excess * excess * scale / (on_left * (weight - on_left))  # the sum of squares between the sides
+            best = _better(best, Cut(gain, i, left), keys, node.tolerance)
         return best
-    for i in range(reach[1], reach[2]):
+    for i in range(cuts.first, cuts.stop):
         left += weight_counts[at(i)]
-        target_sum += target_sums[at(i)]
-        a = left >> params.shift
-        cost = pair_cost(a, target_sum, measure) + pair_cost(weight - a, node.target_sum - target_sum, measure)
-        best = _better(best, node.cost - cost, i, left, keys, node.tolerance)
+        left_sum += target_sums[at(i)]
+        left_weight = left >> params.weight_shift
+        left_cost = two_class_cost(left_weight, left_sum, criterion)
+        right_cost = two_class_cost(weight - left_weight, node.target_sum - left_sum, criterion)
+        best = _better(best, Cut(node.cost - (left_cost + right_cost), i, left), keys, node.tolerance)
     return best
 
 
 @inlined
-def move_left(
-    label: int, weight: int, terms: tuple[float, float], params: GrowerParams, measure: Measure, work: Workspace
-) -> tuple[float, float]:
-    """Move weight of one class across the cut, and update each side's sum of terms at a cost that ignores the rest."""
-    a = work.left[at(label)]
-    b = (work.totals[at(label)] >> params.shift) - a
-    work.left[at(label)] = a + weight
-    return (
-        terms[0] + (term(a + weight, measure) - term(a, measure)),
-        terms[1] + (term(b - weight, measure) - term(b, measure)),
-    )
+def move_left(label: int, weight: int, terms: Terms, criterion: Criterion, context: GrowerContext) -> Terms:
+    """Move weight of one class across the cut, and return the sides' new terms. No other class is looked at."""
+    work = context.work
+    on_left = work.left_weights[at(label)]
+    on_right = (work.class_totals[at(label)] >> context.params.weight_shift) - on_left
+    work.left_weights[at(label)] = on_left + weight
+    left_terms = terms[0] + (term(on_left + weight, criterion) - term(on_left, criterion))
+    right_terms = terms[1] + (term(on_right - weight, criterion) - term(on_right, criterion))
+    return left_terms, right_terms
 
 
 @inlined
-def gain_of(left: int, terms: tuple[float, float], node: Node, params: GrowerParams, measure: Measure) -> float:
-    a, b = left >> params.shift, (node.weight_count - left) >> params.shift
-    return node.cost - (cost_of(a, terms[0], measure) + cost_of(b, terms[1], measure))
+def gain_of(left: int, terms: Terms, node: NodeStats, criterion: Criterion, params: GrowerParams) -> float:
+    """The gain of a cut with these terms, and this weight_count on its left."""
+    left_cost = cost_of(left >> params.weight_shift, terms[0], criterion)
+    right_cost = cost_of((node.weight_count - left) >> params.weight_shift, terms[1], criterion)
+    return node.cost - (left_cost + right_cost)
 
 
 @inlined
 def _sweep_classes(
-    entries: Entries, reach: Reach, node: Node, params: GrowerParams, measure: Measure, work: Workspace
+    entries: Entries, cuts: CutRange, node: NodeStats, criterion: Criterion, context: GrowerContext
 ) -> Cut:
+    """The best cut for more than two classes."""
+    params = context.params
     keys, weight_counts, labels = entries
-    for i in range(node.classes):
-        work.left[at(work.present[i])] = 0
-    left, terms, best = 0, (0.0, node.terms), (-math.inf, reach[1], node.weight_count)
-    for i in range(-reach[0], reach[1]):
+    for i in range(node.n_classes):
+        context.work.left_weights[at(context.work.present_classes[i])] = 0
+    best = Cut(-math.inf, cuts.first, node.weight_count)
+    left = 0
+    terms = (0.0, node.terms)
+    for i in range(-cuts.n_blanks, cuts.first):
         left += weight_counts[i]
-        terms = move_left(labels[i], weight_counts[i] >> params.shift, terms, params, measure, work)
-    for i in range(reach[1], reach[2]):
+        terms = move_left(labels[i], weight_counts[i] >> params.weight_shift, terms, criterion, context)
+    for i in range(cuts.first, cuts.stop):
         left += weight_counts[at(i)]
-        terms = move_left(labels[at(i)], weight_counts[at(i)] >> params.shift, terms, params, measure, work)
-        best = _better(best, gain_of(left, terms, node, params, measure), i, left, keys, node.tolerance)
+        terms = move_left(labels[at(i)], weight_counts[at(i)] >> params.weight_shift, terms, criterion, context)
+        best = _better(best, Cut(gain_of(left, terms, node, criterion, params), i, left), keys, node.tolerance)
     return best
 
 
 @inlined
-def _sweep(entries: Entries, reach: Reach, node: Node, params: GrowerParams, measure: Measure, work: Workspace) -> Cut:
-    if node.classes > 2:
-        gain, last, left = _sweep_classes(entries, reach, node, params, measure, work)
+def _sweep(entries: Entries, cuts: CutRange, node: NodeStats, formula: int, context: GrowerContext) -> Cut:
+    criterion = Criterion(formula, context.targets.n_log_n)
+    if node.n_classes > 2:
+        best = _sweep_classes(entries, cuts, node, criterion, context)
     else:
-        gain, last, left = _sweep_paired(entries, reach, node, params, measure)
-    return gain - node.tolerance, last, left
+        best = _sweep_sums(entries, cuts, node, criterion, context.params)
+    return Cut(best.gain - node.tolerance, best.last, best.left)
 
 
 @called
-def _sweep_by_table(
-    entries: Entries, reach: Reach, node: Node, params: GrowerParams, table: Array, work: Workspace
-) -> Cut:
-    return _sweep(entries, reach, node, params, Measure(plain(BY_TABLE), table), work)
+def _sweep_by_table(entries: Entries, cuts: CutRange, node: NodeStats, context: GrowerContext) -> Cut:
+    return _sweep(entries, cuts, node, plain(ENTROPY_BY_TABLE), context)
 
 
 @called
-def _sweep_by_logs(
-    entries: Entries, reach: Reach, node: Node, params: GrowerParams, table: Array, work: Workspace
-) -> Cut:
-    return _sweep(entries, reach, node, params, Measure(plain(BY_LOGS), table), work)
+def _sweep_by_logs(entries: Entries, cuts: CutRange, node: NodeStats, context: GrowerContext) -> Cut:
+    return _sweep(entries, cuts, node, plain(ENTROPY_BY_LOGS), context)
 
 
 @called
-def _sweep_by_squares(
-    entries: Entries, reach: Reach, node: Node, params: GrowerParams, table: Array, work: Workspace
-) -> Cut:
-    return _sweep(entries, reach, node, params, Measure(plain(BY_SQUARES), table), work)
+def _sweep_by_squares(entries: Entries, cuts: CutRange, node: NodeStats, context: GrowerContext) -> Cut:
+    return _sweep(entries, cuts, node, plain(SQUARES), context)
 
 
 @inlined
-def sweep(entries: Entries, reach: Reach, node: Node, params: GrowerParams, measure: Measure, work: Workspace) -> Cut:
-    """In each of these three copies the way of measuring is a constant, so its tests vanish from the loops."""
-    if measure.way == BY_TABLE:
-        return _sweep_by_table(entries, reach, node, params, measure.table, work)
-    if measure.way == BY_SQUARES:
-        return _sweep_by_squares(entries, reach, node, params, measure.table, work)
-    return _sweep_by_logs(entries, reach, node, params, measure.table, work)
+def sweep(entries: Entries, cuts: CutRange, node: NodeStats, criterion: Criterion, context: GrowerContext) -> Cut:
+    """The best of these cuts. Each formula has a copy of the loops, in which it is a constant and its tests vanish."""
+    if criterion.formula == ENTROPY_BY_TABLE:
+        return _sweep_by_table(entries, cuts, node, context)
+    if criterion.formula == SQUARES:
+        return _sweep_by_squares(entries, cuts, node, context)
+    return _sweep_by_logs(entries, cuts, node, context)
