@@ -134,9 +134,12 @@ class _StagedTree:
         if min_rows <= params.min_split_rows:
             return _Part(grown, [])
 
-        samples = grower.samples[: task.bag.size].copy()
-        if parent is not None and not len(task.bag.rows):  # the task had a copy of the parent's rows, numbered from 0
+        samples = grower.samples[: task.bag.size]
+        if parent is not None and not len(task.bag.rows):
+            # The task had a copy of the parent's rows, numbered from 0.
             samples = parent.samples[_rows_of(samples, task)]
+        else:
+            samples = samples.copy()  # the grower's next task writes over them
         tree = self._tree_of(grown)
         nodes = tree.leaves_as_grown
         depths = depth + tree.depths[nodes]

@@ -97,7 +97,11 @@ def _turn_axis_by_bins(n_bins: int, search: NodeSearch) -> None:
 @called
 def _key_by_bins(number: int, search: NodeSearch) -> None:
     """Key a slot in which each bin is one category. It reads each row once, and does the rest in lanes."""
-    node, n_rows, _, scale, context, buffers = search
+    node = search.node
+    n_rows = search.n_rows
+    scale = search.scale
+    context = search.context
+    buffers = search.buffers
     slot = buffers.slots[at(number)]
     keys = context.work.sides[at(number)]
     low = slot.low
@@ -188,7 +192,11 @@ def _turn_axis_by_rows(n_categories: int, n_classes: int, context: GrowerContext
 @called
 def _key_by_rows(coding: Any, number: int, search: NodeSearch) -> None:
     """Key a slot in a time that goes by its rows, not its bins. Past BINS categories, neighbours share a key."""
-    node, n_rows, _, scale, context, buffers = search
+    node = search.node
+    n_rows = search.n_rows
+    scale = search.scale
+    context = search.context
+    buffers = search.buffers
     categories = context.categories
     read_levels(context.codes, coding, n_rows, buffers)
     if not context.params.n_classes:

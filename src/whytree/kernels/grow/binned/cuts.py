@@ -38,7 +38,11 @@ def list_cuts(n_slots: int, search: NodeSearch) -> int:
 
     A slot's cuts are every key in its range or, if it is probed and they are fewer, its rows' keys.
     """
-    _, n_rows, seed, scale, context, buffers = search
+    n_rows = search.n_rows
+    seed = search.seed
+    scale = search.scale
+    context = search.context
+    buffers = search.buffers
     is_probed = n_rows <= PROBED_UP_TO or probes_pay(n_slots, n_rows, scale.n_passes, buffers)
     first = plain(0)
     n_probes = plain(0)
@@ -109,7 +113,10 @@ def best_cut(first: int, stop: int, search: NodeSearch) -> Cut:
 @inlined
 def split_at(cut: Cut, search: NodeSearch) -> Split:
     """The winning cut as a split, in levels. Any categories are put in `CategoryBuffers.best_levels`."""
-    node, n_rows, _, _, context, buffers = search
+    node = search.node
+    n_rows = search.n_rows
+    context = search.context
+    buffers = search.buffers
     slot = buffers.slots[at(cut.slot)]
     keys = context.work.sides[at(cut.slot)]
     coding = context.codes.columns[at(slot.column)]

@@ -149,7 +149,10 @@ def _sum_passes(n_slots: int, n_probes: int, search: NodeSearch) -> None:
 
     A limit on a leaf's rows takes one more pass, which counts them into `left_sums`.
     """
-    _, n_rows, _, scale, context, buffers = search
+    n_rows = search.n_rows
+    scale = search.scale
+    context = search.context
+    buffers = search.buffers
     params = context.params
     work = context.work
     n_cuts = buffers.slots[at(n_slots - 1)].stop
@@ -180,7 +183,11 @@ def _sum_passes(n_slots: int, n_probes: int, search: NodeSearch) -> None:
 def score_cuts(n_slots: int, n_probes: int, search: NodeSearch) -> None:
     """Fill `scores` and `left_weights`. Higher is better, and a cut that leaves too small a branch gets -inf."""
     _sum_passes(n_slots, n_probes, search)
-    node, n_rows, _, scale, context, buffers = search
+    node = search.node
+    n_rows = search.n_rows
+    scale = search.scale
+    context = search.context
+    buffers = search.buffers
     params = context.params
     min_weight = max(1, -(-node.min_leaf_weight >> scale.shift))  # rounded up
     for i in strides(0, buffers.slots[at(n_slots - 1)].stop):

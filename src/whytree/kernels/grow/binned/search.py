@@ -157,7 +157,10 @@ def _fill_slots(
 @inlined
 def _key_column(column: int, is_tiled: bool, number: int, search: NodeSearch) -> int:
     """Key a column in the slot of this number, and perhaps the next. Returns how many it fills: none if constant."""
-    node, n_rows, _, _, context, buffers = search
+    node = search.node
+    n_rows = search.n_rows
+    context = search.context
+    buffers = search.buffers
     coding = context.codes.columns[at(column)]
     slot = buffers.slots[at(number)]
     keys = context.work.sides[at(number)]
@@ -190,7 +193,10 @@ def _key_column(column: int, is_tiled: bool, number: int, search: NodeSearch) ->
 @called
 def _penalise_categories(n_slots: int, search: NodeSearch) -> int:
     """Lower the scores of columns with many categories. Returns how many of them turned out to look like noise."""
-    node, _, _, scale, context, buffers = search
+    node = search.node
+    scale = search.scale
+    context = search.context
+    buffers = search.buffers
     first = plain(0)
     n_noisy = 0
     for number in range(n_slots):

@@ -48,7 +48,11 @@ def hides_sharper_cut(keys: Array, cut: int, search: NodeSearch) -> bool:
 
     Each group of rows is measured against the node by Pearson's chi-squared or, for a number, by a sum of squares.
     """
-    node, n_rows, _, scale, context, buffers = search
+    node = search.node
+    n_rows = search.n_rows
+    scale = search.scale
+    context = search.context
+    buffers = search.buffers
     work = context.work
     weight_shift = context.params.weight_shift
     below, above = keys_around(keys, cut, n_rows)

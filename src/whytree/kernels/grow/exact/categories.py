@@ -6,7 +6,7 @@ A node's entries come in runs, one for each category present. Here `category` is
 import math
 
 from whytree.arrays import Array
-from whytree.kernels.compiler.intrinsics import as_bits, as_float, at, lowest_bit
+from whytree.kernels.compiler.intrinsics import as_bits, as_float, at, lowest_bit, plain
 from whytree.kernels.compiler.jit import called, inlined
 from whytree.kernels.compiler.views import sliced
 from whytree.kernels.grow.exact.sweeps import gain_of, move_left
@@ -127,7 +127,7 @@ def best_of_every_subset(
     for i in range(node.n_classes):
         context.work.left_weights[at(context.work.present_classes[i])] = 0
     terms = (0.0, node.terms)
-    left = 0
+    left = plain(0)
     subset = 0
     best_gain = -math.inf
     best_left = 0

@@ -48,7 +48,7 @@ def entries_by_ranking(bins: Array, samples: Array, n_classes: int, context: Gro
     ranks = after(keys, MAX_RANKED)
     rank_all(keys, len(samples), ranks)
     for i in range(len(samples)):
-        _write_entry(ranks[i], keys[i] >> POSITION_BITS, samples[i], work.spare[i], n_classes, context)
+        _write_entry(plain(ranks[i]), keys[i] >> POSITION_BITS, samples[i], work.spare[i], n_classes, context)
     return len(samples)
 
 

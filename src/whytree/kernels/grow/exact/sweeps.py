@@ -47,7 +47,7 @@ def without_small_branches(weight_counts: Array, cuts: CutRange, node: NodeStats
     while first < stop and not large_enough(left + weight_counts[at(first)], node, params):
         left += weight_counts[at(first)]
         first += 1
-    right = 0
+    right = plain(0)
     for i in range(stop, len(weight_counts) - n_blanks):
         right += weight_counts[at(i)]
     while first < stop and not large_enough(right, node, params):
@@ -129,7 +129,7 @@ def _sweep_classes(
     for i in range(node.n_classes):
         context.work.left_weights[at(context.work.present_classes[i])] = 0
     best = Cut(-math.inf, cuts.first, node.weight_count)
-    left = 0
+    left = plain(0)
     terms = (0.0, node.terms)
     for i in range(-cuts.n_blanks, cuts.first):
         left += weight_counts[i]
