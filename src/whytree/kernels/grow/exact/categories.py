@@ -262,4 +262,5 @@ def _branch_gain(
     if params.n_classes:
         return -cost_of(weight, terms, criterion)
     node_mean = node.target_sum / (node.weight_count >> params.weight_shift)
-    return (target_sum - weight * node_mean) ** 2 * node.cost_scale / weight
+    excess = target_sum - weight * node_mean
+    return excess * excess * node.cost_scale / weight

@@ -115,10 +115,11 @@ def fill_histograms(plane_numbers: Array, count: int, node: NodeStats, context: 
     params = context.params
     work = context.work
     samples = sliced(work.samples, node.start, node.stop)
-    bins_0 = context.codes.planes[at(plane_numbers[0])]
-    bins_1 = context.codes.planes[at(plane_numbers[1])]
-    bins_2 = context.codes.planes[at(plane_numbers[2])]
-    bins_3 = context.codes.planes[at(plane_numbers[3])]
+    planes = context.codes.planes
+    bins_0 = planes[at(plane_numbers[0])]
+    bins_1 = planes[at(plane_numbers[1])]
+    bins_2 = planes[at(plane_numbers[2])]
+    bins_3 = planes[at(plane_numbers[3])]
     if node.n_classes == 1:
         for i in range(len(samples)):
             row = at(row_of(samples[i], params))

@@ -8,6 +8,7 @@ import numpy as np
 from whytree.arrays import Array
 from whytree.kernels.compiler.intrinsics import at, plain
 from whytree.kernels.compiler.jit import called, inlined
+from whytree.kernels.compiler.references import reference
 from whytree.kernels.compiler.views import sliced
 from whytree.kernels.grow.exact.entries import MAX_HISTOGRAMS, fill_histograms, read_keys
 from whytree.kernels.grow.exact.scanning import SORT_UP_TO, split_on, wants_histogram
@@ -54,18 +55,19 @@ def exact_split(
     """The node's best split, among every threshold of the columns that it tries."""
     if not context.params.n_classes:
         node = with_target_sums(node, context.params, context.work)
+    node_reference = reference(node)  # the scan hands it to many parts, and an address compiles faster
     max_batch = plain(MAX_HISTOGRAMS if node.stop - node.start > SORT_UP_TO else 1)
-    scan = _scan_columns(draw, max_batch, spare_leaves, node, context, buffers)
+    scan = _scan_columns(draw, max_batch, spare_leaves, node_reference, context, buffers)
     n_constant = scan.n_constant
     if scan.n_candidates:  # the winner by gain ratio is known only now, so it is scanned again
         buffers.winner[0] = _best_by_ratio(sliced(buffers.candidates, 0, scan.n_candidates), node.tolerance)
         only_winner = ColumnDraw(buffers.winner, 0, draw.seed)
-        rescan = _scan_columns(only_winner, plain(1), spare_leaves, node, context, buffers)
+        rescan = _scan_columns(only_winner, plain(1), spare_leaves, node_reference, context, buffers)
         if rescan.column >= 0:  # summed in another order, its gain could fall just short of its penalty
             scan = rescan
     cut = plain(0)
     if scan.column >= 0:
-        cut = _write_sides(context.codes.columns[at(scan.column)], scan.split, node, context)
+        cut = _write_sides(context.codes.columns[at(scan.column)], scan.split, node_reference, context)
     gain, left, low, high, blanks, information = scan.split
     split = Split(gain + node.tolerance, left, low, high, blanks, information)
     return BestSplit(scan.column, split, scan.score, n_constant, slot=0, cut=cut)
