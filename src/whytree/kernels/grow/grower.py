@@ -99,7 +99,8 @@ def grow_trees(task: Task, seeds: Array, buffers: Buffers, rows_are_ordered: boo
     """
     params = reference(task.params)
     work = reference(buffers.work)
-    context = GrowerContext(reference(task.codes), reference(task.targets), params, work, reference(buffers.categories))
+    categories = reference(buffers.categories)
+    context = reference(GrowerContext(reference(task.codes), reference(task.targets), params, work, categories))
     column_order = sliced(buffers.column_order, 0, len(task.offered))
     nodes, leaf_stats, moments, members, starts = out.packed
     if not rows_are_ordered:

@@ -99,7 +99,7 @@ class CategoryBuffers(NamedTuple):
 
 
 class GrowerContext(NamedTuple):
-    """What every step of the grower may need. Each field is a `reference`, so the whole is five addresses."""
+    """What every step of the grower may need. It is passed by `reference`, and so is each of its fields."""
 
     codes: Codes
     targets: Targets
