@@ -45,7 +45,7 @@ def for_terminal(text: str) -> str:
     return re.sub(r"[^\n\t]+", lambda line: printable(line[0]), text)
 
 
-def optional(library: str, extra_name: str) -> Any:
+def import_optional(library: str, extra_name: str) -> Any:
     """Import a library that only one of whytree's extras installs, or say how to install it."""
     try:
         return import_module(library)

@@ -18,7 +18,7 @@ Result = TypeVar("Result")
 
 # Polars sets up Ctrl-C so that it does not end a wait. So a wait wakes this often, in seconds, to let Python see it.
 _POLL_INTERVAL = 0.1
-_MOST_THREADS = 1024  # in effect no limit, since each caller says how many it wants
+_MAX_THREADS = 1024  # in effect no limit, since each caller says how many it wants
 
 # Called with what is being done, the jobs finished and the jobs in all.
 watcher: ContextVar[Callable[[str, int, int], None] | None] = ContextVar("watcher", default=None)
@@ -52,7 +52,7 @@ def thread_count(n_jobs: int | None) -> int:
 @cache
 def _pool() -> ThreadPoolExecutor:
     # Threads start only when needed and are kept: starting them is a tenth of a small fit.
-    return ThreadPoolExecutor(max_workers=_MOST_THREADS, thread_name_prefix="whytree")
+    return ThreadPoolExecutor(max_workers=_MAX_THREADS, thread_name_prefix="whytree")
 
 
 if hasattr(os, "register_at_fork"):
@@ -109,7 +109,7 @@ def in_threads(
     return [results[number] for number in range(len(jobs))]
 
 
-def ahead(work: Callable[[Job], Result], jobs: Iterable[Job], count: int) -> Iterator[Result]:
+def prefetched(work: Callable[[Job], Result], jobs: Iterable[Job], count: int) -> Iterator[Result]:
     """The result of `work` for each job, in order, with so many more already under way in other threads."""
     running: deque[Future[Result]] = deque()
     for job in jobs:

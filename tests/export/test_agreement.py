@@ -66,8 +66,8 @@ def random_case(seed):
 @pytest.mark.parametrize("seed", range(24))
 def test_awkward_tables_agree_at_and_around_every_threshold(differing, seed, monkeypatch):
     if seed % 3 == 0:  # the forms that large models take
-        monkeypatch.setattr(cases, "MOST_TERMS", 0)
-        monkeypatch.setattr(python, "MOST_NODES_AS_CODE", 0)
+        monkeypatch.setattr(cases, "MAX_TERMS", 0)
+        monkeypatch.setattr(python, "MAX_NODES_AS_CODE", 0)
     assert differing(*random_case(seed)) == []
 
 

@@ -18,7 +18,7 @@ from polars.testing import assert_frame_equal
 from whytree import WhytreeError, WhytreeWarning, read_table
 from whytree.files import delimited, parquet, source
 from whytree.files.reading import read_sheet
-from whytree.table.sheet import Reading
+from whytree.table.sheet import ReadOptions
 
 TABLE = pl.DataFrame(
     {
@@ -192,7 +192,7 @@ def test_a_column_that_turns_out_to_be_text_keeps_its_spelling_in_every_batch(tm
     pl.DataFrame({"row": "r", "x": cells}).write_csv(tmp_path / "t.csv")
     monkeypatch.setattr(delimited, "_CHUNK_BYTES", 5000)
     monkeypatch.setattr(delimited, "_MIN_CHUNK_ROWS", 1)
-    assert read_sheet(tmp_path / "t.csv", Reading()).cells["x"].to_list() == cells
+    assert read_sheet(tmp_path / "t.csv", ReadOptions()).cells["x"].to_list() == cells
 
 
 def test_parquet_streams_in_order(whytree, monkeypatch):

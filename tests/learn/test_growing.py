@@ -144,7 +144,7 @@ def test_a_tree_grown_in_stages_is_the_same_tree(monkeypatch, settings):
     y = numbers if settings.get("criterion") == "squared_error" else classes
     whole = full_tree(X, y, **settings)
     monkeypatch.setattr(staging, "STAGED_FROM", 0)
-    monkeypatch.setattr(staging, "_SMALL", 100)
+    monkeypatch.setattr(staging, "_LAST_STAGE_ROWS", 100)
     one, many = (full_tree(X, y, **settings, n_jobs=threads) for threads in (1, 5))
     assert arrays(one) == arrays(many)
     assert splits(one) == splits(whole)

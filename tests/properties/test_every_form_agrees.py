@@ -112,8 +112,8 @@ def case(seed):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_each_export(seed, target, request, monkeypatch):
     if seed % 3 == 0:  # the forms that large models take
-        monkeypatch.setattr(cases, "MOST_TERMS", 0)
-        monkeypatch.setattr(python, "MOST_NODES_AS_CODE", 0)
+        monkeypatch.setattr(cases, "MAX_TERMS", 0)
+        monkeypatch.setattr(python, "MAX_NODES_AS_CODE", 0)
     server = request.getfixturevalue("server") if target == "postgresql" else None
     model, tables = case(seed)
     for rows in tables:

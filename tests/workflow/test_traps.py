@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from whytree import DecisionTreeClassifier, RandomForestClassifier, WhytreeWarning, load
-from whytree.kernels.checks.leaks import BUCKET, MOST_BUCKETS, Sample, measure_columns
+from whytree.kernels.checks.leaks import BUCKET, MAX_BUCKETS, Sample, measure_columns
 from whytree.table.coding import encode
 from whytree.table.copies import copies_in
 from whytree.table.frames import frame_of, training_table
@@ -126,7 +126,7 @@ def test_the_losses_of_neighbours_are_those_of_a_sort(levels):
     values = np.where(random.random(1500) < 0.05, np.nan, random.integers(0, levels, 1500))
     sample = Sample(np.arange(1500), random.integers(0, 3, 1500).astype(float), np.inf)
     results = np.empty((1, 3))
-    measure_columns(coded(values[:, None]).codes, sample, np.empty(MOST_BUCKETS, BUCKET), results)
+    measure_columns(coded(values[:, None]).codes, sample, np.empty(MAX_BUCKETS, BUCKET), results)
     assert sorted(sample.rows) == [*range(1500)] != sample.rows.tolist()
     order = np.argsort(values[sample.rows], kind="stable")
     ordered = np.nan_to_num(values[sample.rows][order], nan=levels)

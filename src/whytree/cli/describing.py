@@ -10,8 +10,8 @@ from whytree.export.text import percent, tree_text
 from whytree.model.model import Model
 from whytree.model.scores import Score
 
-_MOST_LINES = 80  # of a tree: a screen or two
-_MOST_CATEGORIES = 8  # named in one condition, which then fits on a line
+_MAX_LINES = 80  # of a tree: a screen or two
+_MAX_CATEGORIES = 8  # named in one condition, which then fits on a line
 
 
 def described(model: Model, body: str, sizes: dict[int, Score] | None = None) -> str:
@@ -40,8 +40,8 @@ def tree_overview(model: Model) -> str:
     """As much of the top of the tree as fits a screen or two."""
     lines_by_depth = np.cumsum(np.bincount(model.trees[0].depths))
     levels = len(lines_by_depth) - 1
-    shown = max(1, int(np.searchsorted(lines_by_depth, _MOST_LINES, side="right")) - 1)
-    text = tree_text(model, 0, shown, _MOST_CATEGORIES)
+    shown = max(1, int(np.searchsorted(lines_by_depth, _MAX_LINES, side="right")) - 1)
+    text = tree_text(model, 0, shown, _MAX_CATEGORIES)
     if shown < levels:
         text += f"\nThese are the top {shown} of {levels} levels; `whytree show` prints them all."
     return text

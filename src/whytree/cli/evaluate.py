@@ -11,14 +11,14 @@ from whytree.threads import thread_count
 
 if TYPE_CHECKING:
     from whytree.model.scores import Confusion
-    from whytree.table.sheet import Reading
+    from whytree.table.sheet import ReadOptions
 
-_MOST_CLASSES = 20  # across a confusion table, which would otherwise be too wide to read
+_MAX_CLASSES = 20  # across a confusion table, which would otherwise be too wide to read
 
 
 @options.reads_a_table
 def evaluate(
-    reading: "Reading",
+    reading: "ReadOptions",
     model: options.SavedModel,
     data: options.Data,
     target: options.Answers = None,
@@ -61,7 +61,7 @@ def _confusion_table(confusion: "Confusion") -> str:
     from whytree.export.text import percent
 
     names = [printable(name) for name in confusion.names]
-    across = len(names) if len(names) <= _MOST_CLASSES else 0
+    across = len(names) if len(names) <= _MAX_CLASSES else 0
     rows = [["true ↓  predicted →" if across else "class", *names[:across], "rows", "precision", "recall"]]
     for name, counts, *shares in zip(names, confusion.counts, confusion.precision, confusion.recall, strict=True):
         figures = [f"{count:,}" for count in (*counts[:across], counts.sum())]

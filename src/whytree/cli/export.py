@@ -13,15 +13,15 @@ from whytree.writing import whole_file
 
 if TYPE_CHECKING:
     from whytree.model.model import Model
-    from whytree.table.sheet import Reading
+    from whytree.table.sheet import ReadOptions
 
-_MOST_PLACES = 5  # named where an export differs: enough to start looking
+_MAX_PLACES = 5  # named where an export differs: enough to start looking
 _FORMATS = {".sql": "sql", ".onnx": "onnx", ".py": "python", ".dot": "dot", ".gv": "dot", ".svg": "svg"}
 
 
 @options.reads_a_table
 def export(
-    reading: "Reading",
+    reading: "ReadOptions",
     model: options.SavedModel,
     to: Annotated[
         Literal["sql", "onnx", "python", "dot", "svg"] | None, Option(help="The format.  [default: from OUT]")
@@ -95,7 +95,7 @@ def _program(model: "Model", kind: str, table: str, dialect: str) -> bytes:
     return f"{sql.to_sql(model, table, dialect)}\n".encode()
 
 
-def _checked(model: "Model", data: Path, reading: "Reading", target: str, server: str | None) -> tuple[bool, str]:
+def _checked(model: "Model", data: Path, reading: "ReadOptions", target: str, server: str | None) -> tuple[bool, str]:
     """Whether the export agrees with `predict` on every row of a file, and a sentence that says so."""
     from whytree.verify.comparing import agreeing
     from whytree.workflow.new_rows import sheet_for, typed_for
@@ -106,8 +106,8 @@ def _checked(model: "Model", data: Path, reading: "Reading", target: str, server
     agree = agreeing(model, rows, target, server)
     sentence = f"Run in {target}, {agree.sum():,} of {counted(len(agree), 'row')} agree with predict."
     differing = (~agree).nonzero()[0]
-    places = [sheet.place(row) for row in differing[:_MOST_PLACES].tolist()]
-    if len(differing) > _MOST_PLACES:
+    places = [sheet.place(row) for row in differing[:_MAX_PLACES].tolist()]
+    if len(differing) > _MAX_PLACES:
         places.append("others")
     if places:
         sentence += f" It differs at {listed(places)}."

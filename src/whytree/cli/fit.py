@@ -15,7 +15,7 @@ from whytree.threads import thread_count
 
 if TYPE_CHECKING:
     from whytree.learn.fitting import Fit
-    from whytree.table.sheet import Reading
+    from whytree.table.sheet import ReadOptions
     from whytree.workflow.examples import Examples
 
 _TREE_ONLY = ("prune", "multiway")
@@ -25,7 +25,7 @@ _TABLES = (".csv", ".tsv", ".parquet", ".arff", ".xlsx", ".xls", ".jsonl", ".gz"
 
 @options.reads_a_table
 def fit(
-    reading: "Reading",
+    reading: "ReadOptions",
     data: options.Data,
     target: options.TargetName,
     output: Annotated[Path | None, Option("--output", "-o", metavar="MODEL", help="Save the model here.")] = None,

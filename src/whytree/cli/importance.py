@@ -8,12 +8,12 @@ from whytree.cli.terminal import progress
 from whytree.threads import thread_count
 
 if TYPE_CHECKING:
-    from whytree.table.sheet import Reading
+    from whytree.table.sheet import ReadOptions
 
 
 @options.reads_a_table
 def importance(
-    reading: "Reading",
+    reading: "ReadOptions",
     model: options.SavedModel,
     data: options.Data,
     target: options.Answers = None,

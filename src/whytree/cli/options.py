@@ -68,12 +68,12 @@ _READING = {
 
 
 def reads_a_table(command: Callable[..., None]) -> Callable[..., None]:
-    """Gives a command the options that settle how a file is read. They reach it as its first argument, a Reading."""
+    """Gives a command the options that settle how a file is read. They reach it together, as its first argument."""
 
     def run(**given: Any) -> None:
-        from whytree.table.sheet import Reading
+        from whytree.table.sheet import ReadOptions
 
-        command(Reading(**{name: given.pop(name) for name in _READING}), **given)
+        command(ReadOptions(**{name: given.pop(name) for name in _READING}), **given)
 
     declared = list(signature(command).parameters.values())[1:]
     added = [Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=kind) for name, kind in _READING.items()]

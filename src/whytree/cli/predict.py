@@ -12,12 +12,12 @@ from whytree.errors import counted, printable
 from whytree.threads import thread_count
 
 if TYPE_CHECKING:
-    from whytree.table.sheet import Reading
+    from whytree.table.sheet import ReadOptions
 
 
 @options.reads_a_table
 def predict(
-    reading: "Reading",
+    reading: "ReadOptions",
     model: options.SavedModel,
     data: options.Data,
     output: Annotated[

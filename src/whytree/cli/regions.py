@@ -11,14 +11,14 @@ from whytree.errors import printable
 from whytree.threads import thread_count
 
 if TYPE_CHECKING:
-    from whytree.table.sheet import Reading
+    from whytree.table.sheet import ReadOptions
 
 _OUT = Path("out.png")
 
 
 @options.reads_a_table
 def regions(
-    reading: "Reading",
+    reading: "ReadOptions",
     model: options.SavedModel,
     data: options.Data,
     x: Annotated[str, Option("--x", "-x", metavar="COLUMN", help="The column across.")],
@@ -34,7 +34,7 @@ def regions(
       whytree regions loans.whytree loans.csv -x age -y balance -o regions.png
     """
     from whytree.demo.pictures import save_picture
-    from whytree.demo.regions import own_regions
+    from whytree.demo.regions import plot_regions
     from whytree.model.file import load_model
     from whytree.workflow.new_rows import rows_with_answers
 
@@ -43,5 +43,5 @@ def regions(
     with progress("Drawing"):
         fitted = load_model(model)
         table, truth = rows_with_answers(fitted, data, target, reading, threads)
-        save_picture(own_regions(fitted, table, truth, (x, y), threads), output)
+        save_picture(plot_regions(fitted, table, truth, (x, y), threads), output)
     say(f"Drew {printable(output)}.")

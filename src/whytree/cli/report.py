@@ -12,12 +12,12 @@ from whytree.threads import thread_count
 from whytree.writing import whole_file
 
 if TYPE_CHECKING:
-    from whytree.table.sheet import Reading
+    from whytree.table.sheet import ReadOptions
 
 
 @options.reads_a_table
 def report(
-    reading: "Reading",
+    reading: "ReadOptions",
     model: options.SavedModel,
     data: options.Data,
     output: Annotated[Path, Option("--output", "-o", metavar="HTML", help="The page to write.")] = Path("report.html"),

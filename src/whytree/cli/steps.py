@@ -9,12 +9,12 @@ from whytree.cli.terminal import progress, say
 from whytree.errors import WhytreeError, quoted
 
 if TYPE_CHECKING:
-    from whytree.table.sheet import Reading
+    from whytree.table.sheet import ReadOptions
 
 
 @options.reads_a_table
 def steps(
-    reading: "Reading",
+    reading: "ReadOptions",
     data: options.Data,
     target: options.TargetName,
     criterion: options.Criterion = None,

@@ -13,12 +13,12 @@ from whytree.threads import thread_count
 from whytree.writing import whole_file
 
 if TYPE_CHECKING:
-    from whytree.table.sheet import Reading
+    from whytree.table.sheet import ReadOptions
 
 
 @options.reads_a_table
 def why(
-    reading: "Reading",
+    reading: "ReadOptions",
     model: options.SavedModel,
     data: Annotated[Path | None, Argument(metavar="DATA", help="A table that holds the row.")] = None,
     row: Annotated[int | None, Option(metavar="N", help="Which row; the first under the header is 1.")] = None,
@@ -39,7 +39,7 @@ def why(
       whytree why loans.whytree --set age=45 --set residence=Rent
     """
     from whytree.explain.reasons import explanations
-    from whytree.explain.what_if import MOST_CHANGES, what_if
+    from whytree.explain.what_if import MAX_CHANGES, what_if
     from whytree.export.svg import tree_svg
     from whytree.model.file import load_model
     from whytree.workflow.one_row import one_row
@@ -53,7 +53,7 @@ def why(
         table = one_row(fitted, data, row, values or [], reading)
         goal = to if to is None or fitted.outcome.classes is not None else _number(to)
         explanation = explanations(fitted, table, threads)[0]
-        changes = what_if(fitted, table, keep or (), goal, MOST_CHANGES, threads)
+        changes = what_if(fitted, table, keep or (), goal, MAX_CHANGES, threads)
         if output is not None:
             with whole_file(output) as stream:
                 stream.write(tree_svg(fitted, leaf=int(fitted.walker.leaves(table, 1)[0, 0])).encode())

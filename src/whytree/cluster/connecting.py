@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from whytree.errors import WhytreeError, optional, quoted
+from whytree.errors import WhytreeError, import_optional, quoted
 from whytree.memory import memory_limit
 
 _SCHEDULER_TIMEOUT = 5  # seconds; a running scheduler answers at once, so a wrong address should fail soon
@@ -25,7 +25,7 @@ class Workers(NamedTuple):
 
 def current_client() -> Any:
     """The Dask client that the user has started."""
-    distributed = optional("distributed", "dask")
+    distributed = import_optional("distributed", "dask")
     try:
         return distributed.Client.current()
     except ValueError:
@@ -59,7 +59,7 @@ async def _handshake(distributed: Any, address: str) -> None:
 @contextmanager
 def connected(address: str) -> Iterator[Any]:
     """A client that is connected to a scheduler, or to new worker processes here if the address is "local"."""
-    distributed = optional("distributed", "dask")
+    distributed = import_optional("distributed", "dask")
     try:
         if address == "local":
             # Even with no dashboard a scheduler serves HTTP, and by default on the port of any other cluster here.
@@ -89,7 +89,7 @@ def explaining_deaths() -> Iterator[None]:
     """
     try:
         yield
-    except optional("distributed", "dask").KilledWorker as error:
+    except import_optional("distributed", "dask").KilledWorker as error:
         raise WhytreeError(
             "the same task keeps killing its worker, most likely for lack of memory; "
             "use smaller partitions or files, or workers with more memory"

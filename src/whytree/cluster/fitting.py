@@ -19,7 +19,7 @@ from whytree.model.settings import Settings
 # Part of a worker's memory goes to Python and its libraries, though a small worker is taken to keep a quarter. Only a
 # share of the rest is planned for, since Dask starts to spill at 60% and copies whatever it sends.
 _LIBRARY_BYTES = 350e6
-_LEAST_FREE_SHARE = 0.25
+_MIN_FREE_SHARE = 0.25
 _USABLE_SHARE = 0.4
 
 # Estimates of the bytes for each cell: its code, and its float64 value twice, by partition and by column.
@@ -44,7 +44,7 @@ def fit_on_cluster(examples: Sequence[Any], classify: bool, settings: Settings) 
 
 def _usable_memory(workers: Workers) -> float:
     """The bytes that a fit may plan to use on any one worker."""
-    return _USABLE_SHARE * max(workers.memory - _LIBRARY_BYTES, workers.memory * _LEAST_FREE_SHARE)
+    return _USABLE_SHARE * max(workers.memory - _LIBRARY_BYTES, workers.memory * _MIN_FREE_SHARE)
 
 
 def _can_be_shared(table: PartitionedTable, workers: Workers) -> bool:
@@ -62,7 +62,7 @@ def _largest_sample(table: PartitionedTable, workers: Workers, settings: Setting
     return int(_usable_memory(workers) / row_bytes)
 
 
-def lazily(model: Model, X: Any, result: Callable[[Model, Array], Array]) -> Any:
+def predict_lazily(model: Model, X: Any, result: Callable[[Model, Array], Array]) -> Any:
     """A Dask array, with a block for each partition of X, of the `result` of the model's values for it."""
     import dask.array
 

@@ -14,7 +14,7 @@ from whytree.cluster.connecting import Workers
 from whytree.cluster.partitions import Part, PartitionedTable, joined_target
 from whytree.errors import WhytreeWarning, warn
 from whytree.learn.calibrating import calibration_for
-from whytree.learn.fitting import Fit, fit, wild_rows
+from whytree.learn.fitting import Fit, fit, outlier_rows
 from whytree.learn.outliers import capped
 from whytree.learn.weights import learning_weights
 from whytree.model.model import RANGE, Model
@@ -30,7 +30,7 @@ TREES_PER_BATCH = 20
 _SEED_STRIDE = 1000  # between the batches of consecutive seeds, so that two forests do not share their batches' seeds
 # Rows that no sample takes, for calibration and the score. The client gets them all, so their number is capped.
 _HELD_OUT_SHARE = 0.05
-_MOST_HELD_OUT = 20_000
+_MAX_HELD_OUT = 20_000
 _HELD_OUT = 0  # the number of their sample. The batches and their samples are numbered from 1.
 
 
@@ -101,7 +101,7 @@ def sampled_model(client: Any, workers: Workers, table: PartitionedTable, settin
 
 def _sampler_for(table: PartitionedTable, rows: int, seed: int) -> _Sampler:
     share = rows / table.rows
-    held_out_chance = min(_HELD_OUT_SHARE, _MOST_HELD_OUT / table.rows, share)
+    held_out_chance = min(_HELD_OUT_SHARE, _MAX_HELD_OUT / table.rows, share)
     return _Sampler(seed, held_out_chance, share / (1 - held_out_chance))
 
 
@@ -158,7 +158,7 @@ def _calibrated_and_scored(model: Model, held_out: Part) -> Model:
         if weights is None:
             weights = np.ones(len(votes))
         model = replace(model, calibration=calibration_for(votes, held_out.target.values, weights))
-    answers = capped(held_out.target, wild_rows(held_out.table, held_out.target, model.settings))
+    answers = capped(held_out.target, outlier_rows(held_out.table, held_out.target, model.settings))
     return replace(model, score=score_of(model.calibrated(votes), answers, "held-out"))
 
 

@@ -22,7 +22,7 @@ from whytree.kernels import layout
 from whytree.kernels.grow.grower import Task
 from whytree.kernels.grow.state import Targets
 from whytree.kernels.layout import Codes, PackedTrees
-from whytree.learn.fitting import Fit, fit_in_context, with_wild_numbers_capped
+from whytree.learn.fitting import Fit, fit_in_context, with_outliers_capped
 from whytree.learn.growing import Grower, Grown, TrainingContext, cancellation, targets_of
 from whytree.learn.weights import learning_weights
 from whytree.model.prediction import Walker
@@ -142,7 +142,7 @@ def shared_forest(client: Any, workers: Workers, table: PartitionedTable, settin
 
     with cancellation() as cancelled:
         context = TrainingContext(coded, target, weights, settings, _BATCHES_PER_THREAD * workers.threads, cancelled)
-        context = with_wild_numbers_capped(context)
+        context = with_outliers_capped(context)
         if context.target is not target:
             remote_target = client.scatter(context.target, hash=False)
         backend = _DaskBackend(parts, remote_codes, client.submit(_kernel_targets, remote_target))

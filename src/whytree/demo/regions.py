@@ -20,20 +20,20 @@ from whytree.table.schema import DAY, Column, Kind
 from whytree.table.table import Table
 from whytree.table.target import Target
 
-_MOST_PIXELS = 400  # along each side: about as many as a plot has on the screen
-_FEWEST_PIXELS = 60  # coarser than this, the regions' shapes are lost
-_MOST_CELLS = 1 << 22  # pixels times columns, which bounds the memory for a wide table: 32 MB
-_MOST_POINTS = 3000  # more would only hide each other
+_MAX_PIXELS = 400  # along each side: about as many as a plot has on the screen
+_MIN_PIXELS = 60  # coarser than this, the regions' shapes are lost
+_MAX_CELLS = 1 << 22  # pixels times columns, which bounds the memory for a wide table: 32 MB
+_MAX_POINTS = 3000  # more would only hide each other
 _MARGIN = 0.03  # around the points, as a share of their range
 _JITTER = 0.3  # each way; categories are 1 apart, so theirs do not mingle
 _MARKERS = "o^sDvPX<>*"
-_MOST_LEGEND_COLUMNS = 6  # as many as fit across the figure
+_MAX_LEGEND_COLUMNS = 6  # as many as fit across the figure
 
 # Ticks are kept few and short, so that their labels do not collide.
 _CLOCK_STEPS = (1, 10, 60, 300, 900, 1800, 3600, 2 * 3600, 4 * 3600)  # seconds between ticks
-_MOST_CLOCK_INTERVALS = 6
-_MOST_LABEL_INTERVALS = 10
-_MOST_DATE_INTERVALS = 4
+_MAX_CLOCK_INTERVALS = 6
+_MAX_LABEL_INTERVALS = 10
+_MAX_DATE_INTERVALS = 4
 _LONGEST_LABEL = 20  # characters
 _SECOND = 1e6  # in microseconds, as DAY is
 
@@ -45,7 +45,7 @@ class _Colouring(NamedTuple):
     scale: ScalarMappable  # for a number
 
 
-def own_regions(model: Model, table: Table, target: Target, names: Sequence[Any], threads: int) -> Figure:
+def plot_regions(model: Model, table: Table, target: Target, names: Sequence[Any], threads: int) -> Figure:
     """A figure of a table's rows and one model's decision regions, over the two columns that are named."""
     columns = [model.schema.place_of(name) for name in names] if len(names) == 2 else []
     if len(set(columns)) != 2:
@@ -80,7 +80,7 @@ def regions_figure(
     if target.outcome.classes is None:
         figure.colorbar(colouring.scale, ax=model_axes[-1], label=literal(target.outcome.name or ""))
     else:
-        legend_columns = min(_MOST_LEGEND_COLUMNS, target.outcome.width)
+        legend_columns = min(_MAX_LEGEND_COLUMNS, target.outcome.width)
         figure.legend(loc="outside lower center", ncols=legend_columns, frameon=False, markerscale=2)
     for axes in (data_axes, *model_axes):
         _label_axis(axes.xaxis, table.schema[columns[0]])
@@ -112,7 +112,7 @@ def _predictions_by_pixel(
 ) -> Array:
     """The prediction at the centre of each pixel, by y, x and class. The other columns have their typical values."""
     schema = table.schema
-    side = int(np.clip((_MOST_CELLS / len(schema)) ** 0.5, _FEWEST_PIXELS, _MOST_PIXELS))
+    side = int(np.clip((_MAX_CELLS / len(schema)) ** 0.5, _MIN_PIXELS, _MAX_PIXELS))
     n_pixels = side * side
     values = [np.broadcast_to(table.typical(column), n_pixels) for column in range(len(schema))]
     centres = [low + (np.arange(side) + 0.5) * (high - low) / side for low, high in limits]
@@ -134,7 +134,7 @@ def _image(predictions: Array, target: Target, colouring: _Colouring) -> Array:
 def _draw_rows(axes: Axes, table: Table, columns: tuple[int, int], target: Target, colouring: _Colouring) -> None:
     """Scatter the rows, or a sample of them, coloured by their true answers."""
     random = np.random.default_rng(0)
-    rows = random.permutation(table.rows)[:_MOST_POINTS]
+    rows = random.permutation(table.rows)[:_MAX_POINTS]
 
     def coordinates(column: int) -> Array:
         """The rows' values. Those of one category are spread out, so that they do not hide each other."""
@@ -165,11 +165,11 @@ def _label_axis(axis: Any, column: Column) -> None:
     formatter = FuncFormatter(lambda value, _: _tick_text(value, column))
     if column.is_clock:
         low, high = axis.get_data_interval()
-        long_enough = (step for step in _CLOCK_STEPS if high - low <= _MOST_CLOCK_INTERVALS * step)
+        long_enough = (step for step in _CLOCK_STEPS if high - low <= _MAX_CLOCK_INTERVALS * step)
         axis.set_major_locator(MultipleLocator(next(long_enough, _CLOCK_STEPS[-1])))
         axis.set_major_formatter(formatter)
     elif column.kind != Kind.NUMBER:
-        intervals = _MOST_LABEL_INTERVALS if column.has_labels else _MOST_DATE_INTERVALS
+        intervals = _MAX_LABEL_INTERVALS if column.has_labels else _MAX_DATE_INTERVALS
         axis.set_major_locator(MaxNLocator(intervals, integer=True, min_n_ticks=1))
         axis.set_major_formatter(formatter)
         axis.set_tick_params(labelrotation=20)

@@ -105,10 +105,10 @@ class Estimator(BaseEstimator):
         Where the file leaves its decimal mark or its order of day and month in doubt, the training file's is used. The
         options are those of `whytree.read_table`.
         """
-        from whytree.table.sheet import Reading
+        from whytree.table.sheet import ReadOptions
         from whytree.workflow.new_rows import sheet_for, typed_for
 
-        reading = Reading(**options)
+        reading = ReadOptions(**options)
         return typed_for(self._model(), sheet_for(self._model(), Path(path), reading), reading)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -213,9 +213,9 @@ class Estimator(BaseEstimator):
         model = self._model()
         threads = self._threads()
         if is_dask(X):
-            from whytree.cluster.fitting import lazily
+            from whytree.cluster.fitting import predict_lazily
 
-            return lazily(model, X, result)
+            return predict_lazily(model, X, result)
         table = self._table(X, threads)
         warn_of_novelty(model, table)
         return result(model, model.values(table, threads))

@@ -13,7 +13,7 @@ from whytree.explain.importance import Importance, importance
 from whytree.explain.reasons import explanations
 from whytree.explain.rules import Rules, rules_of
 from whytree.explain.shap import expected_values, shap_values
-from whytree.explain.what_if import MOST_CHANGES, Changes, what_if
+from whytree.explain.what_if import MAX_CHANGES, Changes, what_if
 from whytree.export.svg import tree_svg
 from whytree.learn.held_out import evaluator_for
 from whytree.table.frames import as_rows, frame_of
@@ -33,7 +33,7 @@ class Explaining(Estimator):
         return explanations(self._model(), self._table(as_rows(X)), self._threads())
 
     def what_if(
-        self, row: Any, keep: str | int | Iterable[Any] = (), *, to: Any = None, most: int = MOST_CHANGES
+        self, row: Any, keep: str | int | Iterable[Any] = (), *, to: Any = None, most: int = MAX_CHANGES
     ) -> Changes:
         """The smallest changes to one row that change the answer, fewest columns first.
 
@@ -109,9 +109,9 @@ class Explaining(Estimator):
 
     def plot_regions(self, X: Any, y: Any, columns: Sequence[Any]) -> "Figure":
         """A Matplotlib figure of these rows beside the model's answers, over two columns."""
-        from whytree.demo.regions import own_regions
+        from whytree.demo.regions import plot_regions
 
-        return own_regions(self._model(), *self._table_with_answers(X, y), columns, self._threads())
+        return plot_regions(self._model(), *self._table_with_answers(X, y), columns, self._threads())
 
     def _with_renamer(self, X: Any) -> tuple[Any, Callable[[Mapping[str, Any]], dict[Any, Any]]]:
         """X as a Frame, and a function that changes a dict's keys from the model's column names to X's labels.

@@ -15,7 +15,7 @@ from whytree.model.model import RANGE, Model, Training
 from whytree.model.settings import Settings
 from whytree.model.tree import Tree, pack_trees
 from whytree.table.schema import Column, Schema, unnamed_numbers
-from whytree.table.target import MOST_CLASSES, Outcome
+from whytree.table.target import MAX_CLASSES, Outcome
 
 _FORESTS = (
     ensemble.RandomForestClassifier,
@@ -67,7 +67,7 @@ def _check(fitted: Any) -> None:
         (fitted.monotonic_cst is not None, "monotonic_cst, whose leaves do not record their true counts"),
         (np.any(getattr(fitted, "is_categorical_", None)), "categorical_features; fit whytree on the table itself"),
         (classes.dtype.kind not in "biufUO", f"classes of type {classes.dtype}"),
-        (len(classes) > MOST_CLASSES, f"over {MOST_CLASSES:,} classes"),
+        (len(classes) > MAX_CLASSES, f"over {MAX_CLASSES:,} classes"),
     ):
         if lacking:
             raise WhytreeError(f"from_sklearn cannot carry over {what}")

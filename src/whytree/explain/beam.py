@@ -16,15 +16,15 @@ from whytree.table.table import Table
 
 # The budget is about how many rows each of the first rounds tries; later rounds try fewer. A larger one finds smaller
 # changes more often, and takes longer.
-_MOST_ROWS = 30_000
-_MOST_WALKS = 3_000_000  # rows times trees, which bounds the time for a large forest
-_MOST_CELLS = 1 << 22  # rows times columns, which bounds the memory for a wide table: 32 MB
-_FEWEST_ROWS = 100  # so that even a huge model gets a search
-_FEWEST_VALUES = 4  # tried in each direction of each column, even if that goes over the budget
+_MAX_ROWS = 30_000
+_MAX_WALKS = 3_000_000  # rows times trees, which bounds the time for a large forest
+_MAX_CELLS = 1 << 22  # rows times columns, which bounds the memory for a wide table: 32 MB
+_MIN_ROWS = 100  # so that even a huge model gets a search
+_MIN_VALUES = 4  # tried in each direction of each column, even if that goes over the budget
 
-_MOST_COLUMNS = 50  # changed at once; it ends the search for a goal that is out of reach
-_MOST_EDITS = 400  # tried on each counterfactual after the first round; more would leave a narrower beam
-_FEWEST_EDITS_A_COLUMN = 12  # of those, so that a few promising columns are each tried across their range
+_MAX_COLUMNS = 50  # changed at once; it ends the search for a goal that is out of reach
+_MAX_EDITS = 400  # tried on each counterfactual after the first round; more would leave a narrower beam
+_MIN_EDITS_A_COLUMN = 12  # of those, so that a few promising columns are each tried across their range
 _BEST_EDITS_A_COLUMN = 2  # of those, chosen for their progress; the rest are spread evenly
 _FOUND_FOR_EACH_WANTED = 3  # some prove to be alike once they are shrunk, so spares are kept
 _POOL_FOR_EACH_PLACE = 4  # the beam is picked from a pool so many times as large, to leave a choice of columns
@@ -68,8 +68,8 @@ class _BeamSearch:
         self._row = row
         self._goal = goal
         self._threads = threads
-        affordable = min(_MOST_ROWS, _MOST_WALKS // len(model.trees), _MOST_CELLS // len(row))
-        self._budget = max(_FEWEST_ROWS, affordable)
+        affordable = min(_MAX_ROWS, _MAX_WALKS // len(model.trees), _MAX_CELLS // len(row))
+        self._budget = max(_MIN_ROWS, affordable)
         self._grids = {
             column: _value_grids(model, column, row.item(column), thresholds)
             for column, thresholds in _thresholds_by_column(model).items()
@@ -81,7 +81,7 @@ class _BeamSearch:
         found: list[Counterfactual] = []
         beam = [Counterfactual()]
         edits = self._first_edits()
-        for n_changes in range(1, min(len(self._grids), _MOST_COLUMNS) + 1):
+        for n_changes in range(1, min(len(self._grids), _MAX_COLUMNS) + 1):
             is_last_round = bool(found)
             trials = self._extend(beam, edits)
             beam = self._next_beam(beam, trials, found, most, len(edits.columns))
@@ -94,7 +94,7 @@ class _BeamSearch:
     def _first_edits(self) -> _Edits:
         """The edits of the first round, which shares the budget equally among the grids."""
         grids = [(column, grid) for column, directions in self._grids.items() for grid in directions]
-        picked = [_evenly_spaced(grid, max(_FEWEST_VALUES, self._budget // len(grids))) for _, grid in grids]
+        picked = [_evenly_spaced(grid, max(_MIN_VALUES, self._budget // len(grids))) for _, grid in grids]
         columns = np.repeat([column for column, _ in grids], [len(values) for values in picked])
         return _Edits(columns.astype(np.int64), np.concatenate([np.empty(0), *picked]))
 
@@ -142,7 +142,7 @@ class _BeamSearch:
     def _beam_width(self, n_changes: int, n_edits: int) -> int:
         """How many counterfactuals of so many changes to extend. Round two has the whole budget; later ones less."""
         next_budget = 2 * self._budget // (n_changes + 1)
-        edits_each = min(_MOST_EDITS, max(1, n_edits))
+        edits_each = min(_MAX_EDITS, max(1, n_edits))
         return max(1, next_budget // edits_each)
 
     def shrink(self, counterfactual: Counterfactual) -> Counterfactual:
@@ -193,17 +193,17 @@ def _most_varied(ranked: list[Counterfactual], width: int) -> list[Counterfactua
 
 def _promising_edits(edits: _Edits, progress: Array) -> _Edits:
     """The edits for later rounds. From each column, best first, come those that did best alone and an even spread."""
-    if len(edits.columns) <= _MOST_EDITS:
+    if len(edits.columns) <= _MAX_EDITS:
         return edits
     column_starts = np.flatnonzero(np.diff(edits.columns)) + 1
     places_by_column = np.split(np.arange(len(edits.columns)), column_starts)
-    quota = max(_FEWEST_EDITS_A_COLUMN, _MOST_EDITS // len(places_by_column))
+    quota = max(_MIN_EDITS_A_COLUMN, _MAX_EDITS // len(places_by_column))
     chosen = []
     for places in sorted(places_by_column, key=lambda places: -progress[places].max()):
         best = places[np.argsort(-progress[places], kind="stable")[:_BEST_EDITS_A_COLUMN]]
         spread = _evenly_spaced(places, quota - _BEST_EDITS_A_COLUMN)
         chosen.append(np.union1d(best, spread))
-    return edits.take(np.concatenate(chosen)[:_MOST_EDITS])
+    return edits.take(np.concatenate(chosen)[:_MAX_EDITS])
 
 
 def _evenly_spaced(entries: Array, most: int) -> Array:

@@ -16,7 +16,7 @@ from whytree.table.schema import DAY, Column, Kind
 Counterfactual: TypeAlias = dict[int, float]
 
 _GRAIN = 1000  # a decimal just past a threshold is past it by about one part in so many of the column's range
-_MOST_ADDED_DIGITS = 6  # if so round a value does not fit; for a moment in time, that goes from seconds to microseconds
+_MAX_ADDED_DIGITS = 6  # if so round a value does not fit; for a moment in time, that goes from seconds to microseconds
 _SECOND_EXPONENT = 6.0  # a second is 10 ** 6 of the microseconds in which moments are held
 _EXACT_WHOLE_LIMIT = 2**53  # from here on, adding 1 to a double may not change it
 _ROUNDING_SLACK = 1e-6  # keeps a multiple of the step that is computed as 2.9999999 from being floored to 2
@@ -67,7 +67,7 @@ class ColumnDomain:
         found = np.nextafter(limits, math.inf)
         with np.errstate(all="ignore"):
             coarsest = self._coarsest_exponents(limits)
-            for added_digits in range(_MOST_ADDED_DIGITS, -1, -1):  # the roundest that fits comes last, and so is kept
+            for added_digits in range(_MAX_ADDED_DIGITS, -1, -1):  # the roundest that fits comes last, and so is kept
                 exponents = coarsest - added_digits
                 # The step is multiplier / divisor. Dividing by 10 gives the nearest double; multiplying by 0.1 may not.
                 multiplier = 10 ** np.maximum(exponents, 0)

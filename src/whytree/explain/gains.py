@@ -15,20 +15,20 @@ from whytree.impurity import impurities
 from whytree.model.model import Model
 from whytree.model.tree import Tree, trees_of
 
-_MOST_COLUMNS = 10  # a list to read at a glance
+_MAX_COLUMNS = 10  # a list to read at a glance
 # Only some of the trees are read. More give steadier shares, and make every summary of a forest slower.
-_MOST_TREES = 100
-_FEWEST_TREES = 25
+_MAX_TREES = 100
+_MIN_TREES = 25
 _ENOUGH_NODES = 500_000  # large trees come from many rows, and a few of them agree as closely as many small ones
-_LEAST_SHARE = 0.005  # less would print as 0%
+_MIN_SHARE = 0.005  # less would print as 0%
 # A split of the root on one column of noise passes for real about once in e ** _SURPRISE times.
 _SURPRISE = 3.0
 # Noise still passes now and then among thousands of splits, but barely. On average over the trees that use it, a column
 # must pass by this much, in units of chi-squared.
-_LEAST_EXCESS = 1.0
+_MIN_EXCESS = 1.0
 # The best two subsets of categories fit 2/pi of their noise, and somewhat more when each has only a few rows.
 _FITTED_BY_SUBSETS = 0.75
-_LEAST_VARIANCE = 1e-300  # keeps a variance of zero from being divided by
+_MIN_VARIANCE = 1e-300  # keeps a variance of zero from being divided by
 
 
 def leading_columns(model: Model) -> list[tuple[str, float]]:
@@ -43,20 +43,20 @@ def leading_columns(model: Model) -> list[tuple[str, float]]:
         costs = tree.total_weights * tree.impurities(model.settings.criterion, relative=True)
         evidence = _evidence_for_numbers(tree, splits) if tree.is_regression else _evidence_for_classes(tree, splits)
         excess = np.maximum(evidence - _evidence_by_chance(model, tree, splits), 0)
-        gains_beyond_chance = tree.falls(costs)[splits] * excess / np.maximum(evidence, 1)
+        gains_beyond_chance = tree.cost_decreases(costs)[splits] * excess / np.maximum(evidence, 1)
         gains += np.bincount(columns, gains_beyond_chance, n_columns)
         excesses += np.bincount(columns, excess, n_columns)
         trees_using[columns] += 1
-    gains[excesses < _LEAST_EXCESS * trees_using] = 0
+    gains[excesses < _MIN_EXCESS * trees_using] = 0
     shares = gains / (gains.sum() or 1)
-    order = np.argsort(-shares, kind="stable")[:_MOST_COLUMNS]
-    return [(model.schema.names[column], shares.item(column)) for column in order if shares[column] >= _LEAST_SHARE]
+    order = np.argsort(-shares, kind="stable")[:_MAX_COLUMNS]
+    return [(model.schema.names[column], shares.item(column)) for column in order if shares[column] >= _MIN_SHARE]
 
 
 def _first_trees(model: Model) -> Iterator[Tree]:
     """Enough of the trees to rank the columns. They are not `model.trees`, which would keep every node's sums."""
     nodes_a_tree = sum(len(packed.nodes) for packed in model.packs) / len(model.walker.trees)
-    wanted = int(np.clip(_ENOUGH_NODES / nodes_a_tree, _FEWEST_TREES, _MOST_TREES))
+    wanted = int(np.clip(_ENOUGH_NODES / nodes_a_tree, _MIN_TREES, _MAX_TREES))
     trees = (tree for packed in model.packs for tree in trees_of(packed, model.outcome.width))
     return islice(trees, wanted)
 
@@ -64,7 +64,7 @@ def _first_trees(model: Model) -> Iterator[Tree]:
 def _evidence_for_classes(tree: Tree, splits: Array) -> Array:
     """The G statistic, which is like chi-squared. It counts each row once, however often it was drawn."""
     bits = tree.sizes * impurities(tree.counts.astype(float), "entropy")
-    return 2 * math.log(2) * tree.falls(bits)[splits]
+    return 2 * math.log(2) * tree.cost_decreases(bits)[splits]
 
 
 def _evidence_for_numbers(tree: Tree, splits: Array) -> Array:
@@ -76,7 +76,7 @@ def _evidence_for_numbers(tree: Tree, splits: Array) -> Array:
     difference = (tree.means[first, 0] - tree.means[second, 0]) / unit
     pooled = variances[splits] * (1 / tree.sizes[first] + 1 / tree.sizes[second])
     separate = variances[first] / tree.sizes[first] + variances[second] / tree.sizes[second]
-    t_squared = difference**2 / np.maximum(np.maximum(pooled, separate), _LEAST_VARIANCE)
+    t_squared = difference**2 / np.maximum(np.maximum(pooled, separate), _MIN_VARIANCE)
     # A branch of a few rows cannot prove more than the odds against picking just those rows.
     smaller = np.minimum(tree.sizes[first], tree.sizes[second])
     most = 2 * smaller * np.log(tree.sizes[splits] / smaller)

@@ -12,7 +12,7 @@ from whytree.errors import WhytreeError, listed, printable, quoted
 from whytree.export.text import outcome_text, rounded
 from whytree.model.conditions import number_text
 from whytree.model.model import Model
-from whytree.table.schema import Finder
+from whytree.table.schema import LabelIndex
 
 
 class Goal(NamedTuple):
@@ -31,7 +31,7 @@ def goal_for(model: Model, current: Array, to: Any) -> Goal:
     if to is None:
         return _other_class_goal(model, int(current.argmax()))
     wanted = to.item() if isinstance(to, np.generic) else to
-    label = Finder(model.outcome.classes.tolist()).find(wanted)
+    label = LabelIndex(model.outcome.classes.tolist()).find(wanted)
     if label < 0:
         known = listed([quoted(name) for name in model.outcome.class_names])
         raise WhytreeError(f"the model has no class {quoted(to)}; it has {known}")

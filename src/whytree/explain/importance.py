@@ -17,8 +17,8 @@ from whytree.threads import in_threads, spans
 
 # A large table is sampled down to so many rows, and a small one is shuffled several times, up to so many rows in all.
 # More would narrow the spread, but take longer.
-_MOST_ROWS = 20_000
-_MOST_REPEATS = 20
+_MAX_ROWS = 20_000
+_MAX_REPEATS = 20
 
 _JOB_CELLS = 1 << 20  # rows times columns times classes, which bounds a job's memory
 _JOB_ROWS = 2000  # counting each repeat, so that there are jobs enough to share among threads
@@ -61,7 +61,7 @@ def importance(evaluator: HeldOutEvaluator, threads: int) -> Importance:
     seed = evaluator.model.settings.random_state
     rows, weights = _rows_to_judge(evaluator, votes, seed)
     baseline = _baseline(evaluator.target.take(rows), weights)
-    n_repeats = min(_MOST_REPEATS, max(1, _MOST_ROWS // len(rows)))
+    n_repeats = min(_MAX_REPEATS, max(1, _MAX_ROWS // len(rows)))
     random = np.random.default_rng([seed, _SHUFFLING_STREAM])
     shuffles = np.array([random.permutation(evaluator.table.rows)[rows] for _ in range(n_repeats)])
 
@@ -92,7 +92,7 @@ def _rows_to_judge(evaluator: HeldOutEvaluator, votes: Array, seed: int) -> tupl
     judged = np.flatnonzero(~np.isnan(votes[:, 0]))
     if len(judged) < 2:
         raise WhytreeError("importance needs at least two rows that the model did not learn from")
-    places, weights = sampled_rows(evaluator.target.take(judged), _MOST_ROWS, (seed, _SAMPLING_STREAM))
+    places, weights = sampled_rows(evaluator.target.take(judged), _MAX_ROWS, (seed, _SAMPLING_STREAM))
     rows = judged[places]
     if evaluator.target.weights is not None:
         weights = weights * evaluator.target.weights[rows]

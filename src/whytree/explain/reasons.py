@@ -12,7 +12,7 @@ from whytree.explain.explanation import Caution, Explanation, Reason
 from whytree.explain.paths import Clause, Paths
 from whytree.explain.rows import BLOCK_CELLS, cell_of, for_json
 from whytree.explain.votes import forest_explanations
-from whytree.explain.words import MOST_CATEGORIES, NOTICEABLE, PredictionFormatter
+from whytree.explain.words import MAX_CATEGORIES, NOTICEABLE, PredictionFormatter
 from whytree.export.text import percent, rounded
 from whytree.model.model import Model
 from whytree.table.table import Table
@@ -94,7 +94,7 @@ class _LeafExplainer:
         self._formatter = PredictionFormatter(model)
         self._explanations: dict[int, Explanation] = {}
         self._lines: dict[tuple[int, bytes], str] = {}
-        self.paths = Paths(self._tree, model.schema, MOST_CATEGORIES)
+        self.paths = Paths(self._tree, model.schema, MAX_CATEGORIES)
 
     def explanation(self, leaf: int, statuses: bytes, reasons: tuple[Reason, ...] = ()) -> Explanation:
         """The leaf's explanation, with one row's reasons and cautions."""

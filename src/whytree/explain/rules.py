@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 _PROBABILITY_TOLERANCE = 0.1  # leaves of one class share a rule if their probabilities are all this close
-_MOST_IN_REPR = 50  # rules, so that echoing a large tree's does not flood the screen; `print` gives them all
+_MAX_IN_REPR = 50  # rules, so that echoing a large tree's does not flood the screen; `print` gives them all
 
 
 @dataclass(frozen=True, repr=False)
@@ -133,7 +133,7 @@ class Rules(Sequence[Rule]):
         return self._text(len(self))
 
     def __repr__(self) -> str:
-        return self._text(_MOST_IN_REPR)
+        return self._text(_MAX_IN_REPR)
 
 
 class _SiblingGroup(NamedTuple):

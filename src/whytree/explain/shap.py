@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from whytree.arrays import Array
-from whytree.kernels.explain.shapley import MOST_CLASSES, Path, Quadrature, RowBlocks, WeightedTree, add_shap_values
+from whytree.kernels.explain.shapley import MAX_CLASSES, Path, Quadrature, RowBlocks, WeightedTree, add_shap_values
 from whytree.model.model import Model
 from whytree.model.tree import trees_of
 from whytree.table.table import Table
@@ -36,7 +36,7 @@ class _Plan:
                 splits_by_column = np.bincount(tree.columns + 1)[1:]  # a leaf's column is -1
                 self.degrees.append(min(depth, int(np.count_nonzero(splits_by_column))))
                 self.depth = max(self.depth, depth)
-                shares = weights[tree.owners] / weights[0]
+                shares = weights[tree.leaf_of_stat] / weights[0]
                 total += np.bincount(tree.leaf_stats["label"], tree.leaf_stats["value"] * shares, width)
         self.n_nodes = sum(len(tree.nodes) for tree in self.trees)
         self.expected = total / len(self.trees)
@@ -78,7 +78,7 @@ def shap_values(model: Model, table: Table, threads: int) -> Array:
     width = model.outcome.width
     first_class = 1 if width == 2 else 0  # of two classes, one's values are the other's negated
     class_groups = [
-        range(first_class, width)[part.start : part.stop] for part in spans(width - first_class, MOST_CLASSES)
+        range(first_class, width)[part.start : part.stop] for part in spans(width - first_class, MAX_CLASSES)
     ]
     shape = _PathShape(
         levels=plan.depth + 1,

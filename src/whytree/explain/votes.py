@@ -17,7 +17,7 @@ from whytree.table.table import Table
 from whytree.threads import spans
 
 _FEW_ROWS_FOR_FOREST = 40  # higher than FEW_ROWS, since it counts the whole table and not only the rows like this one
-_MOST_REASONS = 3  # each way, so that an explanation can be read at a glance
+_MAX_REASONS = 3  # each way, so that an explanation can be read at a glance
 _ROUNDING_ERROR = 1e-12  # a SHAP value under this share of the expected value counts as zero
 
 
@@ -74,8 +74,8 @@ def _ranked_columns(contributions: Array, expected: float) -> Array:
 def _largest_each_way(ranked: Array, contributions: Array) -> list[int]:
     """The columns that raise the prediction most, and then those that lower it most."""
     in_order = contributions[ranked]
-    raising = ranked[in_order > 0][:_MOST_REASONS]
-    lowering = ranked[in_order < 0][:_MOST_REASONS]
+    raising = ranked[in_order > 0][:_MAX_REASONS]
+    lowering = ranked[in_order < 0][:_MAX_REASONS]
     return raising.tolist() + lowering.tolist()
 
 

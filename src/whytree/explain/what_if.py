@@ -19,8 +19,8 @@ from whytree.model.conditions import Region, plain_value, value_text
 from whytree.model.model import Model
 from whytree.table.table import Table
 
-MOST_CHANGES = 3  # unless the user asks for another number
-_MOST_PASSED_OVER = 1000  # once a tree has an answer, so many more leaves are looked at for others
+MAX_CHANGES = 3  # unless the user asks for another number
+_MAX_PASSED_OVER = 1000  # once a tree has an answer, so many more leaves are looked at for others
 
 
 @dataclass(frozen=True, repr=False)
@@ -117,7 +117,7 @@ def _without_supersets(ranked: Iterable[Counterfactual], most: int) -> list[Coun
     """The first so many, leaving out any that changes all the columns that an earlier one does."""
     remaining = iter(ranked)
     chosen = list(islice(remaining, 1))
-    for counterfactual in islice(remaining, _MOST_PASSED_OVER):
+    for counterfactual in islice(remaining, _MAX_PASSED_OVER):
         if len(chosen) == most:
             break
         if not any(earlier.keys() <= counterfactual.keys() for earlier in chosen):

@@ -8,7 +8,7 @@ from whytree.export.text import outcome_text, percent, rounded
 from whytree.model.model import Model
 
 NOTICEABLE = 0.02  # a probability this far from the share that it came from needs a word of explanation
-MOST_CATEGORIES = 6  # named in one condition, so that it fits on a line; the rest are counted
+MAX_CATEGORIES = 6  # named in one condition, so that it fits on a line; the rest are counted
 
 # "were written off" reads well, but "were 1" and "were yes" do not.
 _NOT_A_DESCRIPTION = re.compile(r"(?i).*\d.*|yes|no|true|false|.")

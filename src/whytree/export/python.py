@@ -17,7 +17,7 @@ from whytree.table.booleans import BOOLEAN_WORDS, CATEGORY_PAIRS, SIDE_OF_STORED
 from whytree.table.schema import EXACT_UP_TO, Column, Kind, Label
 from whytree.table.zones import UTC
 
-MOST_NODES_AS_CODE = 40_000  # Python would take long to compile more
+MAX_NODES_AS_CODE = 40_000  # Python would take long to compile more
 _INDENT = "    "
 
 
@@ -28,7 +28,7 @@ def to_python(model: Model) -> str:
     trees = list(voting_trees(model))
     inputs = inputs_of(model)
     used = [given.column for given in inputs]
-    as_code = sum(map(len, trees)) <= MOST_NODES_AS_CODE
+    as_code = sum(map(len, trees)) <= MAX_NODES_AS_CODE
     environment = Environment(
         undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True
     )

@@ -11,7 +11,7 @@ import polars as pl
 from whytree.errors import counted, listed, quoted, warn
 from whytree.files.layout import ANY_TOTAL, MAX_FOOTER_ROWS, TableLayout, cell_texts
 from whytree.table.schema import folded
-from whytree.table.sheet import Reading, Sheet, empty_rows
+from whytree.table.sheet import ReadOptions, Sheet, empty_rows
 
 _MAX_REPORT_ROWS = 200_000  # a larger file was not laid out for people, and is not searched for subtotals
 _LABEL_COLUMNS = 3  # a total's label is in one of the first so many columns of text
@@ -20,7 +20,7 @@ _REMARKS_HEADING = re.compile(r"\s*(?:|(?:note|remark|comment)s?|key|legend|.*:)
 _PAGE_NUMBER = r"(?i)^\s*page \d+(?: ?(?:of|/) ?\d+)?\s*$"
 
 
-def examples_of(sheet: Sheet, reading: Reading) -> Sheet:
+def examples_of(sheet: Sheet, reading: ReadOptions) -> Sheet:
     """The sheet without the rows and columns that are no part of its table. Each kind that is left out gets a note."""
     if not sheet.is_text:
         return sheet
@@ -51,7 +51,7 @@ def _without_repeated_headers(sheet: Sheet) -> Sheet:
     return sheet.keeping(~is_repeat)
 
 
-def _without_remarks_beside(sheet: Sheet, reading: Reading) -> Sheet:
+def _without_remarks_beside(sheet: Sheet, reading: ReadOptions) -> Sheet:
     """The sheet without any remarks to the right of its table.
 
     They lie beyond an empty column that has no name, have no real heading, and reach only a little way down.

@@ -19,8 +19,8 @@ from whytree.files.numeric import parsed_as, plain_type
 from whytree.files.records import check_for_swallowed_rows, records_in
 from whytree.files.source import Source, Utf8Reader
 from whytree.files.standard_csv import ParsedChunk, count_in, parse_standard
-from whytree.table.sheet import BATCH_CELLS, Reading, Sheet, empty_rows
-from whytree.threads import ahead
+from whytree.table.sheet import BATCH_CELLS, ReadOptions, Sheet, empty_rows
+from whytree.threads import prefetched
 
 MAX_LINE_BYTES = 1 << 26  # bounds the memory that a file with no line ends can take
 _HEAD_BYTES = 1 << 18  # a wide table's layout is found from fewer rows, to bound the time that it takes
@@ -34,7 +34,7 @@ _SEPARATOR_LINE = re.compile(r'"?sep=([\t -~])"?\r?\n')  # Excel's way to name t
 class DelimitedReader:
     """A CSV file's batches of rows. Its layout is found once, and each pass over it then gives the same batches."""
 
-    def __init__(self, source: Source, reading: Reading) -> None:
+    def __init__(self, source: Source, reading: ReadOptions) -> None:
         self._source = source
         self._encoding = encoding_of(source, reading.encoding)
         # Lines that end in a lone carriage return are translated for Polars. Otherwise cells keep their line ends.
@@ -76,7 +76,7 @@ class DelimitedReader:
             return chunk, parse_standard(chunk, self._dialect, tuple(self._types))
 
         line = self._first_body_line
-        parsed_chunks = ahead(parse, self._chunks(), _CHUNKS_AHEAD)
+        parsed_chunks = prefetched(parse, self._chunks(), _CHUNKS_AHEAD)
         for chunk, parsed in parsed_chunks:
             if parsed is None:
                 rest = chain([chunk], (later_chunk for later_chunk, _ in parsed_chunks))
@@ -169,7 +169,7 @@ class DelimitedReader:
             headings=self._header.cells,
             places=lines,
             unit="line",
-            marked=self._encoding.needs_bom,
+            needs_bom=self._encoding.needs_bom,
         )
 
     def _with_types(self, cells: pl.DataFrame) -> pl.DataFrame:

@@ -21,8 +21,8 @@ from whytree.files.merged import Merge, fill_merged
 from whytree.files.source import Source, check_unpacked_size
 from whytree.files.values import Percentage, frames_of, plain_number, text_of
 from whytree.table.rereadings import PERCENTAGES, record_rereading
-from whytree.table.schema import Finder, folded
-from whytree.table.sheet import Reading, Sheet
+from whytree.table.schema import LabelIndex, folded
+from whytree.table.sheet import ReadOptions, Sheet
 
 MAX_CELLS = 200_000_000  # Calamine holds every cell up to the last used one, which at this many is gigabytes
 _DIMENSION_BYTES = 4096  # a sheet's XML gives its size near the start, before any cell
@@ -40,7 +40,7 @@ _READ_ERRORS = (
 _LAST_CELL = re.compile(rb'<(?:\w+:)?dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"')
 
 
-def read_excel(source: Source, reading: Reading) -> Sheet:
+def read_excel(source: Source, reading: ReadOptions) -> Sheet:
     """The table on the sheet that `reading` names, or on the first visible sheet that holds one."""
     try:
         if source.first_bytes(2) == b"PK":
@@ -76,7 +76,7 @@ def read_excel(source: Source, reading: Reading) -> Sheet:
         _record_percentages(name, columns[name])
     cells, given = frames_of(columns)
     places = pl.int_range(1 + top + body_start, 1 + top + len(rows), eager=True)
-    return Sheet(source.name, cells, is_text=True, headings=header.cells, places=places, marked=True, given=given)
+    return Sheet(source.name, cells, is_text=True, headings=header.cells, places=places, needs_bom=True, given=given)
 
 
 def _apply_formats(formats: CellFormats, rows: list[list[Any]], top: int, left: int) -> dict[int, list[int]]:
@@ -99,7 +99,7 @@ def _apply_formats(formats: CellFormats, rows: list[list[Any]], top: int, left: 
     return uncomputed
 
 
-def _report_uncomputed(name: str, rows: list[int], source: str, reading: Reading) -> None:
+def _report_uncomputed(name: str, rows: list[int], source: str, reading: ReadOptions) -> None:
     """Give a note of a column's formulas with no result; or an error if a model would take them for blanks."""
     problem = (
         f"column {quoted(name)} of {source} has {counted(len(rows), 'formula')} with no stored result, "
@@ -176,7 +176,7 @@ def _choose_sheet(book: CalamineWorkbook, source: Source, wanted: str | int | No
 
 def _sheet_name(names: list[str], wanted: str | int, source: str) -> str:
     """The exact name of the sheet that a user asks for by name, or by number from 1."""
-    index = Finder(names).find(wanted) if isinstance(wanted, str) else -1
+    index = LabelIndex(names).find(wanted) if isinstance(wanted, str) else -1
     if index < 0 and str(wanted).isdecimal():
         index = int(wanted) - 1
     if not 0 <= index < len(names):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from whytree.errors import WhytreeError, counted, quoted, warn
 from whytree.table.schema import BLANKS, folded
-from whytree.table.sheet import Reading, distinct_names
+from whytree.table.sheet import ReadOptions, distinct_names
 
 HEAD_ROWS = 100  # the rows that a file's layout is found from
 MAX_TITLE_ROWS = 20  # leaves most of those rows to show what the table is like
@@ -29,7 +29,7 @@ class Header(NamedTuple):
     names: list[str]  # of the columns, all different
 
 
-def find_header(head: Sequence[tuple[int, list[str]]], source: str, reading: Reading) -> Header:
+def find_header(head: Sequence[tuple[int, list[str]]], source: str, reading: ReadOptions) -> Header:
     """The header of the table in a file's first rows, which each come with their position. Guesses get a note."""
     filled = [(position, row) for position, row in head if any(cell.strip() for cell in row)]
     if not filled:
@@ -65,7 +65,7 @@ def count_line_breaks(cells: Sequence[str]) -> int:
     return sum(len(LINE_BREAK.findall(cell)) for cell in cells)
 
 
-def _table_start(rows: list[list[str]], reading: Reading) -> tuple[int, bool | None]:
+def _table_start(rows: list[list[str]], reading: ReadOptions) -> tuple[int, bool | None]:
     """The number of title rows, and whether a header follows them if the user or a model's column names settle it."""
     has_header = reading.header
     expected = {folded(name) for name in reading.expected}

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from whytree.files.header import MAX_TITLE_ROWS
 from whytree.files.values import text_of
 from whytree.table.schema import folded
-from whytree.table.sheet import Reading
+from whytree.table.sheet import ReadOptions
 
 _YEARS = range(1900, 2100)  # the numbers that may be a column's name
 
@@ -19,7 +19,7 @@ class Merge(NamedTuple):
     columns: range
 
 
-def fill_merged(rows: list[list[Any]], merges: Iterable[Merge], reading: Reading) -> None:
+def fill_merged(rows: list[list[Any]], merges: Iterable[Merge], reading: ReadOptions) -> None:
     """Copy each merged range's value to all its cells, and join a header of several rows, changing `rows` in place.
 
     A title or a remark, which has its rows to itself, stays one cell.

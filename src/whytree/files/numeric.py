@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from whytree.table.booleans import TRUE_AND_FALSE
-from whytree.table.notations import MOST_VERSIONS, VERSION
+from whytree.table.notations import MAX_VERSIONS, VERSION
 from whytree.table.parsing import booleans_in
 from whytree.table.text import ONLY_A_POINT, has_codes
 
@@ -26,7 +26,7 @@ def plain_type(first_cells: Sequence[str]) -> pl.DataType:
         return pl.Int64()
     if {cell.lower() for cell in filled} <= set(TRUE_AND_FALSE):
         return pl.Boolean()
-    if len(set(filled)) <= MOST_VERSIONS and all(map(VERSION.fullmatch, filled)):  # 1.1 and 1.10 may have to stay apart
+    if len(set(filled)) <= MAX_VERSIONS and all(map(VERSION.fullmatch, filled)):  # 1.1 and 1.10 may have to stay apart
         return pl.String()
     if all(map(_DECIMAL.fullmatch, filled)) and any(re.search(ONLY_A_POINT, cell) for cell in filled):
         return pl.Float64()

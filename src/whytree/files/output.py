@@ -52,7 +52,7 @@ def _as_csv(batches: Batches, suffix: str, is_terminal: bool) -> Iterator[bytes]
         separator = _output_separator(sheet, suffix)
         if index == 0:
             has_decimal_commas = separator != "," and _has_decimal_commas(sheet.cells)
-            if sheet.marked and suffix:
+            if sheet.needs_bom and suffix:
                 yield codecs.BOM_UTF8
             headings = output_headings(sheet, added)
             schema = {str(column): pl.String for column in range(len(headings))}

@@ -21,7 +21,7 @@ from whytree.memory import need_memory
 from whytree.table.conventions import record_conventions
 from whytree.table.inference import typed_columns
 from whytree.table.schema import is_unnamed_index
-from whytree.table.sheet import Reading, Sheet, empty_rows
+from whytree.table.sheet import ReadOptions, Sheet, empty_rows
 
 _FORMAT_BYTES = 1 << 16  # that a format is told from; an ARFF file may open with pages of comments
 _WORKBOOK_SIGNATURES = (b"PK\3\4", b"\xd0\xcf\x11\xe0")  # of .xlsx and .xls
@@ -54,7 +54,7 @@ def read_table(
     needed only where the file cannot tell; `sheet` is a name, or a number from 1. Whatever is guessed or changed is a
     WhytreeWarning.
     """
-    reading = Reading(header, separator, encoding, decimal, day_first, sheet)
+    reading = ReadOptions(header, separator, encoding, decimal, day_first, sheet)
     table = read_examples(path, reading)
     if table.weight is not None:
         warn(
@@ -65,7 +65,7 @@ def read_table(
     return typed
 
 
-def read_examples(path: str | os.PathLike[str], reading: Reading, as_text: Sequence[str] = ()) -> Sheet:
+def read_examples(path: str | os.PathLike[str], reading: ReadOptions, as_text: Sequence[str] = ()) -> Sheet:
     """The whole table, without what is no example: empty rows, totals, remarks, and an index that pandas saved."""
     sheet = read_sheet(path, reading, as_text)
     if any(map(is_unnamed_index, sheet.cells.columns)):
@@ -77,7 +77,7 @@ def read_examples(path: str | os.PathLike[str], reading: Reading, as_text: Seque
     return examples_of(sheet, reading)
 
 
-def read_sheet(path: str | os.PathLike[str], reading: Reading, as_text: Sequence[str] = ()) -> Sheet:
+def read_sheet(path: str | os.PathLike[str], reading: ReadOptions, as_text: Sequence[str] = ()) -> Sheet:
     """All of a file's rows. The columns wanted `as_text` keep their spelling, even if they look like numbers."""
     text_names = {name.strip().lower() for name in as_text}
     with _opened_for_reading(path, reading) as source:
@@ -88,14 +88,14 @@ def read_sheet(path: str | os.PathLike[str], reading: Reading, as_text: Sequence
 
 
 @contextmanager
-def batches_in(path: str | os.PathLike[str], reading: Reading) -> Iterator[Iterable[Sheet]]:
+def batches_in(path: str | os.PathLike[str], reading: ReadOptions) -> Iterator[Iterable[Sheet]]:
     """At least one batch of rows, with their cells as typed. They can be gone through more than once."""
     with _opened_for_reading(path, reading) as source:
         yield _WithoutTrailingEmptyRows(_batches(source, reading, at_once=False))
 
 
 @contextmanager
-def _opened_for_reading(path: str | os.PathLike[str], reading: Reading) -> Iterator[Source]:
+def _opened_for_reading(path: str | os.PathLike[str], reading: ReadOptions) -> Iterator[Source]:
     """The open file. Bytes that cannot be decoded, however late they are met, become an error for the user."""
     need_polars("reading a file")
     with opened(os.fspath(path)) as source:
@@ -106,7 +106,7 @@ def _opened_for_reading(path: str | os.PathLike[str], reading: Reading) -> Itera
             raise WhytreeError(f"{source.name} {problem} throughout; name its --encoding") from None
 
 
-def _batches(source: Source, reading: Reading, at_once: bool) -> Iterable[Sheet]:
+def _batches(source: Source, reading: ReadOptions, at_once: bool) -> Iterable[Sheet]:
     """The file's rows, from the reader for its format. `at_once` says that they will all be held in memory."""
     start = source.first_bytes(_FORMAT_BYTES).removeprefix(codecs.BOM_UTF8)
     if start.startswith(_WORKBOOK_SIGNATURES):

@@ -66,7 +66,7 @@ def grow_batches(
             coded.place_thresholds([packed], 1)
         return grown._replace(packed=packed)
 
-    cost = sum(task.bag.size * task.params.tries * len(seeds) for task, seeds in batches)
+    cost = sum(task.sampler.size * task.params.max_features * len(seeds) for task, seeds in batches)
     grown = in_threads(grow_batch, batches, context.threads, doing if cost > _PROGRESS_FROM else None)
     growers.clear()  # a pool thread may hold on to `grow_batch` a while longer
     if not coded.holds_values:

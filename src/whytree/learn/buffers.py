@@ -27,7 +27,7 @@ _PADDING = 3 * LANES  # loads and stores of lanes reach past the last row
 def buffers_for(task: Task) -> Buffers:
     """One thread's scratch arrays. They can be used again for any task on these rows or fewer."""
     params = task.params
-    n_rows = task.bag.size + _PADDING
+    n_rows = task.sampler.size + _PADDING
     n_levels = _max_levels(task.codes.columns)
     needs_exact = needs_exact_search(params, task.codes)
     work = _workspace(params, n_rows, needs_exact)

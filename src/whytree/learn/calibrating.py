@@ -11,7 +11,7 @@ import numpy as np
 from whytree.arrays import Array
 from whytree.model.calibration import Calibration
 
-_FEWEST_ROWS = 50  # with fewer, a correction would follow the noise
+_MIN_ROWS = 50  # with fewer, a correction would follow the noise
 _FLOOR = 0.005  # half a vote in a hundred, so that a class with no votes is unlikely and not impossible
 # The power stays in this range: on pure noise it would fall to 0, and on separable classes it would rise without end.
 _LOG_POWER_RANGE = np.log((0.01, 8.0))
@@ -22,7 +22,7 @@ _SCALE_PENALTY = 1.0
 _LONGEST_STEP = 1  # in any one parameter, since the curvature holds only nearby
 # The search ends after so many steps, or at one that saves less than this share of the loss. Both give up the last
 # digits of the loss for time, since each step reads every vote.
-_MOST_STEPS = 6
+_MAX_STEPS = 6
 _TOLERANCE = 3e-4
 
 
@@ -69,7 +69,7 @@ def calibration_for(votes: Array, labels: Array, weights: Array) -> Calibration 
     The weights include the class weights, so the correction aims where they do.
     """
     effective_rows = weights.sum() ** 2 / (weights @ weights) if len(weights) else 0  # Kish's effective sample size
-    if effective_rows < _FEWEST_ROWS or labels.min() == labels.max():
+    if effective_rows < _MIN_ROWS or labels.min() == labels.max():
         return None
     n_classes = votes.shape[1]
     brier = _BrierLoss(
@@ -87,7 +87,7 @@ def _minimised(brier: _BrierLoss) -> Array:
     parameters = np.zeros(len(brier.penalties))
     loss, probabilities = brier.at(parameters)
     step_size = 1.0
-    for _ in range(_MOST_STEPS):
+    for _ in range(_MAX_STEPS):
         step = np.clip(brier.newton_step(parameters, probabilities), -_LONGEST_STEP, _LONGEST_STEP)
         trial = parameters - step_size * step
         trial[0] = np.clip(trial[0], *_LOG_POWER_RANGE)

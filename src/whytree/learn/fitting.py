@@ -11,7 +11,7 @@ from whytree.arrays import Array
 from whytree.errors import listed, warn
 from whytree.kernels.layout import PackedTrees
 from whytree.learn.bagging import mean_of
-from whytree.learn.forest import Forest, learn_forest, scoring_twin
+from whytree.learn.forest import Forest, forest_for_scoring, learn_forest
 from whytree.learn.growing import TrainingContext, cancellation
 from whytree.learn.outliers import capped, far_out_note, far_out_rows
 from whytree.learn.tree import is_pruned, learn_tree, prunable_tree
@@ -33,7 +33,7 @@ _TRIAL_TREES = 20  # the fewest that leave nearly every row out of some bag
 _ORDINARY_ROWS = 4000
 _ORDINARY_FOR_EACH = 20  # ordinary rows, at least, so that a far-out row's probability by chance is a twentieth at most
 _PICKED_OUT = 1 / 3  # the mean held-out probability that shows they can be
-_MOST_COPIES = 3  # more equal rows than this are a kind of case, and not copies of one mistake
+_MAX_COPIES = 3  # more equal rows than this are a kind of case, and not copies of one mistake
 
 
 class Fit(NamedTuple):
@@ -93,7 +93,7 @@ def fit(
     with training_context(frame, target, settings, threads) as (context, rows):
         if check is not None:
             context = check(context)
-        context = with_wild_numbers_capped(context)
+        context = with_outliers_capped(context)
         if rows is None:
             return fit_in_context(context, scored)
         model, learned, sizes = _learned(context, scored)
@@ -113,9 +113,9 @@ def fit_in_context(context: TrainingContext, scored: bool) -> Fit:
     return Fit(model if held_out is None else _with_score(model, held_out, context.target), held_out, sizes)
 
 
-def with_wild_numbers_capped(context: TrainingContext) -> TrainingContext:
+def with_outliers_capped(context: TrainingContext) -> TrainingContext:
     """The context, with any target value that looks mistyped drawn in to the others, and a note."""
-    wild = wild_rows(context.coded.table, context.target, context.settings)
+    wild = outlier_rows(context.coded.table, context.target, context.settings)
     if not len(wild):
         return context
     tamed = capped(context.target, wild)
@@ -127,14 +127,14 @@ def with_wild_numbers_capped(context: TrainingContext) -> TrainingContext:
     return replace(context, target=tamed)
 
 
-def caps_wild_numbers(settings: Settings, rows: int) -> bool:
+def caps_outliers(settings: Settings, rows: int) -> bool:
     """Whether a model caps them. One that chooses its own settings by squared error must, or they would mislead it."""
     return settings.leaves_a_choice if settings.forest else is_pruned(settings, rows)
 
 
-def wild_rows(table: Table, target: Target, settings: Settings) -> Array:
+def outlier_rows(table: Table, target: Target, settings: Settings) -> Array:
     """The rows whose numbers this model caps: they lie far beyond all the others, and their columns do not say why."""
-    if caps_wild_numbers(settings, table.rows):
+    if caps_outliers(settings, table.rows):
         for rows in far_out_rows(target):
             if not _can_be_predicted(rows, table, target, settings):
                 return rows
@@ -163,7 +163,7 @@ def _without_copies(rows: Array, answers: Array) -> Array:
     """The rows, with a few copies of one counted once, since they would vouch for each other."""
     whole = np.nan_to_num(np.column_stack([rows, answers]), nan=np.inf)
     _, firsts, counts = np.unique(whole, axis=0, return_index=True, return_counts=True)
-    return rows[np.repeat(firsts, np.where(counts > _MOST_COPIES, counts, 1))]
+    return rows[np.repeat(firsts, np.where(counts > _MAX_COPIES, counts, 1))]
 
 
 def _learned(context: TrainingContext, scored: bool) -> Fit:
@@ -182,7 +182,7 @@ def _learned_forest(context: TrainingContext) -> Fit:
     model = _model(context, forest.packs, forest.chosen, forest.calibration)
     if not context.settings.oob_score:
         return Fit(model, None, {})
-    judged = forest if context.target.copies is None else scoring_twin(context, forest.chosen)
+    judged = forest if context.target.copies is None else forest_for_scoring(context, forest.chosen)
     return Fit(model, model.calibrated(_out_of_bag(context, judged)), {})
 
 
@@ -224,7 +224,7 @@ def pruning_path(frame: Frame, target: Target, settings: Settings, threads: int)
     weights = tree.total_weights
     splits = ~tree.is_leaf
     costs = weights / weights[0] * tree.impurities(settings.criterion)
-    gains = tree.falls(costs)
+    gains = tree.cost_decreases(costs)
     steps, step_of = np.unique(penalties, return_inverse=True)
     return steps * unit * unit, costs[~splits].sum() + np.cumsum(np.bincount(step_of, gains * splits))
 

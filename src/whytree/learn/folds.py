@@ -17,7 +17,7 @@ FOLDS = 5  # each costs a tree, and more would only bring the folds' trees a lit
 # A loss has two weightings: one as the rows are weighted, and, for a classifier, one with all classes counting equally.
 BY_ROW = 0
 BY_CLASS = 1
-_FEWEST_IN_CLASS = 10  # a class with fewer rows counts for less under BY_CLASS, since its loss is mostly noise
+_MIN_IN_CLASS = 10  # a class with fewer rows counts for less under BY_CLASS, since its loss is mostly noise
 # The strengths of shrinkage that are tried, in rows, each four times the last. A mean may be left exact, but a class's
 # share is always shrunk a little, so that it never claims certainty.
 _REGRESSION_STRENGTHS = (0.0, 1.0, 4.0, 16.0, 64.0)
@@ -137,5 +137,5 @@ def _brier_scores(tree: Tree, leaves: Array, truth: Array, weights: Array, balan
 
 def _balancing_weights(target: Target, weights: Array, n_classes: int) -> Array:
     """By class, the factor that turns its summed loss into its mean loss, or into less for a very rare class."""
-    reliability = np.minimum(np.bincount(target.values, minlength=n_classes) / _FEWEST_IN_CLASS, 1)
+    reliability = np.minimum(np.bincount(target.values, minlength=n_classes) / _MIN_IN_CLASS, 1)
     return reliability / np.maximum(np.bincount(target.values, weights, n_classes), _TINY)

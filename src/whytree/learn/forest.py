@@ -17,20 +17,20 @@ from whytree.memory import need_memory
 from whytree.model.calibration import Calibration
 from whytree.threads import spans
 
-_LEAST_TREE_BYTES = 200  # even for a single leaf; it lets an absurd number of trees be refused before any work
+_MIN_TREE_BYTES = 200  # even for a single leaf; it lets an absurd number of trees be refused before any work
 
 # Small trees are grown in batches, which saves calls from Python. A batch has at most so many rows over all its trees,
 # since room is set aside for the largest trees that they could give.
-_MOST_BATCH_ROWS = 100_000
+_MAX_BATCH_ROWS = 100_000
 # A thread takes one more batch for each so many rows that it has to grow, up to a limit. Smaller batches cost more
 # calls, but leave less time at the end in which one thread waits for another.
 _ROWS_PER_ADDED_BATCH = 1 << 16
-_MOST_BATCHES_PER_THREAD = 5
+_MAX_BATCHES_PER_THREAD = 5
 
 # The validation sample's size trades the noise in tuning and calibration for their time. A table with many columns or
 # classes gets fewer rows, so that their values and their votes each take about 16 MB.
-_MOST_VALIDATION_ROWS = 5000
-_FEWEST_VALIDATION_ROWS = 500
+_MAX_VALIDATION_ROWS = 5000
+_MIN_VALIDATION_ROWS = 500
 _VALIDATION_CELLS = 1 << 21
 
 
@@ -46,7 +46,7 @@ class Forest:
 
 def learn_forest(context: TrainingContext) -> Forest:
     n_trees = context.settings.n_estimators
-    need_memory(n_trees * _LEAST_TREE_BYTES, counted(n_trees, "tree"), "ask for fewer")
+    need_memory(n_trees * _MIN_TREE_BYTES, counted(n_trees, "tree"), "ask for fewer")
     tunes = can_tune(context)
     calibrates = context.calibrates
     validation = validation_sample(context, _validation_size(context)) if tunes or calibrates else None
@@ -66,7 +66,7 @@ def learn_forest(context: TrainingContext) -> Forest:
 
 def _validation_size(context: TrainingContext) -> int:
     cells_per_row = max(context.target.outcome.width, len(context.coded.table.schema))
-    return min(_MOST_VALIDATION_ROWS, max(_FEWEST_VALIDATION_ROWS, _VALIDATION_CELLS // cells_per_row))
+    return min(_MAX_VALIDATION_ROWS, max(_MIN_VALIDATION_ROWS, _VALIDATION_CELLS // cells_per_row))
 
 
 def _grow_remaining_trees(context: TrainingContext, chosen: Candidate, kept: list[Grown]) -> list[Grown]:
@@ -83,9 +83,9 @@ def _grow_remaining_trees(context: TrainingContext, chosen: Candidate, kept: lis
 def _batch_size(context: TrainingContext, n_trees: int) -> int:
     """The most trees to grow in one call."""
     rows_per_thread = context.rows * n_trees // context.threads
-    batches_per_thread = min(_MOST_BATCHES_PER_THREAD, 1 + rows_per_thread // _ROWS_PER_ADDED_BATCH)
+    batches_per_thread = min(_MAX_BATCHES_PER_THREAD, 1 + rows_per_thread // _ROWS_PER_ADDED_BATCH)
     even_share = math.ceil(n_trees / (batches_per_thread * context.threads))
-    return min(_MOST_BATCH_ROWS // context.rows, even_share)
+    return min(_MAX_BATCH_ROWS // context.rows, even_share)
 
 
 def _calibration(
@@ -98,8 +98,8 @@ def _calibration(
     return calibration_for(sums[voted] / voters[voted, None], validation.truth[voted], validation.weights[voted])
 
 
-def scoring_twin(context: TrainingContext, chosen: Mapping[str, int | float | str]) -> Forest:
+def forest_for_scoring(context: TrainingContext, chosen: Mapping[str, int | float | str]) -> Forest:
     """The same forest, but its samples take each row with its copies, so that out-of-bag rows are truly new."""
     twin = context.using(**chosen, bootstrap=True, oob_score=True)
-    grouped = replace(context.target, groups=context.target.together)
+    grouped = replace(context.target, groups=context.target.scoring_groups)
     return learn_forest(replace(twin, target=grouped))

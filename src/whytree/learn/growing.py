@@ -137,7 +137,7 @@ def task_for(
         random_cuts=settings.splitter == "random",
         until_pure=until_pure,
         free_levels=_FREE_LEVELS if penalises_categories else _NO_LIMIT,
-        tries=features_tried(settings.max_features, n_columns),
+        max_features=features_tried(settings.max_features, n_columns),
         max_depth=min(settings.max_depth or _NO_LIMIT, _NO_LIMIT),
         max_leaves=min(settings.max_leaf_nodes or 0, _NO_LIMIT),
         min_split_rows=_in_rows(settings.min_samples_split, sampler.size),
@@ -163,7 +163,7 @@ def _in_rows(limit: int | float | str, n_rows: int) -> int:
     return min(int(limit), _NO_LIMIT)
 
 
-def bag_for(settings: Settings, size: int, groups: Array | None) -> RowSampler:
+def sampler_for(settings: Settings, size: int, groups: Array | None) -> RowSampler:
     """How each tree samples a table of `size` rows.
 
     Rows, or groups, are drawn evenly whatever their weights. Heavy rows would otherwise never be out of bag.
@@ -200,7 +200,7 @@ def _weighted_sampler(
 ) -> tuple[RowSampler, WholeWeights]:
     """A sampler of these rows, and their weights as whole numbers whose sum in any tree fits `weight_bits`."""
     n_rows = context.rows if rows is None else len(rows)
-    sampler = bag_for(context.settings, n_rows, _at_rows(context.target.groups, rows))
+    sampler = sampler_for(context.settings, n_rows, _at_rows(context.target.groups, rows))
     max_drawn = _max_rows_drawn(sampler)
     max_rows = max(n_rows, max_drawn)
     if max_rows >> min(weight_bits, _MAX_ROW_BITS):
@@ -253,11 +253,11 @@ class Grower:
         self._make_room(task, len(seeds), gains)
         starts = np.zeros((len(seeds) + 1, 3), np.int64)
         node_gains = self._gains if gains else self._gains[:0]
-        drawn_bits = np.empty((len(seeds) if drawn else 0, -(-task.bag.size // 8)), np.uint8)
+        drawn_bits = np.empty((len(seeds) if drawn else 0, -(-task.sampler.size // 8)), np.uint8)
         while True:
             out = Output(self._room._replace(starts=starts), node_gains, drawn_bits)
-            rows_are_ordered = task.bag is self._last_sampler
-            self._last_sampler = task.bag
+            rows_are_ordered = task.sampler is self._last_sampler
+            self._last_sampler = task.sampler
             if grow_trees(task, seeds, self._buffers, rows_are_ordered, out):
                 return _copied_out(out)
             if task.cancelled[0]:
@@ -266,7 +266,7 @@ class Grower:
 
     def _make_room(self, task: Task, n_trees: int, gains: bool) -> None:
         """Make the output arrays large enough for trees that have a leaf for every row."""
-        max_leaves = n_trees * min(task.bag.size, _max_rows_drawn(task.bag) or task.bag.size)
+        max_leaves = n_trees * min(task.sampler.size, _max_rows_drawn(task.sampler) or task.sampler.size)
         if max_leaves > len(self._room.leaf_stats):
             n_members = max_leaves + _SPARE_MEMBERS if task.codes.columns["unordered"].any() else 0
             self._room = _room_for(max_leaves, n_members, task.params)

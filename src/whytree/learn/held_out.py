@@ -11,9 +11,9 @@ from whytree.errors import WhytreeError, listed, quoted
 from whytree.kernels.compiler.lanes import LANES
 from whytree.kernels.grow.random_draws import draw_again
 from whytree.learn.bagging import mean_of
-from whytree.learn.fitting import training_context, wild_rows
-from whytree.learn.forest import scoring_twin
-from whytree.learn.growing import bag_for, seeds_for
+from whytree.learn.fitting import outlier_rows, training_context
+from whytree.learn.forest import forest_for_scoring
+from whytree.learn.growing import sampler_for, seeds_for
 from whytree.learn.outliers import capped
 from whytree.learn.tree import learn_tree
 from whytree.model.model import Model
@@ -64,7 +64,7 @@ def evaluator_for(model: Model, table: Table, target: Target, threads: int) -> H
         return HeldOutEvaluator(model, table, target, _no_rows(len(model.trees), table.rows), "held-out", "new", used)
 
     _check_roles(model, target)
-    target = capped(target, wild_rows(table, target, model.settings))
+    target = capped(target, outlier_rows(table, target, model.settings))
     target = replace(target, copies=copies_in(encode(table, threads), target.values, target.groups))
     if is_training_table and target.copies is None:
         drawn = replayed_draws(model, table, target.groups)
@@ -107,7 +107,7 @@ def replayed_draws(model: Model, table: Table, groups: Array | None) -> Array | 
 
     It is None if the model drew no samples, or if the table is now in another order.
     """
-    bag = bag_for(model.settings, table.rows, groups)
+    bag = sampler_for(model.settings, table.rows, groups)
     if not bag.draws:
         return None
     counts = np.empty(table.rows + LANES, np.int32)  # padded, since the kernel stores whole lanes
@@ -136,7 +136,7 @@ def _learned_again(model: Model, table: Table, target: Target, threads: int) -> 
         has_same_classes = target.outcome.width == model.outcome.width
         model = replace(model, outcome=target.outcome)
         if model.settings.forest:
-            twin = scoring_twin(context, model.chosen)
+            twin = forest_for_scoring(context, model.chosen)
             calibration = model.calibration if target.copies is not None and has_same_classes else twin.calibration
             return replace(model, packs=twin.packs, calibration=calibration), table, target, twin.drawn
         packs, held_rows = zip(*learn_tree(context, scored=True).folds, strict=True)

@@ -16,7 +16,7 @@ from whytree.table.table import Table
 from whytree.table.target import Target
 
 MIMIC_LEAVES = 12  # few enough to read at a glance
-_MOST_ROWS = 50_000  # more would take longer, and hardly move the splits of so small a tree
+_MAX_ROWS = 50_000  # more would take longer, and hardly move the splits of so small a tree
 
 
 def mimic_of(forest: Model, table: Table, leaves: int, threads: int, trained: bool | None = None) -> Model:
@@ -28,7 +28,7 @@ def mimic_of(forest: Model, table: Table, leaves: int, threads: int, trained: bo
     if trained is None:
         trained = forest.learned_from(table, threads)
     values = _forest_values(forest, table, trained, threads)
-    rows = np.sort(np.random.default_rng(0).permutation(table.rows)[:_MOST_ROWS])
+    rows = np.sort(np.random.default_rng(0).permutation(table.rows)[:_MAX_ROWS])
     table = table.take(rows)
     values = values[rows]
 

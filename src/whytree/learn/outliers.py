@@ -9,12 +9,12 @@ from whytree.arrays import Array
 from whytree.errors import listed, quoted
 from whytree.table.target import Target
 
-_LEAST_RATIO = 3.0  # far-out numbers are at least so many times as far from the median as any other
+_MIN_RATIO = 3.0  # far-out numbers are at least so many times as far from the median as any other
 # A long tail has wide gaps too. On a scale of logarithms they are about exponential, so one that is five times their
 # mean comes by chance about once in a hundred tables.
 _TIMES_THE_USUAL_GAP = 5.0
 _GAPS_AVERAGED = 15  # for that mean, by Hill's estimate: fewer would be noisy, and more would reach beyond the tail
-_LEAST_SHARE = 0.1  # their squared distances, against those of all the others: less would mislead nothing
+_MIN_SHARE = 0.1  # their squared distances, against those of all the others: less would mislead nothing
 # Mistakes are few: up to three, or one in 200, but never over one in twenty of the numbers that differ from the median.
 _ALWAYS_FEW = 3
 _FEW_ONE_IN = 200
@@ -33,12 +33,12 @@ def far_out_rows(target: Target) -> list[Array]:
         return []
     farthest = _largest_first(distances, most_rows + _GAPS_AVERAGED + 1)
     gaps = -np.diff(np.log(distances[farthest]))  # gaps[i] parts the i + 1 farthest rows from the rest
-    sizes = 1 + np.flatnonzero(gaps[:most_rows] >= math.log(_LEAST_RATIO))
+    sizes = 1 + np.flatnonzero(gaps[:most_rows] >= math.log(_MIN_RATIO))
     found = []
     for size in reversed(sizes.tolist()):
         usual_gap = np.mean(gaps[size : size + _GAPS_AVERAGED] * np.arange(1, _GAPS_AVERAGED + 1))
         rows = np.sort(farthest[:size])
-        is_heavy = np.sum(distances[rows] ** 2) >= _LEAST_SHARE * np.sum(np.delete(distances, rows) ** 2)
+        is_heavy = np.sum(distances[rows] ** 2) >= _MIN_SHARE * np.sum(np.delete(distances, rows) ** 2)
         if is_heavy and gaps[size - 1] >= _TIMES_THE_USUAL_GAP * usual_gap:
             found.append(rows)
     return found

@@ -12,8 +12,8 @@ from whytree.model.tree import Tree, pack_trees, trees_of
 
 # The largest tree that cross-validation considers, in leaves and in leaves times classes. Each fold works out a value
 # for every node, class and strength of shrinkage, so these bound its time and memory.
-_MOST_LEAVES = 1 << 14
-_MOST_CELLS = 1 << 21
+_MAX_LEAVES = 1 << 14
+_MAX_CELLS = 1 << 21
 _ROUNDING = 1e-12  # total gains that differ by less than this share are a tie, which the smaller tree wins
 
 
@@ -46,7 +46,7 @@ def penalties_of(tree: Tree, gains: Array) -> Array:
 def prunable_of(tree: Tree, gains: Array, unit: float) -> Prunable:
     """The tree with its penalties, already pruned if it is larger than cross-validation considers."""
     penalties = penalties_of(tree, gains)
-    most_leaves = min(_MOST_LEAVES, _MOST_CELLS // tree.width)
+    most_leaves = min(_MAX_LEAVES, _MAX_CELLS // tree.width)
     if tree.leaf_count <= most_leaves:
         return Prunable(tree, penalties, unit)
     is_split = penalties > np.sort(penalties)[-most_leaves]

@@ -15,7 +15,7 @@ from whytree.model.tree import Tree
 _SLACK_OF_BEST = 0.03
 _SLACK_OF_GUESS = 0.003
 # It may not lose more than this share of what the best tree gains over always guessing, or a weak signal would vanish.
-_MOST_OF_GAIN = 0.15
+_MAX_OF_GAIN = 0.15
 # Nor may it give up on a class. That would add 1 or more to the sum of the classes' mean Brier scores.
 _CLASS_SLACK = 0.3
 _ROUNDING = 1e-12  # of the always-guess loss: a smaller loss is only rounding error
@@ -108,4 +108,4 @@ def _slack(best_loss: float, guess_loss: float) -> float:
     """The loss that a smaller tree may add to the best tree's. It may never double it."""
     best_loss = max(best_loss, _ROUNDING * guess_loss)
     allowance = _SLACK_OF_BEST * best_loss + _SLACK_OF_GUESS * guess_loss
-    return min(allowance, _MOST_OF_GAIN * (guess_loss - best_loss), best_loss)
+    return min(allowance, _MAX_OF_GAIN * (guess_loss - best_loss), best_loss)

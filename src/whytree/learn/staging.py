@@ -25,7 +25,7 @@ _MAX_TOP_NODES = 8
 # Each later stage stops at nodes this many times smaller than the last did. More stages share the work more evenly
 # and keep rows closer together, but each must copy its rows and read its leaves in Python.
 _SHRINK = 6
-_SMALL = 16_000  # rows: once a stage has stopped at nodes no larger, the next grows them to the end
+_LAST_STAGE_ROWS = 16_000  # rows: once a stage has stopped at nodes no larger, the next grows them to the end
 _MIN_STAGES = 2  # before that last one, so that it has enough subtrees to share out
 
 _MIN_COLUMNS_PER_THREAD = 2  # the winner is searched again, so with one column each nothing would be saved
@@ -54,14 +54,14 @@ class _Part(NamedTuple):
 
 def grow_in_stages(task: Task, seed: Array, threads: int) -> Grown:
     """One tree and its gains. Under a limit on leaves, nodes compete across the whole tree, so it is grown at once."""
-    if task.bag.size < STAGED_FROM or task.params.max_leaves:
+    if task.sampler.size < STAGED_FROM or task.params.max_leaves:
         return Grower(task).grow(task, seed, gains=True)
     tree = _StagedTree(task, seed, threads)
-    min_rows = int(_TOP_SHARE * task.bag.size)
+    min_rows = int(_TOP_SHARE * task.sampler.size)
     tree.grow_top(min_rows)
     n_stages = 1
     while tree.open_leaves:
-        is_last_stage = min_rows <= _SMALL and n_stages >= _MIN_STAGES
+        is_last_stage = min_rows <= _LAST_STAGE_ROWS and n_stages >= _MIN_STAGES
         min_rows = 0 if is_last_stage else min_rows // _SHRINK
         tree.grow_subtrees(min_rows)
         n_stages += 1
@@ -72,7 +72,7 @@ class _StagedTree:
     """A tree that is being grown in parts. Each part but the first hangs from a leaf of an earlier one."""
 
     def __init__(self, task: Task, seed: Array, threads: int) -> None:
-        weight = int(task.bag.weights.sum()) if len(task.bag.weights) else task.bag.size
+        weight = int(task.sampler.weights.sum()) if len(task.sampler.weights) else task.sampler.size
         self._task = task._replace(params=task.params._replace(tree_weight=weight))
         self._seed = seed
         self._threads = threads
@@ -84,7 +84,7 @@ class _StagedTree:
     def grow_top(self, min_rows: int) -> None:
         """Split the root and then, one at a time, the leaves that have at least so many rows."""
         root_task = self._with_best_columns(self._task)
-        self._add(self._grow_part(root_task, parent=None, number=0, min_rows=root_task.bag.size), parent=None)
+        self._add(self._grow_part(root_task, parent=None, number=0, min_rows=root_task.sampler.size), parent=None)
         while len(self._parts) < _MAX_TOP_NODES:
             large = [place for place, leaf in enumerate(self.open_leaves) if len(leaf.samples) >= min_rows]
             if not large:
@@ -134,8 +134,8 @@ class _StagedTree:
         if min_rows <= params.min_split_rows:
             return _Part(grown, [])
 
-        samples = grower.samples[: task.bag.size]
-        if parent is not None and not len(task.bag.rows):
+        samples = grower.samples[: task.sampler.size]
+        if parent is not None and not len(task.sampler.rows):
             # The task had a copy of the parent's rows, numbered from 0.
             samples = parent.samples[_rows_of(samples, task)]
         else:
@@ -155,7 +155,7 @@ class _StagedTree:
         """The task, offering only the columns that could win its root. Each thread searches a share of them."""
         params = task.params
         n_shares = min(self._threads, len(task.offered) // _MIN_COLUMNS_PER_THREAD)
-        if n_shares < 2 or params.by_ratio or params.tries < len(task.offered):
+        if n_shares < 2 or params.by_ratio or params.max_features < len(task.offered):
             return task
         stump_task = task._replace(params=params._replace(max_depth=1, min_gain=0.0))
         seed = self._seed + len(self._parts)  # that of the part which will make the split
@@ -183,10 +183,10 @@ def _task_at(task: Task, leaf: _OpenLeaf) -> Task:
     """The task of growing from a leaf: on its rows where they lie or, if they are far apart, on a copy of them."""
     rows = _rows_of(leaf.samples, task)
     weights = leaf.samples >> task.params.weight_shift
-    sampler = task.bag._replace(rows=rows, weights=weights, size=len(rows), units=len(rows))
+    sampler = task.sampler._replace(rows=rows, weights=weights, size=len(rows), units=len(rows))
     planes, codings, _ = task.codes
     if _SPARSE * len(rows) > planes.shape[1] or len(rows) < _MIN_COPIED_ROWS:
-        return task._replace(bag=sampler)
+        return task._replace(sampler=sampler)
 
     copied = np.empty((len(planes), len(rows)), np.uint8)
     for digit in range(int(codings["digits"].max()) + 1):
@@ -197,4 +197,6 @@ def _task_at(task: Task, leaf: _OpenLeaf) -> Task:
         targets = task.targets._replace(labels=task.targets.labels[rows])
     else:
         targets = task.targets._replace(numbers=task.targets.numbers[rows])
-    return task._replace(codes=task.codes._replace(planes=copied), targets=targets, bag=sampler._replace(rows=rows[:0]))
+    return task._replace(
+        codes=task.codes._replace(planes=copied), targets=targets, sampler=sampler._replace(rows=rows[:0])
+    )

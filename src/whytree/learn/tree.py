@@ -21,7 +21,7 @@ from whytree.threads import in_threads
 # Under a limit on leaves, a tree is grown so many times larger, and its best part is kept. The search for that part
 # takes time in proportion to the square of the limit, so a larger limit is met by growing the best split first.
 _OVERGROWTH = 8
-_MOST_SEARCHED_LEAVES = 128
+_MAX_SEARCHED_LEAVES = 128
 
 
 class LearnedTree(NamedTuple):
@@ -47,7 +47,7 @@ def learn_tree(context: TrainingContext, scored: bool) -> LearnedTree:
         held_rows = held_out_rows(context, context.target.groups)
         if held_rows:
             return _pruned_tree(context, held_rows, scored)
-    return _unpruned_tree(context, held_out_rows(context, context.target.together) if scored else [])
+    return _unpruned_tree(context, held_out_rows(context, context.target.scoring_groups) if scored else [])
 
 
 def _pruned_tree(context: TrainingContext, held_rows: list[Array], scored: bool) -> LearnedTree:
@@ -134,7 +134,7 @@ def _grow_within_limits(context: TrainingContext, held: Array | None) -> PackedT
     width = context.target.outcome.width
     most_leaves = settings.max_leaf_nodes or 0
     can_search = settings.prune == "auto" and not settings.ccp_alpha and not settings.multiway
-    if can_search and 0 < most_leaves <= _MOST_SEARCHED_LEAVES:
+    if can_search and 0 < most_leaves <= _MAX_SEARCHED_LEAVES:
         grown, _ = _grow(context.using(max_leaf_nodes=most_leaves * _OVERGROWTH), held, until_pure=True)
         tree = trees_of(grown.packed, width)[0]
         return pack_trees([tree.pruned(best_splits(tree, grown.gains, most_leaves))])

@@ -15,13 +15,13 @@ from whytree.learn.bagging import ValidationSample, grow_batches, sampled_rows, 
 from whytree.learn.growing import Grown, TrainingContext, features_tried, seeds_for, task_for
 from whytree.threads import in_threads
 
-_FEWEST_ROWS = 100  # with fewer, the differences among candidates are lost in noise
+_MIN_ROWS = 100  # with fewer, the differences among candidates are lost in noise
 
 # These bound the time that tuning adds to a fit, at the cost of a noisier choice.
 _TRIAL_ROWS = 8000  # trials on a larger table grow on a sample of this size
 _TREES_PER_HALF = 6  # a trial forest has two halves, whose errors are independent
 _ROUNDS = 3
-_MOST_FOLLOW_UPS = 2  # candidates in each round after the first
+_MAX_FOLLOW_UPS = 2  # candidates in each round after the first
 
 # The steps are coarse, since a few trees can tell apart only settings that differ much.
 _FIRST_LEAF_SIZE = 5  # Breiman's for regression
@@ -36,7 +36,7 @@ _TIME_PRICE = 0.02
 _CALIBRATED_TIME_PRICE = 0.06
 _LOSS_FLOOR = 0.01  # of the always-guess loss: differences in a loss far below this matter to nobody
 _NODE_OVERHEAD = 2  # the work at a node besides the search, such as partitioning its rows, counted in columns searched
-_MOST_STRETCH = 2  # calibration is trusted to double the votes' distance from the guess, and no more
+_MAX_STRETCH = 2  # calibration is trusted to double the votes' distance from the guess, and no more
 _THREADED_FROM = 1000  # validation rows; fewer are predicted sooner than they could be handed to other threads
 
 
@@ -92,7 +92,7 @@ def can_tune(context: TrainingContext) -> bool:
     return (
         settings.leaves_a_choice
         and settings.bootstrap
-        and context.rows >= _FEWEST_ROWS
+        and context.rows >= _MIN_ROWS
         and settings.n_estimators >= 2 * _TREES_PER_HALF
     )
 
@@ -155,7 +155,7 @@ def _follow_ups(start: Candidate, winners: list[Candidate], context: TrainingCon
     if len(winners) > 1:
         changes = {name: value for name, value in best._asdict().items() if value != getattr(start, name)}
         candidates.append(winners[1]._replace(**changes))
-    return list(dict.fromkeys(candidates))[:_MOST_FOLLOW_UPS]
+    return list(dict.fromkeys(candidates))[:_MAX_FOLLOW_UPS]
 
 
 def _winners(challengers: list[_Trial], best: _Trial, time_price: float) -> list[_Trial]:
@@ -272,5 +272,5 @@ def _best_stretch(covariance: Array, variance: Array) -> float:
     """The least-squares factor for the votes. It stands in for calibration, which mends timid or bold votes."""
     total_variance = variance.sum()
     if total_variance > 0:
-        return min(max(covariance.sum() / total_variance, 0), _MOST_STRETCH)
+        return min(max(covariance.sum() / total_variance, 0), _MAX_STRETCH)
     return 1.0

@@ -9,7 +9,7 @@ import numpy as np
 from whytree.arrays import Array
 from whytree.errors import WhytreeError, listed, quoted
 from whytree.model.settings import Settings
-from whytree.table.schema import Finder
+from whytree.table.schema import LabelIndex
 from whytree.table.target import Target
 
 # Weights are in simple ratios if the smallest, divided by a whole number up to this, goes evenly into them all.
@@ -48,7 +48,7 @@ def learning_weights(target: Target, settings: Settings) -> Array | None:
 
 def _given_weights(class_weight: Mapping[Any, float], classes: Array) -> Array:
     """By class, the weight that the user's mapping gives it, or else 1."""
-    finder = Finder(classes.tolist())
+    finder = LabelIndex(classes.tolist())
     weights = np.full(len(classes), np.nan)
     unknown = []
     for label, weight in class_weight.items():

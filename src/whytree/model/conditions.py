@@ -32,7 +32,9 @@ class Categories:
     codes: tuple[int, ...]
     negated: bool  # any category but these
     blank: bool  # whether a blank satisfies it
-    own: int | None = None  # in a multiway split, the category of the branch that also takes those with no branch
+    shared_code: int | None = (
+        None  # in a multiway split, the category of the branch that also takes those with no branch
+    )
 
 
 @dataclass(frozen=True)
@@ -220,8 +222,8 @@ def _clock_text(moment: float, column: Column) -> str:
 def _categories_in_words(condition: Categories, column: Column, blank: bool, most: int | None) -> str:
     """What follows "is" in a condition on categories, such as `red, green or blank`."""
     n_unlisted = len(column.categories) - len(condition.codes)
-    if condition.own is not None and condition.negated and n_unlisted > 1:
-        words = f"{value_text(condition.own, column)}, or any other"
+    if condition.shared_code is not None and condition.negated and n_unlisted > 1:
+        words = f"{value_text(condition.shared_code, column)}, or any other"
         return f"{words} or blank" if blank else words
     codes, negated = _shorter_form(condition, column)
     names = [value_text(code, column) for code in codes if code not in column.withheld]

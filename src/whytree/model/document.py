@@ -11,10 +11,10 @@ from whytree.arrays import Array
 from whytree.errors import ModelFileError, WhytreeError
 from whytree.model.calibration import Calibration
 from whytree.model.model import RANGE, Model, Training
-from whytree.model.plain import MOST_MICROSECONDS, Read, from_plain, require, to_plain
+from whytree.model.plain import MAX_MICROSECONDS, Read, from_plain, require, to_plain
 from whytree.model.scores import Score
 from whytree.model.settings import Settings
-from whytree.table.repeats import MOST_ROW_HASHES
+from whytree.table.repeats import MAX_ROW_HASHES
 from whytree.table.schema import Column, FileConventions, Forgotten, Kind, Schema
 from whytree.table.target import Outcome
 from whytree.table.zones import UTC, zone_named
@@ -26,13 +26,13 @@ Json: TypeAlias = dict[str, Any]
 _ROW_HASHES = "witnesses"  # the file's name for them, in the document and among the arrays
 _CHOSEN = ("max_features", "min_samples_leaf", "splitter", "ccp_alpha", "shrinkage")
 _SHORT_FRACTIONS = 256  # a number such as 2.75 is a float32 whether or not its column was
-_MOST_ROWS = 1 << 62  # so that the count fits an int64, with room to spare
-_MOST_CLASS_BYTES = 16  # for one label: the widest type of number. A type such as U999999999 would exhaust memory.
+_MAX_ROWS = 1 << 62  # so that the count fits an int64, with room to spare
+_MAX_CLASS_BYTES = 16  # for one label: the widest type of number. A type such as U999999999 would exhaust memory.
 
 # Within these bounds, `Calibration.apply` neither overflows nor rounds every class's odds to 0.
-_MOST_POWER = 16
-_LEAST_FACTOR = 1e-9
-_MOST_FACTOR = 1e9
+_MAX_POWER = 16
+_MIN_FACTOR = 1e-9
+_MAX_FACTOR = 1e9
 
 
 def arrays_of(model: Model) -> dict[str, Array]:
@@ -167,7 +167,7 @@ def _read_classes(described: Json | None) -> Array | None:
         return None
     labels = _read_labels(described["labels"])
     dtype = np.dtype(_typed(described["type"], str))
-    is_plain_type = dtype.kind in "biufUO" and dtype.itemsize <= _MOST_CLASS_BYTES
+    is_plain_type = dtype.kind in "biufUO" and dtype.itemsize <= _MAX_CLASS_BYTES
     require(0 < len(labels) == len(set(labels)) and is_plain_type, "its classes are not valid")
     return np.array(labels, dtype)
 
@@ -189,12 +189,12 @@ def _read_chosen(described: Json, settings: Settings, outcome: Outcome) -> dict[
 
 def _read_training(described: Json, read: Read, schema: Schema) -> Training:
     ranges = _read_ranges(read, schema)
-    require(0 < described["rows"] < _MOST_ROWS, "its number of rows is not valid")
+    require(0 < described["rows"] < _MAX_ROWS, "its number of rows is not valid")
     require(described["decimal"] in (None, ".", ","), "its decimal mark is not valid")
     units = {name: _typed(unit, str) for name, unit in described["units"].items()}
     conventions = FileConventions(described["decimal"], _typed(described["day_first"], bool, type(None)), units)
     n_row_hashes = _typed(described[_ROW_HASHES], int)
-    require(0 <= n_row_hashes <= MOST_ROW_HASHES, "it has too many row hashes")
+    require(0 <= n_row_hashes <= MAX_ROW_HASHES, "it has too many row hashes")
     roles = described["roles"]
     return Training(
         rows=_typed(described["rows"], int),
@@ -223,7 +223,7 @@ def _is_valid_range(column: Column, low: float, high: float) -> bool:
         return low <= high
     if column.has_categories:
         return 0 <= low <= high <= column.category_count - 1
-    return -MOST_MICROSECONDS <= low <= high <= MOST_MICROSECONDS
+    return -MAX_MICROSECONDS <= low <= high <= MAX_MICROSECONDS
 
 
 def _read_score(described: Json | None) -> Score | None:
@@ -242,9 +242,9 @@ def _read_calibration(described: Json | None, outcome: Outcome) -> Calibration |
     floor = _typed(described["floor"], float)
     scales = tuple(_typed(scale, float) for scale in described["scales"])
     in_range = (
-        0 < power <= _MOST_POWER
-        and _LEAST_FACTOR <= floor <= 1
-        and all(_LEAST_FACTOR <= scale <= _MOST_FACTOR for scale in scales)
+        0 < power <= _MAX_POWER
+        and _MIN_FACTOR <= floor <= 1
+        and all(_MIN_FACTOR <= scale <= _MAX_FACTOR for scale in scales)
     )
     require(in_range and len(scales) == outcome.width > 1, "its calibration is not valid")
     return Calibration(power, floor, scales)

@@ -27,7 +27,7 @@ _FLOAT_TYPE = "<f8"
 # A small file must not be able to ask for a great deal of memory. It may unpack to so many bytes, plus so many times
 # its size.
 _FREELY_UNPACKED = 1 << 23
-_MOST_RATIO = 40
+_MAX_RATIO = 40
 
 # What a damaged file can raise: while its values are checked, and while it is unzipped.
 _VALUE_ERRORS = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError)
@@ -70,7 +70,7 @@ def _zipped(parts: Mapping[str, bytes], method: int) -> bytes:
 
 
 def _may_unpack(unpacked_bytes: int, file_bytes: int) -> bool:
-    return unpacked_bytes <= _FREELY_UNPACKED + _MOST_RATIO * file_bytes
+    return unpacked_bytes <= _FREELY_UNPACKED + _MAX_RATIO * file_bytes
 
 
 def _checksums(by_part: Mapping[str, int]) -> bytes:

@@ -142,7 +142,7 @@ class Model:
         only_thresholds = (
             self.schema.all_numbers and not self.is_imported and not np.count_nonzero(self.training.ranges["blanks"])
         )
-        return Walker(self.packs, self.outcome.width, known_simple=only_thresholds)
+        return Walker(self.packs, self.outcome.width, known_only_thresholds=only_thresholds)
 
     @cached_property
     def voting_packs(self) -> tuple[PackedTrees, ...]:
@@ -262,6 +262,6 @@ class Model:
             for tree in trees_of(packed, self.outcome.width):  # not self.trees, which would keep every node's sums
                 costs = tree.total_weights * tree.impurities(self.settings.criterion, relative=True)
                 splits = ~tree.is_leaf
-                gains = np.maximum(tree.falls(costs), 0)[splits]
+                gains = np.maximum(tree.cost_decreases(costs), 0)[splits]
                 total += np.bincount(tree.columns[splits], gains, len(total)) / (gains.sum() or 1)
         return np.asarray(total / (total.sum() or 1))

@@ -27,7 +27,7 @@ INTEGER_ARRAYS = frozenset(
     "column_blanks column_whole column_single witnesses".split()
 )
 
-MOST_MICROSECONDS = 9e18  # either side of 1970: just under the largest int64, which NumPy's dates are
+MAX_MICROSECONDS = 9e18  # either side of 1970: just under the largest int64, which NumPy's dates are
 _NODE_LIMIT = 1 << 31  # a tree has fewer nodes, so that the walker can hold a node's number in an int32
 _ROW_LIMIT = 1 << 32  # a leaf's count of rows is a uint32
 _SHARE_TOLERANCE = 1e-9  # how far rounding may take one class's share above 1
@@ -133,7 +133,7 @@ def _read_splits(read: Read, node_kinds: Array, schema: Schema) -> _Splits:
     places = np.flatnonzero(node_kinds != _LEAF)
     kinds = node_kinds.take(places)
     columns = _within(read("column", len(places)), 0, len(schema), "columns")
-    is_on_categories = schema.are(Kind.CATEGORY).take(columns)
+    is_on_categories = schema.is_kind(Kind.CATEGORY).take(columns)
     fits_column = (is_on_categories == (kinds >= _MASK)) | (kinds == _IS_BLANK)
     require(fits_column.all(), "a test does not fit its column")
     require(not np.isin(columns, schema.forgotten_columns).any(), "a test is on a column that has no categories")
@@ -174,13 +174,13 @@ def _read_thresholds(read: Read, splits: _Splits, schema: Schema, category_count
     has_threshold = splits.kinds == _THRESHOLD
     thresholds = read("threshold", np.count_nonzero(has_threshold))
     require(not np.isnan(thresholds).any(), "a threshold is not a number")
-    is_ordered = schema.are(Kind.ORDERED)
-    is_date = schema.are(Kind.DATE) | schema.are(Kind.DATETIME)
+    is_ordered = schema.is_kind(Kind.ORDERED)
+    is_date = schema.is_kind(Kind.DATE) | schema.is_kind(Kind.DATETIME)
     if (is_ordered | is_date).any():
         columns = splits.columns[has_threshold]
         on_ordered = is_ordered[columns]
         _within(thresholds[on_ordered], 0, category_counts[columns[on_ordered]], "ordered categories")
-        _within(thresholds[is_date[columns]], -MOST_MICROSECONDS, MOST_MICROSECONDS, "dates")
+        _within(thresholds[is_date[columns]], -MAX_MICROSECONDS, MAX_MICROSECONDS, "dates")
     return thresholds
 
 

@@ -29,15 +29,21 @@ class Walker:
 
     packs: Sequence[PackedTrees]
     width: int  # the number of classes, or 1
-    known_simple: bool = False  # whether the caller knows `only_thresholds` to be true, which spares the search
+    known_only_thresholds: bool = (
+        False  # whether the caller knows `only_thresholds` to be true, which spares the search
+    )
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return Walker, (self.packs, self.width, self.known_simple)  # the addresses in `trees` would be wrong in a copy
+        return Walker, (
+            self.packs,
+            self.width,
+            self.known_only_thresholds,
+        )  # the addresses in `trees` would be wrong in a copy
 
     @cached_property
     def only_thresholds(self) -> bool:
         """Whether no split is on categories or on being blank, which allows a faster walk."""
-        if self.known_simple:
+        if self.known_only_thresholds:
             return True
         other_kinds = KIND & ~LEAF  # a threshold's kind has no bits
         return not any(np.bitwise_or.reduce(packed.nodes["rule"]) & other_kinds for packed in self.packs)

@@ -7,7 +7,7 @@ import numpy as np
 from whytree.arrays import Array
 from whytree.table.target import Target
 
-_MOST_LOSS_RATIO = 1e150  # its square is still a finite float
+_MAX_LOSS_RATIO = 1e150  # its square is still a finite float
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def _regression_score(predictions: Array, target: Target, source: str) -> Score:
     mean = np.clip((truth * shares).sum(), truth.min(), truth.max())  # rounding must not give a constant a spread
     loss = _root_mean_square(predictions[:, 0] - truth, weights)
     baseline_loss = _root_mean_square(truth - mean, weights)
-    r_squared = 1 - min(loss / baseline_loss, _MOST_LOSS_RATIO) ** 2 if baseline_loss else float(loss == 0)
+    r_squared = 1 - min(loss / baseline_loss, _MAX_LOSS_RATIO) ** 2 if baseline_loss else float(loss == 0)
     return Score(source, len(truth), r_squared, 0.0, loss, baseline_loss)
 
 

@@ -90,7 +90,7 @@ def splits_in(packs: Sequence[PackedTrees]) -> tuple[Array, Array]:
 
 
 class PendingThresholds:
-    """The cuts of freshly grown trees, gathered so that whoever holds a column's values can make them thresholds."""
+    """The cuts of freshly grown trees, gathered for whoever holds their columns to turn into thresholds."""
 
     def __init__(self, packs: Sequence[PackedTrees]) -> None:
         self._packs = packs

@@ -139,7 +139,7 @@ class Tree:
         return sums
 
     @cached_property
-    def owners(self) -> Array:
+    def leaf_of_stat(self) -> Array:
         """The leaf that each of `leaf_stats` belongs to."""
         leaves = np.flatnonzero(self.is_leaf)
         starts, sizes = leaf_spans(self.nodes["test"][leaves])
@@ -150,7 +150,7 @@ class Tree:
     def _at_leaves(self, values: Array) -> Array:
         """A table by node and class of these values, one for each of `leaf_stats`. Its other cells are 0."""
         table = np.zeros((len(self), self.width))
-        table[self.owners, self.leaf_stats["label"]] = values
+        table[self.leaf_of_stat, self.leaf_stats["label"]] = values
         return table
 
     @cached_property
@@ -161,7 +161,7 @@ class Tree:
     @cached_property
     def sizes(self) -> Array:
         """Training rows, by node."""
-        return self.summed_up(np.bincount(self.owners, self.leaf_stats["rows"], len(self))).astype(np.int64)
+        return self.summed_up(np.bincount(self.leaf_of_stat, self.leaf_stats["rows"], len(self))).astype(np.int64)
 
     @cached_property
     def weights(self) -> Array:
@@ -171,7 +171,7 @@ class Tree:
     @cached_property
     def total_weights(self) -> Array:
         """Training weight, by node."""
-        return self.summed_up(np.bincount(self.owners, self.leaf_stats["weight"], len(self)))
+        return self.summed_up(np.bincount(self.leaf_of_stat, self.leaf_stats["weight"], len(self)))
 
     @cached_property
     def means(self) -> Array:
@@ -214,7 +214,7 @@ class Tree:
         unit = self.deviations[0] if relative and self.deviations[0] else 1
         return (self.deviations / unit) ** 2
 
-    def falls(self, costs: Array) -> Array:
+    def cost_decreases(self, costs: Array) -> Array:
         """By node, its cost less its children's."""
         return costs - np.bincount(self.parents[1:], costs[1:], len(self))
 
@@ -241,7 +241,9 @@ class Tree:
         """The statistics, without values, that these nodes would have as leaves; and the place in `leaves` of each."""
         marks = np.zeros(len(self))
         marks[leaves] = np.arange(len(leaves))
-        new_owners = self.summed_down(marks).astype(np.int64)[self.owners]  # each old leaf is under exactly one mark
+        new_owners = self.summed_down(marks).astype(np.int64)[
+            self.leaf_of_stat
+        ]  # each old leaf is under exactly one mark
         keys, merged_into = np.unique(new_owners * self.width + self.leaf_stats["label"], return_inverse=True)
         leaf_stats = np.empty(len(keys), LEAF_STAT)
         leaf_stats["label"] = keys % self.width
@@ -256,7 +258,7 @@ class Tree:
         counts = self.counts[leaves]
         is_needed = (leaf_values != 0) | (counts > 0)
         leaf_stats, sizes = leaf_stats_where(is_needed, counts, self.weights[leaves], leaf_values)
-        moments = self.moments[np.argsort(self.owners)] if self.is_regression else self.moments
+        moments = self.moments[np.argsort(self.leaf_of_stat)] if self.is_regression else self.moments
         nodes = self.nodes.copy()
         make_leaves(nodes, leaves, sizes)
         return Tree(nodes, leaf_stats, moments, self.members, self.width)

@@ -8,7 +8,7 @@ import numpy as np
 
 from whytree.arrays import Array
 from whytree.errors import printable
-from whytree.explain.words import MOST_CATEGORIES
+from whytree.explain.words import MAX_CATEGORIES
 from whytree.export.colours import tree_colours
 from whytree.export.text import answer_text, counts_text, printed_walk
 from whytree.model.conditions import Blank, Condition, Threshold, clock_time, plain_value, value_text
@@ -19,8 +19,8 @@ from whytree.table.schema import Column, Kind, spelled
 from whytree.table.table import Table
 from whytree.table.zones import UTC
 
-_MOST_NODES = 24_000  # about as many as could fit in a page, so larger tries would be wasted
-_MOST_BAR_PARTS = 8  # classes in a node's bar, which is only 70 pixels wide
+_MAX_NODES = 24_000  # about as many as could fit in a page, so larger tries would be wasted
+_MAX_BAR_PARTS = 8  # classes in a node's bar, which is only 70 pixels wide
 _QUARTER_HOUR = 900  # seconds
 
 
@@ -52,7 +52,7 @@ def ever_smaller_explorers(model: Model, table: Table) -> Iterator[dict[str, Any
     tree = model.trees[0]
     largest_first = np.lexsort((np.arange(len(tree)), -tree.sizes))  # parents come before their children
     nodes_needed = np.cumsum(tree.branches[largest_first])
-    room = min(len(tree), _MOST_NODES)
+    room = min(len(tree), _MAX_NODES)
     while True:
         opened = np.zeros(len(tree), bool)
         opened[largest_first[nodes_needed <= room]] = True
@@ -66,7 +66,7 @@ def _explorer(model: Model, tree: Tree, table: Table, opened: Array) -> dict[str
     used = np.unique(tree.columns[opened]).tolist()
     offered = {column: _offered_categories(model.schema[column]) for column in used}
     nodes: dict[int, _Node] = {}
-    for node, condition, words in printed_walk(model, tree, opened.__getitem__, MOST_CATEGORIES):
+    for node, condition, words in printed_walk(model, tree, opened.__getitem__, MAX_CATEGORIES):
         test = None
         if condition is not None:
             parent = int(tree.parents[node])
@@ -102,7 +102,7 @@ def _bar(tree: Tree, node: int) -> list[int]:
     if tree.is_regression:
         return [0, round(100 * tree.relative_means[node])]
     percentages = np.rint(100 * tree.counts[node] / tree.sizes[node]).astype(int)
-    n_parts = min(_MOST_BAR_PARTS, np.count_nonzero(percentages))
+    n_parts = min(_MAX_BAR_PARTS, np.count_nonzero(percentages))
     labels = np.sort(np.argsort(-percentages, kind="stable")[:n_parts])
     return np.column_stack([labels, percentages[labels]]).ravel().tolist()
 

@@ -16,7 +16,7 @@ from whytree.arrays import Array
 from whytree.errors import WhytreeError, counted
 from whytree.explain.importance import Importance, importance
 from whytree.explain.rules import rules_of
-from whytree.explain.words import MOST_CATEGORIES
+from whytree.explain.words import MAX_CATEGORIES
 from whytree.export.colours import BLUE, GREY, class_colours
 from whytree.export.summary import headline, score_sentence
 from whytree.export.svg import tree_svg
@@ -35,24 +35,24 @@ from whytree.table.schema import DAY, Column, Kind
 from whytree.table.table import Table
 from whytree.table.target import Target
 
-_MOST_BYTES = 1_950_000  # the page stays under 2 MB, however large the tree
-_MOST_ROWS = 100  # of the user's table; a report is a summary, and not a copy of the data
+_MAX_BYTES = 1_950_000  # the page stays under 2 MB, however large the tree
+_MAX_ROWS = 100  # of the user's table; a report is a summary, and not a copy of the data
 
 # Each list is cut short at a length that can still be read.
-_MOST_IMPORTANCE_BARS = 12
-_MOST_DEPENDENCE_PLOTS = 6
-_MOST_RULES = 20
-_MOST_CONDITIONS = 20  # of one rule
-_MOST_COLUMNS = 200
+_MAX_IMPORTANCE_BARS = 12
+_MAX_DEPENDENCE_PLOTS = 6
+_MAX_RULES = 20
+_MAX_CONDITIONS = 20  # of one rule
+_MAX_COLUMNS = 200
 
-_LEAST_FULL_BAR = 1e-3  # importance is printed to three decimals, so less than this must not fill the width
+_MIN_FULL_BAR = 1e-3  # importance is printed to three decimals, so less than this must not fill the width
 _MINUTE = 60  # seconds
 
 
 def report_html(model: Model, table: Table, target: Target, source: str | None, rows: int, threads: int) -> bytes:
     """The report on a model. `source` names the table, and `rows` is how many of its worst rows to list."""
-    if not isinstance(rows, int | np.integer) or not 0 <= rows <= _MOST_ROWS:
-        raise WhytreeError(f"a report can include from 0 to {_MOST_ROWS} rows, not {rows!r}")
+    if not isinstance(rows, int | np.integer) or not 0 <= rows <= _MAX_ROWS:
+        raise WhytreeError(f"a report can include from 0 to {_MAX_ROWS} rows, not {rows!r}")
     model, table = with_rare_values_withheld(model, table)
     evaluator = evaluator_for(model, table, target, threads)
     model, evaluator = _hide_rare_classes(model, evaluator, target)
@@ -72,7 +72,7 @@ def _render_within_limit(facts: dict[str, Any], tree_model: Model, table: Table)
     for explorer in ever_smaller_explorers(tree_model, table):
         data = htmlsafe_json_dumps(explorer, separators=(",", ":"), allow_nan=False)
         page = template.render(facts, explorer=data).encode()
-        if len(page) <= _MOST_BYTES or len(explorer["nodes"]) == 1:
+        if len(page) <= _MAX_BYTES or len(explorer["nodes"]) == 1:
             break
     return page
 
@@ -100,7 +100,7 @@ def _model_facts(
 ) -> dict[str, Any]:
     """The template's variables for how good the model is, what matters to it, and what it learned from."""
     importances = importance(evaluator, threads)
-    top_names = list(importances)[:_MOST_DEPENDENCE_PLOTS]
+    top_names = list(importances)[:_MAX_DEPENDENCE_PLOTS]
     top_columns = [model.schema.names.index(name) for name in top_names if importances[name] > 0]
     colours = _drawn_classes(model)
     names = model.outcome.class_names
@@ -113,19 +113,19 @@ def _model_facts(
         "importance": _importance_bars(importances, model),
         "dependence_plots": dependence_plots(model, table, top_columns, colours, threads),
         "legend": [(names[label], colour) for label, colour in colours.items()] if names else [],
-        "columns": [_column_row(model, place) for place in range(min(len(model.schema), _MOST_COLUMNS))],
+        "columns": [_column_row(model, place) for place in range(min(len(model.schema), _MAX_COLUMNS))],
     }
 
 
 def _tree_facts(tree_model: Model) -> dict[str, Any]:
     """The template's variables for the tree that is shown: its picture, its rules, and the script that walks it."""
-    rules = rules_of(tree_model, most_categories=MOST_CATEGORIES)
+    rules = rules_of(tree_model, most_categories=MAX_CATEGORIES)
     script = (files("whytree.report") / "templates" / "explorer.js").read_text("utf-8")
     script_digest = hashlib.sha256(script.encode()).digest()  # the page's security policy lets no other script run
     return {
         "tree_model": tree_model,
         "picture": Markup(tree_svg(tree_model)),
-        "rules": [(rule, _cut_short(rule.brief_conditions)) for rule in rules[:_MOST_RULES]],
+        "rules": [(rule, _cut_short(rule.brief_conditions)) for rule in rules[:_MAX_RULES]],
         "rule_count": len(rules),
         "script": Markup(script),
         "script_hash": base64.b64encode(script_digest).decode(),
@@ -143,17 +143,17 @@ def _drawn_classes(model: Model) -> dict[int, str]:
 
 
 def _cut_short(conditions: list[str]) -> list[str]:
-    left_out = len(conditions) - _MOST_CONDITIONS
+    left_out = len(conditions) - _MAX_CONDITIONS
     if left_out <= 0:
         return conditions
-    return [*conditions[:_MOST_CONDITIONS], f"{left_out:,} more"]
+    return [*conditions[:_MAX_CONDITIONS], f"{left_out:,} more"]
 
 
 def _importance_bars(importances: Importance, model: Model) -> list[Bar]:
     """A bar for each of the most important columns that the model uses, or of all if it uses none."""
     used = set(compress(model.schema.names, model.used_columns))
-    names = [name for name in importances if name in used or not used][:_MOST_IMPORTANCE_BARS]
-    full_width = max(max(importances[name] + importances.spread[name] for name in names), _LEAST_FULL_BAR)
+    names = [name for name in importances if name in used or not used][:_MAX_IMPORTANCE_BARS]
+    full_width = max(max(importances[name] + importances.spread[name] for name in names), _MIN_FULL_BAR)
 
     def share(value: float) -> float:
         return max(value, 0) / full_width

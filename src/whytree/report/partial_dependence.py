@@ -25,12 +25,12 @@ from whytree.table.schema import DAY, Column, Kind
 from whytree.table.table import Table
 from whytree.table.zones import UTC, moments_at
 
-_MOST_ROWS = 300  # each is predicted at every point of every grid, so more give a steadier mean and a slower report
-_MOST_CELLS = 1 << 22  # in the rows of one grid, or in their predictions: 32 MB
+_MAX_ROWS = 300  # each is predicted at every point of every grid, so more give a steadier mean and a slower report
+_MAX_CELLS = 1 << 22  # in the rows of one grid, or in their predictions: 32 MB
 _GRID_POINTS = 60  # one for every four or five pixels of the plot
 _GRID_QUANTILES = (0.01, 0.99)  # the ends of a grid, so that a few outliers do not squeeze the rest
-_MOST_CATEGORIES = 10  # bars, which then take about the room of a chart
-_FEWEST_TO_DRAW = 3  # rows of a category
+_MAX_CATEGORIES = 10  # bars, which then take about the room of a chart
+_MIN_TO_DRAW = 3  # rows of a category
 _HEADROOM = 1.1  # the top of the scale, over the highest probability
 _SECONDS_AN_HOUR = 3600
 _SECOND = 1e6  # in microseconds, as DAY is
@@ -76,7 +76,7 @@ def dependence_plots(
 def _sample_rows(model: Model, table: Table) -> Array:
     """The values of some rows picked at random, the same each time."""
     cells_a_row = _GRID_POINTS * max(len(table.schema), model.outcome.width)
-    size = max(1, min(_MOST_ROWS, _MOST_CELLS // cells_a_row))
+    size = max(1, min(_MAX_ROWS, _MAX_CELLS // cells_a_row))
     rows = np.random.default_rng(0).permutation(table.rows)[:size]
     return table.by_row(np.sort(rows))
 
@@ -87,7 +87,7 @@ def _grid(values: Array, column: Column) -> Array:
     if column.has_labels:
         counts = np.bincount(values.astype(np.int64), minlength=len(column.labels))
         counts[list(column.withheld)] = 0
-        n_drawn = min(_MOST_CATEGORIES, (counts >= _FEWEST_TO_DRAW).sum())
+        n_drawn = min(_MAX_CATEGORIES, (counts >= _MIN_TO_DRAW).sum())
         commonest = np.argsort(-counts, kind="stable")[:n_drawn]
         return np.sort(commonest).astype(float)
     if not len(values):

@@ -14,8 +14,8 @@ from whytree.table.schema import Column, Label, spelled
 from whytree.table.table import Table
 from whytree.table.target import Outcome
 
-_FEWEST_TO_NAME = 6  # rows; a value that fewer have could point to one person
-_MOST_LOOKED_AT = 200  # values of a column, which bounds the time that the patterns take
+_MIN_TO_NAME = 6  # rows; a value that fewer have could point to one person
+_MAX_LOOKED_AT = 200  # values of a column, which bounds the time that the patterns take
 _LONGEST_LOOKED_AT = 100  # characters of each, likewise
 _SURELY_MANY = 12  # values: more than so many could be people, however many rows most of them have
 _SURELY_FEW = 7  # and up to so many are kinds of thing, unless they look like people
@@ -41,7 +41,7 @@ def with_rare_values_withheld(model: Model, table: Table) -> tuple[Model, Table]
         counts_in_training = counts * (model.training.rows / table.rows)
         if not _could_be_people(column.name, column.categories, counts_in_training):
             continue
-        rare = np.flatnonzero(counts < _FEWEST_TO_NAME)
+        rare = np.flatnonzero(counts < _MIN_TO_NAME)
         columns[place] = replace(column, withheld=frozenset(rare.tolist()))
         if place in unseen:
             unseen[place] = replace(unseen[place], labels=["a new value"] * len(unseen[place].labels))
@@ -60,10 +60,10 @@ def with_rare_classes_unnamed(outcome: Outcome, answers: Array) -> Outcome:
     if outcome.classes is None:
         return outcome
     counts = np.bincount(answers, minlength=outcome.width)
-    if counts.min() >= _FEWEST_TO_NAME or not _could_be_people(outcome.name or "", outcome.classes.tolist(), counts):
+    if counts.min() >= _MIN_TO_NAME or not _could_be_people(outcome.name or "", outcome.classes.tolist(), counts):
         return outcome
     names = np.array(outcome.class_names, object)
-    rare = np.flatnonzero(counts < _FEWEST_TO_NAME)
+    rare = np.flatnonzero(counts < _MIN_TO_NAME)
     names[rare] = [f"rare class {number}" for number in range(1, len(rare) + 1)]
     return replace(outcome, classes=names)
 
@@ -72,7 +72,7 @@ def _could_be_people(heading: str, labels: Sequence[Label], counts: Array) -> bo
     """Whether a column's heading or labels suggest people. `counts` is about how many training rows had each label."""
     if _ABOUT_PEOPLE.search(heading):
         return True
-    texts = [spelled(label)[:_LONGEST_LOOKED_AT] for label in labels[:_MOST_LOOKED_AT]]
+    texts = [spelled(label)[:_LONGEST_LOOKED_AT] for label in labels[:_MAX_LOOKED_AT]]
     n_like_people = sum(bool(_LIKE_A_PERSON.match(text)) for text in texts)
     if n_like_people > len(texts) / 2:
         return True
@@ -81,7 +81,7 @@ def _could_be_people(heading: str, labels: Sequence[Label], counts: Array) -> bo
         return False
     if len(labels) > _SURELY_MANY:
         return True
-    return len(labels) > _SURELY_FEW and bool(np.median(counts) < _FEWEST_TO_NAME)
+    return len(labels) > _SURELY_FEW and bool(np.median(counts) < _MIN_TO_NAME)
 
 
 def roughly(value: float, extent: Any) -> float:

@@ -16,10 +16,10 @@ from whytree.model.scores import Confusion, Score, confusion_of, score_of, squar
 from whytree.report.charts import ONE_PERCENT, Bar, Chart, Series, brief_number, chart_of, scale_around, scale_of
 from whytree.table.target import Target
 
-_MOST_CLASSES_ACROSS = 12  # a confusion table of more would be too wide for the page
-_MOST_CLASSES_DOWN = 40  # and a list of more would be too long to read
+_MAX_CLASSES_ACROSS = 12  # a confusion table of more would be too wide for the page
+_MAX_CLASSES_DOWN = 40  # and a list of more would be too long to read
 _CALIBRATION_GROUPS = 10  # deciles, as is usual
-_FEWEST_IN_GROUP = 20  # rows; the mean of fewer is mostly noise
+_MIN_IN_GROUP = 20  # rows; the mean of fewer is mostly noise
 _RESIDUAL_BINS = 25  # an odd number, so that one is centred on zero
 _RESIDUAL_QUANTILE = 0.99  # how far the histogram reaches, so that a few huge errors do not squeeze the rest
 
@@ -133,11 +133,11 @@ def _class_rows(confusion: Confusion) -> list[ClassRow]:
     """The rows of the confusion table. With too many classes for a square table, the largest are listed alone."""
     names = confusion.names
     sizes = confusion.counts.sum(axis=1)
-    n_across = len(names) if len(names) <= _MOST_CLASSES_ACROSS else 0
+    n_across = len(names) if len(names) <= _MAX_CLASSES_ACROSS else 0
     wrong_counts = confusion.counts * ~np.eye(len(sizes), dtype=bool)
     recalls = [_percent_or_dash(share) for share in confusion.recall]
     precisions = [_percent_or_dash(share) for share in confusion.precision]
-    largest = np.argsort(-sizes, kind="stable")[:_MOST_CLASSES_DOWN]
+    largest = np.argsort(-sizes, kind="stable")[:_MAX_CLASSES_DOWN]
     rows = []
     for actual in np.sort(largest):
         cells = [
@@ -173,7 +173,7 @@ def _calibration_chart(values: Array, target: Target, label: int | None) -> Char
 
 def _means_by_quantile(predicted: Array, actual: Array) -> tuple[Array, Array]:
     """Group the rows by the quantiles of their predictions. Returns each group's mean predicted and actual value."""
-    n_groups = min(_CALIBRATION_GROUPS, max(1, len(predicted) // _FEWEST_IN_GROUP))
+    n_groups = min(_CALIBRATION_GROUPS, max(1, len(predicted) // _MIN_IN_GROUP))
     edges = np.quantile(predicted, np.arange(1, n_groups) / n_groups)
     group_of_row = np.searchsorted(edges, predicted)
     sizes = np.bincount(group_of_row)

@@ -11,7 +11,7 @@ from whytree.errors import quoted, warn
 from whytree.table.cells import cells_of
 from whytree.table.zones import zone_for_polars, zone_named
 
-_MOST_DECIMAL_DIGITS = 38  # in Polars
+_MAX_DECIMAL_DIGITS = 38  # in Polars
 _MONTHS = "JAN FEB MAR APR MAY JUN JUL AUG SEP OCT NOV DEC".split()
 _WEEKDAYS = "MON TUE WED THU FRI SAT SUN".split()
 # By pandas' name for a frequency, NumPy's for the same unit.
@@ -72,7 +72,7 @@ def _converted(column: Any, field: Any) -> pl.Series | None:
     if pa.types.is_timestamp(field.type):
         return _in_named_zone(values, field.name)
     if pa.types.is_decimal256(field.type):
-        if field.type.precision > _MOST_DECIMAL_DIGITS:
+        if field.type.precision > _MAX_DECIMAL_DIGITS:
             return pl.Series(values.cast(pa.float64()))
         return pl.Series(values.cast(pa.decimal128(field.type.precision, field.type.scale)))
     return None

@@ -17,7 +17,7 @@ from whytree.errors import WhytreeError, quoted
 from whytree.table.schema import BLANKS, DAY, EXACT_UP_TO, Kind, Label
 from whytree.table.zones import UTC, name_of, zone_with_offsets
 
-MOST_CATEGORIES = 5_000_000  # each is a Python object, and a column with more is surely an ID
+MAX_CATEGORIES = 5_000_000  # each is a Python object, and a column with more is surely an ID
 _FEW_LABELS = 10  # text with so few different values works as categories, even if they look like numbers
 _SHORT_COLUMN = 1000  # rows; up to here Python is quicker than several calls into Polars
 _SMALL_COUNT_TABLE = 256  # entries, which cost little even for a column shorter than that
@@ -140,8 +140,8 @@ def _label(value: Any) -> Label | None:
 
 
 def _labels(distinct: Any, name: str) -> list[Label | None]:
-    if len(distinct) > MOST_CATEGORIES:
-        limit = f"over the limit of {MOST_CATEGORIES:,}; if it is an ID, leave it out"
+    if len(distinct) > MAX_CATEGORIES:
+        limit = f"over the limit of {MAX_CATEGORIES:,}; if it is an ID, leave it out"
         raise WhytreeError(f"column {quoted(name)} has {len(distinct):,} categories, {limit}")
     return [_label(value) for value in (distinct.to_list() if hasattr(distinct, "to_list") else distinct)]
 

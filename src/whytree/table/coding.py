@@ -20,16 +20,16 @@ from whytree.table.zones import offsets_at
 from whytree.threads import in_threads, spans
 
 _BLOCK_CELLS = 1 << 17  # values that are coded at a time: a megabyte, which stays in cache
-_FEWEST_COPIED_ROWS = 64  # at a time, so that a whole cache line is read from each plane
+_MIN_COPIED_ROWS = 64  # at a time, so that a whole cache line is read from each plane
 _PROGRESS_FROM = 1 << 20  # cells: fewer are coded too soon to need a progress bar
 _SCRATCH_BYTES_PER_ROW = 40  # a rough allowance for what learning holds besides the planes
 
 # Keeping a column's distinct values spares sorting it again to place thresholds, but takes eight bytes for each.
 _CELLS_PER_HELD = 32  # so they add at most a quarter of a byte to each cell
-_FEWEST_HELD = 1 << 19  # distinct values that may be held at once, however small the table
+_MIN_HELD = 1 << 19  # distinct values that may be held at once, however small the table
 
 _WORD = 4  # bytes: the grower finds a row's bins by a 32-bit offset, which counts in these
-_MOST_BYTES_BY_ROW = _WORD << 31
+_MAX_BYTES_BY_ROW = _WORD << 31
 
 _NO_BINS = np.empty(0, np.uint8)
 _NO_OFFSETS = np.empty(0)
@@ -113,8 +113,8 @@ class Coded:
         """By column, what counts as a round threshold in it."""
         schema = self.table.schema
         styles = np.where(self.surveys["whole"], thresholds.WHOLE, thresholds.DECIMAL)
-        styles[schema.are(Kind.DATE)] = thresholds.DAYS
-        styles[schema.are(Kind.DATETIME)] = thresholds.MOMENTS
+        styles[schema.is_kind(Kind.DATE)] = thresholds.DAYS
+        styles[schema.is_kind(Kind.DATETIME)] = thresholds.MOMENTS
         styles[[column.is_clock for column in schema.columns]] = thresholds.TIMES_OF_DAY
         return styles
 
@@ -128,7 +128,7 @@ class Coded:
 
 def _most_held(table: Table) -> int:
     """The number of distinct values that may be held at once."""
-    return max(_FEWEST_HELD, table.rows * len(table.schema) // _CELLS_PER_HELD)
+    return max(_MIN_HELD, table.rows * len(table.schema) // _CELLS_PER_HELD)
 
 
 def _survey(table: Table, columns: range, values: Array, surveys: Array) -> Array:
@@ -161,7 +161,7 @@ def encode(table: Table, threads: int) -> Coded:
     planes = np.empty((planes_per_column * n_columns, table.rows), np.uint8)
     surveys = np.empty(n_columns, SURVEY)
     codings = np.zeros(n_columns, CODING)
-    codings["unordered"] = table.schema.are(Kind.CATEGORY)
+    codings["unordered"] = table.schema.is_kind(Kind.CATEGORY)
     codings["plane"] = np.arange(n_columns)
     codings["stride"] = n_columns
     pieces = spans(table.rows, _BLOCK_CELLS)
@@ -222,7 +222,7 @@ def with_bins_by_row(codes: Codes, threads: int) -> Codes:
     n_columns = len(codes.columns)
     n_rows = codes.planes.shape[1]
     row_bytes = -(-n_columns // _WORD) * _WORD
-    if n_rows * row_bytes >= _MOST_BYTES_BY_ROW:
+    if n_rows * row_bytes >= _MAX_BYTES_BY_ROW:
         return codes
     padded = np.zeros(n_rows * row_bytes + LANES, np.uint8)  # the last row is read in whole lanes
     by_row = padded[:-LANES].reshape(n_rows, row_bytes)
@@ -230,5 +230,5 @@ def with_bins_by_row(codes: Codes, threads: int) -> Codes:
     def copy(rows: range) -> None:
         by_row[rows.start : rows.stop, :n_columns] = codes.planes[:n_columns, rows.start : rows.stop].T
 
-    in_threads(copy, spans(n_rows, max(_FEWEST_COPIED_ROWS, _BLOCK_CELLS // n_columns)), threads)
+    in_threads(copy, spans(n_rows, max(_MIN_COPIED_ROWS, _BLOCK_CELLS // n_columns)), threads)
     return codes._replace(by_row=padded)

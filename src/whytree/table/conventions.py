@@ -11,8 +11,8 @@ from whytree.table.schema import FileConventions, Schema
 
 Value = TypeVar("Value")
 
-_MOST_FILES = 100  # remembered at once, so that a long-running service does not grow
-_files: deque[tuple[frozenset[str], FileConventions]] = deque(maxlen=_MOST_FILES)
+_MAX_FILES = 100  # remembered at once, so that a long-running service does not grow
+_files: deque[tuple[frozenset[str], FileConventions]] = deque(maxlen=_MAX_FILES)
 
 
 def record_conventions(columns: Iterable[str], conventions: FileConventions) -> None:

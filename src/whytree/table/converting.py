@@ -11,8 +11,8 @@ from whytree.table.categories import as_categories
 from whytree.table.notations import (
     CLOCK,
     DURATION,
+    MAX_VERSIONS,
     MONTH,
-    MOST_VERSIONS,
     SURELY_CLOCK,
     VERSION,
     are_seasons,
@@ -25,7 +25,7 @@ from whytree.table.notations import (
 from whytree.table.parsing import booleans_in, moments_in
 from whytree.table.rereadings import record_rereading
 from whytree.table.schema import DAY, Column, FileConventions, Kind
-from whytree.table.sheet import Reading
+from whytree.table.sheet import ReadOptions
 from whytree.table.text import Evidence, TextColumn, has_codes
 
 _DATE_WITH_SHORT_YEAR = r"^\d\d?(/\d\d?/|[- ]?[A-Za-z]{3}[- ]?)\d\d($|[T ])"
@@ -35,7 +35,7 @@ _DATE_WITH_SHORT_YEAR = r"^\d\d?(/\d\d?/|[- ]?[A-Za-z]{3}[- ]?)\d\d($|[T ])"
 class ColumnStyle:
     """What the user, the whole column and the rest of the file say about how a column is written."""
 
-    reading: Reading
+    reading: ReadOptions
     separator: str
     evidence: Evidence  # of this column, over all the batches that were studied
     conventions: FileConventions
@@ -257,7 +257,7 @@ def _are_versions(text: TextColumn) -> bool:
     """Whether these are versions, such as 3.9 and 3.10, that numbers would spoil. If so, it warns."""
     if not text.mostly_starts_like(f"{VERSION.pattern}$") or not text.has(r"\.[1-9]0$"):
         return False
-    clash = version_clash(text.filled.drop_nulls().unique().head(MOST_VERSIONS + 1).sort().to_list())
+    clash = version_clash(text.filled.drop_nulls().unique().head(MAX_VERSIONS + 1).sort().to_list())
     if clash:
         both = " and ".join(map(quoted, clash))
         warn(f"column {quoted(text.name)} has both {both}, so it is read as text; if they are numbers, use --number")

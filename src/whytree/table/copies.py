@@ -10,15 +10,15 @@ from whytree.arrays import Array
 from whytree.kernels.checks.copies import add_to_hashes
 from whytree.table.coding import Coded
 
-_LEAST_SHARE = 0.1  # of the rows that must have a twin, beyond chance. Fewer would hardly move a score.
-_LEAST_ODDS = 5  # the odds of having a twin, as a multiple of those with each column shuffled
-_FEWEST_DISTINCT = 30  # rows or groups: with fewer, a score that kept them apart would be mostly noise
+_MIN_SHARE = 0.1  # of the rows that must have a twin, beyond chance. Fewer would hardly move a score.
+_MIN_ODDS = 5  # the odds of having a twin, as a multiple of those with each column shuffled
+_MIN_DISTINCT = 30  # rows or groups: with fewer, a score that kept them apart would be mostly noise
 # Copies have the same answer. These allow for a few natural repeats among them, whose answers may differ.
-_LEAST_AGREEMENT = 0.95
-_MOST_ANSWERS_A_ROW = 1.15
+_MIN_AGREEMENT = 0.95
+_MAX_ANSWERS_A_ROW = 1.15
 _MEASURED_FROM = 100  # values. A column with so many is a measurement, on which two cases seldom agree exactly.
 # A table with no measurement has copies only if most of its rows repeat, and each only a few times.
-_MOST_ROWS = 0.5
+_MULTIPLIED_SHARE = 0.5
 _FEW_TIMES = 5
 _FIRST_COLUMNS = 16  # hashed before the first look at how many rows repeat
 
@@ -39,14 +39,14 @@ def _hashes_if_many_repeat(coded: Coded) -> Array | None:
     """A hash of each row. Most tables show early that few rows repeat, and get None."""
     rows = coded.table.rows
     # A column of n distinct values leaves at most 2 (rows - n) rows with a twin.
-    if rows <= _FEWEST_DISTINCT or 2 * (rows - coded.surveys["levels"].max()) < _LEAST_SHARE * rows:
+    if rows <= _MIN_DISTINCT or 2 * (rows - coded.surveys["levels"].max()) < _MIN_SHARE * rows:
         return None
     hashes = np.zeros(rows, np.int64)
     columns = np.argsort(-coded.surveys["levels"], kind="stable")  # those that part the most rows first
     for chosen in (columns[:_FIRST_COLUMNS], columns[_FIRST_COLUMNS:]):
         if len(chosen):
             add_to_hashes(coded.codes.planes, _planes_of(coded, chosen), hashes)
-            if _twins(hashes)[0] < _LEAST_SHARE:
+            if _twins(hashes)[0] < _MIN_SHARE:
                 return None
     return hashes
 
@@ -73,12 +73,12 @@ def _are_copies(coded: Coded, hashes: Array, answers: Array) -> bool:
     """Whether the rows that repeat are copies, and do not merely happen to be alike."""
     share, distinct = _twins(hashes)
     is_measured = (coded.surveys["levels"] >= _MEASURED_FROM) & (coded.codes.columns["unordered"] == 0)
-    is_multiplied = share >= _MOST_ROWS and len(hashes) <= _FEW_TIMES * distinct
-    if distinct < _FEWEST_DISTINCT or not (is_multiplied or is_measured.any()):
+    is_multiplied = share >= _MULTIPLIED_SHARE and len(hashes) <= _FEW_TIMES * distinct
+    if distinct < _MIN_DISTINCT or not (is_multiplied or is_measured.any()):
         return False
     answer_bits = (answers + 0.0).view(np.int64)
     agreeing, with_answers = _twins(hashes + answer_bits)
-    if agreeing < _LEAST_AGREEMENT * share or with_answers > _MOST_ANSWERS_A_ROW * distinct:
+    if agreeing < _MIN_AGREEMENT * share or with_answers > _MAX_ANSWERS_A_ROW * distinct:
         return False
     return _is_beyond_chance(agreeing, coded, answer_bits)
 
@@ -92,7 +92,7 @@ def _is_beyond_chance(share: float, coded: Coded, answer_bits: Array) -> bool:
         add_to_hashes(coded.codes.planes, _planes_of(coded, np.array([column])), shuffled)
         chance, _ = _twins(shuffled)
         # Further columns could only lower the chance.
-        if share - chance >= _LEAST_SHARE and share * (1 - chance) >= _LEAST_ODDS * chance * (1 - share):
+        if share - chance >= _MIN_SHARE and share * (1 - chance) >= _MIN_ODDS * chance * (1 - share):
             return True
     return False
 
@@ -106,4 +106,4 @@ def _joined_with_groups(copies: Array, groups: Array) -> Array | None:
     links = coo_array((np.ones(rows), (groups, rows + copies)), (2 * rows, 2 * rows))
     _, components = csgraph.connected_components(links, directed=False)
     _, joined = np.unique(components[groups], return_inverse=True)
-    return joined if _FEWEST_DISTINCT <= joined.max() < groups.max() else None
+    return joined if _MIN_DISTINCT <= joined.max() < groups.max() else None

@@ -26,7 +26,7 @@ from whytree.table.schema import (
 from whytree.table.table import Table
 from whytree.threads import in_threads
 
-MOST_COLUMNS = 1_000_000  # each has a Python object, even in a sparse matrix
+MAX_COLUMNS = 1_000_000  # each has a Python object, even in a sparse matrix
 # Long whole numbers are codes if they have two of three signs: they are few, they repeat, and many would be merged.
 _FEW_CODES = 256
 _MERGED_SHARE = 0.1
@@ -225,8 +225,8 @@ def _check_columns(frame: Frame) -> None:
     """Raise an error if there are no columns, too many, or two with the same name."""
     if not frame.width:
         raise WhytreeError(f"X has 0 feature(s) (shape=({frame.rows}, 0)) while a minimum of 1 is required.")
-    if frame.width > MOST_COLUMNS:
-        raise WhytreeError(f"the table has {frame.width:,} columns, and the limit is {MOST_COLUMNS:,}")
+    if frame.width > MAX_COLUMNS:
+        raise WhytreeError(f"the table has {frame.width:,} columns, and the limit is {MAX_COLUMNS:,}")
     if frame.names is not None:
         name, times = Counter(map(str, frame.names)).most_common(1)[0]
         if times > 1:

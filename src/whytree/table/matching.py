@@ -13,7 +13,7 @@ from whytree.errors import WhytreeError, counted, did_you_mean, listed, quoted, 
 from whytree.table.cells import PLAIN_NUMBER, Cells
 from whytree.table.frames import Frame, column_of, recoded
 from whytree.table.retyping import labels_read_as, text_read_as
-from whytree.table.schema import DAY, Column, FileConventions, Finder, Kind, Label, Schema, spelled
+from whytree.table.schema import DAY, Column, FileConventions, Kind, Label, LabelIndex, Schema, spelled
 from whytree.table.table import Table
 from whytree.table.target import Outcome, Target
 from whytree.table.zones import UTC, moments_at
@@ -35,7 +35,7 @@ def places_of(wanted: tuple[str, ...], names: list[str], source: str = "the tabl
     """Where each wanted column is among `names`."""
     if list(wanted) == names:
         return range(len(names))
-    finder = Finder(names)
+    finder = LabelIndex(names)
     wanted_names = set(wanted)
     places = [finder.find(name) for name in wanted]
     missing = []
@@ -227,8 +227,8 @@ def matched_target(target: Target, outcome: Outcome) -> Target:
 def _places_of_classes(labels: list[Label], classes: Array) -> list[int]:
     """Each label's index among the classes, or -1. True and false match 1 and 0, whichever side has which."""
     known = classes.tolist()
-    finder = Finder(known)
-    booleans_as_numbers = Finder([int(label) for label in known] if classes.dtype == bool else [])
+    finder = LabelIndex(known)
+    booleans_as_numbers = LabelIndex([int(label) for label in known] if classes.dtype == bool else [])
     places = []
     for label in labels:
         as_number = finder.find(int(label)) if isinstance(label, bool) else booleans_as_numbers.find(label)

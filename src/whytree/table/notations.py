@@ -28,12 +28,12 @@ _NO_UNITS = re.compile(r"(?i:e[23]?|[ap]m)")  # the ends of 1e3 and 9am
 _MULTIPLES = ("k", "K", "M", "B", "bn", "mn")  # as in 50k, which a later file might write as 50000
 _GRADE = re.compile(r"[A-Z]|WD|X+[LS]")
 _DAYS_IN_A_MONTH = 31
-_MOST_SHORT_YEARS = 20  # more different numbers than this, all under 32, are likelier to be days than years
-_MOST_GRADES = 10  # a column of up to so many values such as 4G or 2B holds names, and not volts or watts
-_MOST_WORDS = 0.05  # the share of a column of numbers with units that may be stray words
+_MAX_SHORT_YEARS = 20  # more different numbers than this, all under 32, are likelier to be days than years
+_MAX_GRADES = 10  # a column of up to so many values such as 4G or 2B holds names, and not volts or watts
+_MAX_WORDS = 0.05  # the share of a column of numbers with units that may be stray words
 _PAST_LIMIT_DIGITS = 3  # "<0.5" becomes 0.4999: just under, and still short enough to print
 _EXACT_DIGITS = 15  # the decimal digits that survive in a float64
-MOST_VERSIONS = 30  # a column with more different values is taken for measurements
+MAX_VERSIONS = 30  # a column with more different values is taken for measurements
 _LAST_MINOR = 30  # 12.50 is a price
 # No ".0": a program or a person who writes 2.00 or 2.05 means decimals.
 VERSION = re.compile(r"\d+(\.[1-9]\d?)?")
@@ -44,7 +44,7 @@ def shared_unit(values: pl.Series, counts: pl.Series) -> str | None:
     has_digits = values.str.contains(r"\d")
     numbers = values.filter(has_digits)
     n_words = counts.filter(~has_digits).sum()
-    if not len(numbers) or n_words > _MOST_WORDS * int(counts.filter(has_digits).sum()):
+    if not len(numbers) or n_words > _MAX_WORDS * int(counts.filter(has_digits).sum()):
         return None
     digits, space, units = numbers.str.extract_groups(WITH_UNIT).struct.unnest()
     if units.has_nulls() or digits.str.contains(r"^0\d").any():
@@ -53,7 +53,7 @@ def shared_unit(values: pl.Series, counts: pl.Series) -> str | None:
     unit = spellings[-1]
     if not set(spellings) <= spellings_of(unit) or _NO_UNITS.fullmatch(unit):
         return None
-    are_grades = _GRADE.fullmatch(unit) and len(numbers) <= _MOST_GRADES
+    are_grades = _GRADE.fullmatch(unit) and len(numbers) <= _MAX_GRADES
     if (are_grades or unit in _MULTIPLES) and (space == "").all():
         return None
     return unit
@@ -120,7 +120,7 @@ def may_be_days(text: pl.Series) -> bool:
     ends = text.str.extract(r"^[A-Za-z]{3}-(\d\d)$").drop_nulls().cast(pl.Int32)
     if not len(ends) or not ends.is_between(1, _DAYS_IN_A_MONTH).all():
         return False
-    return ends.n_unique() > min(_MOST_SHORT_YEARS, len(ends) // 2)  # a year has several months
+    return ends.n_unique() > min(_MAX_SHORT_YEARS, len(ends) // 2)  # a year has several months
 
 
 def seconds_in(text: pl.Series) -> pl.Series:
@@ -137,7 +137,7 @@ def seconds_in(text: pl.Series) -> pl.Series:
 def version_clash(values: list[str]) -> tuple[str, str] | None:
     """Among a few distinct cells that look like versions, two that numbers would merge (1.1 and 1.10) or would
     put in the wrong order (3.9 and 3.10)."""
-    if len(values) > MOST_VERSIONS or not all(map(VERSION.fullmatch, values)):
+    if len(values) > MAX_VERSIONS or not all(map(VERSION.fullmatch, values)):
         return None
     if any(int(value.partition(".")[2] or 0) > _LAST_MINOR for value in values):
         return None

@@ -11,8 +11,8 @@ from whytree.table.schema import Column, spelled
 from whytree.table.table import Table
 from whytree.threads import spans
 
-MOST_ROW_HASHES = 1024  # enough to notice a table that shares a hundredth of the training rows
-_FEWEST_ROW_HASHES = 32
+MAX_ROW_HASHES = 1024  # enough to notice a table that shares a hundredth of the training rows
+_MIN_ROW_HASHES = 32
 _HASHED_CELLS = 1 << 14  # a wide table has fewer rows hashed, so that this stays a small part of a fit
 _BLOCK_CELLS = 1 << 16  # hashed at a time, which stays in the cache
 _GOLDEN_RATIO = 0x9E3779B97F4A7C15  # times 2⁶⁴: the usual multiplier for spreading bits
@@ -22,7 +22,7 @@ _STANDARD_ERRORS = 3  # by which the shared rows must outnumber those of chance
 
 def hashed_rows(table: Table) -> Array:
     """The few evenly spaced rows whose hashes a model keeps."""
-    count = min(table.rows, MOST_ROW_HASHES, max(_FEWEST_ROW_HASHES, _HASHED_CELLS // len(table.schema)))
+    count = min(table.rows, MAX_ROW_HASHES, max(_MIN_ROW_HASHES, _HASHED_CELLS // len(table.schema)))
     return np.arange(count) * table.rows // count
 
 

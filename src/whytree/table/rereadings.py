@@ -16,7 +16,7 @@ from whytree.table.table import Table
 from whytree.table.target import Target
 
 PERCENTAGES = "percentages"
-_MOST_RECORDS = 1000  # so that a process which reads many files does not grow without end
+_MAX_RECORDS = 1000  # so that a process which reads many files does not grow without end
 _LARGEST_FRACTION = 10  # training numbers up to this may have been percentages that were read as fractions
 
 
@@ -43,7 +43,7 @@ def record_rereading(column: str, cells: str, now: Array, before: Array, whole_c
         before = np.append(before, earlier.before)
     distinct, firsts = np.unique(now, return_index=True)
     _records[key] = _Rereading(distinct, before[firsts], whole_column)
-    for oldest in list(_records)[:-_MOST_RECORDS]:
+    for oldest in list(_records)[:-_MAX_RECORDS]:
         _records.pop(oldest, None)
 
 

@@ -86,8 +86,8 @@ class Column:
         return replace(self, categories=(), forgotten=Forgotten(len(self.categories), self.has_numbered_categories))
 
     @cached_property
-    def finder(self) -> "Finder":
-        return Finder(self.categories, matches_booleans=True)
+    def finder(self) -> "LabelIndex":
+        return LabelIndex(self.categories, matches_booleans=True)
 
 
 @dataclass(frozen=True)
@@ -122,7 +122,7 @@ class Schema:
 
     def place_of(self, name: object) -> int:
         """The index of the column that a user names. Columns that have no names can also be given by number."""
-        place = Finder(self.names).find(name if self.named or isinstance(name, str) else f"x{name}")
+        place = LabelIndex(self.names).find(name if self.named or isinstance(name, str) else f"x{name}")
         if place < 0:
             raise WhytreeError(f"the model has no column {quoted(name)}{did_you_mean(str(name), self.names)}")
         return place
@@ -133,7 +133,7 @@ class Schema:
             raise WhytreeError(f"the model needs {counted(len(self), 'different name')}, but was given {given}")
         return Schema(tuple(replace(column, name=name) for column, name in zip(self.columns, names, strict=True)))
 
-    def are(self, kind: Kind) -> np.ndarray:
+    def is_kind(self, kind: Kind) -> np.ndarray:
         """Which columns are of this kind."""
         if self.all_numbers:
             return np.full(len(self), kind == Kind.NUMBER)
@@ -204,7 +204,7 @@ def in_order(labels: Iterable[Label]) -> list[Label]:
     return sorted(labels, key=lambda label: (isinstance(label, str), label))
 
 
-class Finder:
+class LabelIndex:
     """Finds a value among known labels: exactly, or else as the only match after trimming and folding ASCII case.
 
     If it `matches_booleans`, then true and false, or 1 and 0, also match labels that are only yes and no.

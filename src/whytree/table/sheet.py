@@ -13,7 +13,7 @@ BATCH_CELLS = 1 << 20  # read at a time: this trades memory against the fixed co
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadOptions:
     """The user's options for reading a file. None means that the file itself must tell."""
 
     header: bool | None = None
@@ -44,7 +44,7 @@ class Sheet:
     headings: Sequence[str | None] = ()  # the names as they were typed
     places: pl.Series = field(default_factory=pl.Series)  # each row's in the file, if they are not 1, 2, 3 ...
     unit: str = "row"  # what the places count
-    marked: bool = False  # whether the program that wrote it would need a byte-order mark to read UTF-8
+    needs_bom: bool = False  # whether the program that wrote it would need a byte-order mark to read UTF-8
     # As objects, the columns that `cells` cannot hold exactly.
     given: pl.DataFrame = field(default_factory=pl.DataFrame)
     weight: str | None = None  # the column that holds the weights which the file itself gives its rows

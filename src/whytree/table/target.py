@@ -10,9 +10,9 @@ from whytree.arrays import Array
 from whytree.errors import WhytreeError, counted, quoted, warn
 from whytree.table.cells import Cells, cells_of, is_from
 from whytree.table.frames import as_array, distinct_labels
-from whytree.table.schema import Finder, Kind, spelled
+from whytree.table.schema import Kind, LabelIndex, spelled
 
-MOST_CLASSES = 4096  # each leaf holds a count for every class
+MAX_CLASSES = 4096  # each leaf holds a count for every class
 _SUSPICIOUS_CLASSES = 1000  # so many are allowed, but are more often IDs or amounts
 _LARGEST_WEIGHT = 1e100  # past this, or under its inverse, weights are rescaled so that their sums stay in range
 
@@ -57,7 +57,7 @@ class Target:
         return f"{self.unit} {row + 1 if self.places is None else self.places[row]:,}"
 
     @property
-    def together(self) -> Array | None:
+    def scoring_groups(self) -> Array | None:
         """For each row, a number shared by the rows that a score must hold out together. None if there are none."""
         return self.groups if self.copies is None else self.copies
 
@@ -151,14 +151,14 @@ def _classes(cells: Cells, subject: str) -> tuple[Array, Array]:
             raise WhytreeError(f"Unknown label type: {subject} is continuous; classes must be text or whole numbers")
     cells = replace(cells.as_categories(), kind=Kind.CATEGORY)
     labels = distinct_labels(cells)
-    if len(labels) > MOST_CLASSES:
+    if len(labels) > MAX_CLASSES:
         raise WhytreeError(
-            f"{subject} has {len(labels):,} classes, over the limit of {MOST_CLASSES:,}; "
+            f"{subject} has {len(labels):,} classes, over the limit of {MAX_CLASSES:,}; "
             "so many usually mean that the wrong column was named"
         )
     if len(labels) >= _SUSPICIOUS_CLASSES:
         warn(f"{subject} has {len(labels):,} classes; so many usually mean that the wrong column was named")
-    finder = Finder(labels)
+    finder = LabelIndex(labels)
     codes = [-1 if label is None else finder.find(label) for label in cells.labels]
     lookup = np.array([*codes, -1], np.int16)  # a blank's -1 picks the last entry
     has_text = any(isinstance(label, str) for label in labels)

@@ -24,7 +24,7 @@ _EARLIEST = (dt.datetime(1, 1, 3) - _EPOCH) / _MICROSECOND
 _LATEST = (dt.datetime(9999, 12, 29) - _EPOCH) / _MICROSECOND
 _FIXED_OFFSET = re.compile(r"([+-])(\d\d):(\d\d)")
 _ETC_HOURS = range(-12, 15)  # the offsets that have a zone such as Etc/GMT-2
-_MOST_PROBES = 64  # moments on which each zone is tried before all are checked
+_MAX_PROBES = 64  # moments on which each zone is tried before all are checked
 # Many zones share their offsets. These are tried first, since most people will know them.
 _WELL_KNOWN = (
     "America/New_York America/Chicago America/Denver America/Los_Angeles America/Anchorage America/Halifax "
@@ -138,7 +138,7 @@ def zone_with_offsets(moments: Array, offsets: Array) -> str:
     if np.ptp(offsets) == 0 and hours.is_integer() and int(hours) in _ETC_HOURS:
         return f"Etc/GMT{-int(hours):+d}"  # these names have the opposite sign to their offsets
     one_of_each = np.unique(offsets, return_index=True)[1]
-    probes = [*one_of_each, *range(0, len(moments), 1 + len(moments) // _MOST_PROBES)]
+    probes = [*one_of_each, *range(0, len(moments), 1 + len(moments) // _MAX_PROBES)]
     for name in chain(_WELL_KNOWN, _all_zones()):
         rules = zone_named(name)
         may_fit = all(_offset(rules, moments[row], on_clock=False) == offsets[row] for row in probes)

@@ -8,8 +8,8 @@ from whytree.errors import counted, listed, printable
 from whytree.teach.worked import Branch, Candidate, Step, Worked
 
 # The text is for a person to check by hand, so it is cut short. The JSON has everything.
-_MOST_COLUMNS = 20
-_MOST_BRANCHES = 30
+_MAX_COLUMNS = 20
+_MAX_BRANCHES = 30
 _TIE = 1e-10  # scores this close differ only by rounding
 
 
@@ -49,7 +49,7 @@ def node_blocks(step: Step, worked: Worked) -> Iterator[Block]:
     def winner_then_score(candidate: Candidate) -> tuple[bool, float]:
         return candidate.column != step.winner, -_score(candidate, worked)
 
-    best = sorted(step.candidates, key=winner_then_score)[:_MOST_COLUMNS]
+    best = sorted(step.candidates, key=winner_then_score)[:_MAX_COLUMNS]
     for candidate in step.candidates:
         cuts = [cut for cut in step.thresholds if cut.column == candidate.column]
         if candidate in best or cuts:
@@ -119,7 +119,7 @@ def _cuts_table(cuts: list[Candidate], worked: Worked) -> Block:
 def _branches_table(candidate: Candidate, worked: Worked) -> Block:
     """A table of each branch's counts and impurity."""
     rows = [["branch", *map(printable, worked.classes), "rows", _impurity_name(worked)]]
-    for branch in candidate.branches[:_MOST_BRANCHES]:
+    for branch in candidate.branches[:_MAX_BRANCHES]:
         counts = [f"{count:,}" for count in branch.counts]
         rows.append([branch.condition, *counts, f"{sum(branch.counts):,}", f"{branch.impurity:.5f}"])
     return Block(Level.COLUMN, rows=rows)
@@ -128,7 +128,7 @@ def _branches_table(candidate: Candidate, worked: Worked) -> Block:
 def _sums(candidate: Candidate, step: Step, worked: Worked) -> Iterator[str]:
     """The lines of arithmetic that lead from a candidate's branches to its score."""
     n_rows = sum(step.counts)
-    shown = candidate.branches[:_MOST_BRANCHES]
+    shown = candidate.branches[:_MAX_BRANCHES]
     n_left_out = len(candidate.branches) - len(shown)
     rest = f" + {counted(n_left_out, 'more branch', 'more branches')}" if n_left_out else ""
     average = " + ".join(f"{sum(branch.counts)}/{n_rows} × {branch.impurity:.5f}" for branch in shown)
@@ -139,7 +139,7 @@ def _sums(candidate: Candidate, step: Step, worked: Worked) -> Iterator[str]:
         yield f"less what so many categories gain by chance: {candidate.gain:.5f} − {candidate.charge:.5f} = {net:.5f}"
     if worked.criterion == "gain_ratio":
         sizes = [sum(branch.counts) for branch in candidate.branches]
-        formula = _entropy_formula(sizes, _MOST_BRANCHES)
+        formula = _entropy_formula(sizes, _MAX_BRANCHES)
         yield f"split information = {formula}{rest} = {candidate.split_information:.5f}"
         yield f"gain ratio = {net:.5f} / {candidate.split_information:.5f} = {candidate.gain_ratio:.5f}"
 

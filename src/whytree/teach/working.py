@@ -21,12 +21,12 @@ from whytree.table.target import Target
 from whytree.teach.worked import Branch, Candidate, Step, Worked
 
 # Unless told how many levels to work, it works all of a small tree, or else those top levels that are no larger.
-_MOST_SPLITS = 15  # in a small tree: as many as four full levels have
+_MAX_SPLITS = 15  # in a small tree: as many as four full levels have
 _TOP_LEVELS = 3
 _SMALL_TABLE = 1000  # rows; a larger table is taken not to have a small tree, which saves growing all of it
-_MOST_CATEGORIES = 12  # named in one condition; the rest are counted
+_MAX_CATEGORIES = 12  # named in one condition; the rest are counted
 _IMPURITY_SLACK = 1e-12  # lets an impurity that equals min_impurity but for rounding count as equal
-_LEAST_PENALTY = 1e-9  # a smaller gap between the grower's gain and the one worked here is only rounding
+_MIN_PENALTY = 1e-9  # a smaller gap between the grower's gain and the one worked here is only rounding
 
 _Regions: TypeAlias = dict[int, Region]  # by column, what a path requires of it
 
@@ -123,8 +123,8 @@ def _top_of_tree(context: TrainingContext, levels: int | None) -> tuple[Tree, in
     grown = grow_batches(context, [(task, seeds_for(context.settings, 1))], "Growing")[0]
     tree = trees_of(grown.packed, context.target.outcome.width)[0]
     splits_down_to = np.cumsum(np.bincount(tree.depths, ~tree.is_leaf))  # by depth
-    if levels is None and splits_down_to[-1] > _MOST_SPLITS:
-        levels_that_fit = int(np.searchsorted(splits_down_to, _MOST_SPLITS, side="right"))
+    if levels is None and splits_down_to[-1] > _MAX_SPLITS:
+        levels_that_fit = int(np.searchsorted(splits_down_to, _MAX_SPLITS, side="right"))
         return tree, min(_TOP_LEVELS, levels_that_fit)
     return tree, deepest
 
@@ -165,7 +165,7 @@ def _best_of_each_column(context: TrainingContext, node: _Node) -> tuple[Candida
     """The best split of each column that has one, found by growing a stump on the node's rows and that column."""
     tree_task = task_for(context)
     stump_task = tree_task._replace(
-        bag=tree_task.bag._replace(rows=np.array(node.rows), size=len(node.rows)),
+        sampler=tree_task.sampler._replace(rows=np.array(node.rows), size=len(node.rows)),
         params=tree_task.params._replace(max_depth=1, min_gain=0.0),
     )
     seeds = seeds_for(context.settings, 1)
@@ -195,7 +195,7 @@ def _candidate(
     after = float(impurity_after(counts, criterion))
     gain = max(0.0, before - after)
     penalty = 0.0
-    if grower_gain is not None and gain - grower_gain >= _LEAST_PENALTY:
+    if grower_gain is not None and gain - grower_gain >= _MIN_PENALTY:
         penalty = gain - grower_gain
     split_information = entropy(counts.sum(axis=1))
     name = context.coded.table.schema[conditions[0].column].name
@@ -252,11 +252,11 @@ def _condition_text(condition: Condition, regions: _Regions, context: TrainingCo
     """
     none_pooled = context.settings.multiway and context.settings.min_samples_leaf == 1
     if none_pooled and isinstance(condition, Categories) and condition.negated:
-        if condition.own is None:
+        if condition.shared_code is None:
             condition = Blank(condition.column, True)
         else:
-            condition = Categories(condition.column, (condition.own,), negated=False, blank=False)
+            condition = Categories(condition.column, (condition.shared_code,), negated=False, blank=False)
     had_blanks = bool(context.coded.surveys["blanks"][condition.column])
     column = context.coded.table.schema[condition.column]
     _, simplified = along(regions, condition, column)
-    return in_words(simplified, column, had_blanks, _MOST_CATEGORIES)
+    return in_words(simplified, column, had_blanks, _MAX_CATEGORIES)

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from whytree.arrays import Array
-from whytree.errors import WhytreeError, optional, printable
+from whytree.errors import WhytreeError, import_optional, printable
 from whytree.export.onnx.inputs import takes_text
 from whytree.export.sql.dialect import identifier
 from whytree.model.model import Model
@@ -33,7 +33,7 @@ def run_python(source: str, model: Model, rows: pl.DataFrame) -> Results:
 
 
 def run_onnx(content: bytes, model: Model, rows: pl.DataFrame) -> Results:
-    session = optional("onnxruntime", "onnx").InferenceSession(content, providers=["CPUExecutionProvider"])
+    session = import_optional("onnxruntime", "onnx").InferenceSession(content, providers=["CPUExecutionProvider"])
     columns = zip(session.get_inputs(), model.schema.columns, rows, strict=True)
     feed = {graph_input.name: _onnx_input(column, cells) for graph_input, column, cells in columns}
     outputs = session.run(None, feed)
@@ -58,7 +58,7 @@ def run_sql(query: str, dialect: str, server: str | None, rows: pl.DataFrame) ->
     """The columns that a query adds to these rows. It must read TABLE, a temporary table that is made for it."""
     if dialect == "postgresql" and server is None:
         raise WhytreeError("checking PostgreSQL needs a --server, such as postgresql://user@localhost/database")
-    driver = optional(_DRIVERS[dialect], "sql") if dialect in _DRIVERS else sqlite3
+    driver = import_optional(_DRIVERS[dialect], "sql") if dialect in _DRIVERS else sqlite3
     database = server if dialect == "postgresql" and server else ":memory:"
     columns = ", ".join(f"{identifier(cells.name)} {_sql_type(cells.dtype)}" for cells in rows)
     try:

@@ -10,12 +10,12 @@ import polars as pl
 from whytree.errors import WhytreeError, counted, did_you_mean, listed, quoted, warn
 from whytree.files.reading import read_examples
 from whytree.table.inference import typed_columns
-from whytree.table.schema import Column, FileConventions, Finder, Kind
-from whytree.table.sheet import Reading, Sheet
+from whytree.table.schema import Column, FileConventions, Kind, LabelIndex
+from whytree.table.sheet import ReadOptions, Sheet
 from whytree.table.target import Target
 from whytree.workflow.guesses import are_labels, target_from, useless_columns
 
-_MOST_NAMED = 12  # columns in one message
+_MAX_NAMED = 12  # columns in one message
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Examples:
     conventions: FileConventions
 
 
-def examples_in(data: Path, choices: ColumnChoices, reading: Reading, whole: bool = True) -> Examples:
+def examples_in(data: Path, choices: ColumnChoices, reading: ReadOptions, whole: bool = True) -> Examples:
     """Read a file, and settle its types, its task and the columns to use.
 
     A file that is not the `whole` table may lack some classes.
@@ -65,7 +65,7 @@ def examples_in(data: Path, choices: ColumnChoices, reading: Reading, whole: boo
     features, left_out = _features(table, sheet, choices)
     if left_out:
         reasons = [f"{quoted(name)} ({why})" for name, why in left_out.items()]
-        summary.append(f"Left out {listed(reasons, most=_MOST_NAMED)}; --keep keeps one.")
+        summary.append(f"Left out {listed(reasons, most=_MAX_NAMED)}; --keep keeps one.")
     if choices.weight is not None and choices.weight == sheet.weight:
         summary.append("The rows have the weights that the file gives them.")
 
@@ -98,7 +98,7 @@ def _as_spelled(choices: ColumnChoices, sheet: Sheet) -> ColumnChoices:
     return ColumnChoices(target, choices.classify, weight, group, drop, keep, kinds)
 
 
-def _typed(sheet: Sheet, choices: ColumnChoices, reading: Reading) -> tuple[pl.DataFrame, FileConventions]:
+def _typed(sheet: Sheet, choices: ColumnChoices, reading: ReadOptions) -> tuple[pl.DataFrame, FileConventions]:
     """The columns that are not dropped, each as the type that the user gave or that its text shows."""
     wanted = {
         name: Column(name, choices.kinds[name]) if name in choices.kinds else None
@@ -143,9 +143,9 @@ def with_rows(sheet: Sheet) -> Sheet:
 def column_named(wanted: str, sheet: Sheet) -> str:
     """The sheet's own spelling of a name that the user typed."""
     names = sheet.cells.columns
-    place = Finder(names).find(wanted)
+    place = LabelIndex(names).find(wanted)
     if place < 0:
-        all_names = listed([quoted(name) for name in names], most=_MOST_NAMED)
+        all_names = listed([quoted(name) for name in names], most=_MAX_NAMED)
         hint = did_you_mean(wanted, names) or f"; its columns are {all_names}"
         raise WhytreeError(f"{sheet.source} has no column {quoted(wanted)}{hint}")
     return names[place]

@@ -10,8 +10,8 @@ from whytree.table.schema import FileConventions
 from whytree.table.target import Target, read_target
 from whytree.workflow.identifiers import identifier_in_file
 
-_MOST_NUMBERED_CLASSES = 10  # whole numbers with more values are taken for amounts, such as ages
-_MOST_RARE_CLASSES = 20  # a target with more, most of them in one row, is probably the wrong column
+_MAX_NUMBERED_CLASSES = 10  # whole numbers with more values are taken for amounts, such as ages
+_MAX_RARE_CLASSES = 20  # a target with more, most of them in one row, is probably the wrong column
 
 
 def useless_columns(features: pl.DataFrame, kept: Collection[str], unnamed: str | None) -> dict[str, str]:
@@ -42,7 +42,7 @@ def are_classes(values: pl.Series) -> bool:
     if not (values.dtype.is_numeric() or values.dtype.is_temporal()):
         return True
     distinct = values.n_unique()
-    return distinct == 2 or (distinct <= min(_MOST_NUMBERED_CLASSES, len(values) // 2) and _are_whole_numbers(values))
+    return distinct == 2 or (distinct <= min(_MAX_NUMBERED_CLASSES, len(values) // 2) and _are_whole_numbers(values))
 
 
 def _are_whole_numbers(values: pl.Series) -> bool:
@@ -58,7 +58,7 @@ def are_labels(text: pl.Series, values: pl.Series, classify: bool | None, conven
     if values.dtype.is_temporal():
         return text.str.contains(f"{MONTH}|{CLOCK}").all()
     if values.name in conventions.units or text.str.contains("^[<>≤≥]").any():
-        return filled.n_unique() <= _MOST_NUMBERED_CLASSES if classify is None else classify
+        return filled.n_unique() <= _MAX_NUMBERED_CLASSES if classify is None else classify
     if classify is False or (classify is None and not are_classes(filled)):
         return False
     spellings = text.unique().str.strip_prefix("+").str.replace(r"[.,]0*$", "").n_unique()
@@ -77,7 +77,7 @@ def target_from(
     could_be_either = classify is None and values.dtype.is_numeric()
     if classify is None:
         classify = are_classes(values)
-        if classify and distinct > _MOST_RARE_CLASSES and 2 * distinct > len(values):
+        if classify and distinct > _MAX_RARE_CLASSES and 2 * distinct > len(values):
             raise WhytreeError(
                 f"the target {name} has {distinct:,} different values in {len(values):,} rows, which looks like "
                 "an ID or free text: probably the wrong column; name another, or insist with --task classification"

@@ -17,10 +17,10 @@ from whytree.table.schema import Kind, spelled
 if TYPE_CHECKING:
     import polars as pl
 
-_FEWEST_IDS = 8  # distinct values: fewer are all different too easily
+_MIN_IDS = 8  # distinct values: fewer are all different too easily
 _DISTINCT_TEXT = 0.5  # the share of the rows that must differ, for text to be an ID or free text
 _DISTINCT_NUMBERS = 0.9  # and for whole numbers, which are more often all different for good reasons
-_MOST_YEARS = 300  # a longer run of consecutive numbers is not one of years
+_MAX_YEARS = 300  # a longer run of consecutive numbers is not one of years
 _LOOKED_AT = 1000  # texts, to see whether most have spaces
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|index|row|rowid|no|number)$|^id[\W_]|^unnamed|^column_1$)|[a-z](Id|ID)$")
 
@@ -64,7 +64,7 @@ def _are_whole(numbers: "pl.Series") -> bool:
 
 def _as_text(distinct: int, rows: int, labels: Any) -> str | None:
     """What a column of categories is, from its distinct labels."""
-    if distinct < _FEWEST_IDS or distinct <= _DISTINCT_TEXT * rows:
+    if distinct < _MIN_IDS or distinct <= _DISTINCT_TEXT * rows:
         return None
     texts = [spelled(label) for label in labels[:: 1 + distinct // _LOOKED_AT]]
     return "free text" if 2 * sum(" " in text for text in texts) > len(texts) else "an ID"
@@ -72,10 +72,10 @@ def _as_text(distinct: int, rows: int, labels: Any) -> str | None:
 
 def _as_numbers(name: str, distinct: int, rows: int, values: Callable[[], Array]) -> str | None:
     """What a column of whole numbers is. Its `values` are fetched only if they are needed."""
-    if distinct < _FEWEST_IDS or distinct < _DISTINCT_NUMBERS * rows:
+    if distinct < _MIN_IDS or distinct < _DISTINCT_NUMBERS * rows:
         return None
     if distinct == rows:
         numbers = values()
-        if (numbers[0] in (0, 1) or distinct > _MOST_YEARS) and (np.diff(numbers) == 1).all():
+        if (numbers[0] in (0, 1) or distinct > _MAX_YEARS) and (np.diff(numbers) == 1).all():
             return "a row number"
     return "an ID" if _ID_NAME.search(name) else None

@@ -3,25 +3,25 @@
 import numpy as np
 
 from whytree.arrays import Array
-from whytree.kernels.checks.leaks import BUCKET, MOST_BUCKETS, Sample, measure_columns
+from whytree.kernels.checks.leaks import BUCKET, MAX_BUCKETS, Sample, measure_columns
 from whytree.learn.bagging import sampled_rows
 from whytree.table.coding import Coded
 from whytree.table.target import Target
 
 _SAMPLED_ROWS = 2000  # enough to tell a leak from a strong column, and a small part of any fit
-_FEWEST_ROWS = 20
+_MIN_ROWS = 20
 # A leak has at most this share of the loss of random pairs of rows. Squared error falls faster than errors do.
 _CLASS_LOSS = 0.05
 _NUMBER_LOSS = 0.01
 # Random pairs must lose at least so much in all, or a column could lose nothing by chance.
-_LEAST_CLASS_CHANCE = 10
-_LEAST_NUMBER_CHANCE = 1
+_MIN_CLASS_CHANCE = 10
+_MIN_NUMBER_CHANCE = 1
 
 
 def leaking_columns(coded: Coded, target: Target) -> list[int]:
     """The places of the columns that each predict the target almost perfectly."""
     rows = _independent_sample(target)
-    if len(rows) < _FEWEST_ROWS:
+    if len(rows) < _MIN_ROWS:
         return []
     answers = target.values[rows]
     if target.outcome.classes is None:
@@ -33,7 +33,7 @@ def leaking_columns(coded: Coded, target: Target) -> list[int]:
     return [
         column
         for column, (all_loss, counted_loss, pairs) in _measured(coded, sample).items()
-        if pair_loss * pairs >= _LEAST_CLASS_CHANCE
+        if pair_loss * pairs >= _MIN_CLASS_CHANCE
         and min(counted_loss, all_loss - boundaries) <= _CLASS_LOSS * pair_loss * pairs
     ]
 
@@ -49,22 +49,22 @@ def _leaks_of_a_number(coded: Coded, rows: Array, numbers: Array) -> list[int]:
     return [
         column
         for column, (_, counted_loss, pairs) in _measured(coded, sample).items()
-        if pair_loss * pairs > _LEAST_NUMBER_CHANCE and counted_loss <= _NUMBER_LOSS * pair_loss * pairs
+        if pair_loss * pairs > _MIN_NUMBER_CHANCE and counted_loss <= _NUMBER_LOSS * pair_loss * pairs
     ]
 
 
 def _independent_sample(target: Target) -> Array:
     """Some of the rows, and no two of one group or one set of copies, which would agree in any case."""
     seed = (0, 0)
-    if target.together is None:
+    if target.scoring_groups is None:
         return sampled_rows(target, _SAMPLED_ROWS, seed)[0]
-    _, firsts = np.unique(target.together, return_index=True)
+    _, firsts = np.unique(target.scoring_groups, return_index=True)
     return firsts[sampled_rows(target.take(firsts), _SAMPLED_ROWS, seed)[0]]
 
 
 def _measured(coded: Coded, sample: Sample) -> dict[int, list[float]]:
     """The three sums of `measure_columns`, for each column that is not clearly over the sample's limit."""
     results = np.empty((len(coded.table.schema), 3))
-    measure_columns(coded.codes, sample, np.empty(MOST_BUCKETS, BUCKET), results)
+    measure_columns(coded.codes, sample, np.empty(MAX_BUCKETS, BUCKET), results)
     suspects = (results[:, 1] <= sample.most_loss).nonzero()[0]
     return {column: results[column].tolist() for column in suspects.tolist()}

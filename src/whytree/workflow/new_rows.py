@@ -12,37 +12,37 @@ from whytree.files.reading import read_examples, read_sheet
 from whytree.model.model import Model
 from whytree.table.inference import ColumnParser, typed_columns
 from whytree.table.matching import places_of
-from whytree.table.schema import Column, Finder, Kind
-from whytree.table.sheet import Reading, Sheet
+from whytree.table.schema import Column, Kind, LabelIndex
+from whytree.table.sheet import ReadOptions, Sheet
 from whytree.table.table import Table
 from whytree.table.target import Target, read_target
 from whytree.workflow.examples import column_named, rows_with_known_target, with_rows
 from whytree.workflow.novelty import Novelty
 
 
-def expecting(model: Model, reading: Reading) -> Reading:
+def expecting(model: Model, reading: ReadOptions) -> ReadOptions:
     """The reading, told which columns the model needs, since they show where a header is."""
     return replace(reading, expected=model.schema.names if model.schema.named else ())
 
 
-def sheet_for(model: Model, data: Path, reading: Reading) -> Sheet:
+def sheet_for(model: Model, data: Path, reading: ReadOptions) -> Sheet:
     """Every row of a file, as `predict` counts them. There must be at least one."""
     return with_rows(read_sheet(data, expecting(model, reading), _categorical(model)))
 
 
-def typed_for(model: Model, sheet: Sheet, reading: Reading) -> pl.DataFrame:
+def typed_for(model: Model, sheet: Sheet, reading: ReadOptions) -> pl.DataFrame:
     """The model's columns, under its names and with its types."""
     typed, _ = typed_columns(sheet, _model_columns(model, sheet, None), reading, model.training.conventions)
     return _under_model_names(model, typed)
 
 
-def rows_for(model: Model, sheet: Sheet, reading: Reading, threads: int) -> Table:
+def rows_for(model: Model, sheet: Sheet, reading: ReadOptions, threads: int) -> Table:
     """The sheet's rows, matched to the model."""
     return model.table_for(typed_for(model, sheet, reading), threads)
 
 
 def rows_in_batches(
-    model: Model, batches: Iterable[Sheet], reading: Reading, threads: int
+    model: Model, batches: Iterable[Sheet], reading: ReadOptions, threads: int
 ) -> Iterator[tuple[Sheet, Table]]:
     """Each batch, with its rows matched to the model. Notes are about the whole file, and come before the last."""
     novelty = Novelty(model)
@@ -56,7 +56,7 @@ def rows_in_batches(
 
 
 def _typed_batches(
-    model: Model, batches: Iterable[Sheet], reading: Reading
+    model: Model, batches: Iterable[Sheet], reading: ReadOptions
 ) -> Iterator[tuple[Sheet, pl.DataFrame, bool]]:
     """Each batch, its typed columns, and whether it is the last."""
     parser = None
@@ -85,7 +85,7 @@ def _marking_last(batches: Iterable[Sheet]) -> Iterator[tuple[Sheet, bool]]:
 
 
 def rows_with_answers(
-    model: Model, data: Path, target: str | None, reading: Reading, threads: int
+    model: Model, data: Path, target: str | None, reading: ReadOptions, threads: int
 ) -> tuple[Table, Target]:
     """A file's rows whose answer is known, and those answers. The `target` is by default named as in training."""
     target = target or model.outcome.name
@@ -121,7 +121,7 @@ def _column_in_role(model: Model, sheet: Sheet, role: str) -> str | None:
     """The sheet's name for the column that gave training its "weight" or its "group", if it has that column."""
     if role not in model.training.roles:
         return None
-    place = Finder(sheet.cells.columns).find(model.training.roles[role])
+    place = LabelIndex(sheet.cells.columns).find(model.training.roles[role])
     return sheet.cells.columns[place] if place >= 0 else None
 
 

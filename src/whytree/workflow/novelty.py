@@ -22,7 +22,7 @@ _MANY_BLANK = 0.5
 _SAMPLED_ROWS = 128  # of a longer table, which is counted in full only if they show anything
 _STANDARD_ERRORS = 2.5  # by which a share in that sample may fall short of the true one
 _BLOCK_CELLS = 1 << 16  # counted at a time, which stays in the cache
-_MOST_LABELS = 10_000  # new categories that are remembered for one column, the commonest first
+_MAX_LABELS = 10_000  # new categories that are remembered for one column, the commonest first
 
 
 class _Limits(NamedTuple):
@@ -94,7 +94,7 @@ class Novelty:
             counts = label_counts(cells)
             self._counts[1, column] -= counts.total()  # they became blanks, but have a note of their own
             self._unseen_rows[column] += counts.total()
-            self._unseen[column] = Counter(dict((self._unseen[column] + counts).most_common(_MOST_LABELS)))
+            self._unseen[column] = Counter(dict((self._unseen[column] + counts).most_common(_MAX_LABELS)))
 
     def warn_of_new_categories(self) -> None:
         for column, counts in sorted(self._unseen.items()):

@@ -18,7 +18,7 @@ from whytree.learn.fitting import Fit
 from whytree.model.settings import Settings
 from whytree.table.inference import typed_columns
 from whytree.table.schema import Column, FileConventions, Kind
-from whytree.table.sheet import Reading
+from whytree.table.sheet import ReadOptions
 from whytree.workflow.examples import Examples, column_named, rows_with_known_target
 from whytree.workflow.fitting import remembering
 from whytree.workflow.predicting import FilePredictor
@@ -45,7 +45,7 @@ def files_in(data: Path) -> list[Path]:
     return files
 
 
-def fit_files(address: str, files: Sequence[Path], first: Examples, settings: Settings, reading: Reading) -> Fit:
+def fit_files(address: str, files: Sequence[Path], first: Examples, settings: Settings, reading: ReadOptions) -> Fit:
     """Fit on the cluster at this address. The `first` file settles the task, the columns to use and their types."""
     with connected(address) as client:
         import dask
@@ -83,7 +83,7 @@ class _PartitionReader:
     target: Column
     target_type: pl.DataType
     weight: str | None
-    reading: Reading
+    reading: ReadOptions
     conventions: FileConventions
 
     def read(self, path: Path) -> tuple[pl.DataFrame, pl.Series, pl.Series | None]:
@@ -108,7 +108,7 @@ class _PartitionReader:
         return table[:, : len(self.features)], answers, table[self.weight] if self.weight else None
 
 
-def _reader_like(first: Examples, reading: Reading) -> _PartitionReader:
+def _reader_like(first: Examples, reading: ReadOptions) -> _PartitionReader:
     outcome = first.target.outcome
     target_type = pl.Float64() if outcome.classes is None else pl.Series(outcome.classes[:1].tolist()).dtype
     return _PartitionReader(

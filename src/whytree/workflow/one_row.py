@@ -10,13 +10,15 @@ import polars as pl
 
 from whytree.errors import WhytreeError, counted, listed, quoted, warn
 from whytree.model.model import Model
-from whytree.table.schema import Finder
-from whytree.table.sheet import Reading, Sheet
+from whytree.table.schema import LabelIndex
+from whytree.table.sheet import ReadOptions, Sheet
 from whytree.table.table import Table
 from whytree.workflow.new_rows import rows_for, sheet_for
 
 
-def one_row(model: Model, data: Path | None, number: int | None, settings: Sequence[str], reading: Reading) -> Table:
+def one_row(
+    model: Model, data: Path | None, number: int | None, settings: Sequence[str], reading: ReadOptions
+) -> Table:
     """Row `number` of a file, with the values that `settings` such as "age=45" give in place of its own."""
     typed = dict(_column_and_text(model, setting) for setting in settings)
     if data is None and (number is not None or not typed):
@@ -39,12 +41,12 @@ def _column_and_text(model: Model, setting: str) -> tuple[int, str]:
     marks = [place for place, letter in enumerate(setting) if letter == "="]
     if not marks:
         raise WhytreeError(f"--set takes COLUMN=VALUE, not {quoted(setting)}")
-    finder = Finder(model.schema.names)
+    finder = LabelIndex(model.schema.names)
     mark = next((mark for mark in reversed(marks) if finder.find(setting[:mark]) >= 0), marks[0])
     return model.schema.place_of(setting[:mark]), setting[mark + 1 :]
 
 
-def _row_of(model: Model, sheet: Sheet, number: int | None, reading: Reading) -> Table:
+def _row_of(model: Model, sheet: Sheet, number: int | None, reading: ReadOptions) -> Table:
     """One row, counting from 1. The whole file is typed, since other rows may show how its values are written."""
     if number is None and sheet.cells.height == 1:
         number = 1

@@ -17,7 +17,7 @@ from whytree.files.output import write_rows
 from whytree.files.reading import batches_in
 from whytree.model.model import Model
 from whytree.table.schema import names_beside
-from whytree.table.sheet import Reading, Sheet
+from whytree.table.sheet import ReadOptions, Sheet
 from whytree.table.table import Table
 from whytree.workflow.new_rows import expecting, rows_in_batches
 from whytree.writing import whole_file
@@ -28,7 +28,7 @@ class FilePredictor:
     """A model, how to read the files that it is given, and what to add to them."""
 
     model: Model
-    reading: Reading
+    reading: ReadOptions
     threads: int
     reasons: bool = False
     shap: bool = False

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from whytree.errors import counted, listed, quoted, warn
-from whytree.learn.fitting import caps_wild_numbers
+from whytree.learn.fitting import caps_outliers
 from whytree.learn.folds import FOLDS
 from whytree.learn.growing import TrainingContext
 from whytree.learn.outliers import far_out_note, far_out_rows
@@ -26,7 +26,7 @@ def checked(context: TrainingContext, trusted: Collection[str] = ()) -> Training
     _warn_of_identifiers(context, trusted)
     context = _with_copies_marked(context)
     _warn_of_rare_classes(context.target)
-    _warn_of_wild_numbers(context)
+    _warn_of_outliers(context)
     _warn_of_leaks(context)
     return context
 
@@ -66,9 +66,9 @@ def _warn_of_rare_classes(target: Target) -> None:
         warn(f"there are too few rows to score the {'class' if len(rare) == 1 else 'classes'} {listed(rare)}")
 
 
-def _warn_of_wild_numbers(context: TrainingContext) -> None:
+def _warn_of_outliers(context: TrainingContext) -> None:
     """A model that caps such numbers says so itself."""
-    if not caps_wild_numbers(context.settings, context.rows) and (far_out := far_out_rows(context.target)):
+    if not caps_outliers(context.settings, context.rows) and (far_out := far_out_rows(context.target)):
         warn(f"{far_out_note(context.target, far_out[0])}; with these settings it is learned as it is")
 
 

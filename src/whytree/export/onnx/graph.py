@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from whytree.errors import optional
+from whytree.errors import import_optional
 from whytree.table.schema import unused_name
 
 ML_DOMAIN = "ai.onnx.ml"
@@ -14,7 +14,7 @@ class GraphBuilder:
     """The nodes and constants of a graph so far. Each value in it is known by a name."""
 
     def __init__(self) -> None:
-        self.onnx = optional("onnx", "onnx")
+        self.onnx = import_optional("onnx", "onnx")
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
         self._names: set[str] = set()

@@ -15,7 +15,7 @@ from whytree.model.conditions import Blank, Categories, Condition, Threshold
 from whytree.model.model import Model
 from whytree.table.schema import Column, Kind, spelled
 
-MOST_TERMS = 12_000  # leaves times outputs: DuckDB holds a vector for each term, and PostgreSQL may compile them all
+MAX_TERMS = 12_000  # leaves times outputs: DuckDB holds a vector for each term, and PostgreSQL may compile them all
 _MEMBERS_PER_TERM = 10  # a category in a list costs much less than a leaf
 _INDENT = "  "
 
@@ -24,7 +24,7 @@ def fits_as_cases(model: Model) -> bool:
     """Whether the model is one tree, and small enough for a database to plan as CASEs."""
     tree = model.trees[0]
     n_terms = (tree.leaf_count + len(tree.members) // _MEMBERS_PER_TERM) * len(output_names(model))
-    return not model.settings.forest and n_terms <= MOST_TERMS
+    return not model.settings.forest and n_terms <= MAX_TERMS
 
 
 def as_cases(model: Model, source: str, dialect: Dialect) -> str:

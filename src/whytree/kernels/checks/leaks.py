@@ -7,10 +7,10 @@ import numpy as np
 from whytree.arrays import Array
 from whytree.kernels.compiler.intrinsics import at
 from whytree.kernels.compiler.jit import inlined, kernel
-from whytree.kernels.grow.random_draws import below, random_bits
+from whytree.kernels.grow.random_draws import random_below, random_bits
 from whytree.kernels.layout import Codes
 
-MOST_BUCKETS = 4096  # a column with more levels is cut into so many equal ranges, about one for each row of a sample
+MAX_BUCKETS = 4096  # a column with more levels is cut into so many equal ranges, about one for each row of a sample
 BUCKET = np.dtype([("rows", "i8"), ("first", "f8"), ("last", "f8")], align=True)  # the answers of two of its rows
 
 
@@ -33,7 +33,7 @@ def measure_columns(codes: Codes, sample: Sample, buckets: Array, results: Array
     _shuffle(sample)
     for column in range(len(codes.columns)):
         coding = codes.columns[column]
-        n_buckets = min(coding.blank + 1, MOST_BUCKETS)
+        n_buckets = min(coding.blank + 1, MAX_BUCKETS)
         for bucket in range(n_buckets):
             buckets[bucket].rows = 0
         loss = _fill_buckets(codes.planes, coding, sample, buckets)
@@ -49,7 +49,7 @@ def _shuffle(sample: Sample) -> None:
     rows = sample.rows
     answers = sample.answers
     for i in range(1, len(rows)):
-        j = at(below(random_bits(len(rows), i), i + 1))
+        j = at(random_below(random_bits(len(rows), i), i + 1))
         rows[i], rows[j] = rows[j], rows[i]
         answers[i], answers[j] = answers[j], answers[i]
 
@@ -62,7 +62,7 @@ def _pair_loss(answer: float, other: float) -> float:
 @inlined
 def _fill_buckets(planes: Array, coding: Any, sample: Sample, buckets: Array) -> float:
     """Put each row in the bucket of its level. Returns the loss of the pairs within buckets."""
-    buckets_a_level = min(1.0, MOST_BUCKETS / (coding.blank + 1))
+    buckets_a_level = min(1.0, MAX_BUCKETS / (coding.blank + 1))
     loss = 0.0
     for i in range(len(sample.rows)):
         row = at(sample.rows[i])

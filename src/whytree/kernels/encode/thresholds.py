@@ -25,11 +25,11 @@ _CLOCK_STEPS = np.array(
     [_DAY, 6 * _HOUR, _HOUR, 15 * _MINUTE, _MINUTE, 15 * _SECOND, _SECOND, 1e5, 1e4, 1e3, 1e2, 1e1, 1.0]
 )
 
-# By power of ten from -_MOST_POWER up: what to multiply and what to divide by. One of the two is 1, since no negative
+# By power of ten from -_MAX_POWER up: what to multiply and what to divide by. One of the two is 1, since no negative
 # power of ten is an exact float. The table reaches a little past the gaps that `_roundest` takes.
-_MOST_POWER = 305
+_MAX_POWER = 305
 _POWERS = np.array(
-    [[float(f"1e{max(power, 0)}"), float(f"1e{max(-power, 0)}")] for power in range(-_MOST_POWER, _MOST_POWER + 1)]
+    [[float(f"1e{max(power, 0)}"), float(f"1e{max(-power, 0)}")] for power in range(-_MAX_POWER, _MAX_POWER + 1)]
 )
 
 # log10(2) is very nearly 78913 / 2 ** 18, so a multiplication and a shift turn a binary exponent into a decimal one.
@@ -51,7 +51,7 @@ def _roundest(low: float, high: float) -> float:
         return math.nan
     # The largest power of ten that fits in half the gap has a multiple there. Only 5 and 10 times it could do better.
     exponent = (as_bits(half_gap) >> 52) - 1022  # of the least power of two above half_gap
-    place = (exponent * _LOG10_2_SCALED >> _LOG10_2_SHIFT) + _MOST_POWER
+    place = (exponent * _LOG10_2_SCALED >> _LOG10_2_SHIFT) + _MAX_POWER
     place -= half_gap * _POWERS[at(place), 1] < _POWERS[at(place), 0]  # that may have been one too high
     multiplier = _POWERS[at(place), 0]
     divisor = _POWERS[at(place), 1]

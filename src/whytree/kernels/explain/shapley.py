@@ -21,7 +21,7 @@ from whytree.kernels.compiler.views import sliced
 from whytree.kernels.node_bits import COLUMN_SHIFT, LEAF, LEAF_SIZE_MASK, LIST, LOW_HALF, MULTIWAY, SIZE_SHIFT
 from whytree.kernels.predict.walker import branch_of, takes_second
 
-MOST_CLASSES = 32  # in one call: each takes a bit of `Path.classes`, and scratch at every level
+MAX_CLASSES = 32  # in one call: each takes a bit of `Path.classes`, and scratch at every level
 
 # A row, at an edge, passes all of the column's conditions so far, or has just failed, or failed further up.
 _PASSES, _FAILS, _FAILED = range(3)

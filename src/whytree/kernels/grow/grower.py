@@ -49,7 +49,7 @@ class Task(NamedTuple):
 
     codes: Codes
     targets: Targets
-    bag: RowSampler
+    sampler: RowSampler
     params: GrowerParams
     offered: Array  # the columns that may be used
     cancelled: Array  # another thread sets its one element to stop the work
@@ -104,11 +104,11 @@ def grow_trees(task: Task, seeds: Array, buffers: Buffers, rows_are_ordered: boo
     column_order = sliced(buffers.column_order, 0, len(task.offered))
     nodes, leaf_stats, moments, members, starts = out.packed
     if not rows_are_ordered:
-        order_rows_by_class(task.bag, task.targets.labels, params, work)
+        order_rows_by_class(task.sampler, task.targets.labels, params, work)
     for number in range(len(seeds)):
-        n_rows, drawn_weight = fill_samples(task.bag, task.targets.labels, params, seeds[number], work)
+        n_rows, drawn_weight = fill_samples(task.sampler, task.targets.labels, params, seeds[number], work)
         if len(out.drawn):
-            record_drawn(task.bag.size, work, out.drawn[number])
+            record_drawn(task.sampler.size, work, out.drawn[number])
         for place in range(len(column_order)):
             column_order[place] = task.offered[place]
         weight = task.params.tree_weight or drawn_weight

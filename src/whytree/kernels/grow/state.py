@@ -27,7 +27,7 @@ class GrowerParams(NamedTuple):
     random_cuts: bool
     until_pure: bool  # make a split that does not earn its penalty for many categories, if there is no other
     free_levels: int  # a column with more categories than this is penalised for them
-    tries: int  # how many columns a node tries
+    max_features: int  # how many columns a node tries
     max_depth: int
     max_leaves: int  # 0 for no limit
     min_split_rows: int

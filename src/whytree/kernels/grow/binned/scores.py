@@ -32,7 +32,7 @@ _FLOAT32_MANTISSA_BITS = 23
 _FLOAT32_ONE = 127 << _FLOAT32_MANTISSA_BITS  # the bits of 1.0
 _FLOAT32_STEP = 2.0**-_FLOAT32_MANTISSA_BITS
 
-# log2(1 + t) - t, from 0 to 1, is t (1 - t) times a curve that a cubic fits. The product is right to 2e-5, and is
+# log2(1 + t) - t, from 0 to 1, is t (1 - t) times a curve that a cubic fits. The product is right to 5e-5, and is
 # exact at each power of two. These are its coefficients from t up, rounded so that every machine finds the same.
 _CUBIC = Chebyshev.interpolate(lambda t: (np.log2(1 + t) - t) / (t * (1 - t)), 3, (0, 1)).convert(kind=Polynomial)
 _Q0, _Q1, _Q2, _Q3, _Q4 = (Polynomial(_CUBIC.coef.round(7)) * Polynomial([1, -1])).coef.tolist()

@@ -84,8 +84,8 @@ def _scan_columns(
     params = context.params
     order = draw.order
     criterion = criterion_for(node.weight_count >> params.weight_shift, context)
-    is_random = params.tries < len(order)
-    n_to_try = params.tries
+    is_random = params.max_features < len(order)
+    n_to_try = params.max_features
     n_constant = draw.n_constant
     n_candidates = plain(0)
     best_column = plain(-1)
