@@ -296,7 +296,7 @@ def test_decimals_and_durations_go_to_excel_as_numbers(whytree):
 
 
 ARFF = """% a comment
-ReadingELATION r % and another
+@RELATION r % and another
 @attribute 'the day'\tdate "yy/MM/dd"
 @attribute at DATE "dd MMM yyyy 'at' h:mm a"
 @attribute n integer % it's a count

@@ -12,7 +12,7 @@ from whytree import WhytreeError, gain_ratio, gini_after, information_gain, step
 
 TIE = 1e-10  # scores this close differ only by rounding
 
-ARFF = "% Quinlan's table\nReadingELATION weather\n" + "".join(
+ARFF = "% Quinlan's table\n@RELATION weather\n" + "".join(
     f"@attribute '{name}' {{{', '.join(sorted(set(values)))}}}\n" for name, values in (WEATHER | {"play": PLAY}).items()
 )
 ARFF += "@data\n" + "".join(",".join(row) + "\n" for row in zip(*WEATHER.values(), PLAY, strict=True))

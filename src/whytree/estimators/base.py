@@ -26,7 +26,7 @@ from whytree.table.frames import frame_of, is_dask
 from whytree.table.table import Table
 from whytree.table.target import Target, read_target
 from whytree.threads import thread_count, watched, watcher
-from whytree.workflow.fitting import TrainingData, fit_model
+from whytree.workflow.fitting import TrainingData, fit_model, remembering
 from whytree.workflow.novelty import is_ordinary, warn_of_novelty
 
 if TYPE_CHECKING:
@@ -151,7 +151,8 @@ class Estimator(BaseEstimator):
         ):
             if given:
                 raise WhytreeError(f"{what} is not supported on a cluster")
-        self._adopt(fit_on_cluster(aligned(X, y, sample_weight), self._classify, self._settings()).model)
+        fitted = fit_on_cluster(aligned(X, y, sample_weight), self._classify, self._settings())
+        self._adopt(remembering(fitted).model)
         return self
 
     def _settings(self) -> Settings:

@@ -28,11 +28,16 @@ def fit_model(data: TrainingData, settings: Settings, threads: int, scored: bool
     """The one way to fit a user's table on this machine. If `scored`, even a tree that is not pruned gets a score."""
     check = partial(checked, trusted=data.trusted)
     fitted = fitting.fit(data.frame, data.target, settings, threads, scored, check)
-    conventions = data.conventions or conventions_for(fitted.model.schema, data.target.outcome.name)
-    return fitted if conventions is None else remembering(fitted, conventions)
+    return remembering(fitted, data.conventions)
 
 
-def remembering(fitted: Fit, conventions: FileConventions) -> Fit:
-    """The fit, with a model that reads new files as its training file was written, where they leave doubt."""
-    training = replace(fitted.model.training, conventions=conventions)
-    return fitted._replace(model=replace(fitted.model, training=training))
+def remembering(fitted: Fit, conventions: FileConventions | None = None) -> Fit:
+    """The fit, with a model that reads new files as its training file was written, where they leave doubt.
+
+    If the `conventions` are not given, they are those of the file that `read_table` read, if there was one.
+    """
+    model = fitted.model
+    conventions = conventions or conventions_for(model.schema, model.outcome.name)
+    if conventions is None:
+        return fitted
+    return fitted._replace(model=replace(model, training=replace(model.training, conventions=conventions)))
