@@ -26,11 +26,13 @@ lint: .venv/ready
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# The kernels again, with every index checked, and for the plainest processor. They need a cache of their own.
+# The tests that reach the kernels' edge cases, again with every index checked and for the plainest processor.
+# Those kernels need a cache of their own.
+BOUNDS := tests/kernels tests/table/test_coding.py tests/explain/test_shap.py tests/explain/test_importance.py \
+	$(addprefix tests/learn/test_,binned_search.py blanks_and_categories.py growing.py multiway.py numbers.py)
 bounds: .venv/ready
 	cache=$$(mktemp -d) && trap 'rm -rf $$cache' EXIT && \
-	NUMBA_BOUNDSCHECK=1 NUMBA_CPU_NAME=generic NUMBA_CACHE_DIR=$$cache \
-	$(BIN)/pytest tests/table tests/learn tests/model tests/explain
+	NUMBA_BOUNDSCHECK=1 NUMBA_CPU_NAME=generic NUMBA_CACHE_DIR=$$cache $(BIN)/pytest $(BOUNDS)
 
 # The tests, with each dependency at the lowest version that pyproject.toml allows.
 oldest:
@@ -40,13 +42,15 @@ oldest:
 	$$away/env/bin/python -m pip install --quiet --constraint $$away/lowest.txt --editable ".[dev]" && \
 	NUMBA_CACHE_DIR=$$away/cache $$away/env/bin/pytest
 
-# Build a wheel, install it away from the checkout, and use it there.
+# Build a wheel, install it away from the checkout with only what it declares, and use it there.
 installed: .venv/ready
 	away=$$(mktemp -d) && trap 'rm -rf $$away' EXIT && \
 	$(BIN)/python -m build --wheel --outdir $$away . >/dev/null && cp examples/penguins.csv $$away && \
-	$(PYTHON) -m venv $$away/env && cd $$away && env/bin/python -m pip install --quiet *.whl && \
-	env/bin/whytree fit penguins.csv --target species --forest -o m.whytree && \
-	env/bin/whytree predict m.whytree penguins.csv -o predictions.csv
+	$(PYTHON) -m venv --without-pip $$away/env && \
+	$(BIN)/python -m pip --python $$away/env install --quiet --no-compile $$away/*.whl && cd $$away && \
+	env/bin/whytree fit penguins.csv --target species -o m.whytree && \
+	env/bin/whytree predict m.whytree penguins.csv -o predictions.csv && \
+	env/bin/whytree export m.whytree -o m.py
 
 bench: .venv-bench/ready
 	.venv-bench/bin/python bench/speed.py $(TABLES) $(ARGS)

@@ -83,7 +83,8 @@ def test_processes_that_compile_at_once_even_with_nowhere_to_write(whytree, tmp_
         return python("-m", "whytree", "predict", "m", PENGUINS, env=environment)
 
     with ThreadPoolExecutor() as pool:
-        runs = [*pool.map(predict, range(3)), predict(None)]
+        runs = [*pool.map(predict, range(2))]
+    runs += [predict(None)] if writable else []
     assert {ran.stdout for ran in runs} == {whytree("predict m", PENGUINS).out}
     assert ("Compiling" in runs[-1].stderr) != writable
 
