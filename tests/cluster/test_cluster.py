@@ -344,3 +344,13 @@ def test_codes_that_would_merge_are_refused(client, accounts):
     X = dd.from_pandas(pd.DataFrame({"account": 123456789012345670 + accounts}), 4)
     with pytest.raises(WhytreeError, match='"account" has whole numbers that are too long'):
         DecisionTreeClassifier().fit(X, dd.from_pandas(pd.Series(accounts % 2), 4))
+
+
+def test_predictions_never_replace_a_file_that_a_link_leads_to(whytree, client):
+    for folder in ("store", "data"):
+        Path(folder).mkdir()
+    Path("store/a.csv").write_text("x,y\n1,no\n2,yes\n")
+    Path("data/a.csv").symlink_to("../store/a.csv")
+    whytree("fit store/a.csv --target y -o m")
+    assert "another folder" in whytree("predict m data -o data --cluster", client.scheduler.address).err
+    assert Path("store/a.csv").read_text() == "x,y\n1,no\n2,yes\n"

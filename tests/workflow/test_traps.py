@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from whytree import DecisionTreeClassifier, RandomForestClassifier, WhytreeWarning, load
-from whytree.kernels.checks.leaks import BUCKET, MAX_BUCKETS, Sample, measure_columns
+from whytree.kernels.checks.leaks import BUCKET, MAX_BUCKETS, SampledRows, measure_columns
 from whytree.table.coding import encode
 from whytree.table.copies import copies_in
 from whytree.table.frames import frame_of, training_table
@@ -124,7 +124,7 @@ def coded(X):
 def test_the_losses_of_neighbours_are_those_of_a_sort(levels):
     random = np.random.default_rng(levels)
     values = np.where(random.random(1500) < 0.05, np.nan, random.integers(0, levels, 1500))
-    sample = Sample(np.arange(1500), random.integers(0, 3, 1500).astype(float), np.inf)
+    sample = SampledRows(np.arange(1500), random.integers(0, 3, 1500).astype(float), np.inf)
     results = np.empty((1, 3))
     measure_columns(coded(values[:, None]).codes, sample, np.empty(MAX_BUCKETS, BUCKET), results)
     assert sorted(sample.rows) == [*range(1500)] != sample.rows.tolist()
@@ -151,3 +151,35 @@ def test_copies_are_found_among_a_few_values_or_many(levels):
     rows = random.permutation(np.tile(np.arange(500), 2))
     copies = copies_in(coded(X[rows]), random.integers(0, 2, 500)[rows], None)
     assert len(set(copies)) == len(set(zip(copies, rows, strict=True))) == 500
+
+
+def test_a_blank_target_hides_no_row_number_and_moves_no_row(whytree):
+    rows = pl.int_range(600)
+    table = noisy().with_columns(pl.when(rows != 5).then("y"), obs=rows + 1, w=pl.when(rows == 9).then(-1).otherwise(1))
+    table.write_csv("t.csv")
+    assert '"obs" (a row number)' in whytree("fit t.csv --target y").err
+    assert "is -1 in row 10" in whytree("fit t.csv --target y --weight w").err
+
+
+def test_a_class_for_each_row_makes_no_column_a_leak(whytree):
+    pl.concat([noisy(40).with_columns(y=pl.format("c{}", pl.int_range(40)))] * 5).write_csv("t.csv")
+    assert "target away" not in whytree("fit t.csv --target y").err
+
+
+def test_copies_that_link_all_the_groups_are_named(whytree):
+    pl.concat([noisy()] * 2).with_columns(shop=pl.int_range(1200) % 7).write_csv("t.csv")
+    assert "copies in other groups" in whytree("fit t.csv --target y --group shop").err
+
+
+def test_classes_too_large_for_an_integer(whytree):
+    noisy().with_columns(pl.col("y") * 1e30).write_csv("t.csv")
+    assert whytree("fit t.csv --target y").status == 0
+
+
+def test_a_file_with_no_header_may_lack_its_target_even_if_its_last_column_was_left_out(whytree):
+    rows = [f"{int(number > 20)},{number},{number % 3},7" for number in np.arange(40) * 7 % 41]
+    Path("t.csv").write_text("\n".join(rows))
+    Path("new.csv").write_text("\n".join(row.partition(",")[2] for row in rows))
+    whytree("fit t.csv --no-header --target column_1 --drop column_4 -o m")
+    whytree("predict m new.csv --no-header -o out.parquet")
+    assert pl.read_parquet("out.parquet")["prediction"].to_list() == [int(row[0]) for row in rows]

@@ -77,7 +77,6 @@ def fit(
     from whytree.cli.describing import described, forest_overview, tree_overview
     from whytree.model.file import save_model
     from whytree.workflow.examples import examples_in
-    from whytree.workflow.on_cluster import files_in, fit_files
 
     options.check_output(output, data)
     if output is not None and output.suffix.lower() in _TABLES:
@@ -85,7 +84,11 @@ def fit(
     if cluster and group:
         raise WhytreeError("--group is not supported on a cluster")
     with progress("Reading"):
-        files = files_in(data) if cluster else [data]
+        files = [data]
+        if cluster:
+            from whytree.workflow.on_cluster import files_in, fit_files
+
+            files = files_in(data)
         examples = examples_in(files[0], choices, reading, whole=len(files) == 1)
         settings = _settings(given, balanced, classify=examples.target.outcome.classes is not None)
         say("\n".join(examples.summary))
@@ -146,7 +149,7 @@ def _as_data(fitted: "Fit", examples: "Examples", rows: int) -> dict[str, Any]:
     classify = model.outcome.classes is not None
     return {
         "rows": rows,
-        "columns": examples.columns,
+        "columns": examples.n_file_columns,
         "task": "classification" if classify else "regression",
         "target": model.outcome.name,
         "features": {column.name: column.kind for column in model.schema.columns},

@@ -37,7 +37,6 @@ def predict(
     """
     from whytree.files.output import SUFFIXES
     from whytree.model.file import load_model
-    from whytree.workflow.on_cluster import predict_files
     from whytree.workflow.predicting import FilePredictor
 
     if cluster is None:
@@ -46,6 +45,11 @@ def predict(
     with progress("Predicting", shown=output is not None or not sys.stdout.isatty()):
         threads = thread_count(n_jobs) if cluster is None else 1  # a worker's threads each take a file
         predictor = FilePredictor(load_model(model), reading, threads, reasons, shap)
-        rows = predictor.write(data, output) if cluster is None else predict_files(cluster, data, predictor, output)
+        if cluster is None:
+            rows = predictor.write(data, output)
+        else:
+            from whytree.workflow.on_cluster import predict_files
+
+            rows = predict_files(cluster, data, predictor, output)
     if output is not None:
         say(f"Wrote {counted(rows, 'prediction')} to {printable(output)}.")

@@ -55,13 +55,13 @@ def _draw_until(finished: threading.Event, latest: list[tuple[str, int, int]]) -
     console = Console(stderr=True, soft_wrap=True)
     with Progress(console=console, transient=True, redirect_stdout=False) as bar:
         task = bar.add_task("", total=None)
-        shown_stage = ""
+        shown = ("", 0)
         while not finished.wait(1 / bar.live.refresh_per_second):
             stage, done, total = latest[0]
-            if stage != shown_stage:  # a task cannot go back to having no total
+            if (stage, total) != shown:  # a task cannot go back to having no total
                 bar.remove_task(task)
                 task = bar.add_task(stage, total=total or None)
-                shown_stage = stage
+                shown = (stage, total)
             bar.update(task, completed=done)
 
 

@@ -95,7 +95,7 @@ def sampled_model(client: Any, workers: Workers, table: PartitionedTable, settin
             packs += _with_warnings_repeated(*result).model.packs
 
     training = replace(first.training, rows=table.rows, ranges=_merged_ranges(np.array(ranges)), fingerprint="sampled")
-    model = replace(first, packs=tuple(packs), settings=settings, training=training).remembering(remembered)
+    model = replace(first, packs=tuple(packs), settings=settings, training=training).finished(remembered)
     return Fit(_calibrated_and_scored(model, held_out), None, {})
 
 

@@ -26,7 +26,7 @@ from whytree.table.frames import frame_of, is_dask
 from whytree.table.table import Table
 from whytree.table.target import Target, read_target
 from whytree.threads import thread_count, watched, watcher
-from whytree.workflow.fitting import TrainingData, fit_model, remembering
+from whytree.workflow.fitting import TrainingData, fit_model, with_file_conventions
 from whytree.workflow.novelty import is_ordinary, warn_of_novelty
 
 if TYPE_CHECKING:
@@ -152,7 +152,7 @@ class Estimator(BaseEstimator):
             if given:
                 raise WhytreeError(f"{what} is not supported on a cluster")
         fitted = fit_on_cluster(aligned(X, y, sample_weight), self._classify, self._settings())
-        self._adopt(remembering(fitted).model)
+        self._adopt(with_file_conventions(fitted).model)
         return self
 
     def _settings(self) -> Settings:

@@ -169,7 +169,7 @@ def _without_copies(rows: Array, answers: Array) -> Array:
 def _learned(context: TrainingContext, scored: bool) -> Fit:
     """The model and its held-out predictions, before it is given a score."""
     fitted = _learned_forest(context) if context.settings.forest else _learned_tree(context, scored)
-    return fitted._replace(model=fitted.model.remembering(context.coded.table))
+    return fitted._replace(model=fitted.model.finished(context.coded.table))
 
 
 def _learned_tree(context: TrainingContext, scored: bool) -> Fit:

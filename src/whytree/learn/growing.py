@@ -129,7 +129,7 @@ def task_for(
     penalises_categories = context.rows >= TEXTBOOK_ROWS and not (settings.multiway and until_pure)
     params = GrowerParams(
         n_classes=n_classes,
-        entropy=settings.criterion not in ("gini", "squared_error"),
+        entropy=settings.criterion in ("entropy", "log_loss", "gain_ratio"),
         by_ratio=settings.criterion == "gain_ratio",
         multiway=settings.multiway,
         forest=settings.forest,

@@ -62,7 +62,7 @@ def document_of(model: Model) -> Json:
             "roles": model.training.roles,
             _ROW_HASHES: len(model.training.row_hashes),
             **asdict(model.training.conventions),
-            "first_reader": model.training.first_reader,
+            "first_reader": model.training.saved_by_0_1_0,
         },
         "score": model.score and asdict(model.score),
         "calibration": model.calibration and asdict(model.calibration),
@@ -116,7 +116,7 @@ def _from_version_1(document: Json, read: Read) -> tuple[Json, Read]:
     """The document and the arrays that version 2 would have for the same model."""
     # Version 1 took every time to be in UTC.
     columns = [column | {"zone": UTC} if column["kind"] == Kind.DATETIME else column for column in document["columns"]]
-    training = document["training"] | {"units": {}, "first_reader": True}
+    training = document["training"] | {"units": {}, "headerless_width": None, "first_reader": True}
 
     def read_or_infer(name: str, length: SupportsIndex) -> Array:
         if name != "column_single":
@@ -192,7 +192,9 @@ def _read_training(described: Json, read: Read, schema: Schema) -> Training:
     require(0 < described["rows"] < _MAX_ROWS, "its number of rows is not valid")
     require(described["decimal"] in (None, ".", ","), "its decimal mark is not valid")
     units = {name: _typed(unit, str) for name, unit in described["units"].items()}
-    conventions = FileConventions(described["decimal"], _typed(described["day_first"], bool, type(None)), units)
+    day_first = _typed(described["day_first"], bool, type(None))
+    headerless_width = _typed(described["headerless_width"], int, type(None))
+    conventions = FileConventions(described["decimal"], day_first, units, headerless_width)
     n_row_hashes = _typed(described[_ROW_HASHES], int)
     require(0 <= n_row_hashes <= MAX_ROW_HASHES, "it has too many row hashes")
     roles = described["roles"]
@@ -203,7 +205,7 @@ def _read_training(described: Json, read: Read, schema: Schema) -> Training:
         row_hashes=read(_ROW_HASHES, n_row_hashes),
         roles={role: _typed(roles[role], str) for role in ("weight", "group") if role in roles},
         conventions=conventions,
-        first_reader=_typed(described["first_reader"], bool),
+        saved_by_0_1_0=_typed(described["first_reader"], bool),
     )
 
 

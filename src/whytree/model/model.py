@@ -44,7 +44,7 @@ class Training:
     row_hashes: Array  # short hashes of a few of its rows
     roles: dict[str, str]  # the names of its "weight" and "group" columns, if it had them; "" for no name
     conventions: FileConventions = field(default_factory=FileConventions)
-    first_reader: bool = False  # whether release 0.1.0 saved the model, and so read its files by that release's rules
+    saved_by_0_1_0: bool = False  # whether release 0.1.0 saved the model, and so read its files by that release's rules
 
     def outside(self, values: Array, columns: int | slice = slice(None)) -> Array:
         """Whether each value, of one column or by row and column, is beyond its column's range."""
@@ -118,7 +118,7 @@ class Model:
         """Every threshold at which it splits a column, in ascending order."""
         return distinct_thresholds(self.packs, column)
 
-    def remembering(self, table: Table) -> "Model":
+    def finished(self, table: Table) -> "Model":
         """The model as it is handed over, with what it should remember of its training table.
 
         It keeps a few rows' hashes, to know the table again. It forgets the categories of each column that it never
@@ -200,7 +200,7 @@ class Model:
     @property
     def may_meet_rereadings(self) -> bool:
         """Whether a file may have been read by other rules than those by which the training file was."""
-        return self.training.first_reader and any_rereadings()
+        return self.training.saved_by_0_1_0 and any_rereadings()
 
     def values(self, table: Table, threads: int) -> Array:
         """By row, each class's probability, or the one predicted number."""

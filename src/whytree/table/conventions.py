@@ -36,6 +36,7 @@ def conventions_for(schema: Schema, target: str | None) -> FileConventions | Non
         decimal=_agreed(file.decimal for file in found),
         day_first=_agreed(file.day_first for file in found),
         units={name: unit for name, unit in units.items() if unit is not None},
+        headerless_width=_agreed(file.headerless_width for file in found),
     )
 
 

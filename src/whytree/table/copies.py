@@ -7,26 +7,28 @@ rows are not copies.
 import numpy as np
 
 from whytree.arrays import Array
+from whytree.errors import warn
 from whytree.kernels.checks.copies import add_to_hashes
 from whytree.table.coding import Coded
 
 _MIN_SHARE = 0.1  # of the rows that must have a twin, beyond chance. Fewer would hardly move a score.
 _MIN_ODDS = 5  # the odds of having a twin, as a multiple of those with each column shuffled
 _MIN_DISTINCT = 30  # rows or groups: with fewer, a score that kept them apart would be mostly noise
-# Copies have the same answer. These allow for a few natural repeats among them, whose answers may differ.
+# Copies have the same answer. These margins are a judgement: they allow for a few natural repeats among the copies,
+# whose answers may differ.
 _MIN_AGREEMENT = 0.95
-_MAX_ANSWERS_A_ROW = 1.15
+_MAX_ANSWERS_PER_DISTINCT_ROW = 1.15
 _MEASURED_FROM = 100  # values. A column with so many is a measurement, on which two cases seldom agree exactly.
 # A table with no measurement has copies only if most of its rows repeat, and each only a few times.
 _MULTIPLIED_SHARE = 0.5
-_FEW_TIMES = 5
+_FEW_TIMES = 5  # more than a join usually makes, and fewer than the rows of a category usually are
 _FIRST_COLUMNS = 16  # hashed before the first look at how many rows repeat
 
 
 def copies_in(coded: Coded, answers: Array, groups: Array | None) -> Array | None:
     """By row, a number that it shares with its copies, and so with their groups.
 
-    None if there are no copies to speak of, or if the groups already keep them together.
+    None if there are no copies to speak of, if the groups already keep them together, or if they link nearly all groups.
     """
     hashes = _hashes_if_many_repeat(coded)
     if hashes is None or not _are_copies(coded, hashes, answers):
@@ -78,7 +80,7 @@ def _are_copies(coded: Coded, hashes: Array, answers: Array) -> bool:
         return False
     answer_bits = (answers + 0.0).view(np.int64)
     agreeing, with_answers = _twins(hashes + answer_bits)
-    if agreeing < _MIN_AGREEMENT * share or with_answers > _MAX_ANSWERS_A_ROW * distinct:
+    if agreeing < _MIN_AGREEMENT * share or with_answers > _MAX_ANSWERS_PER_DISTINCT_ROW * distinct:
         return False
     return _is_beyond_chance(agreeing, coded, answer_bits)
 
@@ -106,4 +108,9 @@ def _joined_with_groups(copies: Array, groups: Array) -> Array | None:
     links = coo_array((np.ones(rows), (groups, rows + copies)), (2 * rows, 2 * rows))
     _, components = csgraph.connected_components(links, directed=False)
     _, joined = np.unique(components[groups], return_inverse=True)
-    return joined if _MIN_DISTINCT <= joined.max() < groups.max() else None
+    if joined.max() == groups.max():
+        return None
+    if joined.max() + 1 < _MIN_DISTINCT:
+        warn("many rows have copies in other groups, too many to keep apart, so the score may be too good")
+        return None
+    return joined

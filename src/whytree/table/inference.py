@@ -50,7 +50,8 @@ class ColumnParser:
         found = in_threads(TextColumn.precompute, texts, _threads(sheet))
         for text, evidence in zip(texts, found, strict=True):
             self._evidence[text.name] += evidence
-        self.conventions = FileConventions(self._decimal_mark(sheet), self._day_first(), self._units)
+        width = sheet.cells.width if sheet.is_text and not sheet.headings else None
+        self.conventions = FileConventions(self._decimal_mark(sheet), self._day_first(), self._units, width)
         return all(map(_leaves_no_doubt, texts))
 
     def typed(self, sheet: Sheet) -> pl.DataFrame:

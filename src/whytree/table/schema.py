@@ -147,6 +147,7 @@ class FileConventions:
     decimal: str | None = None
     day_first: bool | None = None
     units: Mapping[str, str] = field(default_factory=dict)  # by column, the unit that followed its numbers
+    headerless_width: int | None = None  # its number of columns, if it had no header to name them
 
 
 @lru_cache(maxsize=8)

@@ -1,4 +1,4 @@
-"""A file's table before its text is typed, and the choices that settle how to read it."""
+"""A file's table before its text is given types, and the choices that settle how to read it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace

@@ -12,7 +12,7 @@ from whytree.table.cells import Cells, cells_of, is_from
 from whytree.table.frames import as_array, distinct_labels
 from whytree.table.schema import Kind, LabelIndex, spelled
 
-MAX_CLASSES = 4096  # each leaf holds a count for every class
+MAX_CLASSES = 4096  # `Tree.values` has a column for each class, at every node
 _SUSPICIOUS_CLASSES = 1000  # so many are allowed, but are more often IDs or amounts
 _LARGEST_WEIGHT = 1e100  # past this, or under its inverse, weights are rescaled so that their sums stay in range
 
@@ -85,7 +85,7 @@ def read_target(y: Any, classify: bool, rows: int, weights: Any = None, groups: 
         classes = classes.astype(y.dtype)
     given = {"weight": weights, "group": groups}
     names = {role: str(getattr(column, "name", None) or "") for role, column in given.items() if column is not None}
-    return Target(Outcome(name, classes), values, _read_weights(weights, rows), _read_groups(groups, rows), names=names)
+    return Target(Outcome(name, classes), values, read_weights(weights, rows), _read_groups(groups, rows), names=names)
 
 
 def _is_series(values: Any) -> bool:
@@ -177,7 +177,7 @@ def _numbers(cells: Cells, subject: str) -> Array:
     return np.asarray(values, np.float64)
 
 
-def _read_weights(given: Any, rows: int) -> Array | None:
+def read_weights(given: Any, rows: int) -> Array | None:
     if given is None:
         return None
     try:

@@ -12,7 +12,7 @@ from whytree.files.reading import read_examples
 from whytree.table.inference import typed_columns
 from whytree.table.schema import Column, FileConventions, Kind, LabelIndex
 from whytree.table.sheet import ReadOptions, Sheet
-from whytree.table.target import Target
+from whytree.table.target import Target, read_weights
 from whytree.workflow.guesses import are_labels, target_from, useless_columns
 
 _MAX_NAMED = 12  # columns in one message
@@ -37,7 +37,7 @@ class Examples:
 
     features: pl.DataFrame
     target: Target
-    columns: int  # in the file
+    n_file_columns: int
     left_out: dict[str, str]  # by column, why
     summary: list[str]  # what was read and what was inferred, a sentence a line
     conventions: FileConventions
@@ -49,12 +49,16 @@ def examples_in(data: Path, choices: ColumnChoices, reading: ReadOptions, whole:
     A file that is not the `whole` table may lack some classes.
     """
     as_text = [*choices.kinds, choices.group or "", choices.target]
-    sheet = with_rows(read_examples(data, reading, as_text))
+    sheet = require_rows(read_examples(data, reading, as_text))
     choices = _as_spelled(choices, sheet)
     table, conventions = _typed(sheet, choices, reading)
     summary = [_what_was_read(sheet, table)]
 
     known = rows_with_known_target(table[choices.target])
+    features, left_out = _features(table, sheet, choices)  # before rows go, which would break a run of row numbers
+    if choices.weight:  # and while a message can still give a bad weight's row
+        read_weights(table[choices.weight].set(~known, 0), table.height)
+    features = features.filter(known)
     table = table.filter(known)
     weights = table[choices.weight] if choices.weight else None
     groups = table[choices.group] if choices.group else None
@@ -62,7 +66,6 @@ def examples_in(data: Path, choices: ColumnChoices, reading: ReadOptions, whole:
         rows = counted(groups.null_count(), "row")
         warn(f"the group {quoted(groups.name)} is blank in {rows}; each is a group of its own")
 
-    features, left_out = _features(table, sheet, choices)
     if left_out:
         reasons = [f"{quoted(name)} ({why})" for name, why in left_out.items()]
         summary.append(f"Left out {listed(reasons, most=_MAX_NAMED)}; --keep keeps one.")
@@ -133,7 +136,7 @@ def _without(table: pl.DataFrame, names: set[str | None]) -> pl.DataFrame:
     return pl.DataFrame([column for column in table if column.name not in names])  # `drop` reads names as patterns
 
 
-def with_rows(sheet: Sheet) -> Sheet:
+def require_rows(sheet: Sheet) -> Sheet:
     """The sheet itself, which is refused if it has no rows."""
     if not sheet.cells.height:
         raise WhytreeError(f"{sheet.source} has no rows of data")

@@ -11,7 +11,7 @@ from whytree.table.conventions import conventions_for
 from whytree.table.frames import Frame
 from whytree.table.schema import FileConventions
 from whytree.table.target import Target
-from whytree.workflow.traps import checked
+from whytree.workflow.traps import warn_and_mark_copies
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,12 +26,12 @@ class TrainingData:
 
 def fit_model(data: TrainingData, settings: Settings, threads: int, scored: bool = False) -> Fit:
     """The one way to fit a user's table on this machine. If `scored`, even a tree that is not pruned gets a score."""
-    check = partial(checked, trusted=data.trusted)
+    check = partial(warn_and_mark_copies, trusted=data.trusted)
     fitted = fitting.fit(data.frame, data.target, settings, threads, scored, check)
-    return remembering(fitted, data.conventions)
+    return with_file_conventions(fitted, data.conventions)
 
 
-def remembering(fitted: Fit, conventions: FileConventions | None = None) -> Fit:
+def with_file_conventions(fitted: Fit, conventions: FileConventions | None = None) -> Fit:
     """The fit, with a model that reads new files as its training file was written, where they leave doubt.
 
     If the `conventions` are not given, they are those of the file that `read_table` read, if there was one.

@@ -83,7 +83,8 @@ def target_from(
                 "an ID or free text: probably the wrong column; name another, or insist with --task classification"
             )
     if classify and values.dtype.is_numeric():
-        values = values.cast(pl.Int64 if _are_whole_numbers(values) else pl.String)
+        whole = values.cast(pl.Int64, strict=False)
+        values = whole if _are_whole_numbers(values) and not whole.has_nulls() else values.cast(pl.String)
     target = read_target(values.alias(column.name), classify, len(values), weights, groups)
 
     task = f"{'classification' if classify else 'regression'} of {name}"

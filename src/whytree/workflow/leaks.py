@@ -3,14 +3,15 @@
 import numpy as np
 
 from whytree.arrays import Array
-from whytree.kernels.checks.leaks import BUCKET, MAX_BUCKETS, Sample, measure_columns
+from whytree.kernels.checks.leaks import BUCKET, MAX_BUCKETS, SampledRows, measure_columns
 from whytree.learn.bagging import sampled_rows
 from whytree.table.coding import Coded
 from whytree.table.target import Target
 
 _SAMPLED_ROWS = 2000  # enough to tell a leak from a strong column, and a small part of any fit
-_MIN_ROWS = 20
-# A leak has at most this share of the loss of random pairs of rows. Squared error falls faster than errors do.
+_MIN_ROWS = 20  # in fewer, an honest column often sorts the answers perfectly
+# A leak has at most this share of the loss of random pairs of rows. That is stricter for numbers,
+# since squaring shrinks small differences in rank.
 _CLASS_LOSS = 0.05
 _NUMBER_LOSS = 0.01
 # Random pairs must lose at least so much in all, or a column could lose nothing by chance.
@@ -29,7 +30,9 @@ def leaking_columns(coded: Coded, target: Target) -> list[int]:
     counts = np.bincount(answers)
     pair_loss = 1 - int(counts @ counts) / len(rows) ** 2  # the chance that two rows differ
     boundaries = np.count_nonzero(counts) - 1  # each class must end somewhere
-    sample = Sample(rows, answers.astype(float), _CLASS_LOSS * pair_loss * len(rows) + boundaries)
+    if 2 * boundaries > pair_loss * len(rows):  # so many classes leave too few other pairs to judge by
+        return []
+    sample = SampledRows(rows, answers.astype(float), _CLASS_LOSS * pair_loss * len(rows) + boundaries)
     return [
         column
         for column, (all_loss, counted_loss, pairs) in _measured(coded, sample).items()
@@ -45,7 +48,7 @@ def _leaks_of_a_number(coded: Coded, rows: Array, numbers: Array) -> list[int]:
     ranks = np.empty(len(rows))
     ranks[order] = np.searchsorted(ordered, ordered) / len(rows)
     pair_loss = 2 * float(ranks.var())
-    sample = Sample(rows, ranks, _NUMBER_LOSS * pair_loss * len(rows))
+    sample = SampledRows(rows, ranks, _NUMBER_LOSS * pair_loss * len(rows))
     return [
         column
         for column, (_, counted_loss, pairs) in _measured(coded, sample).items()
@@ -62,7 +65,7 @@ def _independent_sample(target: Target) -> Array:
     return firsts[sampled_rows(target.take(firsts), _SAMPLED_ROWS, seed)[0]]
 
 
-def _measured(coded: Coded, sample: Sample) -> dict[int, list[float]]:
+def _measured(coded: Coded, sample: SampledRows) -> dict[int, list[float]]:
     """The three sums of `measure_columns`, for each column that is not clearly over the sample's limit."""
     results = np.empty((len(coded.table.schema), 3))
     measure_columns(coded.codes, sample, np.empty(MAX_BUCKETS, BUCKET), results)

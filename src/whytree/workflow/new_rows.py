@@ -16,18 +16,18 @@ from whytree.table.schema import Column, Kind, LabelIndex
 from whytree.table.sheet import ReadOptions, Sheet
 from whytree.table.table import Table
 from whytree.table.target import Target, read_target
-from whytree.workflow.examples import column_named, rows_with_known_target, with_rows
+from whytree.workflow.examples import column_named, require_rows, rows_with_known_target
 from whytree.workflow.novelty import Novelty
 
 
-def expecting(model: Model, reading: ReadOptions) -> ReadOptions:
+def with_expected_columns(model: Model, reading: ReadOptions) -> ReadOptions:
     """The reading, told which columns the model needs, since they show where a header is."""
     return replace(reading, expected=model.schema.names if model.schema.named else ())
 
 
 def sheet_for(model: Model, data: Path, reading: ReadOptions) -> Sheet:
     """Every row of a file, as `predict` counts them. There must be at least one."""
-    return with_rows(read_sheet(data, expecting(model, reading), _categorical(model)))
+    return require_rows(read_sheet(data, with_expected_columns(model, reading), _categorical(model)))
 
 
 def typed_for(model: Model, sheet: Sheet, reading: ReadOptions) -> pl.DataFrame:
@@ -92,7 +92,7 @@ def rows_with_answers(
     if target is None:
         raise WhytreeError("the model's target had no name; say which column it is with --target")
     as_text = [target, *_categorical(model), *model.training.roles.values()]
-    sheet = with_rows(read_examples(data, expecting(model, reading), as_text))
+    sheet = require_rows(read_examples(data, with_expected_columns(model, reading), as_text))
     target = column_named(target, sheet)
     weight = _column_in_role(model, sheet, "weight")
     group = _column_in_role(model, sheet, "group")
@@ -145,7 +145,10 @@ def _model_columns(model: Model, sheet: Sheet, target: str | None) -> dict[str, 
 
 def _lacks_a_column(model: Model, names: list[str]) -> bool:
     """Whether a file with no header is the training file less its target, so that its later columns moved up."""
-    last = f"column_{len(names) + 1}"
+    width = model.training.conventions.headerless_width
+    if width is not None:
+        return len(names) == width - 1
+    last = f"column_{len(names) + 1}"  # the model may not know that width
     return last in model.schema.names and set(model.schema.names) <= {*names, last}
 
 

@@ -1,6 +1,7 @@
 """Fit and predict for a folder of files, each of which is a partition that a worker reads."""
 
 import glob
+import os
 import uuid
 import warnings
 from collections.abc import Callable, Sequence
@@ -20,7 +21,7 @@ from whytree.table.inference import typed_columns
 from whytree.table.schema import Column, FileConventions, Kind
 from whytree.table.sheet import ReadOptions
 from whytree.workflow.examples import Examples, column_named, rows_with_known_target
-from whytree.workflow.fitting import remembering
+from whytree.workflow.fitting import with_file_conventions
 from whytree.workflow.predicting import FilePredictor
 
 Result = TypeVar("Result")
@@ -57,16 +58,17 @@ def fit_files(address: str, files: Sequence[Path], first: Examples, settings: Se
         parts = [dask.delayed(partial(_logging_notes, topic, reader.read))(path) for path in files]
         fitted = fit_on_cluster(parts, first.target.outcome.classes is not None, settings)
         notes = {tuple(event) for _, event in client.get_events(topic)}  # a file may be read twice
-    for name, text in sorted(notes):
-        if name != files[0].name:
-            warn(f"in {printable(name)}, {text}")
-    return remembering(fitted, first.conventions)
+    folder = os.path.commonpath([path.parent for path in files])
+    for path, text in sorted(notes):
+        if Path(path) != files[0]:
+            warn(f"in {printable(os.path.relpath(path, folder))}, {text}")
+    return with_file_conventions(fitted, first.conventions)
 
 
 def predict_files(address: str, data: Path, predictor: FilePredictor, output: Path | None) -> int:
     """Write each file's predictions to a file of its name in the folder `output`. Returns the number of rows."""
     files = files_in(data)
-    if output is None or output.suffix or output.resolve() in {path.parent for path in files}:
+    if output is None or output.suffix or not set(files).isdisjoint((output / path.name).resolve() for path in files):
         raise WhytreeError("on a cluster, each file's predictions go in a file of its name; give -o another folder")
     if len({path.name for path in files}) < len(files):
         raise WhytreeError("some of the files have the same name, so their predictions would too")
@@ -158,5 +160,5 @@ def _logging_notes(topic: str, work: Callable[[Path], Result], path: Path) -> Re
 
     result, notes = _with_notes(work, path)
     for text in notes:
-        get_worker().log_event(topic, (path.name, text))
+        get_worker().log_event(topic, (str(path), text))
     return result

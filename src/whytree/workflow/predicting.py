@@ -19,7 +19,7 @@ from whytree.model.model import Model
 from whytree.table.schema import names_beside
 from whytree.table.sheet import ReadOptions, Sheet
 from whytree.table.table import Table
-from whytree.workflow.new_rows import expecting, rows_in_batches
+from whytree.workflow.new_rows import rows_in_batches, with_expected_columns
 from whytree.writing import whole_file
 
 
@@ -44,7 +44,7 @@ class FilePredictor:
                 rows += table.rows
 
         with (
-            batches_in(data, expecting(self.model, self.reading)) as batches,
+            batches_in(data, with_expected_columns(self.model, self.reading)) as batches,
             whole_file(output) if output else nullcontext(sys.stdout.buffer) as stream,
         ):
             write_rows(answered(), stream, output.name if output else "")

@@ -18,7 +18,7 @@ from whytree.workflow.leaks import leaking_columns
 _SMALL_TABLE = 100  # rows. Under this, a class needs only one row in each fold to be scored, and not two.
 
 
-def checked(context: TrainingContext, trusted: Collection[str] = ()) -> TrainingContext:
+def warn_and_mark_copies(context: TrainingContext, trusted: Collection[str] = ()) -> TrainingContext:
     """Warn of each trap. Returns the context, with its copied rows marked so that the score keeps them together.
 
     The user has said that the `trusted` columns are no IDs.

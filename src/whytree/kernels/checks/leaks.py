@@ -14,7 +14,7 @@ MAX_BUCKETS = 4096  # a column with more levels is cut into so many equal ranges
 BUCKET = np.dtype([("rows", "i8"), ("first", "f8"), ("last", "f8")], align=True)  # the answers of two of its rows
 
 
-class Sample(NamedTuple):
+class SampledRows(NamedTuple):
     """The rows to compare. They are shuffled in place, so that the table's own order says nothing about tied values."""
 
     rows: Array
@@ -23,7 +23,7 @@ class Sample(NamedTuple):
 
 
 @kernel
-def measure_columns(codes: Codes, sample: Sample, buckets: Array, results: Array) -> None:
+def measure_columns(codes: Codes, sample: SampledRows, buckets: Array, results: Array) -> None:
     """Fill each column's row of `results` with three sums over the pairs of neighbouring rows.
 
     They are the loss over all pairs; the loss over the pairs that count; and the number of those. A pair does not count
@@ -45,7 +45,7 @@ def measure_columns(codes: Codes, sample: Sample, buckets: Array, results: Array
 
 
 @inlined
-def _shuffle(sample: Sample) -> None:
+def _shuffle(sample: SampledRows) -> None:
     rows = sample.rows
     answers = sample.answers
     for i in range(1, len(rows)):
@@ -60,16 +60,16 @@ def _pair_loss(answer: float, other: float) -> float:
 
 
 @inlined
-def _fill_buckets(planes: Array, coding: Any, sample: Sample, buckets: Array) -> float:
+def _fill_buckets(planes: Array, coding: Any, sample: SampledRows, buckets: Array) -> float:
     """Put each row in the bucket of its level. Returns the loss of the pairs within buckets."""
-    buckets_a_level = min(1.0, MAX_BUCKETS / (coding.blank + 1))
+    buckets_per_level = min(1.0, MAX_BUCKETS / (coding.blank + 1))
     loss = 0.0
     for i in range(len(sample.rows)):
         row = at(sample.rows[i])
         level = planes[at(coding.plane), row] * coding.per_bin
         for digit in range(coding.digits):
             level += planes[at(coding.plane + (1 + digit) * coding.stride), row] << 8 * digit
-        bucket = buckets[at(int(level * buckets_a_level))]
+        bucket = buckets[at(int(level * buckets_per_level))]
         answer = sample.answers[i]
         if bucket.rows:
             loss += _pair_loss(answer, bucket.last)

@@ -10,7 +10,8 @@ from whytree.kernels.grow.split_rules import EXACT_TIE, ROUNDED_WEIGHTS_TIE, cos
 from whytree.kernels.grow.state import GrowerContext, GrowerParams, NodeStats, Workspace
 
 _MIN_MIXED_COST = 1e-300  # a node of several classes stays impure, even if rounding takes all of its cost
-_MIN_NUMERIC_COST = 1e-250  # less could not be scaled to whole numbers. The target is near 1, so it is nothing.
+# A smaller cost could not be scaled to whole numbers. The largest target is within 2 ** ±100, so it is nothing.
+_MIN_NUMERIC_COST = 1e-250
 _FIXED_POINT_STEP = 2.0**-61  # of the sum of all sizes, so that any sum of target sums fits an int64 with room to spare
 _TARGET_PRECISION = 2.0**-50  # a few steps of double precision
 
