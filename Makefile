@@ -2,11 +2,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bounds oldest installed bench bench-rest bench-explaining bench-files bench-exports bench-shapes bench-rare bench-cluster accuracy criteria
+.PHONY: demo compiled test lint bounds oldest installed bench bench-rest bench-explaining bench-files bench-exports bench-shapes bench-rare bench-cluster accuracy criteria
 
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	$(BIN)/python -m pip install --quiet --no-compile --editable ".[dev]"
 	touch $@
 
 .venv-bench/ready: pyproject.toml bench/peers.txt
@@ -17,7 +17,12 @@ BIN := .venv/bin
 demo: .venv/ready
 	$(BIN)/whytree fit examples/penguins.csv --target species -o penguins.whytree
 
-test: .venv/ready
+# The test processes would each compile both searches. This compiles them once, side by side.
+compiled: .venv/ready
+	$(BIN)/whytree fit examples/penguins.csv --target species >/dev/null 2>&1 & \
+	$(BIN)/whytree fit examples/penguins.csv --target species --forest >/dev/null 2>&1; wait
+
+test: compiled
 	$(BIN)/pytest --numprocesses auto --dist worksteal
 
 lint: .venv/ready
@@ -42,12 +47,11 @@ oldest:
 	$$away/env/bin/python -m pip install --quiet --constraint $$away/lowest.txt --editable ".[dev]" && \
 	NUMBA_CACHE_DIR=$$away/cache $$away/env/bin/pytest
 
-# Build a wheel, install it away from the checkout with only what it declares, and use it there.
-installed: .venv/ready
+# Install the package away from the checkout with only what it declares, and use it there.
+installed:
 	away=$$(mktemp -d) && trap 'rm -rf $$away' EXIT && \
-	$(BIN)/python -m build --wheel --outdir $$away . >/dev/null && cp examples/penguins.csv $$away && \
-	$(PYTHON) -m venv --without-pip $$away/env && \
-	$(BIN)/python -m pip --python $$away/env install --quiet --no-compile $$away/*.whl && cd $$away && \
+	$(PYTHON) -m venv $$away/env && cp examples/penguins.csv $$away && \
+	$$away/env/bin/python -m pip install --quiet --no-compile . && cd $$away && \
 	env/bin/whytree fit penguins.csv --target species -o m.whytree && \
 	env/bin/whytree predict m.whytree penguins.csv -o predictions.csv && \
 	env/bin/whytree export m.whytree -o m.py

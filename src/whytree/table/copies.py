@@ -28,7 +28,7 @@ _FIRST_COLUMNS = 16  # hashed before the first look at how many rows repeat
 def copies_in(coded: Coded, answers: Array, groups: Array | None) -> Array | None:
     """By row, a number that it shares with its copies, and so with their groups.
 
-    None if there are no copies to speak of, if the groups already keep them together, or if they link nearly all groups.
+    None if there are few copies, if the groups already keep them together, or if they link nearly all the groups.
     """
     hashes = _hashes_if_many_repeat(coded)
     if hashes is None or not _are_copies(coded, hashes, answers):
