@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo compiled test lint bounds oldest installed bench bench-rest bench-explaining bench-files bench-exports bench-shapes bench-rare bench-cluster accuracy criteria
+.PHONY: demo compiled test lint bounds oldest installed bench bench-rest bench-explaining bench-files bench-exports bench-shapes bench-rare bench-checks bench-cluster accuracy criteria
 
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -82,6 +82,9 @@ bench-shapes: .venv/ready
 
 bench-rare: .venv/ready
 	$(BIN)/python bench/rare.py
+
+bench-checks: .venv/ready
+	$(BIN)/python bench/checks.py $(TABLES)
 
 bench-cluster: .venv/ready
 	$(BIN)/python bench/cluster.py

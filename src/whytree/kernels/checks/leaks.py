@@ -41,7 +41,7 @@ def measure_columns(codes: Codes, sample: SampledRows, buckets: Array, results: 
         results[column, 1] = loss
         results[column, 2] = 0.0
         if loss <= sample.most_loss:
-            _add_steps(buckets, n_buckets, results[column])
+            _add_steps(buckets, n_buckets, sample.most_loss - loss, results[column])
 
 
 @inlined
@@ -83,7 +83,7 @@ def _fill_buckets(planes: Array, coding: Any, sample: SampledRows, buckets: Arra
 
 
 @inlined
-def _add_steps(buckets: Array, n_buckets: int, sums: Array) -> None:
+def _add_steps(buckets: Array, n_buckets: int, most_loss: float, sums: Array) -> None:
     """Add the pairs that step from one bucket to the next to a column's `sums`, and count all its pairs."""
     rows_before = 0
     answer_before = 0.0
@@ -101,6 +101,8 @@ def _add_steps(buckets: Array, n_buckets: int, sums: Array) -> None:
             all_loss += loss
             counted_loss += loss * counts
             pairs += counts
+            if counted_loss > most_loss:
+                break
         rows_before = bucket.rows
         answer_before = bucket.last
     sums[0] += all_loss
