@@ -52,7 +52,7 @@ installed:
 	away=$$(mktemp -d) && trap 'rm -rf $$away' EXIT && \
 	$(PYTHON) -m venv $$away/env && cp examples/penguins.csv $$away && \
 	$$away/env/bin/python -m pip install --quiet --no-compile . && cd $$away && \
-	env/bin/whytree fit penguins.csv --target species -o m.whytree && \
+	env/bin/whytree fit penguins.csv --target species -o m.whytree >/dev/null && \
 	env/bin/whytree predict m.whytree penguins.csv -o predictions.csv && \
 	env/bin/whytree export m.whytree -o m.py
 

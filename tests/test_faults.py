@@ -24,9 +24,8 @@ def python(*arguments, limits=(), **options):
         for kind, size in limits:
             resource.setrlimit(kind, (size, size))
 
-    return subprocess.run(
-        [sys.executable, *map(str, arguments)], capture_output=True, text=True, preexec_fn=limit, timeout=200, **options
-    )
+    command = [sys.executable, "-B", *map(str, arguments)]  # under a limit, Python could leave its bytecode cut short
+    return subprocess.run(command, capture_output=True, text=True, preexec_fn=limit, timeout=200, **options)
 
 
 def test_a_kill_in_mid_write_leaves_the_old_file_whole(tmp_path):
