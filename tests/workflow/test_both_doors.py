@@ -122,9 +122,12 @@ def test_files_that_disagree_leave_nothing_to_remember(tmp_path):
 
 
 @pytest.mark.parametrize("rows", [1, 50, 5000])
-def test_the_library_warns_of_values_out_of_range_in_any_number_of_rows(rows):
+@pytest.mark.parametrize(
+    "model", [DecisionTreeRegressor(max_depth=2), RandomForestRegressor(3, max_depth=2, max_features=None)], ids=str
+)
+def test_the_library_warns_of_values_out_of_range_in_any_number_of_rows(model, rows):
     X = np.random.default_rng(0).random((5000, 2))
-    model = DecisionTreeRegressor(max_depth=2).fit(X, X[:, 0])
+    model.fit(X, X[:, 0])
     for shift, expected in ([0, 0], 0), ([0, 9], 0), ([9, 0], 1):  # the second column is not used
         with notes_of_the_library() as notes:
             model.predict(X[:rows] + shift)

@@ -29,16 +29,11 @@ class Walker:
 
     packs: Sequence[PackedTrees]
     width: int  # the number of classes, or 1
-    known_only_thresholds: bool = (
-        False  # whether the caller knows `only_thresholds` to be true, which spares the search
-    )
+    known_only_thresholds: bool = False  # if the caller knows that, it spares the search in `only_thresholds`
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return Walker, (
-            self.packs,
-            self.width,
-            self.known_only_thresholds,
-        )  # the addresses in `trees` would be wrong in a copy
+        """Leave out the cached addresses, which would be wrong in a copy."""
+        return Walker, (self.packs, self.width, self.known_only_thresholds)
 
     @cached_property
     def only_thresholds(self) -> bool:

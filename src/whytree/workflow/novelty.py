@@ -1,5 +1,6 @@
 """Warn when new rows are unlike those that a model learned from."""
 
+import math
 from collections import Counter, defaultdict
 from weakref import WeakKeyDictionary
 
@@ -15,28 +16,34 @@ from whytree.table.table import Table
 from whytree.threads import spans
 
 # A column is named if these shares of its rows are outside its range, or are blank, beyond what training leads one to
-# expect. A new value from the training source is outside the range of n others with a chance of 2 in n.
+# expect. A new value from the training source is outside the range of n others with a chance of 2 in n. The
+# unluckiest of many columns has more, by about the logarithm of their number.
 _MANY_OUTSIDE = 0.1
 _MANY_BLANK = 0.5
 _SAMPLED_ROWS = 128  # at least, of a longer table, which is counted in full only if they show anything
 _BLOCK_CELLS = 1 << 16  # counted at a time, which stays in the cache
 _MAX_LABELS = 10_000  # new categories that are remembered for one column, the commonest first
+_MAX_NAMED = 5  # columns in a note. A wide table may have hundreds, whose ranges would be slow to put in words.
 _NO_COUNTS = np.empty((0, 2), np.int64)
 
 _expectations: WeakKeyDictionary[Model, Array] = WeakKeyDictionary()
 
 
 def _expectations_of(model: Model) -> Array:
-    """An EXPECTATION for each column that the model uses."""
+    """An EXPECTATION for each column that the model may use. A forest uses nearly all, and is slow to say which."""
     expectations = _expectations.get(model)
     if expectations is None:
-        columns = np.flatnonzero(model.used_columns)
-        ranges = model.training.ranges[columns]
+        ranges = model.training.ranges
+        columns = np.arange(len(ranges))
+        if not model.settings.forest:
+            columns = columns[model.used_columns]
+            ranges = ranges[columns]
+        by_chance = 2 * max(1, math.log(len(model.schema))) / model.training.rows
         expectations = np.empty(len(columns), EXPECTATION)
         expectations["column"] = columns
         expectations["low"] = ranges["low"]
         expectations["high"] = ranges["high"]
-        expectations["max_outside"] = _MANY_OUTSIDE + 2 / model.training.rows
+        expectations["max_outside"] = _MANY_OUTSIDE + by_chance
         expectations["max_blank"] = _MANY_BLANK + ranges["blanks"] / model.training.rows
         _expectations[model] = expectations
     return expectations
@@ -95,14 +102,14 @@ class Novelty:
         """Warn of the columns with many values outside their range, and of those with far more blanks."""
         names = self._model.schema.names
         columns = self._expectations["column"]
-        outside, blanks = self._counts.T
-        has_many_outside = outside > self._rows * self._expectations["max_outside"]
+        outside, blanks = self._counts.T * self._model.used_columns[columns]
+        places = np.flatnonzero(outside > self._rows * self._expectations["max_outside"])
         strayed = [
-            f"{quoted(names[column])} ({count:,} outside {range_text(self._model, column)})"
-            for column, count in zip(
-                columns[has_many_outside].tolist(), outside[has_many_outside].tolist(), strict=True
-            )
+            f"{quoted(names[column])} ({outside[place]:,} outside {range_text(self._model, column)})"
+            for place, column in zip(places[:_MAX_NAMED], columns[places[:_MAX_NAMED]].tolist(), strict=True)
         ]
+        if len(places) > _MAX_NAMED:
+            strayed.append(f"{len(places) - _MAX_NAMED:,} more")
         if strayed:
             warn(
                 f"of {counted(self._rows, 'row')}, many have values outside the training range, "
