@@ -13,6 +13,7 @@ from whytree.kernels.grow.grower import Task
 from whytree.learn.growing import Grower, Grown, growers_for
 from whytree.model.builder import Graft, grafted
 from whytree.model.tree import Tree, pack_trees, trees_of
+from whytree.table.coding import planes_of
 from whytree.threads import in_threads
 
 STAGED_FROM = 20_000  # rows: a smaller tree is grown too soon for stages to repay their cost
@@ -189,10 +190,8 @@ def _task_at(task: Task, leaf: _OpenLeaf) -> Task:
         return task._replace(sampler=sampler)
 
     copied = np.empty((len(planes), len(rows)), np.uint8)
-    for digit in range(int(codings["digits"].max()) + 1):
-        digit_planes = codings["plane"] + digit * codings["stride"]
-        for plane in digit_planes[codings["digits"] >= digit].tolist():
-            planes[plane].take(rows, out=copied[plane], mode="clip")  # the default mode would copy them twice
+    for plane in planes_of(codings).tolist():
+        planes[plane].take(rows, out=copied[plane], mode="clip")  # the default mode would copy them twice
     if task.params.n_classes:
         targets = task.targets._replace(labels=task.targets.labels[rows])
     else:

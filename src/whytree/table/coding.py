@@ -232,3 +232,11 @@ def with_bins_by_row(codes: Codes, threads: int) -> Codes:
 
     in_threads(copy, spans(n_rows, max(_MIN_COPIED_ROWS, _BLOCK_CELLS // n_columns)), threads)
     return codes._replace(by_row=padded)
+
+
+def planes_of(codings: Array) -> Array:
+    """The numbers of the byte planes that hold the columns with these codings."""
+    planes = [codings["plane"]]
+    for digit in range(1, codings["digits"].max() + 1):
+        planes.append((codings["plane"] + digit * codings["stride"])[codings["digits"] >= digit])
+    return np.concatenate(planes)

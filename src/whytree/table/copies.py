@@ -9,7 +9,7 @@ import numpy as np
 from whytree.arrays import Array
 from whytree.errors import warn
 from whytree.kernels.checks.copies import add_to_hashes
-from whytree.table.coding import Coded
+from whytree.table.coding import Coded, planes_of
 
 _MIN_SHARE = 0.1  # of the rows that must have a twin, beyond chance. Fewer would hardly move a score.
 _MIN_ODDS = 5  # the odds of having a twin, as a multiple of those with each column shuffled
@@ -47,19 +47,10 @@ def _hashes_if_many_repeat(coded: Coded) -> Array | None:
     columns = np.argsort(-coded.surveys["levels"], kind="stable")  # those that part the most rows first
     for chosen in (columns[:_FIRST_COLUMNS], columns[_FIRST_COLUMNS:]):
         if len(chosen):
-            add_to_hashes(coded.codes.planes, _planes_of(coded, chosen), hashes)
+            add_to_hashes(coded.codes.planes, planes_of(coded.codes.columns[chosen]), hashes)
             if _twins(hashes)[0] < _MIN_SHARE:
                 return None
     return hashes
-
-
-def _planes_of(coded: Coded, columns: Array) -> Array:
-    """The byte planes that hold these columns."""
-    codings = coded.codes.columns[columns]
-    planes = [codings["plane"].copy()]
-    for digit in range(1, codings["digits"].max() + 1):
-        planes.append((codings["plane"] + digit * codings["stride"])[codings["digits"] >= digit])
-    return np.concatenate(planes)
 
 
 def _twins(hashes: Array) -> tuple[float, int]:
@@ -91,7 +82,7 @@ def _is_beyond_chance(share: float, coded: Coded, answer_bits: Array) -> bool:
     shuffled = answer_bits.copy()
     for column in np.argsort(-coded.surveys["levels"], kind="stable"):
         random.shuffle(shuffled)  # the same as shuffling the column that is added next
-        add_to_hashes(coded.codes.planes, _planes_of(coded, np.array([column])), shuffled)
+        add_to_hashes(coded.codes.planes, planes_of(coded.codes.columns[column : column + 1]), shuffled)
         chance, _ = _twins(shuffled)
         # Further columns could only lower the chance.
         if share - chance >= _MIN_SHARE and share * (1 - chance) >= _MIN_ODDS * chance * (1 - share):

@@ -13,6 +13,7 @@ from whytree.forks import need_polars
 from whytree.table.cells import Cells, cells_of, has_huge_whole_numbers, is_from
 from whytree.table.schema import (
     EXACT_UP_TO,
+    NO_CONVENTIONS,
     Column,
     FileConventions,
     Kind,
@@ -33,7 +34,6 @@ _MERGED_SHARE = 0.1
 _ROWS_WORTH_A_SERIES = 100  # for each column; with fewer, copying a pandas frame beats making a Series of each
 _EXACT_IN_FLOAT32 = 1 << 24
 _THREADED_FROM = 5_000  # rows; below this, threads would only pass the GIL back and forth
-_NO_CONVENTIONS = FileConventions()
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Frame:
     column: Callable[[int], Any]
     matrix: Any = None  # the whole, if it is one matrix of numbers
     categorical: frozenset[int] = frozenset()  # columns to take as categories, whatever they hold
-    conventions: FileConventions = _NO_CONVENTIONS  # how its text writes numbers and dates, where that is in doubt
+    conventions: FileConventions = NO_CONVENTIONS  # how its text writes numbers and dates, where that is in doubt
 
     def name(self, index: int) -> str:
         return f"x{index}" if self.names is None else str(self.names[index])

@@ -11,12 +11,11 @@ from whytree.errors import WhytreeError, quoted, warn
 from whytree.table.categories import as_categories
 from whytree.table.converting import ColumnStyle, are_whole_days, as_inferred_type, as_known_type
 from whytree.table.notations import WITH_UNIT, shared_unit, without_unit
-from whytree.table.schema import Column, FileConventions, Kind
+from whytree.table.schema import NO_CONVENTIONS, Column, FileConventions, Kind
 from whytree.table.sheet import ReadOptions, Sheet
 from whytree.table.text import Evidence, Strays, TextColumn
 from whytree.threads import in_threads, thread_count
 
-_NO_CONVENTIONS = FileConventions()
 _THREADED_FROM = 20_000  # rows; with fewer, the time goes on Python between the calls, and that holds the GIL
 _TYPES_WITH_TEXT_FORM = (pl.Boolean, pl.Date, pl.Datetime, pl.Time, pl.Categorical, pl.Enum)  # besides numbers
 
@@ -29,7 +28,7 @@ class ColumnParser:
     """
 
     def __init__(
-        self, wanted: Mapping[str, Column | None], reading: ReadOptions, earlier: FileConventions = _NO_CONVENTIONS
+        self, wanted: Mapping[str, Column | None], reading: ReadOptions, earlier: FileConventions = NO_CONVENTIONS
     ) -> None:
         self._wanted = wanted
         self._reading = reading
@@ -158,7 +157,7 @@ def _threads(sheet: Sheet) -> int:
 
 
 def typed_columns(
-    sheet: Sheet, wanted: Mapping[str, Column | None], reading: ReadOptions, earlier: FileConventions = _NO_CONVENTIONS
+    sheet: Sheet, wanted: Mapping[str, Column | None], reading: ReadOptions, earlier: FileConventions = NO_CONVENTIONS
 ) -> tuple[pl.DataFrame, FileConventions]:
     """The wanted columns of a file that is all in one sheet, typed, and the conventions that it follows."""
     parser = ColumnParser(wanted, reading, earlier)
@@ -168,7 +167,7 @@ def typed_columns(
     return table, parser.conventions
 
 
-def read_as(cells: pl.Series, column: Column, earlier: FileConventions = _NO_CONVENTIONS) -> pl.Series:
+def read_as(cells: pl.Series, column: Column, earlier: FileConventions = NO_CONVENTIONS) -> pl.Series:
     """Text that came in a frame, read as the numbers, booleans or dates that a model has in that column."""
     separator = ";" if earlier.decimal == "," else ","  # as the training file would have had
     sheet = Sheet("", pl.DataFrame({column.name: cells}), separator=separator)

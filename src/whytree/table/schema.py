@@ -150,6 +150,9 @@ class FileConventions:
     headerless_width: int | None = None  # its number of columns, if it had no header to name them
 
 
+NO_CONVENTIONS = FileConventions()
+
+
 @lru_cache(maxsize=8)
 def unnamed_numbers(width: int) -> Schema:
     """The schema of a plain matrix."""

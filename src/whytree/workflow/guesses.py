@@ -8,7 +8,7 @@ from whytree.errors import WhytreeError, listed, quoted
 from whytree.table.notations import CLOCK, MONTH
 from whytree.table.schema import FileConventions
 from whytree.table.target import Target, read_target
-from whytree.workflow.identifiers import identifier_in_file
+from whytree.workflow.identifiers import are_whole_numbers, identifier_in_file
 
 _MAX_NUMBERED_CLASSES = 10  # whole numbers with more values are taken for amounts, such as ages
 _MAX_RARE_CLASSES = 20  # a target with more, most of them in one row, is probably the wrong column
@@ -42,11 +42,7 @@ def are_classes(values: pl.Series) -> bool:
     if not (values.dtype.is_numeric() or values.dtype.is_temporal()):
         return True
     distinct = values.n_unique()
-    return distinct == 2 or (distinct <= min(_MAX_NUMBERED_CLASSES, len(values) // 2) and _are_whole_numbers(values))
-
-
-def _are_whole_numbers(values: pl.Series) -> bool:
-    return values.dtype.is_numeric() and (values.cast(pl.Float64) % 1 == 0).all()
+    return distinct == 2 or (distinct <= min(_MAX_NUMBERED_CLASSES, len(values) // 2) and are_whole_numbers(values))
 
 
 def are_labels(text: pl.Series, values: pl.Series, classify: bool | None, conventions: FileConventions) -> bool:
@@ -84,7 +80,7 @@ def target_from(
             )
     if classify and values.dtype.is_numeric():
         whole = values.cast(pl.Int64, strict=False)
-        values = whole if _are_whole_numbers(values) and not whole.has_nulls() else values.cast(pl.String)
+        values = whole if are_whole_numbers(values) and not whole.has_nulls() else values.cast(pl.String)
     target = read_target(values.alias(column.name), classify, len(values), weights, groups)
 
     task = f"{'classification' if classify else 'regression'} of {name}"

@@ -52,14 +52,16 @@ def identifier_in_file(column: "pl.Series") -> str | None:
     if column.dtype in (pl.String, pl.Categorical):
         texts = filled.unique(maintain_order=True)
         return _as_text(len(texts), len(column), texts)
-    if column.dtype.is_integer() or (column.dtype.is_numeric() and _are_whole(filled.cast(pl.Float64))):
+    if are_whole_numbers(filled):
         return _as_numbers(column.name, filled.n_unique(), len(column), filled.cast(pl.Float64).to_numpy)
     return None
 
 
-def _are_whole(numbers: "pl.Series") -> bool:
-    """The first few settle it for most columns of decimals."""
-    return all((part % 1 == 0).all() for part in (numbers.head(), numbers))
+def are_whole_numbers(values: "pl.Series") -> bool:
+    """Whether a column is of numbers, and all are whole. The first few settle it for most columns of decimals."""
+    if values.dtype.is_integer():
+        return True
+    return values.dtype.is_numeric() and all((part.cast(float) % 1 == 0).all() for part in (values.head(), values))
 
 
 def _as_text(distinct: int, rows: int, labels: Any) -> str | None:
