@@ -48,6 +48,36 @@ def mixed(rows=300, seed=0):
     return X, np.array(["a", "b", "c"])[np.searchsorted(np.quantile(signal, [0.3, 0.7]), signal)], signal
 
 
+def orders(rows=600, seed=0, zone=None, in_order=True):
+    """Orders with a time, a remark and two plain columns, all with blanks; two classes; and a numeric target.
+
+    The target depends on the weekday, the time of day, the season, the day of the month, two words and the price.
+    """
+    random = np.random.default_rng(seed)
+    minutes = random.integers(0, 3 * 365 * 1440, rows)
+    moments = np.datetime64("2021-01-01", "us") + (np.sort(minutes) if in_order else minutes) * np.timedelta64(1, "m")
+    when = pl.Series("when", moments)
+    if zone:
+        when = when.dt.replace_time_zone("UTC").dt.convert_time_zone(zone)
+    fillers = "the box came on time and it was just as shown, très bien. Это хорошо! we'll order again (soon)".split()
+    is_stale = random.random(rows) < 0.3
+    is_fresh = random.random(rows) < 0.3
+    remarks = []
+    for stale, fresh in zip(is_stale, is_fresh, strict=True):
+        words = list(random.choice([*fillers, "stalemate", "unstale"], random.integers(3, 9)))
+        words += [random.choice(["stale", "Stale.", "STALE!", "“stale”", "half-stale"])] if stale else []
+        words += [random.choice(["свежий", "Свежий,", "СВЕЖИЙ"])] if fresh else []
+        remarks.append(" ".join(random.permutation(words)))
+    price = random.normal(size=rows)
+    signal = (
+        2 * (when.dt.weekday() > 5) + 2 * when.dt.hour().is_between(7, 9) + 1.5 * when.dt.month().is_between(6, 8)
+        + 1.5 * (when.dt.day() > 24)
+    ).to_numpy() + 1.5 * is_fresh - 2 * is_stale + price / 2 + 0.2 * random.normal(size=rows)  # fmt: skip
+    X = pl.DataFrame({"price": price, "when": when, "remark": remarks, "shop": random.choice(["a", "b", "c"], rows)})
+    X = X.select(pl.when(pl.Series(random.random(rows) > 0.03)).then(pl.col(name)).alias(name) for name in X.columns)
+    return X, np.where(signal > np.median(signal), "kept", "returned"), signal
+
+
 def fitted(kind, rows=300, **settings):
     X, classes, numbers = mixed(rows)
     settings = {"n_estimators": 20} | settings if "Forest" in kind.__name__ else settings
@@ -70,7 +100,7 @@ def splits(model):
 
 def holds(condition, values):
     """Which rows of a matrix satisfy a condition, by its documented meaning."""
-    own = values[:, condition.column]
+    own = values[:, condition.feature]
     if isinstance(condition, Blank):
         return np.isnan(own) == condition.blank
     if isinstance(condition, Categories):

@@ -19,7 +19,7 @@ def by_definition(tree, row):
         if tree.is_leaf[node]:
             return tree.values[node]
         branches, weights = zip(tree.children(node), tree.conditions(node), strict=True), tree.weights.sum(axis=1)
-        if tree.columns[node] in known:
+        if tree.features[node] in known:
             return next(expected(child, known) for child, condition in branches if holds(condition, row[None])[0])
         return sum(weights[child] / weights[node] * expected(child, known) for child, _ in branches)
 

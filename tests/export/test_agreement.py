@@ -38,7 +38,7 @@ def at_the_edges(model, X, random):
     for node, condition in tree.walk():
         if not (isinstance(condition, Threshold) and condition.above):
             continue
-        tested = model.model_.schema[condition.column]
+        tested = model.model_.schema[condition.feature]
         at = condition.value
         if tested.kind == Kind.NUMBER:
             values = pl.Series([np.nextafter(at, -np.inf), at, np.nextafter(at, np.inf), np.nan, None])

@@ -96,7 +96,7 @@ def test_weights_and_targets_of_wildly_different_sizes_still_give_pure_leaves():
 def test_a_rare_classs_small_gains_are_not_rounded_away(criterion, classes):
     X = np.random.default_rng(0).random((100_000, 5))
     y = ((X[:, 4] > 0.6) & (X[:, 4] < 0.6005)) * (1 + (X[:, 4] > 0.6002) * (classes - 2))
-    assert set(one_tree(X, y, criterion=criterion).model_.trees[0].columns) == {-1, 4}
+    assert set(one_tree(X, y, criterion=criterion).model_.trees[0].features) == {-1, 4}
 
 
 @pytest.mark.parametrize("seed", range(12))

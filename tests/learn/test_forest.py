@@ -81,7 +81,7 @@ def test_a_tree_depends_only_on_the_seed_and_its_number():
 def test_each_split_tries_random_columns():
     X = np.random.default_rng(0).normal(size=(200, 4))
     model = RandomForestClassifier(400, max_features=1).fit(X, X[:, 0] > 0)
-    roots = np.bincount([tree.columns[0] for tree in model.model_.trees])
+    roots = np.bincount([tree.features[0] for tree in model.model_.trees])
     assert roots.min() > 70
 
 

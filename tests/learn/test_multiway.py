@@ -31,7 +31,7 @@ def test_gain_ratio_corrects_the_taste_for_many_values():
     X["noise"] = random.choice(["a", "b"], 200)
 
     def root_column(criterion):
-        return full_tree(X, y, multiway=True, criterion=criterion).model_.trees[0].columns[0]
+        return full_tree(X, y, multiway=True, criterion=criterion).model_.trees[0].features[0]
 
     by_gain = whytree.steps(X, y, multiway=True).nodes[0].candidates
     assert root_column("entropy") == np.argmax([candidate.gain for candidate in by_gain])

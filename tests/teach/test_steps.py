@@ -58,7 +58,7 @@ def test_the_best_of_the_worked_sums_is_the_split_that_the_tree_made(seed, multi
             check_sums(candidate, step, criterion)
         if step.winner:
             winner = expected_winner(step.candidates, criterion)
-            assert step.winner == winner.column == X.columns[tree.columns[node]]
+            assert step.winner == winner.column == X.columns[tree.features[node]]
             assert [list(branch.counts) for branch in winner.branches] == tree.counts[tree.children(node)].tolist()
 
 

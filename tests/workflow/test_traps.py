@@ -8,9 +8,9 @@ import polars as pl
 import pytest
 
 from whytree import DecisionTreeClassifier, RandomForestClassifier, WhytreeWarning, load
+from whytree.features.coding import encode
+from whytree.features.copies import copies_in
 from whytree.kernels.checks.leaks import BUCKET, MAX_BUCKETS, SampledRows, measure_columns
-from whytree.table.coding import encode
-from whytree.table.copies import copies_in
 from whytree.table.frames import frame_of, training_table
 
 

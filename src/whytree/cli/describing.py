@@ -5,7 +5,7 @@ import numpy as np
 from whytree.errors import printable
 from whytree.explain.gains import leading_columns
 from whytree.export.columns import aligned
-from whytree.export.summary import headline, score_sentence
+from whytree.export.summary import headline, score_sentences
 from whytree.export.text import percent, tree_text
 from whytree.model.model import Model
 from whytree.model.scores import Score
@@ -19,7 +19,7 @@ def described(model: Model, body: str, sizes: dict[int, Score] | None = None) ->
     parts = [headline(model), body]
     classify = model.outcome.classes is not None
     if model.score is not None:
-        parts.append(score_sentence(model.score, classify))
+        parts.append("\n".join(score_sentences(model)))
         if sizes:
             chosen = model.trees[0].leaf_count
             table = _table_of_sizes(sizes | {chosen: model.score}, chosen, classify)

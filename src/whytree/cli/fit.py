@@ -38,6 +38,10 @@ def fit(
     date: options.Date = None,
     weight: Annotated[str | None, Option(metavar="COLUMN", help="How much each row counts.")] = None,
     group: Annotated[str | None, Option(metavar="COLUMN", help="Hold out whole groups, such as customers.")] = None,
+    time: Annotated[
+        str | None, Option(metavar="COLUMN", help="Judge on rows that are later in this.  [default: a sorted date]")
+    ] = None,
+    no_time: Annotated[bool, Option("--no-time", help="Judge on rows from any time.")] = False,
     balanced: Annotated[bool, Option("--balanced", help="Give every class the same weight in all.")] = False,
     criterion: options.Criterion = None,
     multiway: options.Multiway = None,
@@ -81,6 +85,8 @@ def fit(
     options.check_output(output, data)
     if output is not None and output.suffix.lower() in _TABLES:
         raise WhytreeError(f"-o saves a model and not a table; name it {printable(output.with_suffix('.whytree'))}")
+    if time and no_time:
+        raise WhytreeError("give --time or --no-time, and not both")
     if cluster and group:
         raise WhytreeError("--group is not supported on a cluster")
     with progress("Reading"):
@@ -90,6 +96,7 @@ def fit(
 
             files = files_in(data)
         examples = examples_in(files[0], choices, reading, whole=len(files) == 1)
+        given["time"] = None if no_time else examples.time or Settings.time
         settings = _settings(given, balanced, classify=examples.target.outcome.classes is not None)
         say("\n".join(examples.summary))
         if cluster:
@@ -146,6 +153,7 @@ def _as_data(fitted: "Fit", examples: "Examples", rows: int) -> dict[str, Any]:
 
     model = fitted.model
     score = model.score
+    other = model.other_score
     classify = model.outcome.classes is not None
     return {
         "rows": rows,
@@ -157,8 +165,10 @@ def _as_data(fitted: "Fit", examples: "Examples", rows: int) -> dict[str, Any]:
         "trees": len(model.trees),
         "leaves": sum(tree.leaf_count for tree in model.trees),
         "chosen": model.chosen,
-        "other_sizes": [{"leaves": leaves, "score": other.value} for leaves, other in fitted.sizes.items()],
+        "other_sizes": [{"leaves": leaves, "score": size.value} for leaves, size in fitted.sizes.items()],
         "score": score and score.value,
         "score_source": score and score.source,
+        "time": model.time_column if model.training.is_in_time else None,
+        "other_score": other and {"score": other.value, "source": other.source, "time": other.time},
         **(score_figures(score, classify) if score else {}),
     }

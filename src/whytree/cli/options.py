@@ -41,7 +41,7 @@ Task = Annotated[
     Option(help="Predict a class or a number.  [default: from the target]"),
 ]
 Drop = Annotated[list[str] | None, columns("Leave this column out.")]
-Keep = Annotated[list[str] | None, columns("Keep this column, although it looks like an ID or free text.")]
+Keep = Annotated[list[str] | None, columns("Keep this column, although it looks like an ID.")]
 Category = Annotated[list[str] | None, columns("Read this column as categories.")]
 Number = Annotated[list[str] | None, columns("Read this column as numbers.")]
 Date = Annotated[list[str] | None, columns("Read this column as dates.")]
@@ -89,7 +89,7 @@ def settings_among(given: dict[str, Any]) -> dict[str, Any]:
 
 
 def column_choices_among(given: dict[str, Any]) -> "ColumnChoices":
-    """What a command's options say about the file's columns. Only `fit` has a weight and a group."""
+    """What a command's options say about the file's columns. Only `fit` has a weight, a group and a time."""
     from whytree.table.schema import Kind
     from whytree.workflow.examples import ColumnChoices
 
@@ -103,6 +103,7 @@ def column_choices_among(given: dict[str, Any]) -> "ColumnChoices":
         classify=None if given["task"] is None else given["task"] == "classification",
         weight=given.get("weight"),
         group=given.get("group"),
+        time=given.get("time"),
         drop=given["drop"] or (),
         keep=given["keep"] or (),
         kinds=kinds,

@@ -17,6 +17,7 @@ from whytree.learn.calibrating import calibration_for
 from whytree.learn.fitting import Fit, fit, outlier_rows
 from whytree.learn.outliers import capped
 from whytree.learn.weights import learning_weights
+from whytree.model.finishing import finished
 from whytree.model.model import RANGE, Model
 from whytree.model.scores import score_of
 from whytree.model.settings import Settings
@@ -95,7 +96,11 @@ def sampled_model(client: Any, workers: Workers, table: PartitionedTable, settin
             packs += _with_warnings_repeated(*result).model.packs
 
     training = replace(first.training, rows=table.rows, ranges=_merged_ranges(np.array(ranges)), fingerprint="sampled")
-    model = replace(first, packs=tuple(packs), settings=settings, training=training).finished(remembered)
+    model = finished(
+        replace(first, schema=table.schema, packs=tuple(packs), settings=settings, training=training),
+        remembered,
+        np.zeros(len(table.schema), bool),
+    )
     return Fit(_calibrated_and_scored(model, held_out), None, {})
 
 

@@ -6,6 +6,7 @@ rank, so each column is coded by one worker, which then keeps it to turn cuts in
 
 import math
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
@@ -18,6 +19,8 @@ from whytree.arrays import Array
 from whytree.cluster.connecting import Workers
 from whytree.cluster.partitions import Part, PartitionedTable, joined_target
 from whytree.errors import WhytreeError
+from whytree.features.coding import Coded, encode, with_bins_by_row
+from whytree.features.feature import Features
 from whytree.kernels import layout
 from whytree.kernels.grow.grower import Task
 from whytree.kernels.grow.state import Targets
@@ -28,7 +31,6 @@ from whytree.learn.weights import learning_weights
 from whytree.model.prediction import Walker
 from whytree.model.settings import Settings
 from whytree.model.splits import PendingThresholds, thresholds_for
-from whytree.table.coding import Coded, encode, with_bins_by_row
 from whytree.table.schema import Schema
 from whytree.table.table import Table
 from whytree.table.target import Target
@@ -109,12 +111,12 @@ class _DaskBackend:
         grow = partial(_grow, without_targets, seeds, gains, drawn)
         return self.parts.client.submit(grow, self.codes, self.targets, pure=False).result()
 
-    def out_of_bag(self, packs: Sequence[PackedTrees], width: int, drawn: Array, hard: bool) -> tuple[Array, Array]:
+    def out_of_bag(self, walker: Walker, drawn: Array, hard: bool) -> tuple[Array, Array]:
         client, parts, starts = self.parts
-        trees = client.submit(partial(tuple, packs), pure=False)  # sent once, and not with every task
+        trees = client.submit(partial(copy, walker), pure=False)  # sent once, and not with every task
         futures = []
         for part, (start, stop) in zip(parts, pairwise(starts), strict=True):
-            predict = partial(_out_of_bag, width, _sliced_bits(drawn, start, stop), hard)
+            predict = partial(_out_of_bag, _sliced_bits(drawn, start, stop), hard)
             futures.append(client.submit(predict, trees, part, pure=False))
         sums, voters = zip(*client.gather(futures), strict=True)
         return np.concatenate(sums), np.concatenate(voters)
@@ -141,7 +143,15 @@ def shared_forest(client: Any, workers: Workers, table: PartitionedTable, settin
     coded = _remote_coded(_RemoteTable(table.schema, table.rows, parts), blocks)
 
     with cancellation() as cancelled:
-        context = TrainingContext(coded, target, weights, settings, _BATCHES_PER_THREAD * workers.threads, cancelled)
+        context = TrainingContext(
+            coded,
+            target,
+            weights,
+            settings,
+            _BATCHES_PER_THREAD * workers.threads,
+            cancelled,
+            settings.uses_binned_search,
+        )
         context = with_outliers_capped(context)
         if context.target is not target:
             remote_target = client.scatter(context.target, hash=False)
@@ -171,7 +181,7 @@ def _remote_coded(table: _RemoteTable, blocks: list[_ColumnBlock]) -> _RemoteCod
     codings["plane"] = np.arange(len(codings))
     codings["stride"] = len(codings)
     codes = Codes(np.empty((0, 0), np.uint8), codings, np.empty(0, np.uint8))
-    return _RemoteCoded(table, codes, gathered("surveys"), (), column_blocks=blocks)
+    return _RemoteCoded(table, Features(table.schema), table, codes, gathered("surveys"), (), column_blocks=blocks)
 
 
 # The rest runs on the workers.
@@ -209,5 +219,5 @@ def _grow(task: Task, seeds: Array, gains: bool, drawn: bool, codes: Codes, targ
     return Grower(task).grow(task, seeds, gains, drawn)
 
 
-def _out_of_bag(width: int, drawn: Array, hard: bool, packs: Sequence[PackedTrees], part: Part) -> tuple[Array, Array]:
-    return Walker(packs, width).out_of_bag(part.table, drawn, 1, hard)
+def _out_of_bag(drawn: Array, hard: bool, walker: Walker, part: Part) -> tuple[Array, Array]:
+    return walker.out_of_bag(part.table, drawn, 1, hard)

@@ -12,9 +12,10 @@ from whytree.estimators.explaining import Explaining
 from whytree.estimators.exporting import Exporting
 from whytree.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
 from whytree.export.text import tree_text
-from whytree.learn.fitting import Fit, scored_rows
+from whytree.learn.fitting import Fit
 from whytree.learn.mimic import MIMIC_LEAVES, mimic_of
 from whytree.model.model import Model
+from whytree.model.scores import scored_rows
 from whytree.model.settings import FOREST_DEFAULTS as DEFAULTS
 from whytree.table.target import Target
 
@@ -64,7 +65,8 @@ class _Forest(Explaining, Exporting):
         super()._adopt(model)
         self.__dict__.pop("_trees_", None)
         if model.settings.oob_score:
-            self.oob_score_ = model.score.value if model.score else np.nan
+            scores = (score for score in (model.score, model.other_score) if score and score.time is None)
+            self.oob_score_ = next((score.value for score in scores), np.nan)
 
     def _adopt_held_out(self, fitted: Fit, target: Target) -> None:
         if not self.oob_score or fitted.held_out is None:
@@ -88,7 +90,10 @@ class RandomForestClassifier(_Forest, Classifier):
     voting: a class's probability is the share of trees that vote for it ("hard"), the mean of leaf shares ("soft"), or
         that mean corrected on out-of-bag rows ("calibrated").
     min_impurity: a node this pure is a leaf.
-    categorical_features: columns of numbers to take as categories, by name, place or flag. Text always is.
+    categorical_features: columns to take as categories, by name, place or flag. Text always is, unless it
+        is prose: then splits ask about its words.
+    time: the column that puts the rows in order of time, so that the model is judged on later rows than it learned
+        from. "auto" takes a date that the rows follow, and None takes none.
     n_jobs: threads; None uses every processor.
     """
 
@@ -115,6 +120,7 @@ class RandomForestClassifier(_Forest, Classifier):
         n_jobs: int | None = None,
         random_state: Any = DEFAULTS.random_state,
         categorical_features: Any = None,
+        time: str | int | None = DEFAULTS.time,
         monotonic_cst: None = None,
         warm_start: bool = False,
         verbose: int = 0,
@@ -153,6 +159,7 @@ class RandomForestRegressor(_Forest, Regressor):
         n_jobs: int | None = None,
         random_state: Any = DEFAULTS.random_state,
         categorical_features: Any = None,
+        time: str | int | None = DEFAULTS.time,
         monotonic_cst: None = None,
         warm_start: bool = False,
         verbose: int = 0,

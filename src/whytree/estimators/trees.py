@@ -55,7 +55,10 @@ class DecisionTreeClassifier(_Tree, Classifier):
         True always does so. False grows until the leaves are pure.
     multiway: one branch for each category, as in ID3, and not two subsets.
     min_impurity: a node this pure is a leaf.
-    categorical_features: columns of numbers to take as categories, by name, place or flag. Text always is.
+    categorical_features: columns to take as categories, by name, place or flag. Text always is, unless it
+        is prose: then splits ask about its words.
+    time: the column that puts the rows in order of time, so that the model is judged on later rows than it learned
+        from. "auto" takes a date that the rows follow, and None takes none.
     n_jobs: threads; None uses every processor.
     """
 
@@ -79,6 +82,7 @@ class DecisionTreeClassifier(_Tree, Classifier):
         n_jobs: int | None = None,
         random_state: Any = Settings.random_state,
         categorical_features: Any = None,
+        time: str | int | None = Settings.time,
         monotonic_cst: None = None,
     ) -> None:
         self._keep(locals())
@@ -106,6 +110,7 @@ class DecisionTreeRegressor(_Tree, Regressor):
         n_jobs: int | None = None,
         random_state: Any = Settings.random_state,
         categorical_features: Any = None,
+        time: str | int | None = Settings.time,
         monotonic_cst: None = None,
     ) -> None:
         self._keep(locals())

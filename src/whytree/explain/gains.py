@@ -39,7 +39,7 @@ def leading_columns(model: Model) -> list[tuple[str, float]]:
     trees_using = np.zeros(n_columns)
     for tree in _first_trees(model):
         splits = np.flatnonzero(~tree.is_leaf)
-        columns = tree.columns[splits]
+        columns = tree.features[splits]
         costs = tree.total_weights * tree.impurities(model.settings.criterion, relative=True)
         evidence = _evidence_for_numbers(tree, splits) if tree.is_regression else _evidence_for_classes(tree, splits)
         excess = np.maximum(evidence - _evidence_by_chance(model, tree, splits), 0)
@@ -86,7 +86,7 @@ def _evidence_for_numbers(tree: Tree, splits: Array) -> Array:
 def _evidence_by_chance(model: Model, tree: Tree, splits: Array) -> Array:
     """What noise would seldom exceed at each split: the mean of chi-squared, plus its spread and its long tail."""
     rows = tree.sizes[splits]
-    columns = tree.columns[splits]
+    columns = tree.features[splits]
     categories = model.schema.category_counts[columns]
     ranges = model.training.ranges[columns]
     with np.errstate(over="ignore", invalid="ignore"):

@@ -44,7 +44,7 @@ class Paths:
         for parent in reversed(ancestors):
             path = self._cache[parent]
             for child, condition in zip(self._tree.children(parent), self._tree.conditions(parent), strict=True):
-                self._cache[child] = {**path, condition.column: self._narrowed(path, condition)}
+                self._cache[child] = {**path, condition.feature: self._narrowed(path, condition)}
         return self._cache[node]
 
     def clause(self, place: int, region: Region) -> Clause:
@@ -54,5 +54,5 @@ class Paths:
 
     def _narrowed(self, path: dict[int, Clause], condition: Condition) -> Clause:
         """The path's clause for a condition's column, once that condition is added."""
-        region = path[condition.column].region if condition.column in path else _ANYWHERE
-        return self.clause(condition.column, region.meeting(condition))
+        region = path[condition.feature].region if condition.feature in path else _ANYWHERE
+        return self.clause(condition.feature, region.meeting(condition))

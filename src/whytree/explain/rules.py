@@ -170,7 +170,7 @@ def _clauses(tree: Tree, paths: Paths, siblings: list[int]) -> dict[int, Clause]
     """The clauses that lead to any of these siblings. Their paths differ only in the column of their parent's split."""
     clauses = dict(paths[siblings[0]])
     if len(siblings) > 1:
-        column = int(tree.columns[tree.parents[siblings[0]]])
+        column = int(tree.features[tree.parents[siblings[0]]])
         region = reduce(Region.joined, (paths[node][column].region for node in siblings))
         clauses[column] = paths.clause(column, region)
     return clauses

@@ -33,7 +33,7 @@ class _Plan:
                 weights = tree.total_weights
                 self.trees.append(WeightedTree(tree.nodes, tree.leaf_stats, tree.members, tree.branches, weights))
                 depth = int(tree.depths.max())
-                splits_by_column = np.bincount(tree.columns + 1)[1:]  # a leaf's column is -1
+                splits_by_column = np.bincount(tree.features + 1)[1:]  # a leaf's column is -1
                 self.degrees.append(min(depth, int(np.count_nonzero(splits_by_column))))
                 self.depth = max(self.depth, depth)
                 shares = weights[tree.leaf_of_stat] / weights[0]

@@ -152,7 +152,7 @@ def _tree_counterfactuals(model: Model, row: Array, kept: set[int], goal: Goal) 
         for child, condition in zip(tree.children(node), tree.conditions(node), strict=True):
             if not leads_to_goal[child]:
                 continue
-            column = condition.column
+            column = condition.feature
             region = regions.get(column, Region()).meeting(condition)
             narrowed = {**regions, column: region}
             if region.holds(counterfactual.get(column, row.item(column))):

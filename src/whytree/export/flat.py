@@ -56,7 +56,7 @@ def flattened(model: Model) -> FlatModel:
         n_steps += len(steps[-1])
     columns = np.flatnonzero(model.used_columns).tolist()
     places = {column: place for place, column in enumerate(columns)}
-    tests = [_test(condition, places[condition.column]) for condition in test_ids]
+    tests = [_test(condition, places[condition.feature]) for condition in test_ids]
     votes = np.frombuffer(b"".join(vote_ids)).reshape(len(vote_ids), -1)
     return FlatModel(columns, tests, np.concatenate(steps), roots, votes)
 

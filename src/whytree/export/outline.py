@@ -39,17 +39,17 @@ def choices(tree: Tree, schema: Schema) -> Iterator[Choice]:
 
 def _with_labels(condition: Condition, schema: Schema) -> Condition:
     """The same condition, with ordered categories and booleans listed, and a set given by its shorter side."""
-    column = schema[condition.column]
+    column = schema[condition.feature]
     if isinstance(condition, Blank) or not column.has_labels:
         return condition
     codes = range(len(column.labels))
     if isinstance(condition, Threshold):
         passing = tuple(code for code in codes if (code > condition.value) == condition.above)
-        return Categories(condition.column, passing, False, condition.blank)
+        return Categories(condition.feature, passing, False, condition.blank)
     n_named = len(condition.codes)
     n_others = len(codes) - n_named
     other_side_is_better = n_named >= n_others if condition.negated else n_named > n_others + _NEGATION_COST
     if other_side_is_better:
         others = tuple(sorted(set(codes).difference(condition.codes)))
-        return Categories(condition.column, others, not condition.negated, condition.blank)
+        return Categories(condition.feature, others, not condition.negated, condition.blank)
     return condition

@@ -66,7 +66,7 @@ def _function_body(model: Model, tree: Tree) -> Iterator[str]:
     for node, level, test, is_leaf in choices(tree, model.schema):
         indent = _INDENT * (level + 1)
         if test is not None:
-            yield f"{indent}if {_condition(test, model.schema[test.column])}:"
+            yield f"{indent}if {_condition(test, model.features[test.feature])}:"
             indent += _INDENT
         if is_leaf:
             line = f"{indent}return {_literal(tree.values[node].tolist())}"

@@ -3,7 +3,7 @@
 from whytree.errors import counted, quoted
 from whytree.export.text import percent, rounded
 from whytree.model.model import Model
-from whytree.model.scores import Score
+from whytree.model.scores import Score, differ
 
 
 def headline(model: Model) -> str:
@@ -23,6 +23,8 @@ def headline(model: Model) -> str:
 def score_sentence(score: Score, classify: bool) -> str:
     """A sentence that gives a score beside that of the simplest guess."""
     rows = f"{counted(score.rows, 'row')} ({score.source})"
+    if score.time is not None:
+        rows = f"{counted(score.rows, 'later row')} (by {quoted(score.time)}), learning only from earlier ones"
     if classify:
         accuracy = percent(score.value, 1)
         baseline = percent(score.baseline, 1)
@@ -31,3 +33,38 @@ def score_sentence(score: Score, classify: bool) -> str:
         f"R² {score.value:.3f} on {rows}, with a typical error (RMSE) of {rounded(score.loss)}; "
         f"always guessing the mean gets R² 0 and {rounded(score.baseline_loss)}."
     )
+
+
+def score_sentences(model: Model) -> list[str]:
+    """The model's score, and for a table with a date, when that score applies. It is empty if the model has none."""
+    if model.score is None:
+        return []
+    sentences = [score_sentence(model.score, model.outcome.classes is not None)]
+    if model.score.time is not None:
+        sentences.append("That is what to expect of the rows that come next. The model itself learned from every row.")
+    elif contrast := later_contrast(model):
+        sentences.append(contrast)
+    return sentences
+
+
+def later_contrast(model: Model) -> str | None:
+    """For rows that have a date but are not in its order: which score applies when, if the two differ."""
+    shuffled = model.score
+    later = model.other_score
+    if shuffled is None or later is None or later.time is None:
+        return None
+    classify = model.outcome.classes is not None
+    if not differ(shuffled, later, classify):
+        return None
+    figures = [_figure(score, classify) for score in (shuffled, later)]
+    if classify:
+        figures[1] += f", where always guessing gets {percent(later.baseline, 1)}"
+    return (
+        f"Expect {figures[0]} only for rows from the same period as these. For later ones expect {figures[1]}: that is "
+        f"the score on the latest rows by {quoted(later.time)}, learning only from earlier ones. To choose a model for "
+        "later rows, name that column with --time (in Python, time)."
+    )
+
+
+def _figure(score: Score, classify: bool) -> str:
+    return f"accuracy {percent(score.value, 1)}" if classify else f"R² {score.value:.3f}"

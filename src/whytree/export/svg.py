@@ -101,7 +101,7 @@ def tree_svg(model: Model, number: int = 0, max_depth: int | None = None, leaf: 
         _draw_box(root, tree, box)
 
     height = tops[-1] - _LEVEL_GAP + _MARGIN
-    for footnote in footnotes(model, [tree.columns[node] for node in children if children[node]]):
+    for footnote in footnotes(model, [tree.features[node] for node in children if children[node]]):
         _add(root, "text", footnote, x=_MARGIN, y=height + _TEXT_GAP, fill=_FAINT_INK, font_size=_SMALL_FONT)
         height += _LINE_HEIGHT
     root.attrib |= {"width": f"{width:g}", "height": f"{height:g}", "viewBox": f"0 0 {width:g} {height:g}"}

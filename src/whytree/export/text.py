@@ -35,10 +35,10 @@ def printed_walk(
             yield node, None, "all rows"
             continue
         depth = tree.depths[node]
-        column = model.schema[condition.column]
+        column = model.features[condition.feature]
         path, brief = along(paths[depth - 1], condition, column)
         paths[depth:] = [path]
-        had_blanks = bool(model.training.ranges["blanks"][condition.column])
+        had_blanks = bool(model.had_blanks[condition.feature])
         yield node, condition, in_words(brief, column, had_blanks, most_categories)
 
 
@@ -58,7 +58,7 @@ def tree_text(model: Model, number: int = 0, max_depth: int | None = None, most_
             is_last = node == tree.children(tree.parents[node])[-1]
             indents[depth:] = [indents[depth - 1] + ("   " if is_last else "│  ")]
             words = f"{indents[depth - 1]}{'└─' if is_last else '├─'} {words}"
-            shown_columns.add(condition.column)
+            shown_columns.add(condition.feature)
         if tree.is_leaf[node]:
             words += f" → {answer_text(tree, node, names)}"
         elif depth == max_depth:
@@ -74,19 +74,19 @@ def tree_text(model: Model, number: int = 0, max_depth: int | None = None, most_
         lines.append(
             f"Where neither branch mentions blanks, a blank goes with the {size} (the first, if they are equal)."
         )
-    return "\n".join([*lines, *zone_notes(model, tree.columns[~tree.is_leaf])])
+    return "\n".join([*lines, *zone_notes(model, tree.features[~tree.is_leaf])])
 
 
 def _all_had_blanks(model: Model, columns: Sequence[int] | Array) -> bool:
     """Whether training had blanks in all of these columns, so that each of their splits says where a blank goes."""
-    return bool(model.training.ranges["blanks"][columns].all())
+    return bool(model.had_blanks[columns].all())
 
 
 def zone_notes(model: Model, columns: Sequence[int] | Array) -> list[str]:
     """A sentence for each of these columns whose times are shown in a zone."""
     notes = []
-    for index in np.unique(columns).tolist():
-        column = model.schema[index]
+    for place in np.unique(model.features.sources[columns]).tolist():
+        column = model.schema[place]
         if column.zone not in (None, UTC):
             notes.append(f"Times of {printable(column.name)} are in {printable(column.zone)}.")
     return notes

@@ -37,6 +37,7 @@ CODING = np.dtype(
         ("blank", "i8"),  # the level of the blanks: bins * per_bin
         ("levels", "i8"),  # the number of levels, without the blanks'
         ("unordered", "i8"),  # whether the levels are categories that have no order
+        ("unasked", "i8"),  # whether no split may ask about it. The searches then take it for constant.
     ],
     align=True,
 )
@@ -49,3 +50,17 @@ class Codes(NamedTuple):
     planes: Array  # bytes, a row of this array for each plane
     columns: Array  # CODING
     by_row: Array  # for a forest: the bins again, row by row, each padded to a multiple of four; or empty
+
+
+# The value of a sparse feature, such as a word, in a row that has it. It is 0 in the others. It is the lower of the two
+# so that "has it" is a threshold's first branch.
+PRESENT = -1.0
+
+
+class SparseCodes(NamedTuple):
+    """Which rows have which sparse features, both ways round. Features are numbered from the first sparse one."""
+
+    row_starts: Array  # where each row's features start, and then where the last row's end
+    features: Array
+    feature_starts: Array  # the same for each feature's rows
+    rows: Array

@@ -23,6 +23,12 @@ _PROGRESS_FROM = 2_000_000  # rows times columns tried, over all trees; less is 
 # strata together add at most a quarter to the sample's size.
 _STRATUM_DIVISOR = 4
 
+# A validation sample's size trades the noise in tuning and calibration for their time. A table with many columns or
+# classes gets fewer rows, so that their values and their votes each take about 16 MB.
+_MAX_VALIDATION_ROWS = 5000
+_MIN_VALIDATION_ROWS = 500
+_VALIDATION_CELLS = 1 << 21
+
 
 @dataclass(frozen=True, eq=False)
 class ValidationSample:
@@ -66,7 +72,9 @@ def grow_batches(
             coded.place_thresholds([packed], 1)
         return grown._replace(packed=packed)
 
-    cost = sum(task.sampler.size * task.params.max_features * len(seeds) for task, seeds in batches)
+    cost = sum(
+        task.sampler.size * (task.params.max_features + task.params.max_sparse) * len(seeds) for task, seeds in batches
+    )
     grown = in_threads(grow_batch, batches, context.threads, doing if cost > _PROGRESS_FROM else None)
     growers.clear()  # a pool thread may hold on to `grow_batch` a while longer
     if not coded.holds_values:
@@ -100,9 +108,19 @@ def _are_far_out(numbers: Array) -> Array:
     return squares > RARE * squares.mean()
 
 
-def validation_sample(context: TrainingContext, size: int) -> ValidationSample:
-    """About `size` of the training rows, with their values copied out."""
-    rows, weights = sampled_rows(context.target, size, (context.settings.random_state, 0))
+def sample_of_rows(target: Target, rows: Array, size: int, seed: tuple[int, int]) -> tuple[Array, Array]:
+    """`sampled_rows` among only these rows, which are in ascending order."""
+    if len(rows) == len(target.values):
+        return sampled_rows(target, size, seed)
+    places, stands_for = sampled_rows(target.take(rows), size, seed)
+    return rows[places], stands_for
+
+
+def validation_sample(context: TrainingContext, among: Array, share: float = 1.0) -> ValidationSample:
+    """A sample of these training rows, with their values copied out. It may be only a share of the usual size."""
+    cells_per_row = max(context.target.outcome.width, len(context.coded.table.schema))
+    size = min(_MAX_VALIDATION_ROWS, max(_MIN_VALIDATION_ROWS, _VALIDATION_CELLS // cells_per_row))
+    rows, weights = sample_of_rows(context.target, among, int(share * size), (context.settings.random_state, 0))
     if context.weights is not None:
         weights = weights * (context.weights[rows] / context.weights.max())
     whole = context.coded.table
@@ -118,4 +136,4 @@ def mean_of(sums: Array, voters: Array) -> Array:
 def training_walker(context: TrainingContext, packs: Sequence[PackedTrees]) -> Walker:
     """A walker for trees grown from this context. A table of numbers with no blanks gives only plain thresholds."""
     only_thresholds = context.coded.table.schema.all_numbers and not np.count_nonzero(context.coded.surveys["blanks"])
-    return Walker(packs, context.target.outcome.width, only_thresholds)
+    return Walker(packs, context.target.outcome.width, context.coded.features, only_thresholds)

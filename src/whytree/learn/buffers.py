@@ -16,8 +16,9 @@ from whytree.kernels.grow.grower import Buffers, Task
 from whytree.kernels.grow.node_queue import PendingNode
 from whytree.kernels.grow.search_choice import needs_exact_search
 from whytree.kernels.grow.sorting import SCRATCH_SIZE
+from whytree.kernels.grow.sparse.state import TALLY, SparseBuffers
 from whytree.kernels.grow.state import CategoryBuffers, Entries, GrowerParams, Workspace
-from whytree.kernels.layout import BINS
+from whytree.kernels.layout import BINS, SparseCodes
 
 _MAX_TILE_BYTES = 1 << 19  # tiles pay only while they stay in the cache. A larger node reads its columns one by one.
 _MAPPED_FROM_BYTES = 1 << 22  # from this size, NumPy asks for huge pages
@@ -40,6 +41,7 @@ def buffers_for(task: Task) -> Buffers:
         heap=scratch(np.int64, min(params.max_leaves, n_rows) + 1, len(PendingNode._fields)),
         exact=_exact_buffers(len(task.offered)) if needs_exact else None,
         binned=_binned_buffers(task, n_rows, n_levels, work.spare) if params.uses_binned_search else None,
+        sparse=None if task.sparse is None else _sparse_buffers(task.sparse, params.n_classes),
     )
 
 
@@ -96,6 +98,18 @@ def _exact_buffers(n_columns: int) -> ExactBuffers:
         winner=np.empty(1, np.int32),
         batch_histograms=np.empty(MAX_HISTOGRAMS, np.int64),
         histogram_planes=np.zeros(MAX_HISTOGRAMS, np.int64),
+    )
+
+
+def _sparse_buffers(codes: SparseCodes, n_classes: int) -> SparseBuffers:
+    n_features = len(codes.feature_starts) - 1
+    return SparseBuffers(
+        codes=codes,
+        tally=np.zeros(1, TALLY),
+        sums=np.zeros((n_features, max(2, n_classes)), np.int64),
+        listed=np.empty(n_features + 1, np.int32),  # a loop without a branch writes one past the last
+        is_listed=np.zeros(n_features, np.uint8),
+        marks=np.zeros(len(codes.row_starts) - 1, np.uint8),
     )
 
 

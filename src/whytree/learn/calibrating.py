@@ -63,10 +63,11 @@ class _BrierLoss(NamedTuple):
         return gradient / curvature
 
 
-def calibration_for(votes: Array, labels: Array, weights: Array) -> Calibration | None:
+def calibration_for(votes: Array, labels: Array, weights: Array, power: float | None = None) -> Calibration | None:
     """The calibration with the least weighted Brier score, or None if there are too few rows or classes to tell.
 
-    The weights include the class weights, so the correction aims where they do.
+    The weights include the class weights, so the correction aims where they do. If the `power` is given, only the
+    scales are fitted.
     """
     effective_rows = weights.sum() ** 2 / (weights @ weights) if len(weights) else 0  # Kish's effective sample size
     if effective_rows < _MIN_ROWS or labels.min() == labels.max():
@@ -78,17 +79,20 @@ def calibration_for(votes: Array, labels: Array, weights: Array) -> Calibration 
         weights=weights * (effective_rows / weights.sum()),
         penalties=np.array([_POWER_PENALTY] + [_SCALE_PENALTY] * n_classes),
     )
-    parameters = _minimised(brier)
+    parameters = _minimised(brier, power)
     return Calibration(float(np.exp(parameters[0])), _FLOOR, tuple(np.exp(parameters[1:]).tolist()))
 
 
-def _minimised(brier: _BrierLoss) -> Array:
+def _minimised(brier: _BrierLoss, power: float | None) -> Array:
     """The parameters with the least loss. A step that does not lower it is dropped, and later steps are halved."""
     parameters = np.zeros(len(brier.penalties))
+    parameters[0] = np.log(power or 1.0)
     loss, probabilities = brier.at(parameters)
     step_size = 1.0
     for _ in range(_MAX_STEPS):
         step = np.clip(brier.newton_step(parameters, probabilities), -_LONGEST_STEP, _LONGEST_STEP)
+        if power is not None:
+            step[0] = 0
         trial = parameters - step_size * step
         trial[0] = np.clip(trial[0], *_LOG_POWER_RANGE)
         trial_loss, trial_probabilities = brier.at(trial)

@@ -9,20 +9,23 @@ import numpy as np
 
 from whytree.arrays import Array
 from whytree.errors import listed, warn
+from whytree.features.choosing import with_all_words, with_features
+from whytree.features.coding import encode, with_bins_by_row
 from whytree.kernels.layout import PackedTrees
-from whytree.learn.bagging import mean_of
-from whytree.learn.forest import Forest, forest_for_scoring, learn_forest
+from whytree.learn.feature_choice import with_features_chosen
+from whytree.learn.forest import Judges, learn_forest, mean_votes, predicted_later
 from whytree.learn.growing import TrainingContext, cancellation
 from whytree.learn.outliers import capped, far_out_note, far_out_rows
+from whytree.learn.timeline import Timeline, timeline_of
 from whytree.learn.tree import is_pruned, learn_tree, prunable_tree
+from whytree.learn.validation import HeldOut, Validation, later_rows
 from whytree.learn.weights import learning_weights
 from whytree.memory import explaining_shortage
 from whytree.model.calibration import Calibration
+from whytree.model.finishing import finished
 from whytree.model.model import RANGE, Model, Training
-from whytree.model.prediction import Walker
-from whytree.model.scores import Score, score_of
+from whytree.model.scores import Score, held_out_score
 from whytree.model.settings import Settings
-from whytree.table.coding import encode, with_bins_by_row
 from whytree.table.frames import Frame, training_table
 from whytree.table.matching import matched_table
 from whytree.table.table import Table
@@ -40,21 +43,28 @@ class Fit(NamedTuple):
     """A model, and what validating it showed."""
 
     model: Model
-    held_out: Array | None  # by row, its prediction from trees that did not learn from it; NaN if there were none
+    held_out: Array | None  # by row, its out-of-bag or cross-validated prediction; NaN if it has none
     sizes: dict[int, Score]  # for a pruned tree that was to be scored: how it would do with other numbers of leaves
 
 
-def scored_rows(held_out: Array, target: Target) -> Array:
-    """Which rows a held-out score counts."""
-    was_held_out = ~np.isnan(held_out[:, 0])
-    return was_held_out if target.weights is None else was_held_out & (target.weights > 0)
+class _Learned(NamedTuple):
+    """A model before it is given its scores."""
+
+    model: Model
+    held_out: list[HeldOut]  # for its score, and then for its other score
+    sizes: dict[int, Score]
+
+
+def table_to_learn(frame: Frame, rows: Array | None, threads: int) -> Table:
+    """A user's table, or these rows of it, with the features that its dates and texts give."""
+    return with_features(training_table(frame, rows, threads))
 
 
 @contextmanager
 def training_context(
     given: Frame | Table, target: Target, settings: Settings, threads: int
 ) -> Iterator[tuple[TrainingContext, Array | None]]:
-    """The coded table with all else that learning needs.
+    """The coded table with all else that learning needs, but for its time. A Table keeps the features that it has.
 
     Rows of no weight are left out from the start. If there are any, this also gives the places of the others.
     """
@@ -67,15 +77,29 @@ def training_context(
         target = target.take(rows)
         if target.places is None:
             target = replace(target, places=rows + 1)
+
     cure = "use fewer rows, columns or trees, or a limit such as min_samples_leaf"
     with explaining_shortage("learning from this table", cure), cancellation() as cancelled:
         if isinstance(given, Table):
-            coded = encode(given if rows is None else given.take(rows), threads)
+            coded = encode(with_all_words(given if rows is None else given.take(rows)), threads)
         else:
-            coded = encode(training_table(given, rows, threads), threads)
+            coded = encode(table_to_learn(given, rows, threads), threads)
         if settings.uses_binned_search:
             coded = replace(coded, codes=with_bins_by_row(coded.codes, threads))
-        yield TrainingContext(coded, target, weights, settings, threads, cancelled), rows
+        yield TrainingContext(coded, target, weights, settings, threads, cancelled, settings.uses_binned_search), rows
+
+
+def with_time(context: TrainingContext) -> TrainingContext:
+    """The context with its timeline, if it has one, and with later rows to judge on if its rows are in time."""
+    timeline = timeline_of(context.coded.table, context.settings.time, context.target.groups)
+    if timeline is None:
+        return context
+    later = _later_rows(context, timeline) if timeline.is_followed else None
+    return replace(context, timeline=timeline, later=later)
+
+
+def _later_rows(context: TrainingContext, timeline: Timeline) -> Validation | None:
+    return later_rows(timeline, context.target, context.settings.random_state)
 
 
 def fit(
@@ -84,33 +108,38 @@ def fit(
     settings: Settings,
     threads: int,
     scored: bool = False,
-    check: Callable[[TrainingContext], TrainingContext] | None = None,
+    prepare: Callable[[TrainingContext], TrainingContext] = with_time,
 ) -> Fit:
-    """Learn a model. A tree is scored if it was pruned or if `scored` asks; a forest, if its settings ask.
+    """Learn a model. A tree is scored if it was pruned or `scored` asks; a forest, if it has a date or `oob_score`.
 
-    `check` sees the coded table before anything is learned from it, and may mark its copied rows.
+    `prepare` sees the coded table before anything is learned from it. It finds its time, and may group its copied rows.
     """
     with training_context(frame, target, settings, threads) as (context, rows):
-        if check is not None:
-            context = check(context)
-        context = with_outliers_capped(context)
-        if rows is None:
-            return fit_in_context(context, scored)
-        model, learned, sizes = _learned(context, scored)
-    if learned is None:
-        return Fit(model, learned, sizes)
-    whole = frame if isinstance(frame, Table) else matched_table(frame, model.schema, threads, quiet=True)
-    held_out = model.values(whole, threads)  # no tree learned from the rows that were left out
-    held_out[rows] = learned
+        context = with_outliers_capped(prepare(context))
+        learned = _learned(context, scored)
+    if rows is None:
+        return _with_scores(learned, context.target)
+
+    held_out = [_for_every_row(each, rows, learned.model, frame, threads) for each in learned.held_out]
     answers = target.values.copy()
     answers[rows] = context.target.values
-    return Fit(_with_score(model, held_out, replace(target, values=answers)), held_out, sizes)
+    return _with_scores(learned._replace(held_out=held_out), replace(target, values=answers))
+
+
+def _for_every_row(held_out: HeldOut, rows: Array, model: Model, frame: Frame | Table, threads: int) -> HeldOut:
+    """The predictions for these rows, among those for the rows of no weight, from which no tree learned."""
+    if held_out.source == "later rows":
+        predictions = np.full((frame.rows, model.outcome.width), np.nan)
+    else:
+        whole = frame if isinstance(frame, Table) else matched_table(frame, model.schema, threads, quiet=True)
+        predictions = model.values(whole, threads)
+    predictions[rows] = held_out.predictions
+    return HeldOut(held_out.source, predictions)
 
 
 def fit_in_context(context: TrainingContext, scored: bool) -> Fit:
     """`fit`, for a table that is already coded."""
-    model, held_out, sizes = _learned(context, scored)
-    return Fit(model if held_out is None else _with_score(model, held_out, context.target), held_out, sizes)
+    return _with_scores(_learned(context, scored), context.target)
 
 
 def with_outliers_capped(context: TrainingContext) -> TrainingContext:
@@ -152,7 +181,12 @@ def _can_be_predicted(rows: Array, table: Table, target: Target, settings: Setti
     is_member = (np.arange(len(values)) < len(group)).astype(np.int16)
     # The same kind of model is used, so that no other kernel has to be compiled.
     trial = Settings(
-        forest=settings.forest, prune=False, n_estimators=_TRIAL_TREES, voting="soft", oob_score=settings.forest
+        forest=settings.forest,
+        prune=False,
+        n_estimators=_TRIAL_TREES,
+        voting="soft",
+        oob_score=settings.forest,
+        time=None,
     )
     membership = Target(Outcome(None, np.array([False, True])), is_member)
     held_out = fit(Table(table.schema, len(values), values), membership, trial, 1, scored=True).held_out
@@ -166,24 +200,36 @@ def _without_copies(rows: Array, answers: Array) -> Array:
     return rows[np.repeat(firsts, np.where(counts > _MAX_COPIES, counts, 1))]
 
 
-def _learned(context: TrainingContext, scored: bool) -> Fit:
-    """The model and its held-out predictions, before it is given a score."""
-    fitted = _learned_forest(context) if context.settings.forest else _learned_tree(context, scored)
-    return fitted._replace(model=fitted.model.finished(context.coded.table))
+def _learned(context: TrainingContext, scored: bool) -> _Learned:
+    context = with_features_chosen(context)
+    # Rows that have a date but are not in its order are scored on later rows as well.
+    timeline = context.timeline
+    second = _later_rows(context, timeline) if timeline is not None and not timeline.is_followed else None
+    learned = _learned_forest(context, second) if context.settings.forest else _learned_tree(context, scored, second)
+    return learned._replace(model=finished(learned.model, context.coded.table, context.coded.unasked))
 
 
-def _learned_tree(context: TrainingContext, scored: bool) -> Fit:
-    tree = learn_tree(context, scored)
-    return Fit(_model(context, (tree.packed,), tree.chosen), tree.held_out, tree.sizes)
+def _learned_tree(context: TrainingContext, scored: bool, second: Validation | None) -> _Learned:
+    tree = learn_tree(context, scored, second)
+    return _Learned(_model(context, (tree.packed,), tree.chosen), tree.held_out, tree.sizes)
 
 
-def _learned_forest(context: TrainingContext) -> Fit:
-    forest = learn_forest(context)
+def _learned_forest(context: TrainingContext, second: Validation | None) -> _Learned:
+    settings = context.settings
+    scores_out_of_bag = settings.oob_score or (second is not None and settings.bootstrap)
+    forest = learn_forest(context, scores_out_of_bag)
     model = _model(context, forest.packs, forest.chosen, forest.calibration)
-    if not context.settings.oob_score:
-        return Fit(model, None, {})
-    judged = forest if context.target.copies is None else forest_for_scoring(context, forest.chosen)
-    return Fit(model, model.calibrated(_out_of_bag(context, judged)), {})
+
+    held_out = []
+    if forest.on_later_rows is not None:
+        held_out.append(HeldOut("later rows", forest.on_later_rows))
+    if scores_out_of_bag:
+        votes = mean_votes(context, Judges(forest.packs, forest.drawn))
+        held_out.append(HeldOut("out-of-bag", model.calibrated(votes)))
+    if scores_out_of_bag and second is not None:
+        predictions, _ = predicted_later(context.using(**forest.chosen), second)
+        held_out.append(HeldOut("later rows", predictions))
+    return _Learned(model, held_out, {})
 
 
 def _model(
@@ -197,24 +243,21 @@ def _model(
     return Model(schema, context.target.outcome, packs, context.settings, chosen, training, calibration=calibration)
 
 
-def _with_score(model: Model, held_out: Array, target: Target) -> Model:
-    """The model, with the score of these held-out predictions if there are any."""
-    counted = scored_rows(held_out, target)
-    if not counted.any():
-        return model
-    source = "out-of-bag" if model.settings.forest else "cross-validation"
-    return replace(model, score=score_of(held_out[counted], target.take(counted), source))
-
-
-def _out_of_bag(context: TrainingContext, forest: Forest) -> Array:
-    """By row, the mean vote of the trees that did not draw it."""
-    width = context.target.outcome.width
-    hard = context.settings.voting == "hard"
-    if context.remote:
-        sums, voters = context.remote.out_of_bag(forest.packs, width, forest.drawn, hard)
-    else:
-        sums, voters = Walker(forest.packs, width).out_of_bag(context.coded.table, forest.drawn, context.threads, hard)
-    return mean_of(sums, voters)
+def _with_scores(learned: _Learned, target: Target) -> Fit:
+    """The fit, whose model has the scores of its held-out predictions."""
+    model = learned.model
+    scores = []
+    shuffled = None
+    for source, predictions in learned.held_out:
+        score = held_out_score(predictions, target, source)
+        if source != "later rows":
+            shuffled = predictions
+        elif score is not None:
+            score = replace(score, time=model.time_column)
+        scores.append(score)
+    if scores:
+        model = replace(model, score=scores[0], other_score=scores[1] if len(scores) > 1 else None)
+    return Fit(model, shuffled, learned.sizes)
 
 
 def pruning_path(frame: Frame, target: Target, settings: Settings, threads: int) -> tuple[Array, Array]:
@@ -231,8 +274,16 @@ def pruning_path(frame: Frame, target: Target, settings: Settings, threads: int)
 
 def _training(context: TrainingContext) -> Training:
     """What the model is to remember of its table."""
-    surveys = context.coded.surveys
+    surveys = context.coded.surveys[: len(context.coded.table.schema)]
     ranges = np.empty(len(surveys), RANGE)
     for name in RANGE.names or ():
         ranges[name] = surveys[name]
-    return Training(context.rows, ranges, context.coded.fingerprint, np.empty(0, np.int64), dict(context.target.names))
+    return Training(
+        rows=context.rows,
+        ranges=ranges,
+        fingerprint=context.coded.fingerprint,
+        row_hashes=np.empty(0, np.int64),
+        roles=dict(context.target.names),
+        time=None if context.timeline is None else context.timeline.column,
+        is_in_time=context.later is not None,
+    )

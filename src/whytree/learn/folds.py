@@ -5,15 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from whytree.arrays import Array
+from whytree.features.coding import Coded
 from whytree.learn.growing import TrainingContext
 from whytree.learn.pruning import Prunable, shrunk_values
 from whytree.model.prediction import Walker
 from whytree.model.tree import Tree, pack_trees
 from whytree.table.table import Table
-from whytree.table.target import Target, numbered
+from whytree.table.target import Target
 from whytree.threads import spans
 
-FOLDS = 5  # each costs a tree, and more would only bring the folds' trees a little nearer to the real one
 # A loss has two weightings: one as the rows are weighted, and, for a classifier, one with all classes counting equally.
 BY_ROW = 0
 BY_CLASS = 1
@@ -65,29 +65,10 @@ def strengths_for(tree: Tree) -> tuple[float, ...]:
     return _REGRESSION_STRENGTHS if tree.is_regression else _CLASSIFICATION_STRENGTHS
 
 
-def held_out_rows(context: TrainingContext, groups: Array | None) -> list[Array]:
-    """The rows that each fold holds out, or none if there are too few. Each class is dealt evenly, in whole groups."""
-    if groups is None:
-        first_rows = np.arange(context.rows)
-        group_of_row = first_rows
-    else:
-        _, first_rows, group_of_row = np.unique(numbered(groups), return_index=True, return_inverse=True)
-    n_groups = len(first_rows)
-    n_folds = min(FOLDS, n_groups)
-    if n_folds < 2:
-        return []
-    order = np.random.default_rng(context.settings.random_state).permutation(n_groups)
-    if context.target.outcome.classes is not None:
-        order = order[np.argsort(context.target.values[first_rows[order]], kind="stable")]
-    fold_of_group = np.empty(n_groups, np.uint8)
-    fold_of_group[order] = np.arange(n_groups) % n_folds
-    fold_of_row = fold_of_group[group_of_row]
-    return [np.flatnonzero(fold_of_row == fold) for fold in range(n_folds)]
-
-
-def leaves_of(tree: Tree, table: Table, rows: Array) -> Array:
-    """The leaf that each of these rows reaches."""
-    walker = Walker([pack_trees([tree])], tree.width)
+def leaves_of(tree: Tree, coded: Coded, rows: Array) -> Array:
+    """The leaf that each of these training rows reaches."""
+    table = coded.table
+    walker = Walker([pack_trees([tree])], tree.width, coded.features)
     leaves = []
     for span in spans(len(rows), _BLOCK_CELLS // len(table.schema)):
         values = table.by_row(rows[span.start : span.stop])
@@ -97,7 +78,7 @@ def leaves_of(tree: Tree, table: Table, rows: Array) -> Array:
 
 def evaluated_fold(prunable: Prunable, held: Array, context: TrainingContext) -> Fold:
     """The fold of a tree that was grown without the `held` rows."""
-    leaves = leaves_of(prunable.tree, context.coded.table, held)
+    leaves = leaves_of(prunable.tree, context.coded, held)
     weights = np.ones(context.rows) if context.weights is None else context.weights / context.weights.max()
     truth = context.target.values[held]
     if prunable.tree.is_regression:

@@ -1,18 +1,21 @@
 """Learn a forest: choose its settings, grow it, and calibrate its votes."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from whytree.arrays import Array
 from whytree.errors import counted
+from whytree.kernels.grow.grower import Task
 from whytree.kernels.layout import PackedTrees
-from whytree.learn.bagging import ValidationSample, grow_batches, training_walker, validation_sample
+from whytree.learn.bagging import ValidationSample, grow_batches, mean_of, training_walker, validation_sample
 from whytree.learn.calibrating import calibration_for
 from whytree.learn.growing import Grown, TrainingContext, seeds_for, task_for
-from whytree.learn.tuning import Candidate, can_tune, starting_candidate, tune
+from whytree.learn.trials import trial_rows
+from whytree.learn.tuning import can_tune, starting_candidate, tune
+from whytree.learn.validation import Pair, Validation, out_of_bag
 from whytree.memory import need_memory
 from whytree.model.calibration import Calibration
 from whytree.threads import spans
@@ -27,11 +30,17 @@ _MAX_BATCH_ROWS = 100_000
 _ROWS_PER_ADDED_BATCH = 1 << 16
 _MAX_BATCHES_PER_THREAD = 5
 
-# The validation sample's size trades the noise in tuning and calibration for their time. A table with many columns or
-# classes gets fewer rows, so that their values and their votes each take about 16 MB.
-_MAX_VALIDATION_ROWS = 5000
-_MIN_VALIDATION_ROWS = 500
-_VALIDATION_CELLS = 1 << 21
+# Trees that judge later rows: about as many as leave a row out of bag in a forest of 100. Several pairs of rows share
+# them, but each has enough for its votes to be steady.
+_JUDGING_TREES = 36
+_MIN_JUDGING_TREES = 20
+
+
+class Judges(NamedTuple):
+    """Trees, and the rows on which each may not vote, since it learned from them or from later ones."""
+
+    packs: tuple[PackedTrees, ...]
+    barred: Array  # by tree, a bit for each row
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,42 +51,39 @@ class Forest:
     drawn: Array  # by tree, a bit for each row that it drew, if out-of-bag predictions are needed
     chosen: dict[str, int | float | str]
     calibration: Calibration | None
+    on_later_rows: Array | None  # if the rows are in time: their predictions from trees that learned from earlier ones
 
 
-def learn_forest(context: TrainingContext) -> Forest:
+def learn_forest(context: TrainingContext, needs_drawn: bool) -> Forest:
     n_trees = context.settings.n_estimators
     need_memory(n_trees * _MIN_TREE_BYTES, counted(n_trees, "tree"), "ask for fewer")
-    tunes = can_tune(context)
-    calibrates = context.calibrates
-    validation = validation_sample(context, _validation_size(context)) if tunes or calibrates else None
 
-    if validation and tunes:
-        chosen, grown = tune(context, validation)
-    else:
-        chosen = starting_candidate(context)
-        grown = []
-    grown += _grow_remaining_trees(context, chosen, grown)
+    chosen = starting_candidate(context)
+    grown: list[Grown] = []
+    sample = None
+    if can_tune(context):
+        samples = trial_rows(context, context.later or out_of_bag(context.rows))
+        chosen, grown = tune(context, samples)
+        sample = None if context.later else samples[0].judged
+    context = context.using(**chosen._asdict())
+    on_later_rows, power = predicted_later(context, context.later) if context.later else (None, None)
+
+    n_kept = sum(len(batch.packed.starts) - 1 for batch in grown)  # those of the winning trial
+    seeds = seeds_for(context.settings, n_trees)[n_kept:]
+    grown += _grow_trees(context, task_for(context, until_pure=False), seeds, needs_drawn or context.calibrates)
     packs = tuple(batch.packed for batch in grown)
     drawn = np.concatenate([batch.drawn for batch in grown])
 
-    calibration = _calibration(context, packs, drawn, validation) if validation and calibrates else None
-    return Forest(packs, drawn, chosen._asdict(), calibration)
+    calibration = None
+    if context.calibrates:
+        sample = sample or validation_sample(context, np.arange(context.rows))
+        calibration = _calibration(context, Judges(packs, drawn), sample, power)
+    return Forest(packs, drawn, chosen._asdict(), calibration, on_later_rows)
 
 
-def _validation_size(context: TrainingContext) -> int:
-    cells_per_row = max(context.target.outcome.width, len(context.coded.table.schema))
-    return min(_MAX_VALIDATION_ROWS, max(_MIN_VALIDATION_ROWS, _VALIDATION_CELLS // cells_per_row))
-
-
-def _grow_remaining_trees(context: TrainingContext, chosen: Candidate, kept: list[Grown]) -> list[Grown]:
-    """The forest's trees, but for the first ones, which were `kept` from tuning."""
-    settings = context.settings
-    n_kept = sum(len(batch.packed.starts) - 1 for batch in kept)
-    seeds = seeds_for(settings, settings.n_estimators)[n_kept:]
-    task = task_for(context.using(**chosen._asdict()), until_pure=False)
+def _grow_trees(context: TrainingContext, task: Task, seeds: Array, needs_drawn: bool) -> list[Grown]:
     batches = [(task, seeds[span.start : span.stop]) for span in spans(len(seeds), _batch_size(context, len(seeds)))]
-    needs_drawn = settings.oob_score or context.calibrates
-    return grow_batches(context, batches, "Growing trees", needs_drawn, to_keep=settings.n_estimators)
+    return grow_batches(context, batches, "Growing trees", needs_drawn, to_keep=context.settings.n_estimators)
 
 
 def _batch_size(context: TrainingContext, n_trees: int) -> int:
@@ -89,17 +95,70 @@ def _batch_size(context: TrainingContext, n_trees: int) -> int:
 
 
 def _calibration(
-    context: TrainingContext, packs: tuple[PackedTrees, ...], drawn: Array, validation: ValidationSample
+    context: TrainingContext, judges: Judges, sample: ValidationSample, power: float | None = None
 ) -> Calibration | None:
-    """The calibration that fits the validation sample's out-of-bag votes."""
-    walker = training_walker(context, packs)
-    sums, voters = walker.out_of_bag(validation.table, drawn, context.threads, places=validation.rows)
+    """The calibration that fits the votes on a sample, with this power if one is given."""
+    walker = training_walker(context, judges.packs)
+    sums, voters = walker.out_of_bag(sample.table, judges.barred, context.threads, places=sample.rows)
     voted = voters > 0
-    return calibration_for(sums[voted] / voters[voted, None], validation.truth[voted], validation.weights[voted])
+    return calibration_for(sums[voted] / voters[voted, None], sample.truth[voted], sample.weights[voted], power)
 
 
-def forest_for_scoring(context: TrainingContext, chosen: Mapping[str, int | float | str]) -> Forest:
-    """The same forest, but its samples take each row with its copies, so that out-of-bag rows are truly new."""
-    twin = context.using(**chosen, bootstrap=True, oob_score=True)
-    grouped = replace(context.target, groups=context.target.scoring_groups)
-    return learn_forest(replace(twin, target=grouped))
+def mean_votes(context: TrainingContext, judges: Judges) -> Array:
+    """By row, the mean vote of the trees that may vote on it; NaN if none may."""
+    hard = context.settings.voting == "hard"
+    walker = training_walker(context, judges.packs)
+    if context.remote:
+        return mean_of(*context.remote.out_of_bag(walker, judges.barred, hard))
+    return mean_of(*walker.out_of_bag(context.coded.table, judges.barred, context.threads, hard))
+
+
+def predicted_later(context: TrainingContext, later: Validation) -> tuple[Array, float | None]:
+    """Predictions for later rows from forests of earlier ones, NaN for other rows; and their calibration's power.
+
+    Later rows show how far votes can be trusted, which is the power. They do not set the classes' scales: if a class
+    has grown commoner, the final forest learns that for itself.
+    """
+    by_pair = [_judges_of_pair(context, pair, len(later.pairs)) for pair in later.pairs]
+    judges = _together([judges for judges, _ in by_pair])
+    predictions = mean_votes(context, judges)
+    if not context.calibrates:
+        return predictions, None
+
+    judged = np.sort(np.concatenate([pair.judged for pair in later.pairs]))
+    on_later = _calibration(context, judges, validation_sample(context, judged))
+    if on_later is None:
+        return predictions, None
+    for pair, (judges, drawn) in zip(later.pairs, by_pair, strict=True):
+        sample = validation_sample(context, pair.learned)
+        calibration = _calibration(context, judges._replace(barred=drawn), sample, on_later.power)
+        if calibration is not None:
+            predictions[pair.judged] = calibration.apply(predictions[pair.judged])
+    return predictions, on_later.power
+
+
+def judges_of_later_rows(context: TrainingContext, later: Validation) -> Judges:
+    """Trees with the context's settings, each of which may vote only on rows later than those it learned from."""
+    return _together([_judges_of_pair(context, pair, len(later.pairs))[0] for pair in later.pairs])
+
+
+def _judges_of_pair(context: TrainingContext, pair: Pair, n_pairs: int) -> tuple[Judges, Array]:
+    """Trees that may vote only on the pair's judged rows; and by tree, a bit for each row that it drew."""
+    n_trees = min(context.settings.n_estimators, max(_MIN_JUDGING_TREES, _JUDGING_TREES // n_pairs))
+    task = task_for(context.for_fewer_rows(), pair.learned, until_pure=False)
+    grown = _grow_trees(context, task, seeds_for(context.settings, n_trees), context.calibrates)
+
+    is_barred = np.ones(context.rows, bool)
+    is_barred[pair.judged] = False
+    barred = np.tile(np.packbits(is_barred, bitorder="little"), (n_trees, 1))
+    drawn = np.zeros_like(barred)
+    is_drawn = np.zeros(context.rows, np.uint8)
+    for number, bits in enumerate(bits for batch in grown for bits in batch.drawn):
+        is_drawn[pair.learned] = np.unpackbits(bits, count=len(pair.learned), bitorder="little")
+        drawn[number] = np.packbits(is_drawn, bitorder="little")
+    return Judges(tuple(batch.packed for batch in grown), barred), drawn
+
+
+def _together(judges: list[Judges]) -> Judges:
+    packs = tuple(packed for each in judges for packed in each.packs)
+    return Judges(packs, np.concatenate([each.barred for each in judges]))

@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
@@ -12,14 +12,17 @@ import numpy as np
 
 from whytree.arrays import Array
 from whytree.errors import WhytreeError
+from whytree.features.coding import Coded
 from whytree.kernels.grow.grower import Output, Task, grow_trees
 from whytree.kernels.grow.random_draws import RowSampler
 from whytree.kernels.grow.state import GrowerParams, Targets
 from whytree.kernels.layout import LEAF_STAT, NODE, PackedTrees
 from whytree.learn.buffers import buffers_for, scratch
+from whytree.learn.timeline import Timeline
+from whytree.learn.validation import Validation
 from whytree.learn.weights import WholeWeights, whole_weights
+from whytree.model.prediction import Walker
 from whytree.model.settings import Settings
-from whytree.table.coding import Coded
 from whytree.table.target import Target, numbered
 
 TEXTBOOK_ROWS = 40  # a smaller table is learned exactly as a textbook would: no pruning, and no penalty for categories
@@ -49,6 +52,9 @@ class TrainingContext:
     settings: Settings
     threads: int
     cancelled: Array  # the flag from `cancellation`
+    uses_binned_search: bool
+    timeline: Timeline | None = None
+    later: Validation | None = None  # if the rows are in time
     remote: "RemoteBackend | None" = None
 
     @property
@@ -61,6 +67,21 @@ class TrainingContext:
         settings = self.settings
         has_enough_votes = settings.bootstrap and settings.n_estimators >= _MIN_TREES_TO_CALIBRATE
         return has_enough_votes and settings.voting == "calibrated" and self.target.outcome.width > 1
+
+    @property
+    def n_dense_features(self) -> int:
+        """How many dense features a split may ask about."""
+        return max(1, int(np.count_nonzero(self.coded.codes.columns["unasked"] == 0)))
+
+    def without(self, unasked: Array) -> "TrainingContext":
+        """A copy in which no split may ask about the dense features that are flagged."""
+        return replace(self, coded=self.coded.without(unasked))
+
+    def for_fewer_rows(self) -> "TrainingContext":
+        """A copy whose trees, given only some of the rows, draw the same share of them as they would of all."""
+        if isinstance(self.settings.max_samples, int):
+            return self.using(max_samples=self.settings.max_samples / self.rows)
+        return self
 
     def using(self, **changes: object) -> "TrainingContext":
         """A copy in which these settings are changed."""
@@ -81,7 +102,7 @@ class RemoteBackend(Protocol):
     def grow(self, task: Task, seeds: Array, gains: bool, drawn: bool) -> Grown:
         """As `Grower.grow`."""
 
-    def out_of_bag(self, packs: Sequence[PackedTrees], width: int, drawn: Array, hard: bool) -> tuple[Array, Array]:
+    def out_of_bag(self, walker: Walker, drawn: Array, hard: bool) -> tuple[Array, Array]:
         """Each row's summed votes from the trees that did not draw it, and how many those are."""
 
 
@@ -118,7 +139,7 @@ def task_for(
     """The grower's task, on all rows or on these, each of which may stand for several."""
     settings = context.settings
     outcome = context.target.outcome
-    n_columns = len(context.coded.table.schema)
+    features = context.coded.features
     n_classes = 0 if outcome.classes is None else max(2, outcome.width)
     row_bits = context.rows.bit_length()
     weight_shift = row_bits + max(n_classes - 1, 0).bit_length()
@@ -133,11 +154,14 @@ def task_for(
         by_ratio=settings.criterion == "gain_ratio",
         multiway=settings.multiway,
         forest=settings.forest,
-        uses_binned_search=settings.uses_binned_search,
+        uses_binned_search=context.uses_binned_search,
         random_cuts=settings.splitter == "random",
         until_pure=until_pure,
         free_levels=_FREE_LEVELS if penalises_categories else _NO_LIMIT,
-        max_features=features_tried(settings.max_features, n_columns),
+        max_features=_dense_features_tried(context),
+        max_sparse=_sparse_features_tried(context),
+        luck_share=LUCK,
+        rows_per_case=context.target.rows_per_case,
         max_depth=min(settings.max_depth or _NO_LIMIT, _NO_LIMIT),
         max_leaves=min(settings.max_leaf_nodes or 0, _NO_LIMIT),
         min_split_rows=_in_rows(settings.min_samples_split, sampler.size),
@@ -153,7 +177,31 @@ def task_for(
         rebalanced=_rebalances(context),
         target_unit=target_unit,
     )
-    return Task(context.coded.codes, targets, sampler, params, np.arange(n_columns), context.cancelled)
+    offered = np.arange(features.n_dense)
+    return Task(context.coded.codes, targets, sampler, params, offered, context.cancelled, context.coded.sparse)
+
+
+LUCK = 1.0
+ROOTS = 1.0
+
+
+def _dense_features_tried(context: TrainingContext) -> int:
+    """How many dense features a node tries. It is 0 if there are only words, and all the rest never vary."""
+    coded = context.coded
+    if coded.sparse is not None and not (coded.surveys["levels"] + (coded.surveys["blanks"] > 0) > 1).any():
+        return 0
+    return features_tried(context.settings.max_features, context.n_dense_features)
+
+
+def _sparse_features_tried(context: TrainingContext) -> int:
+    """How many words a node tries. A number of columns says nothing about words, and a forest then tries their root."""
+    n_sparse = context.coded.features.n_sparse
+    max_features = context.settings.max_features
+    if not n_sparse:
+        return 0
+    if isinstance(max_features, int):
+        return max(1, int(ROOTS * math.sqrt(n_sparse)))
+    return features_tried(max_features, n_sparse)
 
 
 def _in_rows(limit: int | float | str, n_rows: int) -> int:

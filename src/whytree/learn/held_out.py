@@ -8,19 +8,21 @@ import numpy as np
 
 from whytree.arrays import Array
 from whytree.errors import WhytreeError, listed, quoted
+from whytree.features.coding import encode
+from whytree.features.copies import copies_in, with_copies
+from whytree.features.feature import Features
 from whytree.kernels.compiler.lanes import LANES
 from whytree.kernels.grow.random_draws import draw_again
 from whytree.learn.bagging import mean_of
-from whytree.learn.fitting import outlier_rows, training_context
-from whytree.learn.forest import forest_for_scoring
-from whytree.learn.growing import sampler_for, seeds_for
+from whytree.learn.fitting import outlier_rows, training_context, with_time
+from whytree.learn.forest import Judges, judges_of_later_rows, learn_forest
+from whytree.learn.growing import TrainingContext, sampler_for, seeds_for
 from whytree.learn.outliers import capped
 from whytree.learn.tree import learn_tree
+from whytree.learn.validation import Source
 from whytree.model.model import Model
 from whytree.model.prediction import Walker
 from whytree.model.tree import Tree, pack_trees
-from whytree.table.coding import encode
-from whytree.table.copies import copies_in
 from whytree.table.table import Table
 from whytree.table.target import Target
 
@@ -36,14 +38,14 @@ class HeldOutEvaluator:
     model: Model  # the model itself, or trees grown again with its settings
     table: Table
     target: Target
-    learned: Array  # by tree, a bit for each row that it learned from
-    source: Literal["held-out", "out-of-bag", "cross-validation"]
+    learned: Array  # by tree, a bit for each row on which it may not vote, since it learned from it or from later rows
+    source: Literal["held-out"] | Source
     rows_are: Literal["new", "training", "mixed"]
     used: Array  # which columns the model itself splits on
 
     def mean_votes(self, threads: int) -> Array:
         """Each row's mean vote from the trees that did not learn from it; NaN where every tree did."""
-        walker = Walker(self.model.voting_packs, self.model.outcome.width)
+        walker = Walker(self.model.voting_packs, self.model.outcome.width, self.model.features)
         return mean_of(*walker.out_of_bag(self.table, self.learned, threads))
 
 
@@ -65,18 +67,16 @@ def evaluator_for(model: Model, table: Table, target: Target, threads: int) -> H
 
     _check_roles(model, target)
     target = capped(target, outlier_rows(table, target, model.settings))
-    target = replace(target, copies=copies_in(encode(table, threads), target.values, target.groups))
-    if is_training_table and target.copies is None:
+    target = with_copies(target, copies_in(encode(table, threads), target.values, target.groups))
+    if is_training_table and not model.training.is_in_time:
         drawn = replayed_draws(model, table, target.groups)
         if drawn is not None:
             return HeldOutEvaluator(model, table, target, drawn, "out-of-bag", "training", used)
 
     if table.rows < 2:
         raise WhytreeError("the model learned from this row, so there is nothing to judge it on; give it other rows")
-    source: Literal["out-of-bag", "cross-validation"] = "out-of-bag" if model.settings.forest else "cross-validation"
-    rows_are: Literal["training", "mixed"] = "training" if is_training_table else "mixed"
-    model, table, target, learned = _learned_again(model, table, target, threads)
-    return HeldOutEvaluator(model, table, target, learned, source, rows_are, used)
+    evaluator = _learned_again(model, table, target, threads)
+    return replace(evaluator, rows_are="training" if is_training_table else "mixed")
 
 
 def _check_classes(model: Model, target: Target) -> None:
@@ -116,29 +116,45 @@ def replayed_draws(model: Model, table: Table, groups: Array | None) -> Array | 
     for number, (tree, seed) in enumerate(zip(model.trees, seeds, strict=True)):
         draw_again(bag, seed, counts)
         is_drawn = counts[: table.rows] > 0
-        if number < _TREES_CHECKED and not _fill_its_leaves(tree, table, is_drawn):
+        if number < _TREES_CHECKED and not _fill_its_leaves(tree, model.features, table, is_drawn):
             return None
         drawn[number] = np.packbits(is_drawn, bitorder="little")
     return drawn
 
 
-def _fill_its_leaves(tree: Tree, table: Table, is_drawn: Array) -> bool:
+def _fill_its_leaves(tree: Tree, features: Features, table: Table, is_drawn: Array) -> bool:
     """Whether the drawn rows give each leaf as many rows as it counted in training."""
-    leaves = Walker([pack_trees([tree])], tree.width).leaves(table, 1)[is_drawn, 0]
+    leaves = Walker([pack_trees([tree])], tree.width, features).leaves(table, 1)[is_drawn, 0]
     return np.array_equal(np.bincount(leaves, minlength=len(tree)), tree.sizes * tree.is_leaf)
 
 
-def _learned_again(model: Model, table: Table, target: Target, threads: int) -> tuple[Model, Table, Target, Array]:
-    """The first four fields of an evaluator whose trees are new: a bootstrapped forest, or a tree for each fold."""
-    with training_context(table, target, model.settings, threads) as (context, _):
-        table = context.coded.table
-        target = context.target
-        has_same_classes = target.outcome.width == model.outcome.width
-        model = replace(model, outcome=target.outcome)
-        if model.settings.forest:
-            twin = forest_for_scoring(context, model.chosen)
-            calibration = model.calibration if target.copies is not None and has_same_classes else twin.calibration
-            return replace(model, packs=twin.packs, calibration=calibration), table, target, twin.drawn
-        packs, held_rows = zip(*learn_tree(context, scored=True).folds, strict=True)
-    is_learned = [~np.isin(np.arange(table.rows), held) for held in held_rows]
-    return replace(model, packs=packs), table, target, np.packbits(is_learned, axis=1, bitorder="little")
+def _learned_again(model: Model, table: Table, target: Target, threads: int) -> HeldOutEvaluator:
+    """An evaluator whose trees are new, and are validated as the model's were."""
+    time = model.time_column if model.training.is_in_time else None
+    with training_context(table, target, replace(model.settings, time=time), threads) as (context, _):
+        context = with_time(context)
+        has_same_classes = context.target.outcome.width == model.outcome.width
+        calibration = model.calibration if has_same_classes else None
+        source: Source
+        if not model.settings.forest:
+            source = "later rows" if context.later else "cross-validation"
+            judges = _trees_of_folds(context)
+        elif context.later:
+            source = "later rows"
+            judges = judges_of_later_rows(context.using(**model.chosen), context.later)
+        else:
+            source = "out-of-bag"
+            forest = learn_forest(context.using(**model.chosen, bootstrap=True), needs_drawn=True)
+            judges = Judges(forest.packs, forest.drawn)
+            calibration = forest.calibration
+
+    table = context.coded.table
+    outcome = context.target.outcome
+    again = replace(model, schema=table.schema, outcome=outcome, packs=judges.packs, calibration=calibration)
+    return HeldOutEvaluator(again, table, context.target, judges.barred, source, "training", model.used_columns)
+
+
+def _trees_of_folds(context: TrainingContext) -> Judges:
+    packs, judged_rows = zip(*learn_tree(context, scored=True).folds, strict=True)
+    is_barred = [~np.isin(np.arange(context.rows), judged) for judged in judged_rows]
+    return Judges(packs, np.packbits(is_barred, axis=1, bitorder="little"))

@@ -5,6 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from whytree.arrays import Array
+from whytree.features.coding import encode
+from whytree.features.copies import copies_in
 from whytree.learn.bagging import mean_of
 from whytree.learn.fitting import fit
 from whytree.learn.held_out import replayed_draws
@@ -27,30 +29,37 @@ def mimic_of(forest: Model, table: Table, leaves: int, threads: int, trained: bo
     """
     if trained is None:
         trained = forest.learned_from(table, threads)
-    values = _forest_values(forest, table, trained, threads)
+    values = forest.values(table, threads)
+    copies = copies_in(encode(table, threads), values[:, 0].copy(), None)  # equal rows get equal values
+    groups = None if copies is None else copies.groups
+    if trained:
+        _take_out_of_bag(values, forest, table, groups, threads)
     rows = np.sort(np.random.default_rng(0).permutation(table.rows)[:_MAX_ROWS])
     table = table.take(rows)
     values = values[rows]
 
     classify = forest.outcome.classes is not None
     answers = values.argmax(axis=1).astype(np.int16) if classify else values[:, 0].copy()
-    settings = Settings(criterion="entropy" if classify else "squared_error", max_leaf_nodes=leaves)
-    mimic = fit(table, Target(forest.outcome, answers), settings, threads, scored=True).model
+    settings = Settings(criterion="entropy" if classify else "squared_error", max_leaf_nodes=leaves, time=None)
+    target = Target(forest.outcome, answers, groups=None if groups is None else groups[rows])
+    mimic = fit(table, target, settings, threads, scored=True).model
     return _with_probabilities(mimic, table, values, threads) if classify else mimic
 
 
-def _forest_values(forest: Model, table: Table, trained: bool, threads: int) -> Array:
-    """The forest's predictions, made out of bag for its training rows.
+def _take_out_of_bag(values: Array, forest: Model, table: Table, copies: Array | None, threads: int) -> None:
+    """Replace the forest's predictions for its training rows with those that it makes out of bag.
 
-    On those a forest mostly repeats the truth, noise and all. Out of bag it answers as it would for new rows.
+    On those rows a forest mostly repeats the truth, noise and all. Out of bag it answers as it would for new rows.
     """
-    values = forest.values(table, threads)
-    drawn = replayed_draws(forest, table, None) if trained else None
+    drawn = replayed_draws(forest, table, None)
+    if drawn is None and copies is not None:
+        drawn = replayed_draws(forest, table, copies)
     if drawn is not None:
-        sums, voters = Walker(forest.voting_packs, forest.outcome.width).out_of_bag(table, drawn, threads)
+        sums, voters = Walker(forest.voting_packs, forest.outcome.width, forest.features).out_of_bag(
+            table, drawn, threads
+        )
         voted = voters > 0
         values[voted] = forest.calibrated(mean_of(sums, voters)[voted])
-    return values
 
 
 def _with_probabilities(mimic: Model, table: Table, values: Array, threads: int) -> Model:

@@ -39,6 +39,8 @@ class PruningPath:
 
     def steps_chosen_by_other_folds(self) -> list[int]:
         """By fold, the step that would be chosen without it, so that its rows can give an honest score."""
+        if len(self.losses) == 1:
+            return [self.chosen_step()]
         return [_smallest_good_enough(np.delete(self.losses, fold, axis=0)) for fold in range(len(self.losses))]
 
     def tree_at(self, step: int) -> Tree:
@@ -52,9 +54,9 @@ class PruningPath:
     def fold_tree_at(self, fold: Fold, step: int) -> Tree:
         return fold.prunable.pruned_and_shrunk(self.fold_penalties[step], self.strengths[step])
 
-    def held_out_predictions(self, folds: Sequence[Fold], steps: Sequence[int]) -> Array:
-        """Each row's prediction from the fold that held it out, with each fold's tree pruned to its step."""
-        predictions = np.empty((sum(len(fold.rows) for fold in folds), self.full.tree.width))
+    def held_out_predictions(self, folds: Sequence[Fold], steps: Sequence[int], n_rows: int) -> Array:
+        """Each row's prediction from the fold that held it out, with each fold's tree pruned to its step; or NaN."""
+        predictions = np.full((n_rows, self.full.tree.width), np.nan)
         for fold, step in zip(folds, steps, strict=True):
             predictions[fold.rows] = fold.predict(self.fold_penalties[step], self.strengths[step])
         return predictions

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from whytree.arrays import Array
+from whytree.features.coding import planes_of
 from whytree.kernels.grow.grower import Task
 from whytree.learn.growing import Grower, Grown, growers_for
 from whytree.model.builder import Graft, grafted
 from whytree.model.tree import Tree, pack_trees, trees_of
-from whytree.table.coding import planes_of
 from whytree.threads import in_threads
 
 STAGED_FROM = 20_000  # rows: a smaller tree is grown too soon for stages to repay their cost
@@ -54,8 +54,11 @@ class _Part(NamedTuple):
 
 
 def grow_in_stages(task: Task, seed: Array, threads: int) -> Grown:
-    """One tree and its gains. Under a limit on leaves, nodes compete across the whole tree, so it is grown at once."""
-    if task.sampler.size < STAGED_FROM or task.params.max_leaves:
+    """One tree and its gains. Under a limit on leaves, nodes compete across the whole tree, so it is grown at once.
+
+    So is a tree with sparse features, whose search at each node builds on that at its parent.
+    """
+    if task.sampler.size < STAGED_FROM or task.params.max_leaves or task.sparse is not None:
         return Grower(task).grow(task, seed, gains=True)
     tree = _StagedTree(task, seed, threads)
     min_rows = int(_TOP_SHARE * task.sampler.size)
@@ -164,7 +167,7 @@ class _StagedTree:
         def best_of(share: int) -> tuple[float, int]:
             offered = task.offered[share::n_shares].copy()
             stump = self._grower().grow(stump_task._replace(offered=offered), seed, gains=True)
-            column = self._tree_of(stump).columns[0]
+            column = self._tree_of(stump).features[0]
             gain = stump.gains[0] if column >= 0 else -np.inf
             return gain, column
 

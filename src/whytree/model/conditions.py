@@ -9,16 +9,18 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from whytree.errors import listed, printable, quoted
+from whytree.features.feature import Feature
+from whytree.features.wording import as_written, part_range_text
 from whytree.table.cells import moment_text
-from whytree.table.schema import DAY, Column, Kind, spelled
+from whytree.table.schema import DAY, Column, DatePart, Kind, spelled
 from whytree.table.zones import UTC, local_time
 
 
 @dataclass(frozen=True)
 class Threshold:
-    """The condition that a column's value is on one side of a threshold."""
+    """The condition that a feature's value is on one side of a threshold."""
 
-    column: int
+    feature: int
     value: float
     above: bool  # above the value, or else at most it
     blank: bool  # whether a blank satisfies it
@@ -26,9 +28,9 @@ class Threshold:
 
 @dataclass(frozen=True)
 class Categories:
-    """The condition that a column's category is, or is not, among some."""
+    """The condition that a feature's category is, or is not, among some."""
 
-    column: int
+    feature: int
     codes: tuple[int, ...]
     negated: bool  # any category but these
     blank: bool  # whether a blank satisfies it
@@ -39,9 +41,9 @@ class Categories:
 
 @dataclass(frozen=True)
 class Blank:
-    """The condition that a column is blank, or that it is not."""
+    """The condition that a feature is blank, or that it is not."""
 
-    column: int
+    feature: int
     blank: bool  # is blank, or else is not
 
 
@@ -63,7 +65,7 @@ _TIME_BOUNDS = {Kind.DATE: ("after", "on or before"), Kind.DATETIME: ("after", "
 
 
 class Region(NamedTuple):
-    """All that a path says about one column."""
+    """All that a path says about one feature."""
 
     low: float = -math.inf  # values are above this
     high: float = math.inf  # and at most this
@@ -121,14 +123,14 @@ class Region(NamedTuple):
 
 def along(path: Mapping[int, Region], condition: Condition, column: Column) -> tuple[dict[int, Region], Condition]:
     """The path one step on, and the condition without the blanks and categories that could not have come this far."""
-    region = path.get(condition.column, Region()).meeting(condition)
+    region = path.get(condition.feature, Region()).meeting(condition)
     if isinstance(condition, Categories):
         n_left = len(column.categories) - len(region.codes) if region.negated else len(region.codes)
         if not region.negated or n_left <= max(_FEW, len(condition.codes)):
             condition = replace(condition, codes=tuple(sorted(region.codes)), negated=region.negated)
     if not isinstance(condition, Blank):
         condition = replace(condition, blank=region.blank)
-    return {**path, condition.column: region}, condition
+    return {**path, condition.feature: region}, condition
 
 
 def number_text(value: float) -> str:
@@ -136,25 +138,38 @@ def number_text(value: float) -> str:
     return spelled(float(value))
 
 
-def in_words(condition: Condition, column: Column, mention_blanks: bool, most: int | None = None) -> str:
+def in_words(condition: Condition, column: Feature, mention_blanks: bool, most: int | None = None) -> str:
     """A condition as text, such as `age <= 30 or blank`. `most` cuts a list of categories short."""
     name = printable(column.name)
     if isinstance(condition, Blank):
         return f"{name} is {'blank' if condition.blank else 'not blank'}"
+    if column.word is not None:
+        assert isinstance(condition, Threshold)
+        return f"{name} {word_text(column.word, is_present=not condition.above)}"
     blank = condition.blank and mention_blanks
     if isinstance(condition, Categories):
         return f"{name} is {_categories_in_words(condition, column, blank, most)}"
     if column.kind == Kind.BOOLEAN:
         words = f"is {spelled(condition.above)}"
+    elif column.part is not None:
+        region = Region().meeting(condition)
+        words = f"is {part_range_text(column.part, region.low, region.high)}"
     else:
         words = f"{'>' if condition.above else '<='} {value_text(condition.value, column)}"
     return f"{name} {words} or blank" if blank else f"{name} {words}"
 
 
-def region_words(region: Region, column: Column, most: int | None = None) -> str:
+def word_text(word: str, is_present: bool) -> str:
+    """What follows a column's name in a condition on a word, such as `contains "stale"`."""
+    return f"{'contains' if is_present else 'does not contain'} {quoted(as_written(word))}"
+
+
+def region_words(region: Region, column: Feature, most: int | None = None) -> str:
     """A region's values in plain English, such as `over 40 and at most 50`. Blanks are for the caller to mention."""
     if region == Region(blank=False):
         return "not blank"
+    if column.part not in (None, DatePart.WEEKDAY) and region.present and region.low < region.high:
+        return part_range_text(column.part, region.low, region.high)
     if column.has_categories and region.present:
         if column.kind == Kind.ORDERED:  # its splits are thresholds, but it reads best as a list
             condition = Categories(0, tuple(region.categories(column)), negated=False, blank=False)

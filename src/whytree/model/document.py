@@ -9,13 +9,15 @@ import numpy as np
 
 from whytree.arrays import Array
 from whytree.errors import ModelFileError, WhytreeError
+from whytree.features.feature import Features
+from whytree.features.words import is_word
 from whytree.model.calibration import Calibration
 from whytree.model.model import RANGE, Model, Training
 from whytree.model.plain import MAX_MICROSECONDS, Read, from_plain, require, to_plain
 from whytree.model.scores import Score
 from whytree.model.settings import Settings
 from whytree.table.repeats import MAX_ROW_HASHES
-from whytree.table.schema import Column, FileConventions, Forgotten, Kind, Schema
+from whytree.table.schema import Column, DatePart, FileConventions, Forgotten, Kind, Schema
 from whytree.table.target import Outcome
 from whytree.table.zones import UTC, zone_named
 
@@ -25,6 +27,7 @@ Json: TypeAlias = dict[str, Any]
 
 _ROW_HASHES = "witnesses"  # the file's name for them, in the document and among the arrays
 _CHOSEN = ("max_features", "min_samples_leaf", "splitter", "ccp_alpha", "shrinkage")
+_SCORE_TYPES = {"source": (str,), "time": (str, type(None))}  # its other fields are numbers
 _SHORT_FRACTIONS = 256  # a number such as 2.75 is a float32 whether or not its column was
 _MAX_ROWS = 1 << 62  # so that the count fits an int64, with room to spare
 _MAX_CLASS_BYTES = 16  # for one label: the widest type of number. A type such as U999999999 would exhaust memory.
@@ -63,8 +66,11 @@ def document_of(model: Model) -> Json:
             _ROW_HASHES: len(model.training.row_hashes),
             **asdict(model.training.conventions),
             "first_reader": model.training.saved_by_0_1_0,
+            "time": model.training.time,
+            "in_time": model.training.is_in_time,
         },
         "score": model.score and asdict(model.score),
+        "other_score": model.other_score and asdict(model.other_score),
         "calibration": model.calibration and asdict(model.calibration),
     }
 
@@ -77,6 +83,12 @@ def _describe_column(column: Column) -> Json:
         described["clock"] = True
     if column.forgotten is not None:
         described["forgotten"] = asdict(column.forgotten)
+    if column.parts:
+        described["parts"] = column.parts
+    if column.words:
+        described["words"] = column.words
+    if column.unasked:
+        described["unasked"] = True
     return described
 
 
@@ -107,9 +119,10 @@ def model_from(document: Json, read: Read) -> Model:
     require(n_trees == 1 or (n_trees > 1 and settings.forest), "it has the wrong number of trees")
     chosen = _read_chosen(document["chosen"], settings, outcome)
     score = _read_score(document["score"])
-    packed = from_plain(read, n_trees, schema, outcome)
+    other_score = _read_score(document["other_score"])
+    packed = from_plain(read, n_trees, Features(schema).as_schema(), outcome)
     calibration = _read_calibration(document["calibration"], outcome)
-    return Model(schema, outcome, (packed,), settings, chosen, training, score, calibration)
+    return Model(schema, outcome, (packed,), settings, chosen, training, score, calibration, other_score)
 
 
 def _from_version_1(document: Json, read: Read) -> tuple[Json, Read]:
@@ -117,6 +130,8 @@ def _from_version_1(document: Json, read: Read) -> tuple[Json, Read]:
     # Version 1 took every time to be in UTC.
     columns = [column | {"zone": UTC} if column["kind"] == Kind.DATETIME else column for column in document["columns"]]
     training = document["training"] | {"units": {}, "headerless_width": None, "first_reader": True}
+    training |= {"time": None, "in_time": False}
+    settings = document["settings"] | {"time": None}  # it judged on rows from any time
 
     def read_or_infer(name: str, length: SupportsIndex) -> Array:
         if name != "column_single":
@@ -128,7 +143,12 @@ def _from_version_1(document: Json, read: Read) -> tuple[Json, Read]:
             is_single = ends == ends.astype(np.float32)
         return is_single.all(axis=0) & ~is_short.all(axis=0)
 
-    return document | {"columns": columns, "training": training}, read_or_infer
+    return document | {
+        "columns": columns,
+        "training": training,
+        "settings": settings,
+        "other_score": None,
+    }, read_or_infer
 
 
 def _typed(value: Any, *kinds: type) -> Any:
@@ -159,7 +179,19 @@ def _read_column(described: Json) -> Column:
         count = _typed(described["forgotten"]["count"], int)
         numbered = _typed(described["forgotten"]["numbered"], bool)
         column = replace(column, forgotten=Forgotten(count, numbered))
+    if described.keys() & {"parts", "words", "unasked"}:
+        column = _with_features(column, described)
     return column
+
+
+def _with_features(column: Column, described: Json) -> Column:
+    parts = tuple(map(DatePart, _typed(described.get("parts", []), list)))
+    require(column.is_date or not parts, "a column that is not of dates has parts")
+    require(len(set(parts)) == len(parts), "a date's parts are not distinct")
+    words = tuple(_typed(word, str) for word in _typed(described.get("words", []), list))
+    require(column.kind == Kind.TEXT or not words, "a column that is not of text has words")
+    require(len(set(words)) == len(words) and all(map(is_word, words)), "a text's words are not valid")
+    return replace(column, parts=parts, words=words, unasked=_typed(described.get("unasked", False), bool))
 
 
 def _read_classes(described: Json | None) -> Array | None:
@@ -197,6 +229,9 @@ def _read_training(described: Json, read: Read, schema: Schema) -> Training:
     conventions = FileConventions(described["decimal"], day_first, units, headerless_width)
     n_row_hashes = _typed(described[_ROW_HASHES], int)
     require(0 <= n_row_hashes <= MAX_ROW_HASHES, "it has too many row hashes")
+    time = _typed(described["time"], int, type(None))
+    is_in_time = _typed(described["in_time"], bool)
+    require(not is_in_time if time is None else 0 <= time < len(schema), "its time is not one of its columns")
     roles = described["roles"]
     return Training(
         rows=_typed(described["rows"], int),
@@ -206,6 +241,8 @@ def _read_training(described: Json, read: Read, schema: Schema) -> Training:
         roles={role: _typed(roles[role], str) for role in ("weight", "group") if role in roles},
         conventions=conventions,
         saved_by_0_1_0=_typed(described["first_reader"], bool),
+        time=time,
+        is_in_time=is_in_time,
     )
 
 
@@ -232,8 +269,7 @@ def _read_score(described: Json | None) -> Score | None:
     if not described:
         return None
     for name, value in described.items():
-        kinds = (str,) if name == "source" else (int, float)
-        _typed(value, *kinds)
+        _typed(value, *_SCORE_TYPES.get(name, (int, float)))
     return Score(**described)
 
 

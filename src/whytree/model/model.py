@@ -8,17 +8,18 @@ import numpy as np
 
 from whytree.arrays import Array
 from whytree.errors import WhytreeError, counted
+from whytree.features.coding import encode
+from whytree.features.feature import Features
 from whytree.kernels.layout import PackedTrees
 from whytree.model.calibration import Calibration
 from whytree.model.prediction import Walker
 from whytree.model.scores import Score
 from whytree.model.settings import Settings
-from whytree.model.splits import columns_split_on, distinct_thresholds
+from whytree.model.splits import distinct_thresholds, features_split_on
 from whytree.model.tree import Tree, pack_trees, trees_of
-from whytree.table.coding import encode
 from whytree.table.frames import Frame, frame_of
 from whytree.table.matching import has_numbers_reordered, matched_table, matched_target
-from whytree.table.repeats import includes, row_hashes_of
+from whytree.table.repeats import includes
 from whytree.table.rereadings import any_rereadings, as_first_learned, target_as_first_learned
 from whytree.table.schema import FileConventions, Schema
 from whytree.table.table import Table
@@ -45,6 +46,8 @@ class Training:
     roles: dict[str, str]  # the names of its "weight" and "group" columns, if it had them; "" for no name
     conventions: FileConventions = field(default_factory=FileConventions)
     saved_by_0_1_0: bool = False  # whether release 0.1.0 saved the model, and so read its files by that release's rules
+    time: int | None = None  # the column by which some of its rows were judged as later than others
+    is_in_time: bool = False  # whether all of its validation was on such rows
 
     def outside(self, values: Array, columns: int | slice = slice(None)) -> Array:
         """Whether each value, of one column or by row and column, is beyond its column's range."""
@@ -63,6 +66,7 @@ class Model:
     training: Training
     score: Score | None = None  # from rows that it did not learn from
     calibration: Calibration | None = None
+    other_score: Score | None = None  # if it was scored both on later rows and on rows from any time: the second way
 
     def __getstate__(self) -> dict[str, object]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}  # not the caches
@@ -109,32 +113,36 @@ class Model:
     def is_weighted(self) -> bool:
         return self.settings.class_weight is not None or "weight" in self.training.roles
 
+    @property
+    def time_column(self) -> str | None:
+        """The name of the column by which it was scored on later rows, if it was."""
+        return None if self.training.time is None else self.schema.names[self.training.time]
+
+    @cached_property
+    def features(self) -> Features:
+        """What its splits may ask about: its columns, the parts of its dates and the words of its texts."""
+        return Features(self.schema)
+
+    @cached_property
+    def used_features(self) -> Array:
+        """By feature, whether the model splits on it."""
+        return features_split_on(self.packs, np.ones(len(self.features), bool))
+
     @cached_property
     def used_columns(self) -> Array:
-        """By column, whether the model splits on it."""
-        return columns_split_on(self.packs, np.ones(len(self.schema), bool))
+        """By column, whether the model splits on it, or on any of its parts or words."""
+        return self.features.by_column(self.used_features) > 0
 
-    def thresholds_on(self, column: int) -> Array:
-        """Every threshold at which it splits a column, in ascending order."""
-        return distinct_thresholds(self.packs, column)
+    @cached_property
+    def had_blanks(self) -> Array:
+        """By feature, whether it was ever blank in training. A word never is: a blank text just lacks it."""
+        had_blanks = self.training.ranges["blanks"][self.features.sources] > 0
+        had_blanks[self.features.n_dense :] = False
+        return had_blanks
 
-    def finished(self, table: Table) -> "Model":
-        """The model as it is handed over, with what it should remember of its training table.
-
-        It keeps a few rows' hashes, to know the table again. It forgets the categories of each column that it never
-        asks about, since those could be people's names.
-        """
-        schema = table.schema
-        if not schema.all_numbers:
-            has_names = np.array([bool(column.categories) for column in schema.columns])
-            is_unused = has_names & ~columns_split_on(self.packs, has_names)
-            columns = tuple(
-                column.without_names() if forget else column
-                for column, forget in zip(schema.columns, is_unused.tolist(), strict=True)
-            )
-            schema = replace(schema, columns=columns)
-        training = replace(self.training, row_hashes=row_hashes_of(table, schema.forgotten_columns))
-        return replace(self, schema=schema, training=training)
+    def thresholds_on(self, feature: int) -> Array:
+        """Every threshold at which it splits a feature, in ascending order."""
+        return distinct_thresholds(self.packs, feature)
 
     @cached_property
     def walker(self) -> Walker:
@@ -142,7 +150,7 @@ class Model:
         only_thresholds = (
             self.schema.all_numbers and not self.is_imported and not np.count_nonzero(self.training.ranges["blanks"])
         )
-        return Walker(self.packs, self.outcome.width, known_only_thresholds=only_thresholds)
+        return Walker(self.packs, self.outcome.width, self.features, known_only_thresholds=only_thresholds)
 
     @cached_property
     def voting_packs(self) -> tuple[PackedTrees, ...]:
@@ -214,7 +222,7 @@ class Model:
         """By row and class, the mean of the trees' predictions, before any calibration."""
         hard = self.settings.voting == "hard"
         if table.rows == 1:
-            mean, _ = self.walker.mean_for_row(table.by_row(range(1)), hard)
+            mean, _ = self.walker.mean_for_row(self.features.by_row(table, range(1)), hard)
             return mean
         sums = self.walker.sums(table, threads, hard)
         return np.divide(sums, len(self.walker.trees), out=sums)
@@ -247,7 +255,7 @@ class Model:
     def _fills_leaves(self, table: Table) -> bool:
         """Whether each leaf gets at least as many of these rows as it was grown from."""
         trees = self.trees[:_TREES_TO_FILL]
-        leaves = Walker([pack_trees(trees)], self.outcome.width).leaves(table, 1)
+        leaves = Walker([pack_trees(trees)], self.outcome.width, self.features).leaves(table, 1)
         for tree, reached in zip(trees, leaves.T, strict=True):
             is_short = np.bincount(reached, minlength=len(tree)) < tree.sizes
             if is_short[tree.is_leaf].any():
@@ -257,11 +265,11 @@ class Model:
     @cached_property
     def impurity_importances(self) -> Array:
         """Each column's share of the fall in impurity, averaged over the trees."""
-        total = np.zeros(len(self.schema))
+        total = np.zeros(len(self.features))
         for packed in self.packs:
             for tree in trees_of(packed, self.outcome.width):  # not self.trees, which would keep every node's sums
                 costs = tree.total_weights * tree.impurities(self.settings.criterion, relative=True)
                 splits = ~tree.is_leaf
                 gains = np.maximum(tree.cost_decreases(costs), 0)[splits]
-                total += np.bincount(tree.columns[splits], gains, len(total)) / (gains.sum() or 1)
-        return np.asarray(total / (total.sum() or 1))
+                total += np.bincount(tree.features[splits], gains, len(total)) / (gains.sum() or 1)
+        return self.features.by_column(total / (total.sum() or 1))

@@ -95,7 +95,10 @@ class _Splits(NamedTuple):
 
 
 def from_plain(read: Read, n_trees: int, schema: Schema, outcome: Outcome) -> PackedTrees:
-    """The trees in a file's arrays. A ValueError is raised if they could not be used safely."""
+    """The trees in a file's arrays. A ValueError is raised if they could not be used safely.
+
+    The schema has a column for each feature.
+    """
     tree_sizes = _within(read("nodes", n_trees), 1, _NODE_LIMIT, "tree sizes")
     roots = starts_of(tree_sizes)
     kinds = _within(read("kind", int(tree_sizes.sum())), 0, len(_KIND_BITS), "kinds").astype(np.uint8)
@@ -135,6 +138,8 @@ def _read_splits(read: Read, node_kinds: Array, schema: Schema) -> _Splits:
     columns = _within(read("column", len(places)), 0, len(schema), "columns")
     is_on_categories = schema.is_kind(Kind.CATEGORY).take(columns)
     fits_column = (is_on_categories == (kinds >= _MASK)) | (kinds == _IS_BLANK)
+    if schema.text_columns:  # a text can only be blank or not, and its words are numbers
+        fits_column &= ~np.isin(columns, schema.text_columns) | (kinds == _IS_BLANK)
     require(fits_column.all(), "a test does not fit its column")
     require(not np.isin(columns, schema.forgotten_columns).any(), "a test is on a column that has no categories")
     branches = np.full(len(places), 2)

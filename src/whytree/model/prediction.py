@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from whytree.arrays import Array
+from whytree.features.feature import Features
 from whytree.kernels.layout import PackedTrees
 from whytree.kernels.node_bits import KIND, LEAF
 from whytree.kernels.predict.walker import LOCATION_WIDTH, OutOfBag, locate_trees, walk_row, walk_trees
@@ -29,11 +30,12 @@ class Walker:
 
     packs: Sequence[PackedTrees]
     width: int  # the number of classes, or 1
+    features: Features  # those that the trees' splits name
     known_only_thresholds: bool = False  # if the caller knows that, it spares the search in `only_thresholds`
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         """Leave out the cached addresses, which would be wrong in a copy."""
-        return Walker, (self.packs, self.width, self.known_only_thresholds)
+        return Walker, (self.packs, self.width, self.features, self.known_only_thresholds)
 
     @cached_property
     def only_thresholds(self) -> bool:
@@ -84,7 +86,7 @@ class Walker:
         return sums, voters
 
     def mean_for_row(self, row: Array, hard: bool) -> tuple[Array, int]:
-        """For a matrix of one row, as `Table.by_row` gives it: the trees' mean, and the place of its highest value."""
+        """For one row, as `Features.by_row` gives it: the trees' mean, and the place of its highest value."""
         mean = np.zeros((1, self.width))
         top = walk_row(self.trees, row, self.only_thresholds, hard, mean)
         return mean, top
@@ -105,10 +107,10 @@ class Walker:
         only_thresholds = self.only_thresholds  # found once, before the threads start
         if n_walks < _THREADED_FROM:
             threads = 1
-        n_cells = table.rows * len(table.schema)
+        n_cells = table.rows * len(self.features)
         n_blocks = threads * max(1, -(-n_cells // (_BLOCK_CELLS * threads)))
         in_threads(
-            lambda rows: visit(slice(rows.start, rows.stop), table.by_row(rows), only_thresholds),
+            lambda rows: visit(slice(rows.start, rows.stop), self.features.by_row(table, rows), only_thresholds),
             spans(table.rows, -(-table.rows // n_blocks)),
             threads,
             "Predicting" if n_walks >= _PROGRESS_FROM else None,

@@ -1,5 +1,6 @@
 """How well predictions match the truth, beside always guessing the same answer."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,11 @@ from whytree.arrays import Array
 from whytree.table.target import Target
 
 _MAX_LOSS_RATIO = 1e150  # its square is still a finite float
+
+# Two scores differ if they are so many standard errors apart, and by enough to change what anyone would do.
+_STANDARD_ERRORS = 3
+_LEAST_ACCURACY_GAP = 0.02
+_LEAST_R2_GAP = 0.05
 
 
 @dataclass(frozen=True)
@@ -20,6 +26,7 @@ class Score:
     baseline: float  # the same for always guessing the commonest class, or the mean
     loss: float  # the Brier score summed over classes, or the root mean squared error
     baseline_loss: float
+    time: str | None = None  # if it comes from later rows, the column by which they are later
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +65,28 @@ def score_of(predictions: Array, target: Target, source: str) -> Score:
     if target.outcome.classes is None:
         return _regression_score(predictions, target, source)
     return _classification_score(predictions, target, source)
+
+
+def differ(first: Score, second: Score, classify: bool) -> bool:
+    """Whether two scores are further apart than would matter, and than so few rows would explain."""
+    n_rows = min(first.rows, second.rows)
+    error = max(1 - first.value, 1 / n_rows)  # the share of rows that are wrong, or of the variance that is left
+    variance = error * (1 - error) if classify else (2 * error) ** 2
+    standard_error = math.sqrt(variance / n_rows)
+    least = _LEAST_ACCURACY_GAP if classify else _LEAST_R2_GAP
+    return abs(first.value - second.value) > max(least, _STANDARD_ERRORS * standard_error)
+
+
+def scored_rows(held_out: Array, target: Target) -> Array:
+    """Which rows a held-out score counts: those that have a prediction and some weight."""
+    was_held_out = ~np.isnan(held_out[:, 0])
+    return was_held_out if target.weights is None else was_held_out & (target.weights > 0)
+
+
+def held_out_score(predictions: Array, target: Target, source: str) -> Score | None:
+    """The score of the predictions that are not NaN, or None if all are."""
+    counted = scored_rows(predictions, target)
+    return score_of(predictions[counted], target.take(counted), source) if counted.any() else None
 
 
 def _regression_score(predictions: Array, target: Target, source: str) -> Score:

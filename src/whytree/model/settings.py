@@ -90,6 +90,7 @@ def _allowed_values(forest: bool, classify: bool) -> dict[str, _Allowed]:
         "min_impurity_decrease": not_negative,
         "ccp_alpha": not_negative,
         "class_weight": _Allowed(("balanced", *by_tree, None), also="a dict of weights by class"),
+        "time": _Allowed(("auto", None), whole_from=0, also="a column's name"),
     }
 
 
@@ -118,6 +119,7 @@ class Settings:
     oob_score: bool = False
     voting: str = "calibrated"
     random_state: int = 0
+    time: str | int | None = "auto"
 
     @property
     def limits_size(self) -> bool:
@@ -141,6 +143,8 @@ class Settings:
             if value is getattr(Settings, name) and name != "criterion":  # each other default suits every model
                 continue
             if name == "class_weight" and isinstance(value, Mapping):
+                continue
+            if name == "time" and isinstance(value, str):
                 continue
             if not allowed.includes(value):
                 raise WhytreeError(f"{name}={value!r} is not supported; use {allowed.in_words()}")

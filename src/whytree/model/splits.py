@@ -10,11 +10,11 @@ from functools import lru_cache
 import numpy as np
 
 from whytree.arrays import Array
+from whytree.features.coding import Coded
 from whytree.kernels import node_bits
 from whytree.kernels.layout import NODE, PackedTrees
 from whytree.kernels.node_bits import COLUMN_SHIFT, KIND, LEAF, THRESHOLD
 from whytree.model.conditions import Blank, Categories, Condition, Threshold
-from whytree.table.coding import Coded
 
 
 def conditions_at(nodes: Array, members: Array, node: int) -> tuple[Condition, ...]:
@@ -60,8 +60,8 @@ def _multiway_conditions(column: int, blank_branch: int, codes: tuple[int, ...])
     return tuple(conditions)
 
 
-def columns_split_on(packs: Sequence[PackedTrees], wanted: Array) -> Array:
-    """By column, whether it is wanted and has a split."""
+def features_split_on(packs: Sequence[PackedTrees], wanted: Array) -> Array:
+    """By feature, whether it is wanted and has a split."""
     unused = wanted.copy()
     for packed in packs:
         if not unused.any():  # in a forest, all are soon found
@@ -69,6 +69,13 @@ def columns_split_on(packs: Sequence[PackedTrees], wanted: Array) -> Array:
         rules = packed.nodes["rule"]
         unused[rules[rules & LEAF == 0] >> COLUMN_SHIFT] = False
     return wanted & ~unused
+
+
+def renumber_features(packed: PackedTrees, new_numbers: Array) -> None:
+    """Make each split name its feature by its entry in `new_numbers`. None may rise, and 0 must stay."""
+    rules = packed.nodes["rule"]
+    changes = (np.arange(len(new_numbers)) - new_numbers).astype(np.uint32) << COLUMN_SHIFT
+    rules -= changes[rules >> COLUMN_SHIFT]
 
 
 def distinct_thresholds(packs: Sequence[PackedTrees], column: int) -> Array:

@@ -55,8 +55,8 @@ class Tree:
         return int(np.count_nonzero(self.is_leaf))
 
     @cached_property
-    def columns(self) -> Array:
-        """The column that each node splits on, or -1."""
+    def features(self) -> Array:
+        """The feature that each node splits on, or -1."""
         return np.where(self.is_leaf, -1, (self.nodes["rule"] >> node_bits.COLUMN_SHIFT).astype(np.int64))
 
     @property

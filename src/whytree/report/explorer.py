@@ -63,7 +63,7 @@ def ever_smaller_explorers(model: Model, table: Table) -> Iterator[dict[str, Any
 def _explorer(model: Model, tree: Tree, table: Table, opened: Array) -> dict[str, Any]:
     """The data for the part of a tree that its `opened` splits lead to."""
     names = [printable(name) for name in model.outcome.class_names]
-    used = np.unique(tree.columns[opened]).tolist()
+    used = np.unique(tree.features[opened]).tolist()
     offered = {column: _offered_categories(model.schema[column]) for column in used}
     nodes: dict[int, _Node] = {}
     for node, condition, words in printed_walk(model, tree, opened.__getitem__, MAX_CATEGORIES):
@@ -72,9 +72,9 @@ def _explorer(model: Model, tree: Tree, table: Table, opened: Array) -> dict[str
             parent = int(tree.parents[node])
             nodes[parent].children.append(len(nodes))
             if node != tree.children(parent)[-1]:
-                test = _test(condition, model.schema[condition.column], offered[condition.column])
+                test = _test(condition, model.schema[condition.feature], offered[condition.feature])
         answer = answer_text(tree, node, names) if tree.is_leaf[node] else None
-        field = used.index(tree.columns[node]) if opened[node] else None
+        field = used.index(tree.features[node]) if opened[node] else None
         nodes[node] = _Node(words, counts_text(tree, node, names), _bar(tree, node), answer, field, test, [])
     return {
         "nodes": list(nodes.values()),

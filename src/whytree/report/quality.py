@@ -75,8 +75,8 @@ def quality_facts(
         "classes": _class_rows(confusion_of(values, target)) if classify else [],
         "residuals": None if classify else _residual_chart(values, target),
         "calibration": _calibration_chart(values, target, labels[0] if len(labels) == 1 else None),
-        "copies": evaluator.target.copies is not None,
-        "groups": evaluator.target.groups is not None,
+        "copies": evaluator.target.rows_per_case > 1,
+        "groups": "group" in evaluator.target.names,
         "weighted": evaluator.target.weights is not None,
     }
 

@@ -14,6 +14,7 @@ from whytree.table.text import TextColumn
 _WORDS_IN_CAPITALS = ["YES", "TRUE", "FALSE", "LOW", "HIGH", "GOOD", "BAD", "PASS", "FAIL"]
 # A word has three letters in a row, a vowel and no digit, and is not one letter repeated. In a code, case may matter.
 _WORD = re.compile(r"(?=.*[^\W\d_]{3})(?=.*[aeiouy\x80-\uffff])(?!(.)\1*$)\D+|no|ok")
+_LONGEST_NAME = 80  # bytes: a longer text is prose, whose spellings need no merging
 
 
 def as_categories(text: TextColumn, known: Column | None = None) -> pl.Series:
@@ -31,7 +32,7 @@ def as_categories(text: TextColumn, known: Column | None = None) -> pl.Series:
         not_blanks = [value for value in blanked if known.finder.find(value) >= 0]
     values = values.zip_with(~text.distinct.is_in(not_blanks), text.distinct)
     if known is None:
-        is_word = ~values.str.contains(r"\d")
+        is_word = ~values.str.contains(r"\d") & (values.str.len_bytes() <= _LONGEST_NAME)
         words = values.filter(is_word)
         if _normalised(words).str.to_lowercase().n_unique() < words.n_unique():
             values = values.replace(_merged_spellings(words, text.counts.filter(is_word), text.name))

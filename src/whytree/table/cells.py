@@ -47,6 +47,12 @@ class Cells:
         """Whether they are whole numbers, of which a float64 may round some."""
         return self.kind == Kind.NUMBER and (self.exact is not None or has_huge_whole_numbers(self.values))
 
+    @property
+    def may_be_retyped(self) -> bool:
+        """Whether these are categories only because they are text, and are too many to work well as categories."""
+        n_labels = len(self.labels) - (None in self.labels)
+        return self.kind == Kind.CATEGORY and not self.declared and n_labels > _FEW_LABELS
+
     def take(self, rows: Array) -> "Cells":
         zoneless = None if self.zoneless is None else self.zoneless[rows]
         exact = None if self.exact is None else self.exact.take(rows)
@@ -71,8 +77,7 @@ class Cells:
 
         Whole numbers as text are not enough, since they may be codes.
         """
-        n_labels = len(self.labels) - (None in self.labels)
-        if self.declared or n_labels <= _FEW_LABELS:
+        if not self.may_be_retyped:
             return None
         values = np.full(len(self.labels) + 1, np.nan)  # a blank's -1 picks the last entry
         are_surely_numbers = False

@@ -101,8 +101,8 @@ def as_inferred_type(text: TextColumn, style: ColumnStyle) -> pl.Series:
 
 def as_known_type(text: TextColumn, column: Column, style: ColumnStyle) -> pl.Series:
     """The column as the type that a model or the user has for it. Cells that do not fit become blanks."""
-    if column.has_categories:
-        return as_categories(text, column if column.categories else None)
+    if column.is_read_as_text:
+        return as_categories(text, column if column.categories or column.kind == Kind.TEXT else None)
     if column.kind == Kind.BOOLEAN:
         return text.expand_noting_strays(booleans_in(text.filled, loosely=True), "true and false")
     if column.kind == Kind.NUMBER:

@@ -11,6 +11,7 @@ from whytree.arrays import Array
 from whytree.errors import WhytreeError, listed, quoted, warn
 from whytree.forks import need_polars
 from whytree.table.cells import Cells, cells_of, has_huge_whole_numbers, is_from
+from whytree.table.retyping import iso_dates
 from whytree.table.schema import (
     EXACT_UP_TO,
     NO_CONVENTIONS,
@@ -196,15 +197,15 @@ def training_table(frame: Frame, rows: Array | None, threads: int) -> Table:
         return Table(_schema_of_numbers(frame), n_rows, frame.matrix if rows is None else frame.matrix[rows])
 
     # Quoted names by index, so that the warnings are in order whichever thread ends first.
-    retyped: dict[int, str] = {}
+    retyped: dict[str, dict[int, str]] = {"numbers": {}, "dates": {}}
     long_codes: dict[int, str] = {}
 
     def convert(index: int) -> tuple[Column, Array]:
         cells = frame.cells(index)
-        numbers = cells.as_numbers() if cells.kind == Kind.CATEGORY else None
-        if numbers is not None:
-            cells = numbers
-            retyped[index] = quoted(frame.name(index))
+        plain = cells.as_numbers() or iso_dates(cells, frame.name(index))
+        if plain is not None:
+            cells = plain
+            retyped["numbers" if cells.kind == Kind.NUMBER else "dates"][index] = quoted(frame.name(index))
         cells = cells if rows is None else cells.take(rows)
         if are_long_codes(cells):
             cells = cells.as_categories()
@@ -212,9 +213,10 @@ def training_table(frame: Frame, rows: Array | None, threads: int) -> Table:
         return column_of(frame.name(index), cells)
 
     columns, values = zip(*in_threads(convert, range(frame.width), frame.threads(threads)), strict=True)
-    if retyped:
-        names = listed([retyped[index] for index in sorted(retyped)])
-        warn(f"read the text in {names} as numbers; to keep categories, give the column a categorical type")
+    for kind, by_index in retyped.items():
+        if by_index:
+            names = listed([by_index[index] for index in sorted(by_index)])
+            warn(f"read the text in {names} as {kind}; to keep categories, give the column a categorical type")
     if long_codes:
         names = listed([long_codes[index] for index in sorted(long_codes)])
         warn(f"took the whole numbers in {names} for categories, since they are too long to tell apart as numbers")
@@ -260,7 +262,7 @@ def column_of(name: str, cells: Cells) -> tuple[Column, Array]:
     if cells.kind not in (Kind.CATEGORY, Kind.ORDERED):
         zone = cells.zone if cells.kind == Kind.DATETIME else None
         return Column(name, cells.kind, zone=zone, is_clock=cells.is_clock), cells.values
-    column = Column(name, cells.kind, tuple(distinct_labels(cells)))
+    column = Column(name, cells.kind, tuple(distinct_labels(cells)), is_declared=cells.declared)
     return column, recoded(cells, [-1 if label is None else column.finder.find(label) for label in cells.labels])
 
 

@@ -129,7 +129,7 @@ class ColumnParser:
 
 
 def _is_categorical(column: Column | None) -> bool:
-    return column is not None and column.has_categories
+    return column is not None and column.is_read_as_text
 
 
 def _leaves_no_doubt(text: TextColumn) -> bool:

@@ -16,6 +16,7 @@ from whytree.table.retyping import labels_read_as, text_read_as
 from whytree.table.schema import DAY, Column, FileConventions, Kind, Label, LabelIndex, Schema, spelled
 from whytree.table.table import Table
 from whytree.table.target import Outcome, Target
+from whytree.table.texts import text_column
 from whytree.table.zones import UTC, moments_at
 from whytree.threads import in_threads
 
@@ -96,7 +97,7 @@ def matched_table(
                 f"column {quoted(result.column.name)} had no time zone in training, so its times here, which are in "
                 f"{result.dropped_zone}, count as their times in UTC; to use their clock times, remove the zone"
             )
-    if every_column and schema.forgotten_columns:
+    if schema.text_columns or (every_column and schema.forgotten_columns):
         schema = replace(schema, columns=tuple(result.column for result in matched))
     return Table(schema, frame.rows, [result.values for result in matched], unseen)
 
@@ -160,6 +161,10 @@ def unseen_note(column: Column, counts: Counter[str], rows: int) -> str:
 
 
 def _match(cells: Cells, column: Column, conventions: FileConventions) -> _Matched:
+    if column.kind == Kind.TEXT:
+        cells = cells.as_categories()
+        with_texts, values = text_column(column, cells.labels, cells.values)
+        return _Matched(values, with_texts)
     if column.has_categories:
         return _match_categories(cells, column)
     if cells.kind in (Kind.CATEGORY, Kind.ORDERED):

@@ -49,16 +49,18 @@ def includes(table: Table, row_hashes: Array, by_label: Sequence[int]) -> bool:
 def _short_hashes(table: Table, rows: Array | range, by_label: Sequence[int]) -> Array:
     """32 bits for each row, which a copy as float32 shares. Model files hold some, so the formula must never change.
 
-    In the columns `by_label`, whose codes the model does not keep, a category counts as a checksum of its label.
+    In the columns `by_label`, whose codes the model does not keep, a category counts as a checksum of its label. So
+    does a text.
     """
     width = len(table.schema)
     hashes = np.empty(len(rows), np.uint64)
     with np.errstate(over="ignore"):
         for part in spans(len(rows), _BLOCK_CELLS // width):
-            values = table.by_row(rows[part.start : part.stop]).astype(np.float32) + 0  # -0 is 0
+            cells = table.by_row(rows[part.start : part.stop])
+            values = cells.astype(np.float32) + 0  # -0 is 0
             bits = np.where(values == values, values.view(np.uint32), _BLANK_BITS)
-            for column in by_label:
-                bits[:, column] = _label_checksums(values[:, column], table.schema[column])
+            for column in (*by_label, *table.schema.text_columns):
+                bits[:, column] = label_checksums(cells[:, column], table.schema[column])
             hashes[part.start : part.stop] = bits @ _multipliers(width)
     return (hashes >> 32).view(np.int64)
 
@@ -68,7 +70,9 @@ def _multipliers(width: int) -> Array:
     return np.cumprod(np.full(width, _GOLDEN_RATIO, np.uint64))
 
 
-def _label_checksums(codes: Array, column: Column) -> Array:
+def label_checksums(codes: Array, column: Column) -> Array:
+    """A checksum of the category or the text that each of these codes stands for."""
+    names = column.categories if column.texts is None else column.texts.values
     distinct, places = np.unique(np.nan_to_num(codes, nan=-1).astype(np.int64), return_inverse=True)
-    labels = (spelled(column.categories[code]) if code >= 0 else "" for code in distinct.tolist())
+    labels = (spelled(names[code]) if code >= 0 else "" for code in distinct.tolist())
     return np.array([zlib.crc32(label.encode(errors="replace")) for label in labels], np.uint32)[places]

@@ -31,6 +31,17 @@ def text_read_as(cells: Cells, column: Column, conventions: FileConventions) -> 
     return cells_of(np.array(values, object), column.name).take(places)
 
 
+def iso_dates(cells: Cells, name: str) -> Cells | None:
+    """These categories as dates, if there are many and all are written as ISO 8601 has it. Otherwise None."""
+    if not cells.may_be_retyped:
+        return None
+    try:
+        values = [_plain_value(None if label is None else str(label), Kind.DATETIME) for label in (*cells.labels, None)]
+    except ValueError:
+        return None
+    return cells_of(np.array(values, object), name).take(cells.values) if any(values) else None
+
+
 def _plain_value(text: str | None, kind: Kind) -> Any:
     """The value of a plain number, a word for true or false, or an ISO date; None for a blank; or else ValueError."""
     if text is None or text.strip().lower() in BLANKS:

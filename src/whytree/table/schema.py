@@ -34,6 +34,24 @@ class Kind(StrEnum):
     BOOLEAN = "boolean"
     DATE = "date"
     DATETIME = "datetime"
+    TEXT = "text"  # prose, of which a split asks about the words
+
+
+class DatePart(StrEnum):
+    """What a split may ask about a date, besides the date itself. Among equal splits, the first here wins."""
+
+    WEEKDAY = "weekday"
+    TIME = "time"
+    MONTH = "month"
+    DAY = "day of month"
+    DAY_OF_YEAR = "day of year"
+
+
+@dataclass(frozen=True, eq=False)
+class Texts:
+    """The different texts in one table's column of prose. A cell's value is its place among them."""
+
+    values: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -55,6 +73,20 @@ class Column:
     is_clock: bool = False  # whether its numbers are times of day, in seconds
     forgotten: Forgotten | None = None  # in place of the categories, if the model never asks about them
     withheld: frozenset[int] = frozenset()  # the categories that must not be named
+    is_declared: bool = field(default=False, compare=False)  # whether the user said that it holds categories
+    parts: tuple[DatePart, ...] = ()  # of a date: those that a split may ask about
+    words: tuple[str, ...] = ()  # of a text: those that a split may ask about
+    texts: Texts | None = field(default=None, compare=False, repr=False)  # in a table; never in a model
+    unasked: bool = False  # whether splits keep off its value, as they may a date's, and ask only about its parts
+
+    @property
+    def is_date(self) -> bool:
+        return self.kind in (Kind.DATE, Kind.DATETIME)
+
+    @property
+    def is_read_as_text(self) -> bool:
+        """Whether a file's cells in it are kept as they are written, and not taken for numbers or dates."""
+        return self.has_categories or self.kind == Kind.TEXT
 
     @property
     def has_categories(self) -> bool:
@@ -119,6 +151,15 @@ class Schema:
     @cached_property
     def forgotten_columns(self) -> list[int]:
         return [place for place, column in enumerate(self.columns) if column.forgotten]
+
+    @cached_property
+    def text_columns(self) -> list[int]:
+        columns = () if self.all_numbers else self.columns
+        return [place for place, column in enumerate(columns) if column.kind == Kind.TEXT]
+
+    @cached_property
+    def unasked_columns(self) -> list[int]:
+        return [place for place, column in enumerate(self.columns) if column.unasked]
 
     def place_of(self, name: object) -> int:
         """The index of the column that a user names. Columns that have no names can also be given by number."""

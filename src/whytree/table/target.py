@@ -46,8 +46,8 @@ class Target:
     outcome: Outcome
     values: Array  # each row's place among the classes, or its number
     weights: Array | None = None
-    groups: Array | None = None  # rows with the same number stay together, in pruning and tuning and in the score
-    copies: Array | None = None  # the same, but only in the score
+    groups: Array | None = None  # rows with the same number stay together in all validation, as copies do
+    rows_per_case: float = 1.0  # on average; more than 1 if rows have copies
     names: Mapping[str, str] = field(default_factory=dict)  # of the "weight" and "group" columns; "" if they had none
     places: Array | None = None  # each row's line or row in its file, if it came from one
     unit: str = "row"  # what the places count
@@ -56,13 +56,8 @@ class Target:
         """Where a row is, for a message."""
         return f"{self.unit} {row + 1 if self.places is None else self.places[row]:,}"
 
-    @property
-    def scoring_groups(self) -> Array | None:
-        """For each row, a number shared by the rows that a score must hold out together. None if there are none."""
-        return self.groups if self.copies is None else self.copies
-
     def take(self, rows: Array) -> "Target":
-        by_row = {name: getattr(self, name) for name in ("values", "weights", "groups", "copies", "places")}
+        by_row = {name: getattr(self, name) for name in ("values", "weights", "groups", "places")}
         return replace(self, **{name: values[rows] for name, values in by_row.items() if values is not None})
 
 

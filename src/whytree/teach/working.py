@@ -15,7 +15,7 @@ from whytree.learn.growing import TrainingContext, seeds_for, task_for
 from whytree.model.conditions import Blank, Categories, Condition, Region, Threshold, along, in_words
 from whytree.model.settings import Settings
 from whytree.model.tree import Tree, trees_of
-from whytree.table.frames import Frame
+from whytree.table.frames import Frame, training_table
 from whytree.table.schema import Kind
 from whytree.table.target import Target
 from whytree.teach.worked import Branch, Candidate, Step, Worked
@@ -53,7 +53,8 @@ def work_through(
     """The sums of a tree's top `levels`. `thresholds` names the columns whose every cut is to be listed."""
     if levels is not None and (not isinstance(levels, int | np.integer) or levels < 1):
         raise WhytreeError(f"levels={levels!r} is not supported; use a whole number from 1")
-    with training_context(frame, target, settings, threads) as (context, _):
+    table = training_table(frame, None, threads)  # with no parts of dates and no words, as in a textbook
+    with training_context(table, target, settings, threads) as (context, _):
         listed_columns = [_ordered_column(name, context) for name in thresholds]
         tree, levels = _top_of_tree(context, levels)
         steps = tuple(_steps(context, tree, levels, listed_columns))
@@ -64,14 +65,14 @@ def work_through(
 def _steps(context: TrainingContext, tree: Tree, levels: int, listed_columns: list[int]) -> Iterator[Step]:
     """The step for each node down to so many levels, in the order that a tree is printed."""
     all_rows = np.arange(context.rows)
-    leaves = leaves_of(tree, context.coded.table, all_rows)
+    leaves = leaves_of(tree, context.coded, all_rows)
     rows = {0: all_rows}
     paths: dict[int, tuple[str, ...]] = {0: ()}
     regions: dict[int, _Regions] = {0: {}}
     for number, condition in tree.walk(lambda number: tree.depths[number] < levels):
         if condition is not None:
             parent = tree.parents[number]
-            column = context.coded.table.schema[condition.column]
+            column = context.coded.table.schema[condition.feature]
             paths[number] = (*paths[parent], _condition_text(condition, regions[parent], context))
             regions[number], _ = along(regions[parent], condition, column)
         node = _Node(number, rows.pop(number), paths[number], regions[number])
@@ -90,7 +91,7 @@ def _step(context: TrainingContext, tree: Tree, node: _Node, listed_columns: lis
     if not stopped and tree.depths[node.number] < levels:
         candidates = _best_of_each_column(context, node)
         if candidates and not tree.is_leaf[node.number]:
-            winner = context.coded.table.schema[tree.columns[node.number]].name
+            winner = context.coded.table.schema[tree.features[node.number]].name
         else:
             stopped = _why_no_split(candidates, context.settings)
     if candidates:
@@ -198,7 +199,7 @@ def _candidate(
     if grower_gain is not None and gain - grower_gain >= _MIN_PENALTY:
         penalty = gain - grower_gain
     split_information = entropy(counts.sum(axis=1))
-    name = context.coded.table.schema[conditions[0].column].name
+    name = context.coded.table.schema[conditions[0].feature].name
     return Candidate(name, branches, after, gain, penalty, split_information, (gain - penalty) / split_information)
 
 
@@ -253,10 +254,10 @@ def _condition_text(condition: Condition, regions: _Regions, context: TrainingCo
     none_pooled = context.settings.multiway and context.settings.min_samples_leaf == 1
     if none_pooled and isinstance(condition, Categories) and condition.negated:
         if condition.shared_code is None:
-            condition = Blank(condition.column, True)
+            condition = Blank(condition.feature, True)
         else:
-            condition = Categories(condition.column, (condition.shared_code,), negated=False, blank=False)
-    had_blanks = bool(context.coded.surveys["blanks"][condition.column])
-    column = context.coded.table.schema[condition.column]
+            condition = Categories(condition.feature, (condition.shared_code,), negated=False, blank=False)
+    had_blanks = bool(context.coded.surveys["blanks"][condition.feature])
+    column = context.coded.features[condition.feature]
     _, simplified = along(regions, condition, column)
     return in_words(simplified, column, had_blanks, _MAX_CATEGORIES)

@@ -14,6 +14,7 @@ from whytree.table.schema import Column, FileConventions, Kind, LabelIndex
 from whytree.table.sheet import ReadOptions, Sheet
 from whytree.table.target import Target, read_weights
 from whytree.workflow.guesses import are_labels, target_from, useless_columns
+from whytree.workflow.identifiers import is_prose
 
 _MAX_NAMED = 12  # columns in one message
 
@@ -26,6 +27,7 @@ class ColumnChoices:
     classify: bool | None = None  # None leaves it to be guessed
     weight: str | None = None
     group: str | None = None
+    time: str | None = None  # a column that is to be kept, however much it looks like a row number
     drop: Collection[str] = ()
     keep: Collection[str] = ()  # although they look like IDs
     kinds: dict[str, Kind] = field(default_factory=dict)
@@ -41,6 +43,7 @@ class Examples:
     left_out: dict[str, str]  # by column, why
     summary: list[str]  # what was read and what was inferred, a sentence a line
     conventions: FileConventions
+    time: str | None  # the name of the column that the user gave for the time, as the file spells it
 
 
 def examples_in(data: Path, choices: ColumnChoices, reading: ReadOptions, whole: bool = True) -> Examples:
@@ -76,7 +79,8 @@ def examples_in(data: Path, choices: ColumnChoices, reading: ReadOptions, whole:
     if len(sheet.places):
         target = replace(target, places=sheet.places.filter(known).to_numpy(), unit=sheet.unit)
     units = {name: unit for name, unit in conventions.units.items() if name not in left_out}
-    return Examples(features, target, sheet.cells.width, left_out, [*summary, task], replace(conventions, units=units))
+    conventions = replace(conventions, units=units)
+    return Examples(features, target, sheet.cells.width, left_out, [*summary, task], conventions, choices.time)
 
 
 def _as_spelled(choices: ColumnChoices, sheet: Sheet) -> ColumnChoices:
@@ -91,6 +95,11 @@ def _as_spelled(choices: ColumnChoices, sheet: Sheet) -> ColumnChoices:
     if sheet.weight not in (None, weight):
         drop.add(sheet.weight)
     keep = {column_named(name, sheet) for name in choices.keep}
+    time = column_named(choices.time, sheet) if choices.time else None
+    if time is not None:
+        if time in (target, weight, group, *drop):
+            raise WhytreeError(f"--time {quoted(time)} must be one of the columns that are learned from")
+        keep.add(time)
     kinds = {column_named(name, sheet): kind for name, kind in choices.kinds.items()}
     if group:
         kinds[group] = Kind.CATEGORY
@@ -98,7 +107,7 @@ def _as_spelled(choices: ColumnChoices, sheet: Sheet) -> ColumnChoices:
         kinds[weight] = Kind.NUMBER
     if choices.classify is False:
         kinds[target] = Kind.NUMBER
-    return ColumnChoices(target, choices.classify, weight, group, drop, keep, kinds)
+    return ColumnChoices(target, choices.classify, weight, group, time, drop, keep, kinds)
 
 
 def _typed(sheet: Sheet, choices: ColumnChoices, reading: ReadOptions) -> tuple[pl.DataFrame, FileConventions]:
@@ -125,9 +134,11 @@ def _features(table: pl.DataFrame, sheet: Sheet, choices: ColumnChoices) -> tupl
     left_out = useless_columns(features, choices.keep, sheet.cells.columns[0] if has_unnamed_first else None)
 
     def settled(column: pl.Series) -> pl.Series:
-        """What was found to be text must not be taken for numbers later."""
-        is_known_text = column.dtype == pl.String and (sheet.is_text or column.name in choices.kinds)
-        return column.cast(pl.Categorical) if is_known_text else column
+        """What was found to be text must not be taken for numbers later. Prose is left for the learner to judge."""
+        if column.dtype != pl.String:
+            return column
+        is_category = column.name in choices.kinds or (sheet.is_text and not is_prose(column))
+        return column.cast(pl.Categorical) if is_category else column
 
     return pl.DataFrame([settled(column) for column in features if column.name not in left_out]), left_out
 

@@ -4,14 +4,17 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import partial
 
+from whytree.errors import warn
+from whytree.export.summary import later_contrast
 from whytree.learn import fitting
 from whytree.learn.fitting import Fit
+from whytree.model.model import Model
 from whytree.model.settings import Settings
 from whytree.table.conventions import conventions_for
 from whytree.table.frames import Frame
 from whytree.table.schema import FileConventions
 from whytree.table.target import Target
-from whytree.workflow.traps import warn_and_mark_copies
+from whytree.workflow.traps import checked_and_prepared
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,9 +29,17 @@ class TrainingData:
 
 def fit_model(data: TrainingData, settings: Settings, threads: int, scored: bool = False) -> Fit:
     """The one way to fit a user's table on this machine. If `scored`, even a tree that is not pruned gets a score."""
-    check = partial(warn_and_mark_copies, trusted=data.trusted)
-    fitted = fitting.fit(data.frame, data.target, settings, threads, scored, check)
+    prepare = partial(checked_and_prepared, trusted=data.trusted)
+    fitted = fitting.fit(data.frame, data.target, settings, threads, scored, prepare)
+    if not scored:  # a caller that asks for the scores will show them
+        warn_if_later_rows_differ(fitted.model)
     return with_file_conventions(fitted, data.conventions)
+
+
+def warn_if_later_rows_differ(model: Model) -> None:
+    """Give both scores of a table that has a date but is not in its order, if they differ."""
+    if contrast := later_contrast(model):
+        warn(contrast[0].lower() + contrast[1:].removesuffix("."))
 
 
 def with_file_conventions(fitted: Fit, conventions: FileConventions | None = None) -> Fit:

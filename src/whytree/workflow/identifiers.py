@@ -1,4 +1,4 @@
-"""Find the columns that name rows and do not describe them: IDs, row numbers and free text.
+"""Find the columns that name rows and do not describe them: IDs, row numbers, and text with no common words.
 
 The command leaves them out of a file, before they cost any time. The library is given a table, and warns of them.
 """
@@ -11,32 +11,40 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from whytree.arrays import Array
-from whytree.table.coding import Coded
+from whytree.features.coding import Coded
+from whytree.features.prose import has_common_words, may_be_prose
 from whytree.table.schema import Kind, spelled
 
 if TYPE_CHECKING:
     import polars as pl
 
+_FREE_TEXT = "free text with no common words"
 _MIN_IDS = 8  # distinct values: fewer are all different too easily
 _DISTINCT_TEXT = 0.5  # the share of the rows that must differ, for text to be an ID or free text
 _DISTINCT_NUMBERS = 0.9  # and for whole numbers, which are more often all different for good reasons
 _MAX_YEARS = 300  # a longer run of consecutive numbers is not one of years
 _LOOKED_AT = 1000  # texts, to see whether most have spaces
+_UNSPACED_LETTER = re.compile("[\\u0e00-\\u109f\\u1780-\\u17ff\\u3040-\\u9fff]")  # from Thai to Chinese
+_LONGEST_NAME = 4  # such letters: more are a sentence
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|index|row|rowid|no|number)$|^id[\W_]|^unnamed|^column_1$)|[a-z](Id|ID)$")
 
 
 def identifiers_in_table(coded: Coded) -> dict[str, str]:
     """By name, what each such column is. A table's only column is never one."""
     table = coded.table
-    levels = coded.surveys["levels"]
+    levels = coded.surveys["levels"][: len(table.schema)]
     if len(levels) == 1 or levels.max() <= _DISTINCT_TEXT * table.rows:
         return {}
     found = {}
-    for place in np.flatnonzero(coded.surveys["whole"] & (levels > _DISTINCT_TEXT * table.rows)).tolist():
+    for place in np.flatnonzero(
+        coded.surveys["whole"][: len(levels)] & (levels > _DISTINCT_TEXT * table.rows)
+    ).tolist():
         column = table.schema[place]
         what = None
         if column.kind == Kind.CATEGORY:
             what = _as_text(int(levels[place]), table.rows, column.categories)
+            if what == _FREE_TEXT and column.is_declared:
+                what = "free text, given as categories"
         elif column.kind == Kind.NUMBER and not column.is_clock:
             what = _as_numbers(column.name, int(levels[place]), table.rows, partial(table.column, place))
         if what:
@@ -51,10 +59,17 @@ def identifier_in_file(column: "pl.Series") -> str | None:
     filled = column.alias("").drop_nulls()
     if column.dtype in (pl.String, pl.Categorical):
         texts = filled.unique(maintain_order=True)
-        return _as_text(len(texts), len(column), texts)
+        what = _as_text(len(texts), len(column), texts)
+        return None if what and column.dtype == pl.String and is_prose(column) else what
     if are_whole_numbers(filled):
         return _as_numbers(column.name, filled.n_unique(), len(column), filled.cast(pl.Float64).to_numpy)
     return None
+
+
+def is_prose(column: "pl.Series") -> bool:
+    """Whether one of a file's columns of text may be learned from by its words."""
+    texts = column.alias("").drop_nulls().unique().sort().to_list()
+    return may_be_prose(texts, column.count()) and has_common_words(texts)
 
 
 def are_whole_numbers(values: "pl.Series") -> bool:
@@ -69,7 +84,11 @@ def _as_text(distinct: int, rows: int, labels: Any) -> str | None:
     if distinct < _MIN_IDS or distinct <= _DISTINCT_TEXT * rows:
         return None
     texts = [spelled(label) for label in labels[:: 1 + distinct // _LOOKED_AT]]
-    return "free text" if 2 * sum(" " in text for text in texts) > len(texts) else "an ID"
+    if 2 * sum(" " in text for text in texts) > len(texts):
+        return _FREE_TEXT
+    if 2 * sum(len(_UNSPACED_LETTER.findall(text)) > _LONGEST_NAME for text in texts) > len(texts):
+        return "text with no spaces between its words"
+    return "an ID"
 
 
 def _as_numbers(name: str, distinct: int, rows: int, values: Callable[[], Array]) -> str | None:

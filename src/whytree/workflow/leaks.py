@@ -3,9 +3,9 @@
 import numpy as np
 
 from whytree.arrays import Array
+from whytree.features.coding import Coded
 from whytree.kernels.checks.leaks import BUCKET, MAX_BUCKETS, SampledRows, measure_columns
 from whytree.learn.bagging import sampled_rows
-from whytree.table.coding import Coded
 from whytree.table.target import Target
 
 _SAMPLED_ROWS = 2000  # enough to tell a leak from a strong column, and a small part of any fit
@@ -19,8 +19,32 @@ _MIN_CLASS_CHANCE = 10
 _MIN_NUMBER_CHANCE = 1
 
 
-def leaking_columns(coded: Coded, target: Target) -> list[int]:
-    """The places of the columns that each predict the target almost perfectly."""
+def leaking_columns(coded: Coded, target: Target, time: int | None) -> list[int]:
+    """The places of the columns that give the target away. `time` is that of the column that tells the time.
+
+    A target that follows a date, or one of its parts, has a trend or a season. A date leaks only by being blank.
+    """
+    schema = coded.table.schema
+    return [
+        place
+        for place in _near_perfect_features(coded, target)
+        if place < len(schema)
+        and (not (schema[place].is_date or place == time) or _blanks_tell(coded.table.column(place), target))
+    ]
+
+
+def _blanks_tell(dates: Array, target: Target) -> bool:
+    """Whether the rows that lack a date nearly all have one answer, which those that have a date seldom do."""
+    is_blank = np.isnan(dates)
+    if not is_blank.any() or is_blank.all():
+        return False
+    answers, counts = np.unique(target.values[is_blank], return_counts=True)
+    has_it = target.values == answers[counts.argmax()]
+    return bool(has_it[is_blank].mean() >= 1 - _CLASS_LOSS and has_it[~is_blank].mean() <= _CLASS_LOSS)
+
+
+def _near_perfect_features(coded: Coded, target: Target) -> list[int]:
+    """The dense features that each predict the target almost perfectly."""
     rows = _independent_sample(target)
     if len(rows) < _MIN_ROWS:
         return []
@@ -59,15 +83,15 @@ def _leaks_of_a_number(coded: Coded, rows: Array, numbers: Array) -> list[int]:
 def _independent_sample(target: Target) -> Array:
     """Some of the rows, and no two of one group or one set of copies, which would agree in any case."""
     seed = (0, 0)
-    if target.scoring_groups is None:
+    if target.groups is None:
         return sampled_rows(target, _SAMPLED_ROWS, seed)[0]
-    _, firsts = np.unique(target.scoring_groups, return_index=True)
+    _, firsts = np.unique(target.groups, return_index=True)
     return firsts[sampled_rows(target.take(firsts), _SAMPLED_ROWS, seed)[0]]
 
 
 def _measured(coded: Coded, sample: SampledRows) -> dict[int, list[float]]:
     """The three sums of `measure_columns`, for each column that is not clearly over the sample's limit."""
-    results = np.empty((len(coded.table.schema), 3))
+    results = np.empty((coded.features.n_dense, 3))
     measure_columns(coded.codes, sample, np.empty(MAX_BUCKETS, BUCKET), results)
     suspects = (results[:, 1] <= sample.most_loss).nonzero()[0]
     return {column: results[column].tolist() for column in suspects.tolist()}

@@ -114,7 +114,7 @@ def rows_with_answers(
 
 
 def _categorical(model: Model) -> list[str]:
-    return [column.name for column in model.schema.columns if column.has_categories]
+    return [column.name for column in model.schema.columns if column.is_read_as_text]
 
 
 def _column_in_role(model: Model, sheet: Sheet, role: str) -> str | None:

@@ -12,6 +12,7 @@ from whytree.explain.columns import range_text
 from whytree.kernels.checks.ranges import EXPECTATION, count_strays
 from whytree.model.model import Model
 from whytree.table.matching import label_counts, unseen_note
+from whytree.table.schema import Kind
 from whytree.table.table import Table
 from whytree.threads import spans
 
@@ -20,6 +21,7 @@ from whytree.threads import spans
 # unluckiest of many columns has more, by about the logarithm of their number.
 _MANY_OUTSIDE = 0.1
 _MANY_BLANK = 0.5
+_NEVER = 1e9  # a share that no sample can reach
 _SAMPLED_ROWS = 128  # at least, of a longer table, which is counted in full only if they show anything
 _BLOCK_CELLS = 1 << 16  # counted at a time, which stays in the cache
 _MAX_LABELS = 10_000  # new categories that are remembered for one column, the commonest first
@@ -45,8 +47,26 @@ def _expectations_of(model: Model) -> Array:
         expectations["high"] = ranges["high"]
         expectations["max_outside"] = _MANY_OUTSIDE + by_chance
         expectations["max_blank"] = _MANY_BLANK + ranges["blanks"] / model.training.rows
+        if not model.schema.all_numbers or model.training.is_in_time:
+            expectations["max_outside"][np.isin(columns, _unbounded_columns(model))] = _NEVER
         _expectations[model] = expectations
     return expectations
+
+
+def _unbounded_columns(model: Model) -> list[int]:
+    """The columns whose new values may lie anywhere.
+
+    Those are texts, and dates that are asked about only by their parts. If the model was scored on later rows, they
+    are also its time and every other date.
+    """
+    is_in_time = model.training.is_in_time
+    return [
+        place
+        for place, column in enumerate(model.schema.columns)
+        if column.kind == Kind.TEXT
+        or (column.is_date and (is_in_time or not model.used_features[place]))
+        or (is_in_time and place == model.training.time)
+    ]
 
 
 def is_ordinary(model: Model, row: Array) -> bool:

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from whytree.errors import counted, listed, quoted, warn
-from whytree.learn.fitting import caps_outliers
-from whytree.learn.folds import FOLDS
+from whytree.features.copies import copies_in, with_copies
+from whytree.learn.fitting import caps_outliers, with_time
 from whytree.learn.growing import TrainingContext
 from whytree.learn.outliers import far_out_note, far_out_rows
-from whytree.table.copies import copies_in
+from whytree.learn.validation import FOLDS
 from whytree.table.target import Target
 from whytree.workflow.identifiers import identifiers_in_table
 from whytree.workflow.leaks import leaking_columns
@@ -18,20 +18,45 @@ from whytree.workflow.leaks import leaking_columns
 _SMALL_TABLE = 100  # rows. Under this, a class needs only one row in each fold to be scored, and not two.
 
 
-def warn_and_mark_copies(context: TrainingContext, trusted: Collection[str] = ()) -> TrainingContext:
-    """Warn of each trap. Returns the context, with its copied rows marked so that the score keeps them together.
+def checked_and_prepared(context: TrainingContext, trusted: Collection[str] = ()) -> TrainingContext:
+    """Warn of each trap. Returns the context, with its time found and with each row in one group with its copies.
 
     The user has said that the `trusted` columns are no IDs.
     """
+    context = with_time(_with_copies_grouped(context))
+    _tell_of_time(context)
     _warn_of_identifiers(context, trusted)
-    context = _with_copies_marked(context)
     _warn_of_rare_classes(context.target)
     _warn_of_outliers(context)
     _warn_of_leaks(context)
     return context
 
 
+def _tell_of_time(context: TrainingContext) -> None:
+    """Say so if the rows were found to be in time, or if a date or a time cannot be used."""
+    schema = context.coded.table.schema
+    timeline = context.timeline
+    if timeline is not None and timeline.is_followed:
+        name = quoted(schema[timeline.column].name)
+        if context.later is None:
+            warn(f"no group is left to learn from before the latest rows by {name}, so rows from any time are judged")
+        elif context.settings.time == "auto":
+            warn(
+                f"the rows are in order of {name}, so the model is chosen and scored on later rows than it learned "
+                "from; if new rows will not be later ones, use --no-time (in Python, time=None)"
+            )
+    if not schema.all_numbers:
+        levels = context.coded.surveys["levels"] + (context.coded.surveys["blanks"] > 0)
+        fixed = [
+            quoted(column.name) for column, n in zip(schema.columns, levels, strict=False) if column.is_date and n < 2
+        ]
+        if fixed and context.rows > 1:
+            warn(f"the date in {listed(fixed)} is the same in every row, so nothing can be learned from it")
+
+
 def _warn_of_identifiers(context: TrainingContext, trusted: Collection[str]) -> None:
+    if context.timeline is not None:
+        trusted = [*trusted, context.coded.table.schema[context.timeline.column].name]
     found = [
         f"{quoted(name)} ({what})" for name, what in identifiers_in_table(context.coded).items() if name not in trusted
     ]
@@ -40,17 +65,17 @@ def _warn_of_identifiers(context: TrainingContext, trusted: Collection[str]) -> 
         warn(f"{listed(found)} can teach nothing about new rows, and may mislead the model; {advice}")
 
 
-def _with_copies_marked(context: TrainingContext) -> TrainingContext:
+def _with_copies_grouped(context: TrainingContext) -> TrainingContext:
     target = context.target
     copies = copies_in(context.coded, target.values, target.groups)
     if copies is None:
         return context
-    repeats = counted(context.rows - int(copies.max()) - 1, "row") if target.groups is None else "many rows"
-    warn(
-        f"{repeats} repeat earlier ones in the columns that are used, far more than chance explains, "
-        "so the score keeps each row with its copies"
-    )
-    return replace(context, target=replace(target, copies=copies))
+    if target.groups is None or len(np.unique(target.groups)) > copies.groups.max() + 1:
+        warn(
+            f"{counted(context.rows - copies.n_distinct, 'row')} repeat earlier ones in the columns that are used, far "
+            "more than chance explains, so each row is kept with its copies whenever rows are held out"
+        )
+    return replace(context, target=with_copies(target, copies))
 
 
 def _warn_of_rare_classes(target: Target) -> None:
@@ -74,7 +99,8 @@ def _warn_of_outliers(context: TrainingContext) -> None:
 
 def _warn_of_leaks(context: TrainingContext) -> None:
     schema = context.coded.table.schema
-    leaks = [quoted(schema[column].name) for column in leaking_columns(context.coded, context.target)]
+    time = None if context.timeline is None else context.timeline.column
+    leaks = [quoted(schema[column].name) for column in leaking_columns(context.coded, context.target, time)]
     if leaks:
         warn(
             f"{listed(leaks)} {'gives' if len(leaks) == 1 else 'each give'} the target away on its own; "

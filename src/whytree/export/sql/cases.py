@@ -50,7 +50,7 @@ def _cases(model: Model, dialect: Dialect) -> list[str]:
     """An expression for each output: any class, and then the numbers."""
     tree = model.trees[0]
     outline = list(choices(tree, model.schema))
-    tests = {node: _condition(test, model.schema[test.column], dialect) for node, _, test, _ in outline if test}
+    tests = {node: _condition(test, model.features[test.feature], dialect) for node, _, test, _ in outline if test}
     leaves = np.flatnonzero(tree.is_leaf).tolist()
     cases = []
     if model.outcome.classes is not None:

@@ -27,6 +27,9 @@ from whytree.kernels.grow.partition import Partition, split_in_two
 from whytree.kernels.grow.random_draws import RowSampler, random_bits
 from whytree.kernels.grow.samples import fill_samples, order_rows_by_class, record_drawn, restore_class_order
 from whytree.kernels.grow.search_choice import sorting_is_cheaper
+from whytree.kernels.grow.sparse.search import split_by_presence, with_sparse_split
+from whytree.kernels.grow.sparse.state import SparseBuffers
+from whytree.kernels.grow.sparse.sums import forget_sums
 from whytree.kernels.grow.split_rules import ColumnDraw
 from whytree.kernels.grow.state import (
     NO_BEST_SPLIT,
@@ -38,7 +41,7 @@ from whytree.kernels.grow.state import (
     Targets,
     Workspace,
 )
-from whytree.kernels.layout import Codes, PackedTrees
+from whytree.kernels.layout import Codes, PackedTrees, SparseCodes
 from whytree.kernels.node_bits import COLUMN_SHIFT, LEAF, LIST, LOW_HALF, MULTIWAY, NAN_BITS
 
 _ROUNDING = 1e-12  # relative: a value that equals its limit but for rounding error counts as equal
@@ -53,6 +56,7 @@ class Task(NamedTuple):
     params: GrowerParams
     offered: Array  # the columns that may be used
     cancelled: Array  # another thread sets its one element to stop the work
+    sparse: SparseCodes | None
 
 
 class Buffers(NamedTuple):
@@ -65,6 +69,7 @@ class Buffers(NamedTuple):
     heap: Array
     exact: ExactBuffers | None
     binned: BinnedBuffers | None
+    sparse: SparseBuffers | None
 
 
 class Output(NamedTuple):
@@ -84,6 +89,8 @@ class _Tree(NamedTuple):
     min_leaf_weight: int
     column_order: Array
     cancelled: Array
+    stack: Array
+    heap: Array
     nodes: Array
     leaf_stats: Array
     moments: Array
@@ -121,6 +128,8 @@ def grow_trees(task: Task, seeds: Array, buffers: Buffers, rows_are_ordered: boo
             min_leaf_weight=math.ceil(task.params.min_leaf_share * weight * (1 - _ROUNDING)),
             column_order=column_order,
             cancelled=task.cancelled,
+            stack=buffers.stack,
+            heap=buffers.heap,
             nodes=after(nodes, first_node),
             leaf_stats=after(leaf_stats, first_leaf_stat),
             moments=moments[first_leaf_stat:],
@@ -128,7 +137,7 @@ def grow_trees(task: Task, seeds: Array, buffers: Buffers, rows_are_ordered: boo
             gains=out.gains[first_node:],
         )
         sizes = _grow(
-            reference(tree), buffers.stack, buffers.heap, context, reference(buffers.exact), reference(buffers.binned)
+            reference(tree), context, reference(buffers.exact), reference(buffers.binned), reference(buffers.sparse)
         )
         if sizes[0] == 0:
             return False
@@ -140,14 +149,17 @@ def grow_trees(task: Task, seeds: Array, buffers: Buffers, rows_are_ordered: boo
 @called
 def _grow(
     tree: _Tree,
-    stack: Array,
-    heap: Array,
     context: GrowerContext,
     exact: ExactBuffers | None,
     binned: BinnedBuffers | None,
+    sparse: SparseBuffers | None,
 ) -> tuple[int, int, int]:
     """Grow one tree, depth first. Returns its numbers of nodes, leaf stats and members, or zeros if it failed."""
     params = context.params
+    stack = tree.stack
+    heap = tree.heap
+    if sparse is not None:
+        forget_sums(sparse)
     zero = plain(0)
     write_node(stack, zero, new_node(zero, zero, tree.n_rows, zero, zero))
     n_stacked = plain(1)
@@ -169,13 +181,16 @@ def _grow(
             best = NO_BEST_SPLIT
             if _may_split(pending, node, spare_leaves, params):
                 draw = ColumnDraw(tree.column_order, pending.n_constant, random_bits(~tree.seed, pending.number))
-                best = _best_split(node, draw, spare_leaves, context, exact, binned)
+                if sparse is None or params.max_features:
+                    best = _best_split(node, draw, spare_leaves, context, exact, binned)
+                if sparse is not None:
+                    best = with_sparse_split(best, node, draw.seed, context, sparse)
             if len(tree.gains):
                 tree.gains[at(pending.number)] = best.score / tree.weight
             if best.column < 0 or best.split.gain < params.min_gain * tree.weight:
                 n_leaf_stats = _write_leaf(tree, pending.number, node, n_leaf_stats, context)
                 continue
-            partition = _apply_split(best, node, after(tree.members, n_members), context, exact)
+            partition = _apply_split(best, node, after(tree.members, n_members), context, exact, sparse)
             if tree.cancelled[0] or partition.n_branches == 0:
                 return zero, zero, zero
             n_members = _write_split(tree.nodes[at(pending.number)], best.column, partition, n_members)
@@ -186,6 +201,8 @@ def _grow(
                 n_in_heap += 1
                 continue
         _stack_children(tree, pending, n_nodes, stack[at(n_stacked) :], context, exact)
+        if sparse is not None and pending.n_branches == 2:
+            _put_larger_on_top(stack[at(n_stacked) :])
         n_stacked += pending.n_branches
         n_nodes += pending.n_branches
         n_leaves += pending.n_branches - 1
@@ -234,9 +251,16 @@ def _best_split(
 
 @inlined
 def _apply_split(
-    best: BestSplit, node: NodeStats, members: Array, context: GrowerContext, exact: ExactBuffers | None
+    best: BestSplit,
+    node: NodeStats,
+    members: Array,
+    context: GrowerContext,
+    exact: ExactBuffers | None,
+    sparse: SparseBuffers | None,
 ) -> Partition:
     """Sort the node's samples into branches. The result has no branches if the categories might not fit `members`."""
+    if sparse is not None and best.column >= len(context.codes.columns):
+        return split_by_presence(best.column - len(context.codes.columns), node, context, sparse)
     coding = context.codes.columns[at(best.column)]
     if coding.unordered and best.split.high + 1 > len(members):
         return Partition(test=0, kind=0, middle=0, n_branches=0)
@@ -301,3 +325,13 @@ def _stack_children(
         depth = parent.depth + 1
         write_node(stack, plain(0), new_node(first_child + 1, parent.middle, parent.stop, depth, parent.n_constant))
         write_node(stack, plain(1), new_node(first_child, parent.start, parent.middle, depth, parent.n_constant))
+
+
+@inlined
+def _put_larger_on_top(pair: Array) -> None:
+    """Order two stacked siblings so that the sparse search can get the larger one's sums from their parent's."""
+    below = read_node(pair, plain(0))
+    top = read_node(pair, plain(1))
+    if below.stop - below.start > top.stop - top.start:
+        write_node(pair, plain(0), top)
+        write_node(pair, plain(1), below)

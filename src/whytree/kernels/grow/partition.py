@@ -38,12 +38,12 @@ def split_in_two(coding: Any, best: BestSplit, node: NodeStats, context: GrowerC
         test = split.low << 32 | split.high  # two levels, until thresholds are placed
         kind = THRESHOLD | (BLANK_SECOND if blanks_go_right(split, node, context.params) else 0)
         left_is_first = True
-    middle = _partition(node, context.work.sides[at(best.slot)], best.cut, left_is_first, context.work)
+    middle = partition(node, context.work.sides[at(best.slot)], best.cut, left_is_first, context.work)
     return Partition(test, kind, middle, n_branches=2)
 
 
 @inlined
-def _partition(node: NodeStats, sides: Array, cut: int, left_is_first: bool, work: Workspace) -> int:
+def partition(node: NodeStats, sides: Array, cut: int, left_is_first: bool, work: Workspace) -> int:
     """Move the second branch's samples to the end of the node, and return where they start. Order is kept."""
     flip = 0
     if not left_is_first:  # turning the bytes upside down puts the right at or below the cut

@@ -161,7 +161,8 @@ def category_penalty(left: int, n_left: int, n_categories: int, node: NodeStats,
         by_categories = split_information(n_categories, n_left, context) * weight / n_categories
         by_rows = split_information(weight, min(left >> params.weight_shift, weight), context)
         max_gain = max(by_categories, by_rows)
-    share = (n_categories - 1) / (rows_in(node.weight_count, params) - 1)
+    n_cases = max(rows_in(node.weight_count, params) / params.rows_per_case, n_categories)
+    share = (n_categories - 1) / (n_cases - 1)
     if not params.forest:
         return max_gain * share
     sparseness = min(1.0, _SPARSE_ROWS_PER_CATEGORY * share)

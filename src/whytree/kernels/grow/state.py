@@ -28,6 +28,9 @@ class GrowerParams(NamedTuple):
     until_pure: bool  # make a split that does not earn its penalty for many categories, if there is no other
     free_levels: int  # a column with more categories than this is penalised for them
     max_features: int  # how many columns a node tries
+    max_sparse: int  # and how many sparse features besides
+    luck_share: float
+    rows_per_case: float  # on average; more than 1 if rows have copies, which are no further evidence
     max_depth: int
     max_leaves: int  # 0 for no limit
     min_split_rows: int

@@ -164,6 +164,9 @@ def _key_column(column: int, is_tiled: bool, number: int, search: NodeSearch) ->
     coding = context.codes.columns[at(column)]
     slot = buffers.slots[at(number)]
     keys = context.work.sides[at(number)]
+    if coding.unasked:
+        slot.n_categories = 0
+        return 0
     low, high = read_bins(context.codes, column, is_tiled, n_rows, keys, buffers)
     slot.column = column
     slot.low = low

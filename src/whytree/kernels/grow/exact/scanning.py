@@ -41,7 +41,7 @@ def wants_histogram(coding: Any, node: NodeStats, params: GrowerParams) -> bool:
     """Whether a column's bins are its levels, and few enough to count in a node of over SORT_UP_TO rows."""
     class_bits = params.weight_shift - params.row_bits if node.n_classes > 2 else 0
     n_cells = (coding.bins + 1) << class_bits
-    return (n_cells <= _MAX_CELLS_PER_ROW * (node.stop - node.start)) & (coding.digits == 0)
+    return (n_cells <= _MAX_CELLS_PER_ROW * (node.stop - node.start)) & (coding.digits | coding.unasked == 0)
 
 
 @inlined
@@ -49,6 +49,8 @@ def split_on(
     coding: Any, histogram: int, seed: int, node: NodeStats, criterion: Criterion, context: GrowerContext
 ) -> tuple[Split, bool]:
     """A column's best split, and whether it has only one value here. `histogram` is its filled one, or -1."""
+    if coding.unasked:
+        return NO_SPLIT, True
     params = context.params
     n_entries = _condense(coding, histogram, node, context)
     entries = _first_entries(context.work.entries, n_entries)

@@ -2,18 +2,20 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from whytree.arrays import Array
+from whytree.features.feature import Features
 from whytree.kernels.compiler.lanes import LANES
 from whytree.kernels.encode import thresholds
 from whytree.kernels.encode.levels import INDEX_SPARE, SURVEY, keep_distinct, write_planes
-from whytree.kernels.layout import BINS, CODING, Codes, PackedTrees
+from whytree.kernels.layout import BINS, CODING, Codes, PackedTrees, SparseCodes
 from whytree.memory import need_memory
+from whytree.table.repeats import label_checksums
 from whytree.table.schema import Kind
 from whytree.table.table import Table
 from whytree.table.zones import offsets_at
@@ -47,14 +49,32 @@ class Coded:
     """A table, its codes for the grower, and what is needed to turn cuts between levels back into thresholds."""
 
     table: Table
-    codes: Codes
-    surveys: Array  # SURVEY, by column
+    features: Features
+    dense: Table  # with a column for each dense feature; `table` itself if it has no dates and no text
+    codes: Codes  # of those columns
+    surveys: Array  # SURVEY, by dense feature
     blocks: Sequence[ColumnBlock]
+    sparse: SparseCodes | None = None
 
     @property
     def fingerprint(self) -> str:
         """A hash of each column's values, which the order of the rows does not change."""
-        return hashlib.sha256(self.surveys["digest"].astype("<i8").tobytes()).hexdigest()[:32]
+        schema = self.table.schema
+        digests = self.surveys["digest"][: len(schema)].astype("<i8")
+        for place in schema.text_columns:
+            digests[place] = label_checksums(self.table.column(place), schema[place]).sum(dtype=np.int64)
+        return hashlib.sha256(digests.tobytes()).hexdigest()[:32]
+
+    def without(self, unasked: Array) -> "Coded":
+        """The same, but no split may ask about the dense features that are flagged."""
+        codings = self.codes.columns.copy()
+        codings["unasked"] = unasked
+        return replace(self, codes=self.codes._replace(columns=codings))
+
+    @property
+    def unasked(self) -> Array:
+        """By dense feature, whether no split may ask about it."""
+        return self.codes.columns["unasked"] != 0
 
     @property
     def holds_values(self) -> bool:
@@ -68,7 +88,7 @@ class Coded:
             return
         last_columns = [block.columns[-1] for block in self.blocks]
         levels_so_far = np.cumsum(self.surveys["levels"])[last_columns]
-        rounds = levels_so_far // (_most_held(self.table) + 1)
+        rounds = levels_so_far // (_most_held(self.dense) + 1)
         for number in np.unique(rounds):
             blocks = [self.blocks[place] for place in np.flatnonzero(rounds == number).tolist()]
             in_threads(self._placer(blocks, threads), packs, threads)
@@ -83,7 +103,7 @@ class Coded:
         values = np.concatenate(parts) if len(parts) > 1 else parts[0]
         columns = slice(blocks[0].columns.start, blocks[-1].columns.stop)
         n_levels = self.surveys["levels"][columns]
-        firsts = np.full(len(self.surveys), -1)
+        firsts = np.full(len(self.features), -1)
         firsts[columns] = n_levels.cumsum() - n_levels
         offsets = self._zone_offsets(values, firsts)
         styles = self._styles
@@ -93,7 +113,7 @@ class Coded:
         """Each value's offset from UTC, where columns start at `firsts`. Empty if no column has a zone."""
         offsets = _NO_OFFSETS
         for column in np.flatnonzero(self._styles == thresholds.MOMENTS).tolist():
-            zone = self.table.schema[column].zone
+            zone = self.dense.schema[column].zone
             if zone is None or firsts[column] < 0:
                 continue
             if not len(offsets):
@@ -104,14 +124,14 @@ class Coded:
 
     def thresholds_between(self, column: int, values: Array) -> Array:
         """The threshold that a cut would get between each two of these ascending values."""
-        zone = self.table.schema[column].zone
+        zone = self.dense.schema[column].zone
         offsets = _NO_OFFSETS if zone is None else offsets_at(values, zone)
         return thresholds.thresholds_between(values, offsets, self._styles[column])
 
     @cached_property
     def _styles(self) -> Array:
         """By column, what counts as a round threshold in it."""
-        schema = self.table.schema
+        schema = self.dense.schema
         styles = np.where(self.surveys["whole"], thresholds.WHOLE, thresholds.DECIMAL)
         styles[schema.is_kind(Kind.DATE)] = thresholds.DAYS
         styles[schema.is_kind(Kind.DATETIME)] = thresholds.MOMENTS
@@ -123,7 +143,7 @@ class Coded:
         if block.distinct is not None:
             return block.distinct
         surveys = np.empty(len(block.columns), SURVEY)
-        return _survey(self.table, block.columns, self.table.by_column(block.columns), surveys)
+        return _survey(self.dense, block.columns, self.dense.by_column(block.columns), surveys)
 
 
 def _most_held(table: Table) -> int:
@@ -151,6 +171,25 @@ def _survey(table: Table, columns: range, values: Array, surveys: Array) -> Arra
 
 
 def encode(table: Table, threads: int) -> Coded:
+    """The codes of all of a table's features."""
+    features = Features(table.schema)
+    dense = features.dense_table(table)
+    codes, surveys, blocks = _dense_codes(dense, threads)
+    sparse = _sparse_codes(features.sparse_matrix(table)) if features.n_sparse else None
+    return Coded(table, features, dense, codes, surveys, blocks, sparse)
+
+
+def _sparse_codes(by_row: Any) -> SparseCodes:
+    by_feature = by_row.tocsc()
+    return SparseCodes(
+        row_starts=by_row.indptr.astype(np.int64),
+        features=by_row.indices.astype(np.int32, copy=False),
+        feature_starts=by_feature.indptr.astype(np.int64),
+        rows=by_feature.indices.astype(np.int32, copy=False),
+    )
+
+
+def _dense_codes(table: Table, threads: int) -> tuple[Codes, Array, list[ColumnBlock]]:
     """Replace each value with its rank in its column: a byte for up to 256 distinct values, and rarely over three."""
     n_columns = len(table.schema)
     # Every column has room for the most planes that it could need. Pages that are never written take no memory.
@@ -164,6 +203,7 @@ def encode(table: Table, threads: int) -> Coded:
     codings["unordered"] = table.schema.is_kind(Kind.CATEGORY)
     codings["plane"] = np.arange(n_columns)
     codings["stride"] = n_columns
+    codings["unasked"][table.schema.unasked_columns] = True
     pieces = spans(table.rows, _BLOCK_CELLS)
     is_tall = len(pieces) != 1  # such a column is read again in pieces, rather than held both sorted and as it is
 
@@ -182,7 +222,7 @@ def encode(table: Table, threads: int) -> Coded:
 
     doing = "Reading the columns" if table.rows * n_columns > _PROGRESS_FROM else None
     blocks = in_threads(code, spans(n_columns, _BLOCK_CELLS // table.rows), threads, doing)
-    return Coded(table, Codes(planes, codings, _NO_BINS), surveys, blocks)
+    return Codes(planes, codings, _NO_BINS), surveys, blocks
 
 
 def _choose_bins(codings: Array, surveys: Array) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from whytree.table.coding import encode
+from whytree.features.coding import encode
 from whytree.table.frames import frame_of, training_table
 
 

@@ -4,12 +4,16 @@ Rows also repeat naturally, as answers to a few yes-or-no questions do. New rows
 rows are not copies.
 """
 
+from dataclasses import replace
+from typing import NamedTuple
+
 import numpy as np
 
 from whytree.arrays import Array
 from whytree.errors import warn
+from whytree.features.coding import Coded, planes_of
 from whytree.kernels.checks.copies import add_to_hashes
-from whytree.table.coding import Coded, planes_of
+from whytree.table.target import Target, numbered
 
 _MIN_SHARE = 0.1  # of the rows that must have a twin, beyond chance. Fewer would hardly move a score.
 _MIN_ODDS = 5  # the odds of having a twin, as a multiple of those with each column shuffled
@@ -25,16 +29,28 @@ _FEW_TIMES = 5  # more than a join usually makes, and fewer than the rows of a c
 _FIRST_COLUMNS = 16  # hashed before the first look at how many rows repeat
 
 
-def copies_in(coded: Coded, answers: Array, groups: Array | None) -> Array | None:
-    """By row, a number that it shares with its copies, and so with their groups.
+class Copies(NamedTuple):
+    """The copies in a table."""
 
-    None if there are few copies, if the groups already keep them together, or if they link nearly all the groups.
-    """
+    groups: Array  # by row, a number that it shares with its copies, and so with their groups if it has one
+    n_distinct: int  # rows
+
+
+def copies_in(coded: Coded, answers: Array, groups: Array | None) -> Copies | None:
+    """The table's copies. None if there are few, or if they link nearly all of the groups."""
     hashes = _hashes_if_many_repeat(coded)
     if hashes is None or not _are_copies(coded, hashes, answers):
         return None
-    _, copies = np.unique(hashes, return_inverse=True)
-    return copies if groups is None else _joined_with_groups(copies, groups)
+    copies = numbered(hashes)
+    joined = copies if groups is None else _joined_with_groups(copies, groups)
+    return None if joined is None else Copies(joined, int(copies.max()) + 1)
+
+
+def with_copies(target: Target, copies: Copies | None) -> Target:
+    """The target, with each row in one group with its copies."""
+    if copies is None:
+        return target
+    return replace(target, groups=copies.groups, rows_per_case=len(target.values) / copies.n_distinct)
 
 
 def _hashes_if_many_repeat(coded: Coded) -> Array | None:
@@ -100,7 +116,7 @@ def _joined_with_groups(copies: Array, groups: Array) -> Array | None:
     _, components = csgraph.connected_components(links, directed=False)
     _, joined = np.unique(components[groups], return_inverse=True)
     if joined.max() == groups.max():
-        return None
+        return groups
     if joined.max() + 1 < _MIN_DISTINCT:
         warn("many rows have copies in other groups, too many to keep apart, so the score may be too good")
         return None

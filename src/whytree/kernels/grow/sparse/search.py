@@ -1,0 +1,170 @@
+"""Find a node's best split on a sparse feature, and let it challenge the best on a dense one.
+
+The two kinds are drawn apart, so that thousands of words never take the turn of a few columns. The best of many words
+gains something by luck alone, so it pays that much before it is compared.
+"""
+
+import math
+from typing import NamedTuple
+
+from whytree.arrays import Array
+from whytree.kernels.compiler.intrinsics import as_bits, at, plain
+from whytree.kernels.compiler.jit import called, inlined
+from whytree.kernels.compiler.views import sliced
+from whytree.kernels.grow.packing import row_of, rows_in
+from whytree.kernels.grow.partition import Partition, partition
+from whytree.kernels.grow.sparse.state import SparseBuffers
+from whytree.kernels.grow.sparse.sums import sum_features
+from whytree.kernels.grow.split_rules import (
+    Criterion,
+    beats,
+    cost_of,
+    criterion_for,
+    draw_column,
+    large_enough,
+    term,
+)
+from whytree.kernels.grow.state import NO_BLANKS, BestSplit, GrowerContext, NodeStats, Split
+from whytree.kernels.layout import PRESENT
+from whytree.kernels.node_bits import BLANK_SECOND, THRESHOLD
+
+_THRESHOLD = PRESENT / 2
+_MARKS_PER_LOOKUP = 32  # looking through one row's features costs about as much as marking so many rows
+_BITS_PER_CHI_SQUARED = 1 / (2 * math.log(2))
+
+
+class _Found(NamedTuple):
+    """The best of the sparse features that a node tried."""
+
+    feature: int  # its place among the sparse ones, or -1
+    gain: float
+    left: int  # the weight_count of the rows that have it
+    n_tried: int
+
+
+@inlined
+def with_sparse_split(
+    best: BestSplit, node: NodeStats, seed: int, context: GrowerContext, buffers: SparseBuffers
+) -> BestSplit:
+    """The better of the best dense split and the best sparse one."""
+    if best.column >= 0 and best.score >= node.cost - node.tolerance:  # nothing beats pure branches
+        return best
+    sum_features(node, context, buffers)
+    found = _best_feature(node, ~seed, context, buffers)
+    if found.feature < 0:
+        return best
+    score = found.gain - _gain_by_luck(found.n_tried, node, context)
+    if best.column >= 0 and score <= best.score + node.tolerance:
+        return best
+    split = Split(found.gain + node.tolerance, found.left, 0, 0, NO_BLANKS, information=0.0)
+    return BestSplit(len(context.codes.columns) + found.feature, split, score, best.n_constant, slot=0, cut=0)
+
+
+@called
+def _best_feature(node: NodeStats, seed: int, context: GrowerContext, buffers: SparseBuffers) -> _Found:
+    """Try features until enough have been tried. One too rare to split on is set aside for descendants too."""
+    params = context.params
+    tally = buffers.tally[0]
+    listed = buffers.listed
+    criterion = criterion_for(node.weight_count >> params.weight_shift, context)
+    is_random = params.max_sparse < tally.n_live
+    best_feature = plain(-1)
+    best_gain = -math.inf
+    best_left = plain(0)
+    n_tried = plain(0)
+    n_drawn = plain(0)
+    place = plain(0)
+    while (place < tally.n_live) & (n_tried < params.max_sparse):
+        if is_random:
+            draw_column(sliced(listed, 0, tally.n_live), place, seed + n_drawn * len(listed))
+            n_drawn += 1
+        feature = listed[at(place)]
+        sums = buffers.sums[at(feature)]
+        left = _weight_count(sums, node, context)
+        if (left == 0) | (not large_enough(left, node, params)):
+            tally.n_live -= 1
+            listed[at(place)] = listed[at(tally.n_live)]
+            listed[at(tally.n_live)] = feature
+            continue
+        place += 1
+        if (left == node.weight_count) | (not large_enough(node.weight_count - left, node, params)):
+            continue
+
+        n_tried += 1
+        gain = _gain(sums, left, node, criterion, context, buffers)
+        if beats(gain, best_gain, node.tolerance, feature > best_feature):
+            best_feature = feature
+            best_gain = gain
+            best_left = left
+    return _Found(best_feature, best_gain, best_left, n_tried)
+
+
+@inlined
+def _weight_count(sums: Array, node: NodeStats, context: GrowerContext) -> int:
+    if not context.params.n_classes:
+        return sums[0]
+    total = 0
+    for i in range(node.n_classes):
+        total += sums[at(context.work.present_classes[i])]
+    return total
+
+
+@inlined
+def _gain(
+    sums: Array, left: int, node: NodeStats, criterion: Criterion, context: GrowerContext, buffers: SparseBuffers
+) -> float:
+    """The gain of parting the rows that have a feature, whose weight_count is `left`, from the rest."""
+    shift = context.params.weight_shift
+    weight = node.weight_count >> shift
+    left_weight = left >> shift
+    right_weight = weight - left_weight
+    if not context.params.n_classes:
+        tally = buffers.tally[0]
+        excess = (sums[1] - tally.target_sum * (left_weight / weight)) / tally.steps_per_unit
+        return excess * excess * weight / (float(left_weight) * right_weight)  # the sum of squares between the sides
+
+    left_terms = 0.0
+    right_terms = 0.0
+    for i in range(node.n_classes):
+        label = at(context.work.present_classes[i])
+        left_terms += term(sums[label] >> shift, criterion)
+        right_terms += term((context.work.class_totals[label] - sums[label]) >> shift, criterion)
+    return node.cost - cost_of(left_weight, left_terms, criterion) - cost_of(right_weight, right_terms, criterion)
+
+
+@inlined
+def _gain_by_luck(n_tried: int, node: NodeStats, context: GrowerContext) -> float:
+    """How much more the best of n features of noise gains than one does: about 2 ln n, in units of chi-squared."""
+    params = context.params
+    n_cases = rows_in(node.weight_count, params) / params.rows_per_case
+    if params.entropy:
+        unit = (node.weight_count >> params.weight_shift) / n_cases * _BITS_PER_CHI_SQUARED
+    else:
+        unit = node.cost / n_cases / max(1, node.n_classes - 1)
+    return params.luck_share * 2 * math.log(n_tried) * unit
+
+
+@called
+def split_by_presence(feature: int, node: NodeStats, context: GrowerContext, buffers: SparseBuffers) -> Partition:
+    """Sort the node's samples into those that have this sparse feature, and then the rest."""
+    params = context.params
+    codes = buffers.codes
+    samples = sliced(context.work.samples, node.start, node.stop)
+    sides = context.work.sides[0]
+    holders = sliced(codes.rows, codes.feature_starts[at(feature)], codes.feature_starts[at(feature + 1)])
+    if len(holders) <= _MARKS_PER_LOOKUP * len(samples):
+        for i in range(len(holders)):
+            buffers.marks[at(holders[i])] = 1
+        for i in range(len(samples)):
+            sides[i] = 1 - buffers.marks[at(row_of(samples[i], params))]
+        for i in range(len(holders)):
+            buffers.marks[at(holders[i])] = 0
+    else:
+        for i in range(len(samples)):
+            row = row_of(samples[i], params)
+            is_absent = True
+            for stored in range(at(codes.row_starts[at(row)]), at(codes.row_starts[at(row + 1)])):
+                is_absent &= codes.features[stored] != feature
+            sides[i] = is_absent
+    middle = partition(node, sides, plain(0), plain(1) == 1, context.work)
+    return Partition(as_bits(_THRESHOLD), THRESHOLD | BLANK_SECOND, middle, n_branches=2)

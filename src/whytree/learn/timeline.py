@@ -1,0 +1,146 @@
+"""Find out whether a table's rows are in time, and which column tells it."""
+
+import math
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from whytree.arrays import Array
+from whytree.errors import WhytreeError, did_you_mean, quoted, warn
+from whytree.table.schema import Kind, LabelIndex, Schema
+from whytree.table.table import Table
+
+MIN_ROWS = 40  # with fewer, the latest fifth could not judge anything
+_MIN_DATES = 5  # different ones, for a column to be taken for the time unasked. Fewer are more like categories.
+_MIN_FILLED = 0.8  # of the rows. A date that many lack, such as that of leaving, is not when the rows happened.
+_LOOKED_AT = 20_000  # rows, which are enough to see an order
+
+# An order is far beyond chance if it is so many standard errors from none, and also plain to see: either so many steps
+# from row to row go the same way, or the dates have such a correlation with the rows' places. With two rows to each
+# group, three steps in four go the same way.
+_STANDARD_ERRORS = 5
+_SAME_WAY = 0.7
+_CORRELATION = 0.7
+
+# New rows are not born later than old ones, however the table is sorted.
+_DATE_OF_BIRTH = re.compile(r"(?i)birth(?!s)|(^|[\W_])(born|dob|bday)($|[\W_])|geburt|geboorte|naissance|nasc|nacim")
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    """When each row happened."""
+
+    column: int
+    times: Array  # by row. A blank counts as the earliest, so that such a row is never one of the later ones.
+    is_followed: bool  # whether the rows are in time. If not, they only have a date, and are scored both ways.
+
+
+def timeline_of(table: Table, time: str | int | None, groups: Array | None) -> Timeline | None:
+    """The timeline for a model's `time` setting: that of the column named, or for "auto" of the likeliest date."""
+    if time is None:
+        return None
+    if time != "auto":
+        return _named_timeline(table, time_column(table.schema, time))
+    if table.schema.all_numbers or table.rows < MIN_ROWS:
+        return None
+
+    best = None
+    for place, column in enumerate(table.schema.columns):
+        if not column.is_date or _DATE_OF_BIRTH.search(column.name):
+            continue
+        dates = table.column(place)
+        filled = dates[np.isfinite(dates)]
+        if len(filled) < _MIN_FILLED * table.rows or len(np.unique(_evenly_spaced(filled))) < _MIN_DATES:
+            continue
+        # Of dates in no order, the latest is the likeliest to be when the rows happened.
+        rank = (_orderliness(dates, groups), float(np.median(_evenly_spaced(filled))))
+        if best is None or rank > best[0]:
+            best = rank, place, dates
+    if best is None:
+        return None
+    (orderliness, _), place, dates = best
+    return Timeline(place, _blanks_first(dates), is_followed=orderliness > 0)
+
+
+def time_column(schema: Schema, time: str | int) -> int:
+    """The place of the column that `time` names or numbers."""
+    place = LabelIndex(schema.names).find(time)
+    if place < 0 and isinstance(time, int) and time < len(schema):
+        return time
+    if place < 0:
+        raise WhytreeError(f"time={time!r} is not one of the columns{did_you_mean(str(time), schema.names)}")
+    return place
+
+
+def _named_timeline(table: Table, place: int) -> Timeline | None:
+    column = table.schema[place]
+    if column.kind == Kind.TEXT:
+        raise WhytreeError(f"column {quoted(column.name)} holds prose, which cannot tell the time")
+    times = table.column(place)
+    if not np.fmin.reduce(times) < np.fmax.reduce(times):
+        warn(f"column {quoted(column.name)} never changes, so it cannot tell earlier rows from later ones")
+        return None
+    return Timeline(place, _blanks_first(times), is_followed=True)
+
+
+def _blanks_first(times: Array) -> Array:
+    return np.where(np.isnan(times), -np.inf, times)
+
+
+def _evenly_spaced(values: Array) -> Array:
+    return values[:: 1 + len(values) // _LOOKED_AT]
+
+
+def _orderliness(dates: Array, groups: Array | None) -> float:
+    """From 0 to 1, how well the rows follow the dates: either way round, and overall or within groups.
+
+    It is 0 unless the order is far beyond chance.
+    """
+    is_filled = np.isfinite(dates)
+    measures = [_agreement_of_steps(np.diff(dates[is_filled])), _agreement_with_places(dates[is_filled])]
+    if groups is not None:
+        order = np.argsort(groups[is_filled], kind="stable")
+        is_within_group = np.diff(groups[is_filled][order]) == 0
+        measures.append(_agreement_of_steps(np.diff(dates[is_filled][order])[is_within_group]))
+    return max(measures)
+
+
+def _agreement_of_steps(steps: Array) -> float:
+    """How far the steps from row to row go one way. Groups that lie one after another each add only one step back."""
+    n_up = int(np.count_nonzero(steps > 0))
+    n_steps = n_up + int(np.count_nonzero(steps < 0))
+    excess = abs(2 * n_up - n_steps)
+    is_plain = max(n_up, n_steps - n_up) >= _SAME_WAY * n_steps
+    return excess / n_steps if is_plain and excess > _STANDARD_ERRORS * math.sqrt(n_steps) else 0.0
+
+
+def _agreement_with_places(dates: Array) -> float:
+    """The size of the dates' rank correlation with their places. It shows an order that is rough, or has long ties."""
+    dates = _evenly_spaced(dates)
+    correlation = abs(rank_correlation(dates, np.arange(len(dates))))
+    return correlation if correlation >= max(_CORRELATION, _STANDARD_ERRORS / math.sqrt(len(dates))) else 0.0
+
+
+def rank_correlation(first: Array, second: Array) -> float:
+    """Spearman's correlation, or 0 if either never changes."""
+    ranks = [np.searchsorted(np.sort(values), values) for values in (first, second)]
+    if len(first) < 2 or not all(map(np.ptp, ranks)):
+        return 0.0
+    return float(np.asarray(np.corrcoef(np.array(ranks)))[0, 1])
+
+
+def trending_columns(table: Table, timeline: Timeline) -> list[int]:
+    """The column that tells the time and the dates that move with it. New rows will lie beyond their ranges."""
+    times = _evenly_spaced(timeline.times)
+
+    def moves_with_time(place: int) -> bool:
+        dates = _evenly_spaced(table.column(place))
+        is_filled = np.isfinite(dates)
+        return is_filled.mean() >= _MIN_FILLED and rank_correlation(dates[is_filled], times[is_filled]) >= _CORRELATION
+
+    return [
+        place
+        for place, column in enumerate(table.schema.columns)
+        if place == timeline.column or (column.is_date and moves_with_time(place))
+    ]

@@ -1,0 +1,169 @@
+"""Trials: a few trees for each of several ways to learn, judged on the same rows."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from whytree.arrays import Array
+from whytree.kernels.grow.grower import Task
+from whytree.learn.bagging import ValidationSample, grow_batches, sample_of_rows, training_walker, validation_sample
+from whytree.learn.growing import Grown, TrainingContext, seeds_for, task_for
+from whytree.learn.validation import Pair, Validation
+from whytree.threads import in_threads
+
+MIN_ROWS = 100  # with fewer, the differences among trials are lost in noise
+
+# These bound the time that trials add to a fit, at the cost of a noisier choice.
+_TRIAL_ROWS = 8000  # trials on a larger table grow on a sample of this size
+TREES_PER_HALF = 6  # a trial forest has two halves, whose errors are independent
+
+_MAX_STRETCH = 2  # calibration is trusted to double the votes' distance from the guess, and no more
+_THREADED_FROM = 1000  # validation rows; fewer are predicted sooner than they could be handed to other threads
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """A small forest, and how it did."""
+
+    halves: list[Grown]  # those of the first pair of rows
+    losses: Array  # each judged row's part of the whole forest's expected loss, as a share of the always-guess loss
+
+    def saving_over(self, other: "Trial") -> tuple[float, float]:
+        """The loss that it saves over another trial, and the standard error of that."""
+        savings = other.losses - self.losses
+        return float(savings.sum()), float(savings.std() * math.sqrt(len(savings)))
+
+
+class TrialRows(NamedTuple):
+    """A sample of one of a validation's pairs."""
+
+    learned: Array  # the rows from which trial trees draw
+    stands_for: Array  # how many of the table's rows each represents
+    judged: ValidationSample
+    places: Array  # by judged row: the place in `learned` of the row, or of one in its group; or -1
+
+
+class _Votes(NamedTuple):
+    """The votes of half a trial forest, by judged row."""
+
+    sums: Array
+    voters: Array
+
+
+def trial_rows(context: TrainingContext, validation: Validation) -> list[TrialRows]:
+    """The rows for trials, from each of a validation's pairs."""
+    return [_sample_of_pair(context, pair, len(validation.pairs)) for pair in validation.pairs]
+
+
+def _sample_of_pair(context: TrainingContext, pair: Pair, n_pairs: int) -> TrialRows:
+    learned, stands_for = sample_of_rows(context.target, pair.learned, _TRIAL_ROWS, (context.settings.random_state, 1))
+    judged = validation_sample(context, pair.judged, 1 / n_pairs)
+    groups = context.target.groups
+    if groups is None:
+        return TrialRows(learned, stands_for, judged, _places_among(judged.rows, learned))
+    learned_groups, firsts = np.unique(groups[learned], return_index=True)
+    places = _places_among(groups[judged.rows], learned_groups)
+    return TrialRows(learned, stands_for, judged, np.where(places < 0, -1, firsts[places]))
+
+
+def _places_among(wanted: Array, ascending: Array) -> Array:
+    """The place of each wanted value, or -1."""
+    places = np.minimum(np.searchsorted(ascending, wanted), len(ascending) - 1)
+    places[ascending[places] != wanted] = -1
+    return places
+
+
+def run_trials(ways: Sequence[TrainingContext], samples: Sequence[TrialRows], doing: str) -> list[Trial]:
+    """A trial for each of these ways to learn from one table. All grow from the same seeds, and so on the same rows."""
+    context = ways[0]
+    seeds_by_half = seeds_for(context.settings, 2 * TREES_PER_HALF).reshape(2, TREES_PER_HALF)
+    halves_by_sample = []
+    votes_by_sample = []
+    for sample in samples:
+        tasks = [_trial_task(way, sample) for way in ways]
+        halves = grow_batches(context, [(task, seeds) for task in tasks for seeds in seeds_by_half], doing, drawn=True)
+        halves_by_sample.append(halves)
+        votes_by_sample.append(_votes_of(halves, context, sample))
+
+    votes = [_Votes(*map(_joined, zip(*by_sample, strict=True))) for by_sample in zip(*votes_by_sample, strict=True)]
+    truth = _joined([sample.judged.truth for sample in samples])
+    weights = _joined([sample.judged.weights for sample in samples])
+    losses = _expected_losses(votes, truth, weights, context)
+    return [Trial(halves_by_sample[0][2 * place : 2 * place + 2], losses[place]) for place in range(len(ways))]
+
+
+def _joined(arrays: Sequence[Array]) -> Array:
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+
+
+def _trial_task(context: TrainingContext, sample: TrialRows) -> Task:
+    if len(sample.learned) == context.rows:
+        return task_for(context, until_pure=False)
+    return task_for(context.for_fewer_rows(), sample.learned, sample.stands_for, until_pure=False)
+
+
+def _votes_of(halves: list[Grown], context: TrainingContext, sample: TrialRows) -> list[_Votes]:
+    """Each half's votes on the judged rows, from the trees that did not draw them."""
+
+    def votes_of(half: Grown) -> _Votes:
+        walker = training_walker(context, [half.packed])
+        return _Votes(*walker.out_of_bag(sample.judged.table, half.drawn, 1, places=sample.places))
+
+    return in_threads(votes_of, halves, context.threads if len(sample.places) > _THREADED_FROM else 1)
+
+
+def _expected_losses(halves: list[_Votes], answers: Array, row_weights: Array, context: TrainingContext) -> list[Array]:
+    """`Trial.losses` for each pair of halves.
+
+    A few trees overstate the loss of deep ones, whose noise a whole forest would average away. The two halves' noises
+    are independent, so the product of their errors is free of it:
+    (truth − first)·(truth − second) = truth² − truth·(first + second) + first·second.
+    """
+    first_voters = halves[0].voters  # every candidate has the same
+    second_voters = halves[1].voters
+    voter_pairs = first_voters * second_voters
+    weights = row_weights * voter_pairs
+    if not weights.any():
+        return [weights] * (len(halves) // 2)
+    # The share of the halves' squared difference that would remain as noise in a whole forest.
+    noise_share = voter_pairs / np.maximum(first_voters + second_voters, 1) / context.settings.n_estimators
+
+    truth = _truth_matrix(answers, context)
+    guess = (truth @ weights / weights.sum())[:, None]
+    unit = np.abs(truth - guess).max() or 1.0  # keeps the squares in range
+    truth = (truth - guess) / unit
+    guess_losses = (truth * truth).sum(axis=0) * weights
+    total_guess_loss = guess_losses.sum() or 1.0
+
+    def centred(votes: _Votes) -> Array:
+        return (np.divide(votes.sums.T, np.maximum(votes.voters, 1), order="C") - guess) / unit
+
+    losses = []
+    for first, second in zip(map(centred, halves[::2]), map(centred, halves[1::2]), strict=True):
+        covariance = (truth * (first + second)).sum(axis=0) * (weights / 2)  # of the votes with the truth
+        variance = (first * second + (first - second) ** 2 * noise_share).sum(axis=0) * weights  # of the votes
+        stretch = _best_stretch(covariance, variance) if context.calibrates else 1.0
+        losses.append((guess_losses - 2 * stretch * covariance + stretch**2 * variance) / total_guess_loss)
+    return losses
+
+
+def _truth_matrix(answers: Array, context: TrainingContext) -> Array:
+    """The judged rows' numbers as one row, or a row of indicators for each class.
+
+    Classes run down the array, so that a sum over them is a few long additions.
+    """
+    outcome = context.target.outcome
+    if outcome.classes is None:
+        return answers[None].astype(float)
+    return (answers == np.arange(outcome.width)[:, None]).astype(float)
+
+
+def _best_stretch(covariance: Array, variance: Array) -> float:
+    """The least-squares factor for the votes. It stands in for calibration, which mends timid or bold votes."""
+    total_variance = variance.sum()
+    if total_variance > 0:
+        return min(max(covariance.sum() / total_variance, 0), _MAX_STRETCH)
+    return 1.0

@@ -1,0 +1,114 @@
+"""Validation: pairs of rows to learn from and rows to judge on.
+
+Pruning, tuning, calibration, importance and the score all use one. No pair has a group on both sides, and a row and
+its copies are one group. If the rows are in time, those judged are later than those learned from.
+"""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from whytree.arrays import Array
+from whytree.learn.timeline import Timeline
+from whytree.table.target import Target, numbered
+
+Source: TypeAlias = Literal["cross-validation", "out-of-bag", "later rows"]
+
+FOLDS = 5  # each costs a tree, and more would only bring the folds' trees a little nearer to the real one
+
+# The latest rows are judged in so many stretches, each by what was learned from all the rows before it. Judging more of
+# them would be steadier, but would leave too few seasons to learn from.
+_LATER_SHARE = 0.2
+LATER_STRETCHES = 1
+# Groups that have both earlier and later rows are left out of learning. If that would take more than this share of the
+# earlier rows, only some of the groups are judged.
+_MAX_GIVEN_UP = 1 / 3
+
+
+class Pair(NamedTuple):
+    """Rows to learn from, and rows on which to judge what was learned. Both are in ascending order."""
+
+    learned: Array
+    judged: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Validation:
+    """Some pairs, no two of which judge the same row."""
+
+    source: Source
+    pairs: list[Pair]
+
+
+class HeldOut(NamedTuple):
+    """Predictions for rows that were not learned from."""
+
+    source: Source
+    predictions: Array  # by row and class; NaN for a row that was not judged
+
+
+def out_of_bag(n_rows: int) -> Validation:
+    """A forest's own validation: each tree judges the rows, or the groups, that it did not draw."""
+    rows = np.arange(n_rows)
+    return Validation("out-of-bag", [Pair(rows, rows)])
+
+
+def shuffled_folds(target: Target, seed: int) -> Validation | None:
+    """Folds to which each class is dealt evenly, in whole groups. None if there are too few rows for two."""
+    if target.groups is None:
+        first_rows = np.arange(len(target.values))
+        group_of_row = first_rows
+    else:
+        _, first_rows, group_of_row = np.unique(numbered(target.groups), return_index=True, return_inverse=True)
+    n_groups = len(first_rows)
+    n_folds = min(FOLDS, n_groups)
+    if n_folds < 2:
+        return None
+
+    order = np.random.default_rng(seed).permutation(n_groups)
+    if target.outcome.classes is not None:
+        order = order[np.argsort(target.values[first_rows[order]], kind="stable")]
+    fold_of_group = np.empty(n_groups, np.uint8)
+    fold_of_group[order] = np.arange(n_groups) % n_folds
+    fold_of_row = fold_of_group[group_of_row]
+    pairs = [Pair(np.flatnonzero(fold_of_row != fold), np.flatnonzero(fold_of_row == fold)) for fold in range(n_folds)]
+    return Validation("cross-validation", pairs)
+
+
+def later_rows(
+    timeline: Timeline, target: Target, seed: int, share: float = 0, n_stretches: int = 0
+) -> Validation | None:
+    """The latest rows, each with rows before it to learn from. None if there are no such rows."""
+    times = timeline.times
+    starts = _stretch_starts(times, share or _LATER_SHARE, n_stretches or LATER_STRETCHES)
+    pairs = []
+    for start, stop in zip(starts, [*starts[1:], None], strict=True):
+        is_judged = times >= start if stop is None else (times >= start) & (times < stop)
+        pair = Pair(np.flatnonzero(times < start), np.flatnonzero(is_judged))
+        pairs += [pair] if target.groups is None else _with_groups_apart(pair, target.groups, seed)
+    pairs = [pair for pair in pairs if len(pair.learned) and len(pair.judged)]
+    return Validation("later rows", pairs) if pairs else None
+
+
+def _stretch_starts(times: Array, share: float, n_stretches: int) -> list[float]:
+    """The first time of each stretch. Rows of one time are never parted, so a stretch starts at the nearest change."""
+    ordered = np.sort(times)
+    changes = 1 + np.flatnonzero(ordered[1:] > ordered[:-1])
+    wanted = len(times) * (1 - share + share * np.arange(n_stretches) / n_stretches)
+    nearest = {int(changes[np.abs(changes - place).argmin()]) for place in wanted}
+    return ordered[sorted(nearest)].tolist()
+
+
+def _with_groups_apart(pair: Pair, groups: Array, seed: int) -> list[Pair]:
+    """The pair, with no group on both sides. If most groups run all through time, each fold of them has a pair."""
+
+    def apart(judged: Array) -> Pair:
+        return Pair(pair.learned[~np.isin(groups[pair.learned], groups[judged])], judged)
+
+    whole = apart(pair.judged)
+    if len(whole.learned) >= (1 - _MAX_GIVEN_UP) * len(pair.learned):
+        return [whole]
+    judged_groups = numbered(groups[pair.judged])
+    folds = np.random.default_rng(seed).permutation(judged_groups.max() + 1)[judged_groups] % FOLDS
+    return [apart(pair.judged[folds == fold]) for fold in range(FOLDS)]
