@@ -112,7 +112,7 @@ def holds(condition, values):
 
 def rows_by_node(model, X, number=0):
     """Which rows reach each node, found from the conditions and not by the compiled walk."""
-    values = matched_table(frame_of(X), model.model_.schema, 1).by_row(range(len(X)))
+    values = model.model_.features.by_row(matched_table(frame_of(X), model.model_.schema, 1), range(len(X)))
     tree, reached = model.model_.trees[number], {}
     for node, condition in tree.walk():
         reached[node] = reached[tree.parents[node]] & holds(condition, values) if node else np.ones(len(X), bool)

@@ -72,6 +72,11 @@ class Coded:
         return replace(self, codes=self.codes._replace(columns=codings))
 
     @property
+    def varies(self) -> Array:
+        """By dense feature, whether it has more than one value, counting a blank as one."""
+        return self.surveys["levels"] + (self.surveys["blanks"] > 0) > 1
+
+    @property
     def unasked(self) -> Array:
         """By dense feature, whether no split may ask about it."""
         return self.codes.columns["unasked"] != 0

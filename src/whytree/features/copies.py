@@ -12,6 +12,7 @@ import numpy as np
 from whytree.arrays import Array
 from whytree.errors import warn
 from whytree.features.coding import Coded, planes_of
+from whytree.features.feature import word_index
 from whytree.kernels.checks.copies import add_to_hashes
 from whytree.table.target import Target, numbered
 
@@ -26,6 +27,15 @@ _MEASURED_FROM = 100  # values. A column with so many is a measurement, on which
 # A table with no measurement has copies only if most of its rows repeat, and each only a few times.
 _MULTIPLIED_SHARE = 0.5
 _FEW_TIMES = 5  # more than a join usually makes, and fewer than the rows of a category usually are
+_LONG_TEXT = 60  # characters, on average. Two people seldom write the same at such length.
+
+# Oversampling copies only the rare classes: those with under this share of the rows, even so. They are looked at by
+# themselves if they have so many rows, and up to this share of all. Any more would show in the whole table.
+_RARE_CLASS = 0.2
+_MIN_RARE_ROWS = 20
+_MAX_RARE_SHARE = 0.3
+
+_ALL_ROWS = np.empty(0, np.int64)
 _FIRST_COLUMNS = 16  # hashed before the first look at how many rows repeat
 
 
@@ -36,10 +46,56 @@ class Copies(NamedTuple):
     n_distinct: int  # rows
 
 
+class _Rows:
+    """Some of a coded table's rows, or all, as far as is needed to hash them. It knows only the user's columns."""
+
+    def __init__(self, coded: Coded, answers: Array, rows: Array | None = None) -> None:
+        schema = coded.table.schema
+        self._coded = coded
+        self._rows = rows
+        self.answers = answers if rows is None else answers[rows]
+        self.is_whole = rows is None
+        self.count = len(self.answers)
+        self.levels = coded.surveys["levels"][: len(schema)].copy()
+        self.has_prose = False
+        for place in schema.text_columns:
+            texts = word_index(schema[place]).texts
+            self.levels[place] = len(texts)
+            self.has_prose |= sum(map(len, texts)) >= _LONG_TEXT * max(1, len(texts))
+
+    @property
+    def columns(self) -> Array:
+        """The columns, with those that part the most rows first."""
+        return np.argsort(-self.levels, kind="stable")
+
+    @property
+    def has_measurement(self) -> bool:
+        is_ordered = self._coded.codes.columns["unordered"][: len(self.levels)] == 0
+        is_ordered[self._coded.table.schema.text_columns] = False
+        return self.has_prose or bool((is_ordered & (self.levels >= _MEASURED_FROM)).any())
+
+    def add_to(self, hashes: Array, columns: Array) -> None:
+        """Add each row's values in these columns to its hash."""
+        codes = self._coded.codes
+        planes = planes_of(codes.columns[columns])
+        add_to_hashes(codes.planes, planes, _ALL_ROWS if self._rows is None else self._rows, hashes)
+        for place in set(self._coded.table.schema.text_columns).intersection(columns.tolist()):
+            texts = np.nan_to_num(self._coded.table.column(place), nan=-1).astype(np.int64)
+            multiplier = np.random.default_rng(place).integers(1 << 62) | 1
+            hashes += (texts if self._rows is None else texts[self._rows]) * multiplier
+
+
 def copies_in(coded: Coded, answers: Array, groups: Array | None) -> Copies | None:
-    """The table's copies. None if there are few, or if they link nearly all of the groups."""
-    hashes = _hashes_if_many_repeat(coded)
-    if hashes is None or not _are_copies(coded, hashes, answers):
+    """The table's copies. None if there are few, or if they link nearly all of the groups.
+
+    `answers` are floats for a number, and whole numbers for classes.
+    """
+    every_row = _Rows(coded, answers)
+    hashes = _hashes_of_copies(every_row)
+    if hashes is None and _has_oversampled_classes(coded, answers):
+        hashes = np.zeros(every_row.count, np.int64)
+        every_row.add_to(hashes, every_row.columns)
+    if hashes is None:
         return None
     copies = numbered(hashes)
     joined = copies if groups is None else _joined_with_groups(copies, groups)
@@ -53,20 +109,35 @@ def with_copies(target: Target, copies: Copies | None) -> Target:
     return replace(target, groups=copies.groups, rows_per_case=len(target.values) / copies.n_distinct)
 
 
-def _hashes_if_many_repeat(coded: Coded) -> Array | None:
-    """A hash of each row. Most tables show early that few rows repeat, and get None."""
-    rows = coded.table.rows
+def _has_oversampled_classes(coded: Coded, answers: Array) -> bool:
+    """Whether the rare classes are mostly copies, though they may be too few to show in the whole table."""
+    if answers.dtype.kind == "f":
+        return False
+    counts = np.bincount(answers)
+    is_rare = counts < _RARE_CLASS * len(answers)
+    if not _MIN_RARE_ROWS <= counts[is_rare].sum() <= _MAX_RARE_SHARE * len(answers):
+        return False
+    rare_rows = _Rows(coded, answers, np.flatnonzero(is_rare[answers]))
+    return rare_rows.has_measurement and _hashes_of_copies(rare_rows, _MULTIPLIED_SHARE, fewest=2) is not None
+
+
+def _hashes_of_copies(rows: _Rows, least_share: float = _MIN_SHARE, fewest: int = _MIN_DISTINCT) -> Array | None:
+    """A hash of each row, if at least this share of them have copies, and `fewest` of them differ.
+
+    Most tables show early that few rows repeat.
+    """
     # A column of n distinct values leaves at most 2 (rows - n) rows with a twin.
-    if rows <= _MIN_DISTINCT or 2 * (rows - coded.surveys["levels"].max()) < _MIN_SHARE * rows:
+    if rows.count <= fewest or (rows.is_whole and 2 * (rows.count - rows.levels.max()) < least_share * rows.count):
         return None
-    hashes = np.zeros(rows, np.int64)
-    columns = np.argsort(-coded.surveys["levels"], kind="stable")  # those that part the most rows first
+    hashes = np.zeros(rows.count, np.int64)
+    columns = rows.columns
     for chosen in (columns[:_FIRST_COLUMNS], columns[_FIRST_COLUMNS:]):
         if len(chosen):
-            add_to_hashes(coded.codes.planes, planes_of(coded.codes.columns[chosen]), hashes)
-            if _twins(hashes)[0] < _MIN_SHARE:
+            rows.add_to(hashes, chosen)
+            share, distinct = _twins(hashes)
+            if share < least_share:
                 return None
-    return hashes
+    return hashes if distinct >= fewest and _are_copies(rows, hashes, share, distinct) else None
 
 
 def _twins(hashes: Array) -> tuple[float, int]:
@@ -78,27 +149,26 @@ def _twins(hashes: Array) -> tuple[float, int]:
     return 1 - alone / len(hashes), int(np.count_nonzero(is_new)) - 1
 
 
-def _are_copies(coded: Coded, hashes: Array, answers: Array) -> bool:
-    """Whether the rows that repeat are copies, and do not merely happen to be alike."""
-    share, distinct = _twins(hashes)
-    is_measured = (coded.surveys["levels"] >= _MEASURED_FROM) & (coded.codes.columns["unordered"] == 0)
-    is_multiplied = share >= _MULTIPLIED_SHARE and len(hashes) <= _FEW_TIMES * distinct
-    if distinct < _MIN_DISTINCT or not (is_multiplied or is_measured.any()):
+def _are_copies(rows: _Rows, hashes: Array, share: float, distinct: int) -> bool:
+    """Whether the `share` of the rows that repeat are copies, and do not merely happen to be alike."""
+    repeat_few_times = rows.count <= _FEW_TIMES * distinct
+    if not (rows.has_measurement or (share >= _MULTIPLIED_SHARE and repeat_few_times)):
         return False
-    answer_bits = (answers + 0.0).view(np.int64)
+
+    answer_bits = (rows.answers + 0.0).view(np.int64)
     agreeing, with_answers = _twins(hashes + answer_bits)
     if agreeing < _MIN_AGREEMENT * share or with_answers > _MAX_ANSWERS_PER_DISTINCT_ROW * distinct:
         return False
-    return _is_beyond_chance(agreeing, coded, answer_bits)
+    return (rows.has_prose and repeat_few_times) or _is_beyond_chance(agreeing, rows, answer_bits)
 
 
-def _is_beyond_chance(share: float, coded: Coded, answer_bits: Array) -> bool:
+def _is_beyond_chance(share: float, rows: _Rows, answer_bits: Array) -> bool:
     """Whether far more rows have a twin than would with each column shuffled."""
     random = np.random.default_rng(0)
     shuffled = answer_bits.copy()
-    for column in np.argsort(-coded.surveys["levels"], kind="stable"):
+    for column in rows.columns[:, None]:
         random.shuffle(shuffled)  # the same as shuffling the column that is added next
-        add_to_hashes(coded.codes.planes, planes_of(coded.codes.columns[column : column + 1]), shuffled)
+        rows.add_to(shuffled, column)
         chance, _ = _twins(shuffled)
         # Further columns could only lower the chance.
         if share - chance >= _MIN_SHARE and share * (1 - chance) >= _MIN_ODDS * chance * (1 - share):

@@ -94,7 +94,7 @@ class WordIndex:
     """The words of a column's different texts. Each text is split once, when first needed."""
 
     def __init__(self, texts: Sequence[str]) -> None:
-        self._texts = texts
+        self.texts = texts
         self._matrices: dict[int, tuple[Sequence[str], Any]] = {}
 
     @cached_property
@@ -104,7 +104,7 @@ class WordIndex:
         number_of = numbers.__getitem__
         listed = array("i")
         starts = array("q", [0])
-        for text in self._texts:
+        for text in self.texts:
             listed.extend(set(map(number_of, words_in(text))))
             starts.append(len(listed))
         return dict(numbers), np.asarray(listed), np.asarray(starts)

@@ -18,7 +18,7 @@ from whytree.learn.growing import TrainingContext, cancellation
 from whytree.learn.outliers import capped, far_out_note, far_out_rows
 from whytree.learn.timeline import Timeline, timeline_of
 from whytree.learn.tree import is_pruned, learn_tree, prunable_tree
-from whytree.learn.validation import HeldOut, Validation, later_rows
+from whytree.learn.validation import LAST_THREE_TENTHS, LATEST_FIFTH, HeldOut, Validation, later_rows
 from whytree.learn.weights import learning_weights
 from whytree.memory import explaining_shortage
 from whytree.model.calibration import Calibration
@@ -99,7 +99,8 @@ def with_time(context: TrainingContext) -> TrainingContext:
 
 
 def _later_rows(context: TrainingContext, timeline: Timeline) -> Validation | None:
-    return later_rows(timeline, context.target, context.settings.random_state)
+    cuts = LATEST_FIFTH if context.settings.forest else LAST_THREE_TENTHS
+    return later_rows(timeline, context.target, context.settings.random_state, cuts)
 
 
 def fit(

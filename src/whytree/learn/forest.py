@@ -78,7 +78,7 @@ def learn_forest(context: TrainingContext, needs_drawn: bool) -> Forest:
     if context.calibrates:
         sample = sample or validation_sample(context, np.arange(context.rows))
         calibration = _calibration(context, Judges(packs, drawn), sample, power)
-    return Forest(packs, drawn, chosen._asdict(), calibration, on_later_rows)
+    return Forest(packs, drawn, chosen.as_settings(), calibration, on_later_rows)
 
 
 def _grow_trees(context: TrainingContext, task: Task, seeds: Array, needs_drawn: bool) -> list[Grown]:

@@ -73,6 +73,11 @@ class TrainingContext:
         """How many dense features a split may ask about."""
         return max(1, int(np.count_nonzero(self.coded.codes.columns["unasked"] == 0)))
 
+    @property
+    def has_only_words(self) -> bool:
+        """Whether there are words, and no dense feature that varies."""
+        return self.coded.sparse is not None and not self.coded.varies.any()
+
     def without(self, unasked: Array) -> "TrainingContext":
         """A copy in which no split may ask about the dense features that are flagged."""
         return replace(self, coded=self.coded.without(unasked))
@@ -160,7 +165,7 @@ def task_for(
         free_levels=_FREE_LEVELS if penalises_categories else _NO_LIMIT,
         max_features=_dense_features_tried(context),
         max_sparse=_sparse_features_tried(context),
-        luck_share=LUCK,
+        sparse_only=float(settings.word_share),
         rows_per_case=context.target.rows_per_case,
         max_depth=min(settings.max_depth or _NO_LIMIT, _NO_LIMIT),
         max_leaves=min(settings.max_leaf_nodes or 0, _NO_LIMIT),
@@ -181,27 +186,16 @@ def task_for(
     return Task(context.coded.codes, targets, sampler, params, offered, context.cancelled, context.coded.sparse)
 
 
-LUCK = 1.0
-ROOTS = 1.0
-
-
 def _dense_features_tried(context: TrainingContext) -> int:
-    """How many dense features a node tries. It is 0 if there are only words, and all the rest never vary."""
-    coded = context.coded
-    if coded.sparse is not None and not (coded.surveys["levels"] + (coded.surveys["blanks"] > 0) > 1).any():
-        return 0
-    return features_tried(context.settings.max_features, context.n_dense_features)
+    """How many dense features a node tries."""
+    return 0 if context.has_only_words else features_tried(context.settings.max_features, context.n_dense_features)
 
 
 def _sparse_features_tried(context: TrainingContext) -> int:
-    """How many words a node tries. A number of columns says nothing about words, and a forest then tries their root."""
+    """How many words a node tries: all, in a tree that tries every column, and otherwise the root of their number."""
     n_sparse = context.coded.features.n_sparse
-    max_features = context.settings.max_features
-    if not n_sparse:
-        return 0
-    if isinstance(max_features, int):
-        return max(1, int(ROOTS * math.sqrt(n_sparse)))
-    return features_tried(max_features, n_sparse)
+    tries_all = not context.settings.forest and context.settings.max_features is None
+    return n_sparse if tries_all else math.isqrt(n_sparse)
 
 
 def _in_rows(limit: int | float | str, n_rows: int) -> int:

@@ -19,6 +19,9 @@ _MAX_FOLLOW_UPS = 2  # candidates in each round after the first
 _FIRST_LEAF_SIZE = 5  # Breiman's for regression
 _LEAF_SIZE_FACTOR = 3
 _FEATURES_FACTOR = 2
+# Where words say more than the other columns, a forest does better if most nodes try only words.
+_FIRST_WORD_SHARE = 0.7
+_SECOND_WORD_SHARE = 0.9
 
 # The standard errors by which a candidate must win. More would miss real gains, and fewer would follow noise.
 _STANDARD_ERRORS = 0.6
@@ -36,6 +39,11 @@ class Candidate(NamedTuple):
     max_features: int
     min_samples_leaf: int | float
     splitter: str
+    word_share: float = 0.0
+
+    def as_settings(self) -> dict[str, int | float | str]:
+        """By name, those that a model has a use for."""
+        return {name: value for name, value in self._asdict().items() if name != "word_share" or value}
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,14 +106,17 @@ def tune(context: TrainingContext, samples: Sequence[TrialRows]) -> tuple[Candid
 
 
 def _first_steps(start: Candidate, context: TrainingContext) -> list[Candidate]:
-    """Larger leaves, more columns, and more columns with random cuts, as far as the user left them open."""
+    """Larger leaves, more columns, more columns with random cuts, and more words, as far as the user allows."""
     steps = []
     if context.settings.min_samples_leaf == "auto":
         steps.append(start._replace(min_samples_leaf=round(_FIRST_LEAF_SIZE * context.target.rows_per_case)))
     more_features = _with_more_features(start, context)
     steps.append(more_features)
-    if context.settings.splitter == "auto":
+    if context.settings.splitter == "auto" and not context.has_only_words:
         steps.append(more_features._replace(splitter="random"))
+    has_both_kinds = context.coded.sparse is not None and not context.has_only_words
+    if has_both_kinds and context.settings.max_features == "auto":
+        steps.append(start._replace(word_share=_FIRST_WORD_SHARE))
     return [step for step in steps if step != start]
 
 
@@ -119,7 +130,9 @@ def _follow_ups(start: Candidate, winners: list[Candidate], context: TrainingCon
     """The next candidates: the best step from `start` taken again, and taken together with the second best."""
     best = winners[0]
     candidates = []
-    if best.min_samples_leaf != start.min_samples_leaf:
+    if best.word_share != start.word_share:
+        candidates.append(best._replace(word_share=_SECOND_WORD_SHARE))
+    elif best.min_samples_leaf != start.min_samples_leaf:
         candidates.append(best._replace(min_samples_leaf=_LEAF_SIZE_FACTOR * best.min_samples_leaf))
         candidates.append(_with_more_features(best, context))
     elif best.max_features != start.max_features:

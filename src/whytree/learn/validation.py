@@ -4,6 +4,7 @@ Pruning, tuning, calibration, importance and the score all use one. No pair has 
 its copies are one group. If the rows are in time, those judged are later than those learned from.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -17,10 +18,10 @@ Source: TypeAlias = Literal["cross-validation", "out-of-bag", "later rows"]
 
 FOLDS = 5  # each costs a tree, and more would only bring the folds' trees a little nearer to the real one
 
-# The latest rows are judged in so many stretches, each by what was learned from all the rows before it. Judging more of
-# them would be steadier, but would leave too few seasons to learn from.
-_LATER_SHARE = 0.2
-LATER_STRETCHES = 1
+# A forest is judged on the latest fifth of the rows: judging more would leave too few seasons to learn from. One tree
+# is less steady, so it is judged on each of the last three tenths, by a tree of all the rows before that tenth.
+LATEST_FIFTH = (0.8,)
+LAST_THREE_TENTHS = (0.7, 0.8, 0.9)
 # Groups that have both earlier and later rows are left out of learning. If that would take more than this share of the
 # earlier rows, only some of the groups are judged.
 _MAX_GIVEN_UP = 1 / 3
@@ -76,12 +77,13 @@ def shuffled_folds(target: Target, seed: int) -> Validation | None:
     return Validation("cross-validation", pairs)
 
 
-def later_rows(
-    timeline: Timeline, target: Target, seed: int, share: float = 0, n_stretches: int = 0
-) -> Validation | None:
-    """The latest rows, each with rows before it to learn from. None if there are no such rows."""
+def later_rows(timeline: Timeline, target: Target, seed: int, cuts: Sequence[float]) -> Validation | None:
+    """The rows after each cut, up to the next, with all those before it to learn from. None if there are no such rows.
+
+    A cut is the share of the rows that come before it.
+    """
     times = timeline.times
-    starts = _stretch_starts(times, share or _LATER_SHARE, n_stretches or LATER_STRETCHES)
+    starts = _times_at(times, cuts)
     pairs = []
     for start, stop in zip(starts, [*starts[1:], None], strict=True):
         is_judged = times >= start if stop is None else (times >= start) & (times < stop)
@@ -91,12 +93,11 @@ def later_rows(
     return Validation("later rows", pairs) if pairs else None
 
 
-def _stretch_starts(times: Array, share: float, n_stretches: int) -> list[float]:
-    """The first time of each stretch. Rows of one time are never parted, so a stretch starts at the nearest change."""
+def _times_at(times: Array, cuts: Sequence[float]) -> list[float]:
+    """The first time after each cut. Rows of one time are never parted, so a cut moves to the nearest change."""
     ordered = np.sort(times)
     changes = 1 + np.flatnonzero(ordered[1:] > ordered[:-1])
-    wanted = len(times) * (1 - share + share * np.arange(n_stretches) / n_stretches)
-    nearest = {int(changes[np.abs(changes - place).argmin()]) for place in wanted}
+    nearest = {int(changes[np.abs(changes - cut * len(times)).argmin()]) for cut in cuts}
     return ordered[sorted(nearest)].tolist()
 
 

@@ -26,7 +26,7 @@ FORMAT_VERSION = 2
 Json: TypeAlias = dict[str, Any]
 
 _ROW_HASHES = "witnesses"  # the file's name for them, in the document and among the arrays
-_CHOSEN = ("max_features", "min_samples_leaf", "splitter", "ccp_alpha", "shrinkage")
+_CHOSEN = ("max_features", "min_samples_leaf", "splitter", "word_share", "ccp_alpha", "shrinkage")
 _SCORE_TYPES = {"source": (str,), "time": (str, type(None))}  # its other fields are numbers
 _SHORT_FRACTIONS = 256  # a number such as 2.75 is a float32 whether or not its column was
 _MAX_ROWS = 1 << 62  # so that the count fits an int64, with room to spare

@@ -90,6 +90,7 @@ def _allowed_values(forest: bool, classify: bool) -> dict[str, _Allowed]:
         "min_impurity_decrease": not_negative,
         "ccp_alpha": not_negative,
         "class_weight": _Allowed(("balanced", *by_tree, None), also="a dict of weights by class"),
+        "word_share": _Allowed(up_to=1),
         "time": _Allowed(("auto", None), whole_from=0, also="a column's name"),
     }
 
@@ -120,6 +121,7 @@ class Settings:
     voting: str = "calibrated"
     random_state: int = 0
     time: str | int | None = "auto"
+    word_share: float = 0.0  # of a forest's nodes, which try only words. It is no parameter: only tuning sets it.
 
     @property
     def limits_size(self) -> bool:

@@ -46,10 +46,8 @@ def _tell_of_time(context: TrainingContext) -> None:
                 "from; if new rows will not be later ones, use --no-time (in Python, time=None)"
             )
     if not schema.all_numbers:
-        levels = context.coded.surveys["levels"] + (context.coded.surveys["blanks"] > 0)
-        fixed = [
-            quoted(column.name) for column, n in zip(schema.columns, levels, strict=False) if column.is_date and n < 2
-        ]
+        columns = zip(schema.columns, context.coded.varies, strict=False)
+        fixed = [quoted(column.name) for column, varies in columns if column.is_date and not varies]
         if fixed and context.rows > 1:
             warn(f"the date in {listed(fixed)} is the same in every row, so nothing can be learned from it")
 

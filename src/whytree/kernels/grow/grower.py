@@ -27,7 +27,7 @@ from whytree.kernels.grow.partition import Partition, split_in_two
 from whytree.kernels.grow.random_draws import RowSampler, random_bits
 from whytree.kernels.grow.samples import fill_samples, order_rows_by_class, record_drawn, restore_class_order
 from whytree.kernels.grow.search_choice import sorting_is_cheaper
-from whytree.kernels.grow.sparse.search import split_by_presence, with_sparse_split
+from whytree.kernels.grow.sparse.search import NO_SPARSE_SPLIT, better_of, sparse_split, split_by_presence, tries_dense
 from whytree.kernels.grow.sparse.state import SparseBuffers
 from whytree.kernels.grow.sparse.sums import forget_sums
 from whytree.kernels.grow.split_rules import ColumnDraw
@@ -181,10 +181,11 @@ def _grow(
             best = NO_BEST_SPLIT
             if _may_split(pending, node, spare_leaves, params):
                 draw = ColumnDraw(tree.column_order, pending.n_constant, random_bits(~tree.seed, pending.number))
-                if sparse is None or params.max_features:
+                found = NO_SPARSE_SPLIT if sparse is None else sparse_split(node, draw.seed, context, sparse)
+                if sparse is None or tries_dense(found, draw.seed, params):
                     best = _best_split(node, draw, spare_leaves, context, exact, binned)
                 if sparse is not None:
-                    best = with_sparse_split(best, node, draw.seed, context, sparse)
+                    best = better_of(best, found, pending.n_constant, node, context)
             if len(tree.gains):
                 tree.gains[at(pending.number)] = best.score / tree.weight
             if best.column < 0 or best.split.gain < params.min_gain * tree.weight:

@@ -29,7 +29,7 @@ class GrowerParams(NamedTuple):
     free_levels: int  # a column with more categories than this is penalised for them
     max_features: int  # how many columns a node tries
     max_sparse: int  # and how many sparse features besides
-    luck_share: float
+    sparse_only: float  # the share of the nodes that try no dense feature, if a sparse one can split them
     rows_per_case: float  # on average; more than 1 if rows have copies, which are no further evidence
     max_depth: int
     max_leaves: int  # 0 for no limit

@@ -1,7 +1,7 @@
 """Find a node's best split on a sparse feature, and let it challenge the best on a dense one.
 
-The two kinds are drawn apart, so that thousands of words never take the turn of a few columns. The best of many words
-gains something by luck alone, so it pays that much before it is compared.
+The two kinds are drawn apart, so that thousands of words never take the turn of a few columns, unless tuning finds that
+they should. The best of many words gains something by luck alone, so it pays that much before it is compared.
 """
 
 import math
@@ -13,6 +13,7 @@ from whytree.kernels.compiler.jit import called, inlined
 from whytree.kernels.compiler.views import sliced
 from whytree.kernels.grow.packing import row_of, rows_in
 from whytree.kernels.grow.partition import Partition, partition
+from whytree.kernels.grow.random_draws import random_below, random_bits
 from whytree.kernels.grow.sparse.state import SparseBuffers
 from whytree.kernels.grow.sparse.sums import sum_features
 from whytree.kernels.grow.split_rules import (
@@ -24,16 +25,20 @@ from whytree.kernels.grow.split_rules import (
     large_enough,
     term,
 )
-from whytree.kernels.grow.state import NO_BLANKS, BestSplit, GrowerContext, NodeStats, Split
+from whytree.kernels.grow.state import NO_BLANKS, BestSplit, GrowerContext, GrowerParams, NodeStats, Split
 from whytree.kernels.layout import PRESENT
 from whytree.kernels.node_bits import BLANK_SECOND, THRESHOLD
 
 _THRESHOLD = PRESENT / 2
+_DENSE_COUNTER = -1  # of that draw, which no other uses
+_CHANCE_STEPS = 1 << 16
+# A tree's dense features have luck of their own, being tried at every threshold, so its sparse ones pay only this share.
+_TREE_LUCK = 0.5
 _MARKS_PER_LOOKUP = 32  # looking through one row's features costs about as much as marking so many rows
 _BITS_PER_CHI_SQUARED = 1 / (2 * math.log(2))
 
 
-class _Found(NamedTuple):
+class SparseSplit(NamedTuple):
     """The best of the sparse features that a node tried."""
 
     feature: int  # its place among the sparse ones, or -1
@@ -42,26 +47,40 @@ class _Found(NamedTuple):
     n_tried: int
 
 
+NO_SPARSE_SPLIT = SparseSplit(feature=-1, gain=0.0, left=0, n_tried=0)
+
+
 @inlined
-def with_sparse_split(
-    best: BestSplit, node: NodeStats, seed: int, context: GrowerContext, buffers: SparseBuffers
-) -> BestSplit:
-    """The better of the best dense split and the best sparse one."""
-    if best.column >= 0 and best.score >= node.cost - node.tolerance:  # nothing beats pure branches
-        return best
+def sparse_split(node: NodeStats, seed: int, context: GrowerContext, buffers: SparseBuffers) -> SparseSplit:
+    """The node's best split on the sparse features that it tries."""
     sum_features(node, context, buffers)
-    found = _best_feature(node, ~seed, context, buffers)
+    return _best_feature(node, ~seed, context, buffers)
+
+
+@inlined
+def tries_dense(found: SparseSplit, seed: int, params: GrowerParams) -> bool:
+    """Whether a node goes on to try its dense features: by chance, or because no sparse one can split it."""
+    draw = random_below(random_bits(seed, plain(_DENSE_COUNTER)), plain(_CHANCE_STEPS))
+    return (params.max_features > 0) & ((found.feature < 0) | (draw >= params.sparse_only * _CHANCE_STEPS))
+
+
+@inlined
+def better_of(
+    dense: BestSplit, found: SparseSplit, n_constant: int, node: NodeStats, context: GrowerContext
+) -> BestSplit:
+    """The better of a node's best dense split and its best sparse one. `n_constant` is that of its parent."""
     if found.feature < 0:
-        return best
+        return dense
     score = found.gain - _gain_by_luck(found.n_tried, node, context)
-    if best.column >= 0 and score <= best.score + node.tolerance:
-        return best
+    if dense.column >= 0 and score <= dense.score + node.tolerance:
+        return dense
     split = Split(found.gain + node.tolerance, found.left, 0, 0, NO_BLANKS, information=0.0)
-    return BestSplit(len(context.codes.columns) + found.feature, split, score, best.n_constant, slot=0, cut=0)
+    feature = len(context.codes.columns) + found.feature
+    return BestSplit(feature, split, score, max(n_constant, dense.n_constant), slot=0, cut=0)
 
 
 @called
-def _best_feature(node: NodeStats, seed: int, context: GrowerContext, buffers: SparseBuffers) -> _Found:
+def _best_feature(node: NodeStats, seed: int, context: GrowerContext, buffers: SparseBuffers) -> SparseSplit:
     """Try features until enough have been tried. One too rare to split on is set aside for descendants too."""
     params = context.params
     tally = buffers.tally[0]
@@ -96,7 +115,7 @@ def _best_feature(node: NodeStats, seed: int, context: GrowerContext, buffers: S
             best_feature = feature
             best_gain = gain
             best_left = left
-    return _Found(best_feature, best_gain, best_left, n_tried)
+    return SparseSplit(best_feature, best_gain, best_left, n_tried)
 
 
 @inlined
@@ -141,7 +160,8 @@ def _gain_by_luck(n_tried: int, node: NodeStats, context: GrowerContext) -> floa
         unit = (node.weight_count >> params.weight_shift) / n_cases * _BITS_PER_CHI_SQUARED
     else:
         unit = node.cost / n_cases / max(1, node.n_classes - 1)
-    return params.luck_share * 2 * math.log(n_tried) * unit
+    share = 1.0 if params.forest else _TREE_LUCK
+    return share * 2 * math.log(n_tried) * unit
 
 
 @called
