@@ -1,4 +1,4 @@
-"""Time each export of a default forest, and running it. Give a PostgreSQL server's URL in SERVER to include that."""
+"""Time each export of a default tree and forest, and running it. To include PostgreSQL, put its URL in SERVER."""
 
 import os
 import sys
@@ -11,6 +11,8 @@ import whytree
 from whytree.verify import runners
 
 ROWS = 1000
+CLASSIFIERS = (whytree.DecisionTreeClassifier, whytree.RandomForestClassifier)
+REGRESSORS = (whytree.DecisionTreeRegressor, whytree.RandomForestRegressor)
 
 
 def timed(work):
@@ -36,26 +38,28 @@ def exports(model, server: str | None) -> dict:
     }
 
 
+def measure(model, rows) -> None:
+    expected = model.predict(rows)
+    for target, (make, run) in exports(model, os.environ.get("SERVER")).items():
+        content, making = timed(make)
+        _, starting = timed(lambda: run(content, rows[:1]))  # noqa: B023
+        results, running = timed(lambda: run(content, rows))  # noqa: B023
+        wrong = sum(abs(got[0] - own) > 1e-9 for got, own in zip(results, expected, strict=True))
+        print(
+            f"  {target:11}{len(content) / 1e6:6.2f} MB in {making:5.2f} s; one row {starting:5.2f} s, "
+            f"{len(results):,} rows {running:5.2f} s; {wrong} differ",
+            flush=True,
+        )
+
+
 def main() -> None:
     source = Path(sys.argv[1]) if len(sys.argv) > 1 else None
     for name in sys.argv[2:] or (("credit-g", "adult") if source else ("synthetic-small", "synthetic-classes")):
         data = tables.load(name, source)
-        model = (whytree.RandomForestClassifier if data.classify else whytree.RandomForestRegressor)().fit(
-            data.X, data.y
-        )
-        print(f"{name}: {sum(map(len, model.model_.trees)):,} nodes")
-        for target, (make, run) in exports(model, os.environ.get("SERVER")).items():
-            content, making = timed(make)
-            _, starting = timed(lambda: run(content, data.X[:1]))  # noqa: B023
-            results, running = timed(lambda: run(content, data.X[:ROWS]))  # noqa: B023
-            wrong = sum(
-                abs(got[0] - own) > 1e-9 for got, own in zip(results, model.predict(data.X[:ROWS]), strict=True)
-            )
-            print(
-                f"  {target:11}{len(content) / 1e6:6.1f} MB in {making:5.2f} s; one row {starting:5.2f} s, "
-                f"{len(results):,} rows {running:5.2f} s; {wrong} differ",
-                flush=True,
-            )
+        for kind in CLASSIFIERS if data.classify else REGRESSORS:
+            model = kind().fit(data.X, data.y)
+            print(f"{name}, {kind.__name__}: {sum(map(len, model.model_.trees)):,} nodes")
+            measure(model, data.X[:ROWS])
 
 
 if __name__ == "__main__":

@@ -2,6 +2,8 @@
 
 import datetime as dt
 import functools
+from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -12,9 +14,13 @@ from samples import ESTIMATORS, column, fitted, full_tree, random_model
 from whytree import DecisionTreeClassifier, RandomForestClassifier, WhytreeWarning
 from whytree.export import python
 from whytree.export.sql import cases
+from whytree.features.words import SEPARATORS, lower_cases
+from whytree.model.builder import Leaves, TreeBuilder
 from whytree.model.conditions import Threshold
+from whytree.model.tree import pack_trees
 from whytree.table.booleans import CATEGORY_PAIRS, STORED_PAIRS, YES_AND_NO
-from whytree.table.schema import DAY, Kind
+from whytree.table.schema import DAY, TEXT_BLANKS, Column, DatePart, Kind, Schema
+from whytree.table.zones import offset_steps
 from whytree.verify.comparing import agreeing
 
 TARGETS = ["sqlite", "duckdb", "postgresql", "python", "onnx"]
@@ -171,3 +177,142 @@ def test_a_whole_number_among_text_may_come_back_with_a_point(differing):
     rows = pl.DataFrame({"size": ["3.0", " 3", "large"]})
     assert model.predict(rows).tolist() == [0, 0, 1]
     assert differing(model, rows) == []
+
+
+def complete_tree(features, thresholds):
+    """A tree with these splits, level by level, whose leaves all differ. With no thresholds it asks about blanks."""
+    splits = np.arange(len(features))
+    builder = TreeBuilder(2 * len(splits) + 1)
+    builder.add_splits(splits, np.array(features), 2 * splits + 1)
+    if thresholds is None:
+        builder.set_blank_tests(splits)
+    else:
+        builder.set_thresholds(splits, np.array(thresholds), splits % 2 == 0)
+    values = np.random.default_rng(features[0]).random((len(splits) + 1, 1))
+    ones = np.ones_like(values)
+    return builder.build(Leaves(ones.astype(int), ones, values, np.hstack([values, ones])))
+
+
+def model_of(columns, trees):
+    """A model that has these columns and trees, so that a test need not rely on what learning would choose."""
+    model = full_tree(np.eye(2, len(columns)), [0.0, 1.0], criterion="squared_error").model_
+    settings = replace(model.settings, forest=len(trees) > 1)
+    return SimpleNamespace(model_=replace(model, schema=Schema(columns), packs=(pack_trees(trees),), settings=settings))
+
+
+# By part, the step and the levels of a binary search that tells its values apart; times to a quarter of an hour.
+SEARCHES = {"weekday": (1, 3), "time": (900, 7), "month": (1, 4), "day of month": (1, 5), "day of year": (5, 8)}
+
+
+def search_tree(feature, part):
+    step, depth = SEARCHES[part]
+    places = [(2 * node + 1) << (depth - level - 1) for level in range(depth) for node in range(1 << level)]
+    return complete_tree([feature] * len(places), np.array(places) * step - (part != "time"))
+
+
+@functools.cache
+def hard_times(zone):
+    """Moments around leap days and changes of the clocks, over centuries; and such times with no zone."""
+    years = [1, 1600, 1883, 1900, 1945, 1968, 1969, 1970, 2000, 2011, 2024, 2037, 2038, 2085, 2100, 2129, 2245, 9998]
+    days = [f"{year:04}-{day}" for year in years for day in ("02-28", "03-01", "12-31")]
+    midnights = np.array(days, "M8[us]").astype(np.int64)
+    moments = [midnights - 10**6, midnights + int(DAY), midnights[(midnights > -8e15) & (midnights < 8e15)] - 1]
+    clock_times = moments.copy()
+    for year in [1883, 1945, 2011, 2037, 2038, 2085, 2100, 2129, 2400, 7777] if zone else []:
+        start = np.datetime64(str(year), "us").astype(float)
+        steps = offset_steps(zone, start + np.arange(365) * DAY, on_clock=False)
+        moments += [steps.changes - 10**6, steps.changes]
+        clock_times += [steps.changes + steps.offsets[:-1] + seconds * 10**6 for seconds in (-1, 0, 1799, 3600)]
+
+    def as_rows(times, time_zone):
+        cells = pl.Series([*np.concatenate(times).astype(np.int64).tolist(), None], dtype=pl.Datetime("us", time_zone))
+        return pl.DataFrame({"when": cells})
+
+    return as_rows(moments, "UTC"), as_rows(clock_times, None)
+
+
+# Among these are changes of half an hour, changes that follow Ramadan, a day that was skipped, and no changes at all.
+@pytest.mark.parametrize(
+    "zone", [None, "America/New_York", "Australia/Lord_Howe", "Africa/Casablanca", "Pacific/Apia", "-03:30"]
+)
+def test_every_part_of_a_date_agrees_in_any_century(differing, zone, monkeypatch):
+    monkeypatch.setattr(python, "MAX_NODES_AS_CODE", 0)
+    when = Column("when", Kind.DATETIME, zone=zone, parts=tuple(DatePart))
+    model = model_of((when,), [search_tree(feature, part) for feature, part in enumerate(DatePart, 1)])
+    for rows in hard_times(zone):
+        assert differing(model, rows) == []
+
+
+@pytest.mark.parametrize("part", DatePart)
+def test_a_tree_agrees_on_each_part_of_a_date(differing, part):
+    when = Column("when", Kind.DATETIME, zone="America/New_York", parts=(part,))
+    moments, _ = hard_times("America/New_York")
+    assert differing(model_of((when,), [search_tree(1, part)]), moments) == []
+
+
+WORDS = ("stale", "na", "свежий", "καλόσ", "istanbul", "straße", "좋아요", "𐌰𐌱", "100", "u0000")
+
+
+def hard_texts():
+    edges = [chr(code) for first, last in SEPARATORS for code in (first - 1, first, last, last + 1) if code > 0]
+    spellings = [form(word) for word in WORDS for form in (str, str.upper, str.title, "un{}".format, "{}s".format)]
+    blanks = [form(blank) for blank in TEXT_BLANKS for form in (str.upper, " {}\t\n".format, "{}\u00a0".format)]
+    others = [
+        "sTaLe",
+        "İSTANBUL",
+        "καλός",
+        "\u017ftale",
+        "stale\u0301",
+        "st%le st_le",
+        "\\u0000",
+        "'stale\\\"",
+        "na na",
+    ]
+    long = "é, " * 2000 + "stale"
+    return [*(f"stale{edge}Свежий" for edge in edges), *spellings, *blanks, *others, "—".join(spellings), long, None]
+
+
+@pytest.mark.parametrize("as_forest", [False, True])
+def test_words_agree_in_any_case_and_between_any_separators(differing, as_forest, monkeypatch):
+    remark = Column("remark", Kind.TEXT, words=WORDS)
+    if as_forest:
+        monkeypatch.setattr(python, "MAX_NODES_AS_CODE", 0)
+        trees = [complete_tree([0], None), *(complete_tree([feature], [-0.5]) for feature in range(1, len(WORDS) + 1))]
+    else:
+        features = [level + 1 for level in range(5) for _ in range(1 << level)]
+        trees = [complete_tree(features, [-0.5] * len(features))]
+    assert differing(model_of((remark,), trees), pl.DataFrame({"remark": hard_texts()})) == []
+
+
+@pytest.mark.parametrize("differing", [target for target in TARGETS if target != "postgresql"], indirect=True)
+def test_a_nul_is_a_separator_wherever_a_text_can_hold_one(differing):
+    model = model_of((Column("remark", Kind.TEXT, words=("stale",)),), [complete_tree([1], [-0.5])])
+    assert differing(model, pl.DataFrame({"remark": ["so\0stale", "\0", "stale\0", "\\\0stale", "na\0stale"]})) == []
+
+
+def test_thousands_of_words_in_two_texts_and_every_capital(differing):
+    capitals = list(lower_cases())
+    letters = sorted(set(lower_cases().values()))
+    first = Column("first", Kind.TEXT, words=tuple(f"{letter}{number}" for letter in letters for number in range(2)))
+    second = Column("second", Kind.TEXT, words=tuple(f"w{number}" for number in range(400)))
+    n_words = len(first.words) + len(second.words)
+    # Three words to a tree, so that each is asked about in many rows.
+    features = 2 + np.random.default_rng(0).permutation(n_words)[: n_words // 3 * 3].reshape(-1, 3)
+    model = model_of((first, second), [complete_tree(three, [-0.5] * 3) for three in features])
+    random = np.random.default_rng(1)
+    rows = {
+        "first": ["…".join(f"{capital}{row % 2}" for capital in random.choice(capitals, 400)) for row in range(6)],
+        "second": [" ".join(random.choice(second.words, 100)).upper() for _ in range(6)],
+    }
+    assert differing(model, pl.DataFrame(rows)) == []
+
+
+def test_parts_and_words_keep_clear_of_other_columns_names(differing):
+    long = "d" * 60  # PostgreSQL cuts the names of these dates' parts short, to the same
+    dates = [Column(f"{long}{end}", Kind.DATE, parts=(DatePart.DAY,)) for end in "ab"]
+    columns = (*dates, Column("clock", Kind.TEXT, words=("stale",)), Column("Words of clock"))
+    model = model_of(columns, [complete_tree([4, 5, 5, 6, 3, 6, 3], [15, 15, 15, -0.5, 0, -0.5, 0])])
+    random = np.random.default_rng(0)
+    days = np.datetime64("2024-01-01") + random.integers(0, 31, (2, 40))
+    cells = [*days, random.choice(["stale", "fresh"], 40), random.normal(size=40)]
+    assert differing(model, pl.DataFrame(dict(zip([each.name for each in columns], cells, strict=True)))) == []

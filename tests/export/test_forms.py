@@ -2,6 +2,7 @@
 
 import datetime as dt
 import json
+import re
 import sqlite3
 import subprocess
 import sys
@@ -14,9 +15,9 @@ import onnx
 import polars as pl
 import psycopg
 import pytest
-from samples import HOSTILE, PLAY, WEATHER, fitted, full_tree, hostile
+from samples import HOSTILE, PLAY, WEATHER, fitted, full_tree, hostile, orders
 
-from whytree import DecisionTreeClassifier, RandomForestClassifier, WhytreeError
+from whytree import DecisionTreeClassifier, DecisionTreeRegressor, RandomForestClassifier, WhytreeError
 from whytree.verify import comparing
 
 PENGUINS = Path(__file__).parents[2] / "examples" / "penguins.csv"
@@ -26,6 +27,53 @@ def test_a_trees_sql_reads_like_the_tree():
     query = " ".join(full_tree(WEATHER, PLAY, multiway=True).to_sql().split())
     assert """WHEN x."outlook" IN ('overcast') THEN 'yes'""" in query
     assert """CASE WHEN x."windy" IN ('FALSE') OR x."windy" IS NULL THEN 'yes' ELSE 'no' END""" in query
+
+
+@pytest.fixture(scope="module")
+def tree_of_orders():
+    """A tree that asks about a weekday, a time of day and a word, and its table."""
+    X, _, _ = orders(zone="Europe/Paris", in_order=False)
+    is_stale = X["remark"].str.contains(r"(?i)\bstale\b").fill_null(False)
+    X = X.with_columns(pl.col("when").dt.truncate("1h"))
+    y = 4 * (X["when"].dt.weekday().to_numpy() > 5) + 2 * (X["when"].dt.hour().to_numpy() < 7) + is_stale.to_numpy()
+    return DecisionTreeRegressor(time=None).fit(X, y), X
+
+
+def test_a_trees_code_names_its_parts_and_words(tree_of_orders):
+    model, _ = tree_of_orders
+    query = model.to_sql()
+    assert """x."weekday of when" IN ('Saturday', 'Sunday')""" in query or "IN ('Monday', 'Tuesday'," in query
+    assert re.search(r"""x."time of when" < '0[67]:""", query)
+    assert """x."words of remark" LIKE '% stale %'""" in query
+    source = model.to_python()
+    assert "x['weekday of when'] in {" in source
+    assert re.search(r"x\['time of when'\] < time_of_day\('0[67]:", source)
+    assert "if 'stale' in x['words of remark']:" in source
+
+
+def test_parts_and_words_need_only_the_standard_library(tree_of_orders, tmp_path):
+    model, X = tree_of_orders
+    (tmp_path / "model.py").write_text(model.to_python(), "utf-8")
+    program = "import json, model, sys; print([model.predict(row) for row in json.load(sys.stdin.buffer)])"
+    command = [sys.executable, "-S", "-c", program]
+    ran = subprocess.run(command, cwd=tmp_path, input=X.write_json().encode(), capture_output=True, check=True)
+    assert json.loads(ran.stdout) == model.predict(X).tolist()
+
+
+def test_parts_and_words_need_only_standard_operators(tree_of_orders):
+    model, X = tree_of_orders
+    graph = model.to_onnx()
+    onnx.checker.check_model(graph, full_check=True)
+    assert [given.name for given in graph.graph.input] == X.columns
+
+
+@pytest.mark.parametrize("options", ["--to sql", "--to sql --dialect duckdb", "--to python", "--to onnx"])
+def test_the_command_checks_parts_and_words_on_a_files_rows(whytree, tree_of_orders, options):
+    model, X = tree_of_orders
+    model.save("m")
+    X.head(50).write_csv("orders.csv")
+    status, out, _ = whytree(f"export m {options} -o exported --check orders.csv")
+    assert status == 0 and "50 of 50 rows agree" in out
 
 
 @pytest.mark.parametrize("kind", [DecisionTreeClassifier, RandomForestClassifier])
@@ -189,3 +237,14 @@ def test_money_endless_dates_and_times_of_day(kind, engines, declared, trained, 
     assert model.predict({"x": cells}).tolist() == ["low", "high"]
     for engine in engines.split():
         assert run_in(engine, server, model, declared, cells) == ["low", "high"], engine
+
+
+@pytest.mark.parametrize("zone", [None, "Asia/Tokyo"])
+def test_endless_dates_have_the_parts_that_predict_gives_them(zone, server):
+    days = pl.datetime_range(dt.date(2020, 1, 1), dt.date(2021, 1, 1), "1d", time_zone=zone, eager=True)
+    model = DecisionTreeRegressor(time=None).fit({"x": days}, days.dt.weekday())
+    cells = ["-infinity", "infinity"]
+    expected = model.predict({"x": cells}).tolist()
+    assert np.round(expected).tolist() == [dt.date.min.isoweekday(), dt.date.max.isoweekday()]
+    for engine in ("sqlite", "duckdb", "postgresql"):
+        assert run_in(engine, server, model, "timestamptz", cells) == expected, engine

@@ -29,6 +29,26 @@ def times(random, codes):
     return values if zone is None else values.dt.replace_time_zone("UTC").dt.convert_time_zone(zone)
 
 
+def years_of_times(random, codes):
+    """They span years, so they get parts. The code shows in the weekday and the hour."""
+    days = 7 * random.integers(0, 150, len(codes)) + codes % 3
+    start = np.datetime64(random.choice(["1968-06-03", "2023-01-02"]), "us")
+    values = pl.Series(start + (24 * days + codes % 24) * HOUR)
+    zone = ZONES[random.integers(len(ZONES))]
+    return values if zone is None else values.dt.replace_time_zone("UTC").dt.convert_time_zone(zone)
+
+
+def prose(random, codes):
+    """The code shows in one word of each text."""
+    telling = np.array([["stale", "STALE", "Stale"], ["свежий", "Свежий", "СВЕЖИЙ"], ["καλός", "ΚΑΛΌΣ", "Καλός"]])
+    others = "the box came très bien 좋아요 अच्छा خوب stalemate it's 100% a_b".split()
+    texts = []
+    for code in codes:
+        words = [*random.choice(others, 5), random.choice(telling[code % 3])]
+        texts.append("".join(word + random.choice([" ", " ", ", ", "… ", "—"]) for word in random.permutation(words)))
+    return texts
+
+
 MAKERS = [
     lambda random, codes: codes % 4 - 2,
     lambda random, codes: codes % 5 - 2.0,
@@ -43,6 +63,11 @@ MAKERS = [
     lambda random, codes: [dt.time(code % 24, code % 60) for code in codes],
     times,
     times,
+    years_of_times,
+    years_of_times,
+    lambda random, codes: np.datetime64("1967-01-02") + 7 * random.integers(0, 300, len(codes)) + codes % 3,
+    prose,
+    prose,
 ]
 
 
@@ -74,6 +99,8 @@ def probes(model, place, cells):
     column = model.model_.schema[place]
     if column.has_categories:
         return pl.Series(["-1", "0", "never seen", "123456789012345679", "", None])
+    if column.kind == Kind.TEXT:
+        return pl.Series(["sTaLe", "unstale", "“свежий”\nκαλός", " N/A ", "", None])
     if column.kind == Kind.BOOLEAN:
         return pl.Series([True, False, None])
     at = model.model_.thresholds_on(place)[:25]

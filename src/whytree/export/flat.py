@@ -7,21 +7,24 @@ from typing import NamedTuple
 import numpy as np
 
 from whytree.arrays import Array
+from whytree.export.inputs import input_places
 from whytree.model.conditions import Blank, Condition, Threshold
 from whytree.model.model import Model
 from whytree.model.tree import Tree, trees_of
 
 
 class Test(NamedTuple):
-    """A two-way test of one column.
+    """A two-way test of one input.
 
-    A value passes if it is at most the threshold or, where there is none, if its code is among the members.
+    A value passes if it is at most the threshold or, where there is none, if its code is among the members. A
+    text's words pass if the word is one of them.
     """
 
-    column: int  # among those that are used
+    place: int  # among `inputs_of`
     threshold: float | None
     members: tuple[int, ...]
     blank: bool  # whether a blank passes
+    word: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +34,6 @@ class FlatModel:
     A link is the index of the next step or, at a leaf, -1 less the index of a row of `votes`.
     """
 
-    columns: list[int]  # those of the model that are used
     tests: list[Test]  # each different one
     steps: Array  # a row for each: its test, and its links for a value that passes and one that does not
     roots: list[int]  # a link for each tree
@@ -54,11 +56,10 @@ def flattened(model: Model) -> FlatModel:
         roots.append(links[0])
         steps.append(_steps(tree, links, test_ids))
         n_steps += len(steps[-1])
-    columns = np.flatnonzero(model.used_columns).tolist()
-    places = {column: place for place, column in enumerate(columns)}
-    tests = [_test(condition, places[condition.feature]) for condition in test_ids]
+    places = input_places(model).tolist()
+    tests = [_test(each, places[each.feature], model.features[each.feature].word) for each in test_ids]
     votes = np.frombuffer(b"".join(vote_ids)).reshape(len(vote_ids), -1)
-    return FlatModel(columns, tests, np.concatenate(steps), roots, votes)
+    return FlatModel(tests, np.concatenate(steps), roots, votes)
 
 
 def voting_trees(model: Model) -> Iterator[Tree]:
@@ -92,8 +93,10 @@ def _steps(tree: Tree, links: list[int], test_ids: dict[Condition, int]) -> Arra
     return np.array(steps, np.int64).reshape(-1, 3)
 
 
-def _test(condition: Condition, column: int) -> Test:
+def _test(condition: Condition, place: int, word: str | None) -> Test:
+    if word is not None:  # the first branch is for texts that have it
+        return Test(place, None, (), False, word)
     if isinstance(condition, Threshold):
-        return Test(column, condition.value, (), condition.blank)
+        return Test(place, condition.value, (), condition.blank)
     members = () if isinstance(condition, Blank) else condition.codes
-    return Test(column, None, members, condition.blank)
+    return Test(place, None, members, condition.blank)

@@ -17,11 +17,13 @@ from whytree.model.model import Model
 from whytree.table.cells import cells_of
 from whytree.table.schema import Column, spelled
 from whytree.table.zones import moments_at
+from whytree.threads import spans
 
 Results: TypeAlias = Sequence[Sequence[Any]]  # the prediction, and then any probabilities
 
 TABLE = "whytree_rows_to_check"
 _MAX_ERROR_LETTERS = 300  # a database's message may quote the whole query
+_ONNX_BATCH = 1000  # rows: a graph holds a number for each row and word
 _DRIVERS = {"duckdb": "duckdb", "postgresql": "psycopg"}
 
 
@@ -36,7 +38,11 @@ def run_onnx(content: bytes, model: Model, rows: pl.DataFrame) -> Results:
     session = import_optional("onnxruntime", "onnx").InferenceSession(content, providers=["CPUExecutionProvider"])
     columns = zip(session.get_inputs(), model.schema.columns, rows, strict=True)
     feed = {graph_input.name: _onnx_input(column, cells) for graph_input, column, cells in columns}
-    outputs = session.run(None, feed)
+    batches = [
+        session.run(None, {name: values[span.start : span.stop] for name, values in feed.items()})
+        for span in spans(rows.height, _ONNX_BATCH)
+    ]
+    outputs = [np.concatenate(parts) for parts in zip(*batches, strict=True)]
     answers = outputs[0].tolist()
     probabilities = [()] * len(answers) if model.outcome.classes is None else outputs[1].tolist()
     return [(answer, *shares) for answer, shares in zip(answers, probabilities, strict=True)]
@@ -91,5 +97,12 @@ def _insert(connection: Any, dialect: str, rows: pl.DataFrame) -> None:
         lists = [cells.to_list() for cells in rows]
         connection.execute(f"INSERT INTO {TABLE} SELECT {', '.join(['unnest(?)'] * rows.width)}", lists)
     else:
-        texts = ([str(cell) if isinstance(cell, dt.date) else cell for cell in row] for row in rows.iter_rows())
+        texts = ([_for_sqlite(cell) for cell in row] for row in rows.iter_rows())
         connection.executemany(f"INSERT INTO {TABLE} VALUES ({', '.join('?' * rows.width)})", texts)
+
+
+def _for_sqlite(cell: Any) -> Any:
+    """A cell, with a date as ISO text. SQLite reads no offset that has seconds, as those before standard time do."""
+    if isinstance(cell, dt.datetime) and (offset := cell.utcoffset()) and offset % dt.timedelta(minutes=1):
+        cell = cell.astimezone(dt.UTC)
+    return str(cell) if isinstance(cell, dt.date) else cell

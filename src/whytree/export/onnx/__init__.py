@@ -1,15 +1,18 @@
 """A model as an ONNX graph of standard operators."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from whytree import __version__
-from whytree.export.flat import FlatModel, flattened
+from whytree.export.flat import FlatModel, Test, flattened
+from whytree.export.inputs import Input, inputs_of
 from whytree.export.onnx.ensemble import ensemble_attributes
 from whytree.export.onnx.graph import ML_DOMAIN, GraphBuilder
-from whytree.export.onnx.inputs import add_codes, takes_text
+from whytree.export.onnx.inputs import add_matrix, takes_text
 from whytree.export.summary import headline
+from whytree.kernels.layout import PRESENT
 from whytree.model.model import Model
 from whytree.table.target import Outcome
 
@@ -17,7 +20,7 @@ if TYPE_CHECKING:
     from onnx import ModelProto
 
 # The oldest versions that have all that is used, so that the most runtimes can load the graph.
-_OPSET = 20  # for RegexFullMatch
+_OPSET = 20  # for RegexFullMatch and StringSplit
 _ML_OPSET = 4  # for a LabelEncoder whose keys are float64
 _IR_VERSION = 9
 
@@ -25,7 +28,6 @@ _IR_VERSION = 9
 def to_onnx(model: Model) -> "ModelProto":
     """A graph with one input for each column, and the outputs `prediction` and, for classes, `probabilities`."""
     graph = GraphBuilder()
-    flat = flattened(model)
     helper = graph.onnx.helper
     types = graph.onnx.TensorProto
     names = [graph.new_name(column.name) for column in model.schema.columns]
@@ -34,9 +36,10 @@ def to_onnx(model: Model) -> "ModelProto":
         for name, column in zip(names, model.schema.columns, strict=True)
     ]
 
-    used = flat.columns or [0]  # a model that never splits still needs a column, to tell the number of rows
-    columns = [graph.add("Unsqueeze", add_codes(graph, names[index], model.schema[index]), [1]) for index in used]
-    values = _add_mean_votes(graph, flat, graph.add("Concat", *columns, axis=1))
+    # A model that never splits still needs a column, to tell the number of rows.
+    used = inputs_of(model) or [Input(names[0], model.schema[0], model.features[0])]
+    matrix = add_matrix(graph, used, dict(zip(model.schema.names, names, strict=True)))
+    values = _add_mean_votes(graph, _with_word_columns(flattened(model), used), matrix)
     if calibration := model.calibration:
         logs = graph.add("Log", graph.add("Add", values, calibration.floor))
         powers = graph.add("Exp", graph.add("Mul", logs, calibration.power))
@@ -52,6 +55,16 @@ def to_onnx(model: Model) -> "ModelProto":
         producer_version=__version__,
         doc_string=headline(model),
     )
+
+
+def _with_word_columns(flat: FlatModel, inputs: list[Input]) -> FlatModel:
+    """The same model, with each test of a word as a threshold on that word's own column of the matrix."""
+    asked = [(place, word) for place, given in enumerate(inputs) for word in given.words or [None]]
+    columns = {question: column for column, question in enumerate(asked)}
+    tests = [
+        test if test.word is None else Test(columns[test.place, test.word], PRESENT, (), False) for test in flat.tests
+    ]
+    return replace(flat, tests=tests)
 
 
 def _add_mean_votes(graph: GraphBuilder, flat: FlatModel, matrix: str) -> str:

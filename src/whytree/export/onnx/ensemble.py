@@ -72,7 +72,7 @@ def _chains(tests: list[Test]) -> _Chains:
     nodes = np.zeros(lengths.sum(), _NODE)
     nodes["modes"] = np.repeat([_MODES.index(mode) for mode, _ in comparisons], lengths)
     nodes["values"] = [value for _, values in comparisons for value in values]
-    nodes["featureids"] = np.repeat([test.column for test in tests], lengths)
+    nodes["featureids"] = np.repeat([test.place for test in tests], lengths)
     nodes["missing_value_tracks_true"] = np.repeat([test.blank for test in tests], lengths)
     return _Chains(nodes, np.cumsum(lengths) - lengths, lengths)
 

@@ -28,12 +28,12 @@ class GraphBuilder:
     def tensor(self, values: Any, name: str | None = None) -> Any:
         return self.onnx.numpy_helper.from_array(np.asarray(values), name)
 
-    def add(self, operator: str, *inputs: Any, name: str | None = None, **attributes: Any) -> str:
-        """Add a node, and return the name of its output. An input that is not the name of a value is a constant."""
+    def add(self, operator: str, *inputs: Any, name: str | None = None, n_outputs: int = 1, **attributes: Any) -> str:
+        """Add a node, and return the name of its first output. An input that is not a value's name is a constant."""
         input_names = [given if isinstance(given, str) else self._add_constant(given) for given in inputs]
-        output = self.new_name(name)
-        self.nodes.append(self.onnx.helper.make_node(operator, input_names, [output], **attributes))
-        return output
+        outputs = [self.new_name(name) for _ in range(n_outputs)]
+        self.nodes.append(self.onnx.helper.make_node(operator, input_names, outputs, **attributes))
+        return outputs[0]
 
     def _add_constant(self, values: Any) -> str:
         name = self.new_name()

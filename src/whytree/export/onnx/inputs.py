@@ -1,11 +1,15 @@
 """The part of an ONNX graph that turns each input into the numbers that the trees compare."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from whytree.export.inputs import SPACES, Input
+from whytree.export.onnx.dates import add_clock, add_part
 from whytree.export.onnx.graph import ML_DOMAIN, GraphBuilder
-from whytree.table.schema import DAY, Column, Kind, spelled
+from whytree.export.onnx.words import add_words
+from whytree.table.schema import DAY, TEXT_BLANKS, Column, Kind, spelled
 
 _MAX_PATTERN_LETTERS = 4000  # RE2 refuses a very long pattern
 _UNKNOWN = 0  # a category's id is its code plus one, so that this is free for a value that matches none
@@ -13,14 +17,49 @@ _UNKNOWN = 0  # a category's id is its code plus one, so that this is free for a
 
 def takes_text(column: Column) -> bool:
     """Whether a column's input is of strings, and not of float64."""
-    return column.has_categories and not column.has_numbered_categories
+    return column.is_read_as_text and not column.has_numbered_categories
 
 
-def add_codes(graph: GraphBuilder, name: str, column: Column) -> str:
-    """Add an input's values as the trees compare them: a category's code, and NaN for a blank."""
+def add_matrix(graph: GraphBuilder, inputs: Sequence[Input], names: dict[str, str]) -> str:
+    """Add the matrix that the trees read, with a column for each input, or for each of its words.
+
+    `names` has the graph's name for each of the user's columns.
+    """
+    clocks: dict[str, str] = {}
+    blocks = []
+    for given in inputs:
+        name = names[given.column.name]
+        if given.words:
+            texts = graph.add("Where", _add_is_blank(graph, name), np.array("", object), name)
+            blocks.append(add_words(graph, texts, given.words))
+            continue
+        if given.feature.part is None:
+            values = _add_codes(graph, name, given.column)
+        else:
+            if name not in clocks:
+                clocks[name] = add_clock(graph, _add_codes(graph, name, given.column), given.column)
+            values = add_part(graph, clocks[name], given.feature.part)
+        blocks.append(graph.add("Unsqueeze", values, [1]))
+    return graph.add("Concat", *blocks, axis=1)
+
+
+def _add_is_blank(graph: GraphBuilder, texts: str) -> str:
+    patterns = ["".join(map(_in_either_case, blank)) for blank in TEXT_BLANKS]
+    return _add_is_one_of(graph, texts, [*patterns, f"[{SPACES}]*"])
+
+
+def _add_is_one_of(graph: GraphBuilder, texts: str, patterns: Sequence[str]) -> str:
+    """Add whether each text, once it is trimmed, matches any of the patterns."""
+    return graph.add("RegexFullMatch", texts, pattern=rf"[ \t\r\n]*(?:{'|'.join(patterns)})[ \t\r\n]*")
+
+
+def _add_codes(graph: GraphBuilder, name: str, column: Column) -> str:
+    """Add a column's values as the trees compare them: a category's code, and NaN for a blank."""
     if column.kind == Kind.DATE:
         days = graph.add("Floor", graph.add("Div", name, DAY))
         return graph.add("Mul", days, DAY)
+    if column.kind == Kind.TEXT:
+        return graph.add("Where", _add_is_blank(graph, name), np.nan, 0.0)
     if not column.has_categories:
         return name
     if column.forgotten:  # no tree asks about it, so any number for each row will do
@@ -50,7 +89,7 @@ def _add_loose_match(graph: GraphBuilder, name: str, column: Column) -> str | in
     for group in _pattern_groups(column):
         for bit in bits:
             if patterns := [pattern for pattern, category_id in group.items() if category_id & bit]:
-                matches = graph.add("RegexFullMatch", name, pattern=rf"[ \t\r\n]*(?:{'|'.join(patterns)})[ \t\r\n]*")
+                matches = _add_is_one_of(graph, name, patterns)
                 total = graph.add("Add", total, graph.add("Where", matches, bit, 0))
     return total
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from whytree.errors import WhytreeError, counted, listed, quoted
+from whytree.export.inputs import input_places
 from whytree.export.sql.cases import as_cases, fits_as_cases
 from whytree.export.sql.dialect import Dialect, identifier
 from whytree.export.sql.duckdb import DuckDB
@@ -51,7 +52,8 @@ def _widest_select(model: Model) -> int:
     """An upper bound on the columns of any SELECT in the query."""
     outermost = len(model.schema) + model.outcome.width
     calibrating = 3 * model.outcome.width  # each class has a sum, its odds and a probability
-    return max(outermost, calibrating) + 3  # with a few more, such as the prediction and the total
+    n_inputs = int(input_places(model).max()) + 1
+    return max(outermost, calibrating, n_inputs) + 3  # with a few more, such as the prediction and the total
 
 
 def _check_names(names: Sequence[str], dialect: Dialect) -> None:

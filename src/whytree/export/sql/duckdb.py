@@ -13,19 +13,28 @@ class DuckDB(Dialect):
     float_type = "DOUBLE"
     whitespace = "e' \\t\\r\\n'"
     row_alias = "whytree_x"  # here it is a column, so it must not be one of the user's
-    reserved_columns = (row_alias, "whytree_number")
+    clock_alias = "whytree_clock"
+    reserved_columns = (row_alias, clock_alias, "whytree_number")
+    whole_division = "//"
+    escape = "\\x{{{:X}}}"
 
     def result(self, value: float) -> str:
         digits = repr(value)
         return digits if "e" in digits else f"{digits}e0"  # without an exponent, it would be a decimal
 
+    def let(self, name: str, value: str, expression: str) -> str:
+        return f"list_transform([{value}], lambda {name}: {expression})[1]"  # a subquery would shuffle the rows
+
+    def time_at(self, seconds: str) -> str:
+        return f"make_timestamp({seconds} * 1000000)"
+
     def _number_in(self, cell: str, is_single: bool) -> str:
         return f"CASE WHEN CAST({cell} AS TEXT) ~ '.*[0-9].*|-?inf|true|false' THEN CAST({cell} AS DOUBLE) END"
 
-    def _in_utc(self, cell: str) -> str:
+    def in_utc(self, cell: str) -> str:
         return f"make_timestamp(epoch_us({cell}))"
 
-    def _has_zone(self, cell: str) -> str:
+    def has_zone(self, cell: str) -> str:
         return f"typeof({cell}) = 'TIMESTAMP WITH TIME ZONE'"
 
     def _microseconds(self, moment: str) -> str:

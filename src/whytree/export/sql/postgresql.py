@@ -12,6 +12,8 @@ class PostgreSQL(Dialect):
     max_columns = 1600
     float_type = "DOUBLE PRECISION"
     whitespace = "E' \\t\\r\\n'"
+    fence = " OFFSET 0"
+    escape = "\\x{:X}"
 
     def name_key(self, name: str) -> object:
         return name.encode()[:_NAME_BYTES]
@@ -32,10 +34,10 @@ class PostgreSQL(Dialect):
         cases.append(f"WHEN {text} IN ('true', 'false') THEN CAST({text} = 'true' AS INT)")
         return f"CASE {' '.join(cases)} END"
 
-    def _in_utc(self, cell: str) -> str:
+    def in_utc(self, cell: str) -> str:
         return f"(TIMESTAMP 'epoch' + CAST(extract(epoch FROM {cell}) || ' seconds' AS INTERVAL))"
 
-    def _has_zone(self, cell: str) -> str:
+    def has_zone(self, cell: str) -> str:
         return f"pg_typeof({cell}) = 'timestamptz'::regtype"
 
     def _microseconds(self, moment: str) -> str:

@@ -1,15 +1,19 @@
 """SQLite's dialect."""
 
 import math
-from collections.abc import Sequence
+import string
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 
 from whytree.export.sql.dialect import FIRST_DAY, LAST_DAY, Dialect
+from whytree.features.words import SEPARATORS
 from whytree.table.cells import moment_text
 from whytree.table.schema import Kind, Label, spelled
 from whytree.table.zones import OffsetSteps
 
 _FULL_TIME = "0000-00-00 00:00:00.000000"  # times are compared as text, so all are padded to this length
+_FIELDS = {"dow": "%w", "month": "%m", "day": "%d", "hour": "%H", "minute": "%M"}
+_PLAIN = f" {string.ascii_lowercase}{string.digits}"  # the characters that stay as they are among words
 
 
 class SQLite(Dialect):
@@ -43,7 +47,48 @@ class SQLite(Dialect):
             text += _FULL_TIME[len(text) :]
         return f"'{text}'"
 
-    def _lookup(self, value: str, keys: Sequence[str], results: Sequence[str]) -> str:
+    def _characters(self, text: str) -> str:
+        return f"char({', '.join(str(ord(character)) for character in text)})"
+
+    def words_in(self, text: str, capitals: Mapping[str, str]) -> str:
+        """With no regular expressions, each round replaces all of the next character that is not plain."""
+        # Its functions stop at a NUL, but for the one that writes JSON. A backslash is a separator too.
+        without_nuls = rf"json_extract(replace(replace(json_quote({text}), '\\', ' '), '\u0000', ' '), '$')"
+        character = "substr(rest, 1, 1)"
+        # unicode() gives U+FFFD for some other characters too, so a separator that stands alone is sought as text.
+        alone = self._characters("".join(chr(first) for first, last in SEPARATORS if first == last))
+        in_runs = [f"unicode(rest) BETWEEN {first} AND {last}" for first, last in SEPARATORS if first < last]
+        is_separator = " OR ".join([*in_runs, f"instr({alone}, {character})"])
+        others = {capital: letter for capital, letter in capitals.items() if not capital.isascii()}
+        letter = character
+        if others:
+            place = f"instr({self.text(''.join(others))}, {character})"
+            letter = f"substr({character} || {self.text(''.join(others.values()))}, {place} + 1, 1)"
+        return f"""(WITH RECURSIVE whytree_text(words) AS (SELECT lower({without_nuls})),
+      whytree_rounds(words, rest) AS (
+        SELECT words, ltrim(words, '{_PLAIN}') FROM whytree_text
+        UNION ALL
+        SELECT replace(words, {character}, CASE WHEN {is_separator} THEN ' ' ELSE {letter} END),
+          ltrim(replace(rest, {character}, ''), '{_PLAIN}')
+        FROM whytree_rounds WHERE rest <> ''
+      ) SELECT words FROM whytree_rounds WHERE rest = '')"""
+
+    def field_of(self, time: str, field: str) -> str:
+        return f"CAST(strftime('{_FIELDS[field]}', {time}) AS INTEGER)"
+
+    def date_of(self, time: str) -> str:
+        return f"date({time})"
+
+    def time_of(self, time: str) -> str:
+        return f"time({time})"
+
+    def seconds_of(self, time: str) -> str:
+        return f"strftime('%s', {time}) + 0"
+
+    def time_at(self, seconds: str) -> str:
+        return f"datetime({seconds}, 'unixepoch')"
+
+    def lookup(self, value: str, keys: Sequence[str], results: Sequence[str]) -> str:
         return self._lookup_by_case(value, keys, results)  # it has no arrays
 
     def _number_in(self, cell: str, is_single: bool) -> str:
@@ -62,18 +107,18 @@ class SQLite(Dialect):
     def _moment_in(self, cell: str, as_date: bool, offsets: OffsetSteps | None) -> str:
         if as_date:
             return f"date({_in_whole_seconds(cell)})"
-        time = self._in_utc(cell)
+        time = self.in_utc(cell)
         if offsets is not None:
             seconds = self._offset_at("c || '.000000'", offsets)
-            moved = f"CASE WHEN {self._has_zone(cell)} THEN c ELSE datetime(c, (0 - {seconds}) || ' seconds') END"
+            moved = f"CASE WHEN {self.has_zone(cell)} THEN c ELSE datetime(c, (0 - {seconds}) || ' seconds') END"
             time = f"(SELECT {moved} FROM (SELECT {time} AS c))"
         fraction = f"substr(printf('%.6f', '0' || substr({cell}, 20)), 2)"
         return f"{time} || {fraction}"
 
-    def _in_utc(self, cell: str) -> str:
+    def in_utc(self, cell: str) -> str:
         return f"datetime({_in_whole_seconds(cell)})"
 
-    def _has_zone(self, cell: str) -> str:
+    def has_zone(self, cell: str) -> str:
         return f"{cell} GLOB '*:*[Zz+-]*'"
 
     def _microseconds(self, moment: str) -> str:

@@ -8,22 +8,39 @@ the sum of the votes for class K.
 import json
 from collections.abc import Iterable
 from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
 
 from whytree.export.flat import FlatModel, Test, flattened
-from whytree.export.inputs import inputs_of
+from whytree.export.inputs import Input, inputs_of
 from whytree.export.sql.dialect import Dialect
 from whytree.export.sql.duckdb import DuckDB
 from whytree.export.sql.outputs import MAX_ARGUMENTS, output_names, with_results
+from whytree.export.sql.rows import from_clocks, read, with_clocks
 from whytree.export.sql.sqlite import SQLite, binary_parts
 from whytree.model.model import Model
+
+
+class _Reads(NamedTuple):
+    """A model's inputs, and the SQL for each. Those that are numbers come first, and then the words of each text."""
+
+    inputs: list[Input]
+    numbers: list[str]
+    texts: list[str]
+
+    def passes(self, by_number: str, asks_word: str, has_word: str) -> str:
+        """Whether a row passes a test of either kind. A model with no words need not ask which it is."""
+        return f"CASE WHEN {asks_word} THEN {has_word} ELSE {by_number} END" if self.texts else by_number
 
 
 def as_walk(model: Model, source: str, dialect: Dialect) -> str:
     """The query for a forest or a large tree."""
     flat = flattened(model)
-    reads = [dialect.read(given, coded=True) for given in inputs_of(model)] or ["NULL"]
+    inputs = inputs_of(model)
+    numbers = [read(given, dialect, coded=True) for given in inputs if not given.words]
+    texts = [read(given, dialect, coded=True) for given in inputs if given.words]
+    reads = _Reads(inputs, numbers if inputs else ["NULL"], texts)
     if isinstance(dialect, SQLite):
         return _sqlite_query(model, flat, reads, source, dialect)
     if isinstance(dialect, DuckDB):
@@ -40,7 +57,9 @@ def _on_lines(terms: list[str]) -> str:
 
 
 def _members_text(test: Test) -> str:
-    """A test's codes with a space on each side of each, so that a search of text finds one. Empty for a threshold."""
+    """A test's codes or its word, with a space on each side of each for a search of text. Empty for a threshold."""
+    if test.word is not None:
+        return f" {test.word} "
     return f" {' '.join(map(str, test.members))} " if test.threshold is None else ""
 
 
@@ -48,7 +67,7 @@ def _named_results(model: Model) -> str:
     return ", ".join(f"result.r{k} AS {name}" for k, name in enumerate(output_names(model)))
 
 
-def _sqlite_query(model: Model, flat: FlatModel, reads: list[str], source: str, dialect: Dialect) -> str:
+def _sqlite_query(model: Model, flat: FlatModel, reads: _Reads, source: str, dialect: Dialect) -> str:
     """A query in which each row walks the trees in turn. With no LATERAL, its results come out through json_each."""
     packed = []
     outputs = []
@@ -63,19 +82,23 @@ def _sqlite_query(model: Model, flat: FlatModel, reads: list[str], source: str, 
             outputs.append(f"CAST({unpacked} AS REAL) AS {name}")
     starts = range(0, len(packed), MAX_ARGUMENTS)
     groups = _joined(f"json_array({_joined(packed[start : start + MAX_ARGUMENTS])})" for start in starts)
+    clocks = from_clocks(reads.inputs, dialect)
+    if clocks:  # a limit stops the planner from copying each read into the walk
+        clocks += " LIMIT 1 OFFSET 0"
+    given = [f"{value} AS x{place}" for place, value in enumerate([*reads.numbers, *reads.texts])]
     return f"""WITH {_sqlite_tables(flat)}
 SELECT t.*, {", ".join(outputs)}
 FROM {source} AS t CROSS JOIN json_each((SELECT (SELECT json_array(json_array({groups})) FROM (
-{with_results(model, dialect, _sqlite_sums(flat, len(reads)))}
+{with_results(model, dialect, _sqlite_sums(flat, reads))}
 )) FROM (SELECT
-      {_on_lines([f"{read} AS x{place}" for place, read in enumerate(reads)])}
+      {_on_lines(given)}{clocks}
 ) AS given)) AS result"""
 
 
 def _sqlite_tables(flat: FlatModel) -> str:
     """The model's tables, from JSON. A number is held as a whole number and a power of two, which is exact."""
     tests = [
-        [test.column, *binary_parts(test.threshold or 0.0), _members_text(test) or None, int(test.blank)]
+        [test.place, *binary_parts(test.threshold or 0.0), _members_text(test) or None, int(test.blank)]
         for test in flat.tests
     ]
     votes = [[part for value in row for part in binary_parts(value)] for row in flat.votes.tolist()]
@@ -101,17 +124,19 @@ def _sqlite_tables(flat: FlatModel) -> str:
 )"""
 
 
-def _sqlite_sums(flat: FlatModel, n_columns: int) -> str:
+def _sqlite_sums(flat: FlatModel, reads: _Reads) -> str:
     """A query for the sums of the votes for the row `given`. Its link becomes NULL after the last tree."""
     classes = range(flat.n_outputs)
-    branches = "".join(f" WHEN {place} THEN given.x{place}" for place in range(n_columns))
+    branches = "".join(f" WHEN {place} THEN given.x{place}" for place in range(len(reads.numbers) + len(reads.texts)))
     value = f"CASE s.c{branches} END"
+    by_number = f"""CASE WHEN s.members IS NULL THEN {value} <= s.threshold
+        ELSE instr(s.members, ' ' || CAST({value} AS INTEGER) || ' ') END"""
+    passes = reads.passes(by_number, f"s.c >= {len(reads.numbers)}", f"instr({value}, s.members)")
     sums = _joined(f"s{k}" for k in classes)
     return f"""WITH RECURSIVE walk(tree, link, {sums}) AS (
     SELECT 0, {flat.roots[0]}, {_joined("0.0" for _ in classes)}
     UNION ALL
-    SELECT tree, CASE WHEN coalesce(CASE WHEN s.members IS NULL THEN {value} <= s.threshold
-        ELSE instr(s.members, ' ' || CAST({value} AS INTEGER) || ' ') END, s.blank) THEN s.yes ELSE s.no END, {sums}
+    SELECT tree, CASE WHEN coalesce({passes}, s.blank) THEN s.yes ELSE s.no END, {sums}
     FROM walk CROSS JOIN whytree_steps AS s ON s.id = link WHERE link >= 0
     UNION ALL
     SELECT tree + 1, json_extract('{flat.roots}', '$[' || (tree + 1) || ']'),
@@ -120,16 +145,18 @@ def _sqlite_sums(flat: FlatModel, n_columns: int) -> str:
   ) SELECT {sums} FROM walk WHERE link IS NULL"""
 
 
-def _postgresql_query(model: Model, flat: FlatModel, reads: list[str], source: str, dialect: Dialect) -> str:
+def _postgresql_query(model: Model, flat: FlatModel, reads: _Reads, source: str, dialect: Dialect) -> str:
     """A query in which each row walks the trees in turn."""
+    texts = [f"convert_to({text}, 'UTF8')" for text in reads.texts]
+    words = f", ARRAY[\n      {_on_lines(texts)}\n] AS words" if texts else ""
     return f"""WITH whytree_model AS NOT MATERIALIZED (SELECT
       {_on_lines(_postgresql_arrays(flat))}
 )
 SELECT t.*, {_named_results(model)}
 FROM {source} AS t, LATERAL (SELECT ARRAY[
-      {_on_lines(reads)}
-]::float8[] AS x OFFSET 0) AS given, LATERAL (
-{with_results(model, dialect, _postgresql_sums(flat))}
+      {_on_lines(reads.numbers)}
+]::float8[] AS x{words}{from_clocks(reads.inputs, dialect)} OFFSET 0) AS given, LATERAL (
+{with_results(model, dialect, _postgresql_sums(flat, reads))}
 ) AS result"""
 
 
@@ -141,21 +168,22 @@ def _postgresql_arrays(flat: FlatModel) -> list[str]:
 
     tests, if_passed, if_failed = flat.steps.T.tolist()
     members = [_members_text(test) for test in flat.tests]
+    lengths = [len(text.encode()) for text in members]
     return [
         array("roots", "int", flat.roots),
         array("tests", "int", tests),
         array("yes", "int", if_passed),
         array("no", "int", if_failed),
-        array("columns", "int", [test.column + 1 for test in flat.tests]),
+        array("columns", "int", [test.place + 1 for test in flat.tests]),
         array("thresholds", "float8", [test.threshold or 0 for test in flat.tests]),
         array("blanks", "bool", [int(test.blank) for test in flat.tests]),
-        array("starts", "int", accumulate(map(len, members), initial=1)),  # of each test's part of `members`
+        array("starts", "int", accumulate(lengths, initial=1)),  # of each test's part of `members`
         array("votes", "float8", flat.votes.ravel().tolist()),
         f"'{''.join(members)}'::bytea AS members",
     ]
 
 
-def _postgresql_sums(flat: FlatModel) -> str:
+def _postgresql_sums(flat: FlatModel, reads: _Reads) -> str:
     """A query for the sums of the votes for the row `given`. Its link becomes NULL after the last tree."""
 
     def element(array: str, index: str) -> str:
@@ -163,25 +191,30 @@ def _postgresql_sums(flat: FlatModel) -> str:
 
     classes = range(flat.n_outputs)
     votes = [element("votes", f"(-1 - link) * {flat.n_outputs} + {k}") for k in classes]
-    value = f"given.x[{element('columns', 'test')}]"
+    place = element("columns", "test")
+    value = f"given.x[{place}]"
     start = element("starts", "test")
     stop = element("starts", "test + 1")
     blank = element("blanks", "test")
+    members = f"substr((SELECT members FROM whytree_model), {start}, {stop} - {start})"
+    by_number = f"""CASE WHEN {start} = {stop} THEN {value} <= {element("thresholds", "test")}
+          ELSE position(textsend(' ' || {value} || ' ')
+            IN {members}) > 0 END"""
+    has_word = f"position({members} IN given.words[{place} - {len(reads.numbers)}]) > 0"
+    passes = reads.passes(by_number, f"{place} > {len(reads.numbers)}", has_word)
     return f"""WITH RECURSIVE walk(tree, link, {_joined(f"s{k}" for k in classes)}) AS (
     SELECT 0, {flat.roots[0]}, {_joined("0::float8" for _ in classes)}
     UNION ALL
     SELECT tree + (link < 0)::int,
       CASE WHEN link < 0 THEN {element("roots", "tree + 1")}
-        WHEN coalesce(CASE WHEN {start} = {stop} THEN {value} <= {element("thresholds", "test")}
-          ELSE position(textsend(' ' || {value} || ' ')
-            IN substr((SELECT members FROM whytree_model), {start}, {stop} - {start})) > 0 END, {blank})
+        WHEN coalesce({passes}, {blank})
         THEN {element("yes", "link")} ELSE {element("no", "link")} END,
       {_on_lines([f"CASE WHEN link < 0 THEN s{k} + {vote} ELSE s{k} END" for k, vote in enumerate(votes)])}
     FROM (SELECT *, {element("tests", "link")} AS test FROM walk WHERE link IS NOT NULL OFFSET 0) AS walk
   ) SELECT * FROM walk WHERE link IS NULL"""
 
 
-def _duckdb_query(model: Model, flat: FlatModel, reads: list[str], source: str, dialect: Dialect) -> str:
+def _duckdb_query(model: Model, flat: FlatModel, reads: _Reads, source: str, dialect: DuckDB) -> str:
     """A query in which all rows go down all trees together, a level at a time."""
     totals = [
         f"list_reduce(list(v{k} ORDER BY tree), lambda total, vote: total + vote) AS s{k}"
@@ -189,16 +222,19 @@ def _duckdb_query(model: Model, flat: FlatModel, reads: list[str], source: str, 
     ]
     sums = f"""SELECT number, {", ".join(totals)}
   FROM whytree_walk JOIN whytree_votes AS v ON v.id = link GROUP BY number"""
+    words = f", [\n      {_on_lines(reads.texts)}\n] AS words" if reads.texts else ""
+    by_number = """CASE WHEN x[c] IS NULL THEN blank WHEN members = '' THEN x[c] <= threshold
+    ELSE contains(members, ' ' || TRY_CAST(x[c] AS BIGINT) || ' ') END"""
+    passes = reads.passes(by_number, f"c > {len(reads.numbers)}", f"contains(words[c - {len(reads.numbers)}], members)")
     return f"""WITH RECURSIVE {_duckdb_tables(flat)},
 whytree_table AS MATERIALIZED (SELECT *, row_number() OVER () AS whytree_number FROM {source}),
 whytree_rows AS MATERIALIZED (SELECT whytree_number AS number, CAST([
-      {_on_lines(reads)}
-] AS DOUBLE[]) AS x FROM whytree_table AS t),
+      {_on_lines(reads.numbers)}
+] AS DOUBLE[]) AS x{words} FROM {with_clocks("whytree_table", reads.inputs, dialect)} AS t),
 whytree_walk(number, tree, link) AS (
   SELECT number, unnest(range({len(flat.roots)})), unnest({flat.roots}) FROM whytree_rows
   UNION ALL
-  SELECT number, tree, CASE WHEN CASE WHEN x[c] IS NULL THEN blank WHEN members = '' THEN x[c] <= threshold
-    ELSE contains(members, ' ' || TRY_CAST(x[c] AS BIGINT) || ' ') END THEN yes ELSE "no" END
+  SELECT number, tree, CASE WHEN {passes} THEN yes ELSE "no" END
   FROM whytree_walk JOIN whytree_steps AS s ON s.id = link JOIN whytree_rows USING (number)
 )
 SELECT t.* EXCLUDE (whytree_number), {_named_results(model)}
@@ -220,7 +256,7 @@ def _duckdb_tables(flat: FlatModel) -> str:
     tests = flat.tests or [Test(0, 0.0, (), False)]
     steps = flat.steps if len(flat.steps) else np.zeros((1, 3), int)
     test_columns = [
-        column("c", "INT", [test.column + 1 for test in tests]),
+        column("c", "INT", [test.place + 1 for test in tests]),
         column("threshold", "DOUBLE", [test.threshold or 0 for test in tests]),
         column("members", "TEXT", map(_members_text, tests)),
         column("blank", "BOOL", [int(test.blank) for test in tests]),
