@@ -44,8 +44,10 @@ def at_the_edges(model, X, random):
     for node, condition in tree.walk():
         if not (isinstance(condition, Threshold) and condition.above):
             continue
-        tested = model.model_.schema[condition.feature]
+        tested = model.model_.features[condition.feature]
         at = condition.value
+        if tested.is_derived:  # the edges of parts and words have tests of their own
+            continue
         if tested.kind == Kind.NUMBER:
             values = pl.Series([np.nextafter(at, -np.inf), at, np.nextafter(at, np.inf), np.nan, None])
         elif tested.kind in (Kind.DATE, Kind.DATETIME):
@@ -316,3 +318,13 @@ def test_parts_and_words_keep_clear_of_other_columns_names(differing):
     days = np.datetime64("2024-01-01") + random.integers(0, 31, (2, 40))
     cells = [*days, random.choice(["stale", "fresh"], 40), random.normal(size=40)]
     assert differing(model, pl.DataFrame(dict(zip([each.name for each in columns], cells, strict=True)))) == []
+
+
+@pytest.mark.parametrize("names", [("s", "rest"), ("u", "words"), ("clock", "x")])
+def test_a_column_may_have_a_name_that_a_query_uses(differing, names):
+    when = Column(names[0], Kind.DATETIME, zone="Pacific/Apia", parts=(DatePart.DAY,))
+    model = model_of(
+        (when, Column(names[1], Kind.TEXT, words=("stale",))), [complete_tree([2, 3, 3], [15, -0.5, -0.5])]
+    )
+    moments = pl.Series([dt.datetime(2024, 1, 15, hour, tzinfo=dt.UTC) for hour in (1, 1, 23, 23)])
+    assert differing(model, pl.DataFrame(dict(zip(names, [moments, ["stale", "fresh"] * 2], strict=True)))) == []

@@ -100,7 +100,7 @@ def probes(model, place, cells):
     if column.has_categories:
         return pl.Series(["-1", "0", "never seen", "123456789012345679", "", None])
     if column.kind == Kind.TEXT:
-        return pl.Series(["sTaLe", "unstale", "“свежий”\nκαλός", " N/A ", "", None])
+        return pl.Series(["sTaLe", "unstale", "“свежий”\n καλός", " N/A ", "", None])
     if column.kind == Kind.BOOLEAN:
         return pl.Series([True, False, None])
     at = model.model_.thresholds_on(place)[:25]

@@ -18,10 +18,11 @@ from whytree.features.words import words_in
 from whytree.kernels.layout import PRESENT
 from whytree.threads import spans
 
-# The space is last, since each cut pads every piece to as many parts as the longest has.
 _COMMON_SEPARATORS = "\n.,!?:;()/\"'\N{RIGHT SINGLE QUOTATION MARK}- "
 _SEPARATOR = separator_class("{:c}")  # no run of them starts or ends with a character that is special in a class
 _WORDS_IN_A_PATTERN = 200  # RE2 refuses a very long pattern, and a piece that matches is tried with each of its words
+# A cut pads every piece to as many parts as the longest has, so pieces are cut in groups, parted at these sizes.
+_MANY_PARTS = (12, 100)
 _NOT_FOUND = -1
 
 
@@ -62,6 +63,17 @@ def add_words(graph: GraphBuilder, texts: str, words: Sequence[str]) -> str:
 
 def _add_cut(graph: GraphBuilder, pieces: _Pieces, separator: str) -> _Pieces:
     """Add the parts of the pieces that lie between this separator, but for the empty ones."""
+    groups = []
+    for n_parts in _MANY_PARTS:
+        pattern = f"(?s)(?:[^{separator}]*[{separator}]){{{n_parts}}}.*"
+        has_more = graph.add("RegexFullMatch", pieces.texts, pattern=pattern)
+        groups.append(pieces.where(graph, graph.add("Not", has_more)))
+        pieces = pieces.where(graph, has_more)
+    texts, rows = zip(*(_add_parts(graph, group, separator) for group in (*groups, pieces)), strict=True)
+    return _Pieces(graph.add("Concat", *texts, axis=0), graph.add("Concat", *rows, axis=0))
+
+
+def _add_parts(graph: GraphBuilder, pieces: _Pieces, separator: str) -> _Pieces:
     parts = graph.add("StringSplit", pieces.texts, delimiter=separator, n_outputs=2)
     rows = graph.add("Expand", graph.add("Unsqueeze", pieces.rows, [1]), graph.add("Shape", parts))
     is_filled = graph.add("Not", graph.add("Equal", parts, np.array("", object)))
