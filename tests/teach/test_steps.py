@@ -48,6 +48,7 @@ def test_the_best_of_the_worked_sums_is_the_split_that_the_tree_made(seed, multi
     X, y, _ = mixed([25, 90, 200][seed % 3], seed)
     if seed % 2:
         y = y == "a"
+    X = X.with_columns(X["joined"].cast(int))  # a tree would also ask about a date's parts
     limit = {"min_samples_leaf": 1 + seed // 3}
     worked = steps(X, y, criterion, multiway, levels=99, thresholds=["size", "joined"], **limit)
     tree = full_tree(X, y, criterion=criterion, multiway=multiway, **limit).model_.trees[0]

@@ -69,7 +69,8 @@ def test_the_same_model_scores_and_notes(whytree, model, options, trap):
         model.fit(table.drop("y"), table["y"]).save("library.whytree")
     assert Path("library.whytree").read_bytes() == Path("command.whytree").read_bytes()
     assert model.model_.score.value == json.loads(fitted.out)["score"]
-    assert notes == notes_in(fitted) and [words in note for note in notes] == ([True] if words else [])
+    assert notes == notes_in(fitted)
+    assert [words in note for note in notes if "for later ones" not in note] == ([True] if words else [])
 
     predicted = whytree("predict command.whytree new.csv -o out.parquet")
     evaluated = whytree("evaluate command.whytree new.csv --json")
@@ -87,7 +88,7 @@ def test_the_same_model_scores_and_notes(whytree, model, options, trap):
         ("n", np.arange(400), "a row number"),
         ("customer_id", np.arange(400) * 7 % 401, "an ID"),
         ("code", [f"C{number}" for number in range(400)], "an ID"),
-        ("remark", [f"seen on day {number}" for number in range(400)], "free text"),
+        ("remark", [f"seen on day {number}" for number in range(400)], "free text with no word to learn from"),
     ],
 )
 def test_the_command_leaves_an_id_out_and_the_library_warns_of_it(whytree, name, values, what):

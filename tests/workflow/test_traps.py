@@ -113,7 +113,7 @@ def test_copies_that_cross_groups_are_kept_together_too(whytree):
     table = pl.concat([noisy()] * 2).with_columns(shop=pl.int_range(1200) // 3, order=pl.int_range(1200) + 5000)
     table.write_csv("t.csv")
     _, out, err = whytree("fit t.csv --target y --forest --group shop --json")
-    assert json.loads(out)["score"] < 0.72 and "many rows repeat" in err and "gives the target away" not in err
+    assert json.loads(out)["score"] < 0.72 and "600 rows repeat" in err and "gives the target away" not in err
 
 
 def coded(X):
@@ -149,7 +149,7 @@ def test_copies_are_found_among_a_few_values_or_many(levels):
     random = np.random.default_rng(0)
     X = random.integers(0, levels, (500, 20))
     rows = random.permutation(np.tile(np.arange(500), 2))
-    copies = copies_in(coded(X[rows]), random.integers(0, 2, 500)[rows], None)
+    copies = copies_in(coded(X[rows]), random.integers(0, 2, 500)[rows], None).groups
     assert len(set(copies)) == len(set(zip(copies, rows, strict=True))) == 500
 
 

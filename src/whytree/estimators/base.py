@@ -184,6 +184,7 @@ class Estimator(BaseEstimator):
         self.model_ = model
         self.n_features_in_ = len(model.schema)
         self.n_outputs_ = 1
+        self.time_ = model.time_column if model.training.is_in_time else None
         if model.schema.named:
             self.feature_names_in_ = np.array(model.schema.names, object)
         if model.outcome.classes is not None:

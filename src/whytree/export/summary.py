@@ -49,21 +49,38 @@ def score_sentences(model: Model) -> list[str]:
 
 def later_contrast(model: Model) -> str | None:
     """For rows that have a date but are not in its order: which score applies when, if the two differ."""
+    scores = _differing_scores(model)
+    if scores is None:
+        return None
+    shuffled, later = scores
+    classify = model.outcome.classes is not None
+    guess = f", where always guessing gets {percent(later.baseline, 1)}" if classify else ""
+    return (
+        f"Expect {_figure(shuffled, classify)} only for rows from the same period as these. For later ones expect "
+        f"{_figure(later, classify)}{guess}: that is the score on the latest rows by {quoted(later.time)}, learning "
+        "only from earlier ones."
+    )
+
+
+def later_rows_note(model: Model) -> str | None:
+    """The same as a note, with what to do about it."""
+    scores = _differing_scores(model)
+    if scores is None:
+        return None
+    shuffled, later = (_figure(score, model.outcome.classes is not None) for score in scores)
+    return (
+        f"expect {shuffled} only for rows from the same period, and {later} for later ones; if new rows will be later, "
+        f"choose the model for that by naming {quoted(model.time_column)} with --time (in Python, time)"
+    )
+
+
+def _differing_scores(model: Model) -> tuple[Score, Score] | None:
+    """The scores on rows from any time and on later rows, if the first is the model's own and the second differs."""
     shuffled = model.score
     later = model.other_score
     if shuffled is None or later is None or later.time is None:
         return None
-    classify = model.outcome.classes is not None
-    if not differ(shuffled, later, classify):
-        return None
-    figures = [_figure(score, classify) for score in (shuffled, later)]
-    if classify:
-        figures[1] += f", where always guessing gets {percent(later.baseline, 1)}"
-    return (
-        f"Expect {figures[0]} only for rows from the same period as these. For later ones expect {figures[1]}: that is "
-        f"the score on the latest rows by {quoted(later.time)}, learning only from earlier ones. To choose a model for "
-        "later rows, name that column with --time (in Python, time)."
-    )
+    return (shuffled, later) if differ(shuffled, later, model.outcome.classes is not None) else None
 
 
 def _figure(score: Score, classify: bool) -> str:

@@ -110,15 +110,16 @@ class WordIndex:
         return dict(numbers), np.asarray(listed), np.asarray(starts)
 
     def vocabulary(self, occurs: Array) -> tuple[str, ...]:
-        """The words that are in enough of the texts that are flagged, the commonest first."""
+        """The words that are in enough of the texts that are flagged but not in all, the commonest first."""
         numbers, listed, starts = self._found
         if not occurs.all():
             listed = listed[np.repeat(occurs, np.diff(starts))]
         counts = np.bincount(listed, minlength=len(numbers)).tolist()
+        n_flagged = np.count_nonzero(occurs)
         common = [
             (-n_texts, word)
             for word, n_texts in zip(numbers, counts, strict=True)
-            if n_texts >= MIN_TEXTS and _is_worth_asking(word)
+            if MIN_TEXTS <= n_texts < n_flagged and _is_worth_asking(word)
         ]
         return tuple(word for _, word in sorted(common)[:MAX_WORDS])
 

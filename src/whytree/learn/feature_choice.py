@@ -52,6 +52,8 @@ def with_features_chosen(context: TrainingContext) -> TrainingContext:
     features = context.coded.features
     if context.rows < MIN_ROWS or not (context.later or features.dated):
         return context
+    if context.settings.prune is False and not context.settings.forest:  # it must be able to make its leaves pure
+        return context
     timeline = context.timeline if context.later else None
     trending = [] if timeline is None else trending_columns(context.coded.table, timeline)
     of_time = _options_for_time(context, trending)

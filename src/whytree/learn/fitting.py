@@ -18,7 +18,7 @@ from whytree.learn.growing import TrainingContext, cancellation
 from whytree.learn.outliers import capped, far_out_note, far_out_rows
 from whytree.learn.timeline import Timeline, timeline_of
 from whytree.learn.tree import is_pruned, learn_tree, prunable_tree
-from whytree.learn.validation import LAST_THREE_TENTHS, LATEST_FIFTH, HeldOut, Validation, later_rows
+from whytree.learn.validation import LAST_THREE_TENTHS, LATEST_FIFTH, HeldOut, Validation, is_well_cut, later_rows
 from whytree.learn.weights import learning_weights
 from whytree.memory import explaining_shortage
 from whytree.model.calibration import Calibration
@@ -94,8 +94,10 @@ def with_time(context: TrainingContext) -> TrainingContext:
     timeline = timeline_of(context.coded.table, context.settings.time, context.target.groups)
     if timeline is None:
         return context
-    later = _later_rows(context, timeline) if timeline.is_followed else None
-    return replace(context, timeline=timeline, later=later)
+    later = _later_rows(context, timeline)
+    if context.settings.time == "auto" and later is not None and not is_well_cut(later, context.rows):
+        return context
+    return replace(context, timeline=timeline, later=later if timeline.is_followed else None)
 
 
 def _later_rows(context: TrainingContext, timeline: Timeline) -> Validation | None:

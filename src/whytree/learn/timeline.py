@@ -17,10 +17,11 @@ _MIN_FILLED = 0.8  # of the rows. A date that many lack, such as that of leaving
 _LOOKED_AT = 20_000  # rows, which are enough to see an order
 
 # An order is far beyond chance if it is so many standard errors from none, and also plain to see: either so many steps
-# from row to row go the same way, or the dates have such a correlation with the rows' places. With two rows to each
-# group, three steps in four go the same way.
-_STANDARD_ERRORS = 5
-_SAME_WAY = 0.7
+# from row to row go the same way, or the dates have such a correlation with the rows' places. With only two rows to
+# each group, seven steps in twelve go the same way.
+_STANDARD_ERRORS = 6
+_SAME_WAY = 0.55
+_STEP_VARIANCE = 1 / 3  # for each step of a shuffled column, in the count of those up less those down
 _CORRELATION = 0.7
 
 # New rows are not born later than old ones, however the table is sorted.
@@ -112,7 +113,7 @@ def _agreement_of_steps(steps: Array) -> float:
     n_steps = n_up + int(np.count_nonzero(steps < 0))
     excess = abs(2 * n_up - n_steps)
     is_plain = max(n_up, n_steps - n_up) >= _SAME_WAY * n_steps
-    return excess / n_steps if is_plain and excess > _STANDARD_ERRORS * math.sqrt(n_steps) else 0.0
+    return excess / n_steps if is_plain and excess > _STANDARD_ERRORS * math.sqrt(_STEP_VARIANCE * n_steps) else 0.0
 
 
 def _agreement_with_places(dates: Array) -> float:

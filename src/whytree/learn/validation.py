@@ -22,6 +22,8 @@ FOLDS = 5  # each costs a tree, and more would only bring the folds' trees a lit
 # is less steady, so it is judged on each of the last three tenths, by a tree of all the rows before that tenth.
 LATEST_FIFTH = (0.8,)
 LAST_THREE_TENTHS = (0.7, 0.8, 0.9)
+_MIN_LEARNED = 0.3  # of the rows: a model of fewer would be too unlike the real one
+_MIN_JUDGED = 0.05
 # Groups that have both earlier and later rows are left out of learning. If that would take more than this share of the
 # earlier rows, only some of the groups are judged.
 _MAX_GIVEN_UP = 1 / 3
@@ -91,6 +93,13 @@ def later_rows(timeline: Timeline, target: Target, seed: int, cuts: Sequence[flo
         pairs += [pair] if target.groups is None else _with_groups_apart(pair, target.groups, seed)
     pairs = [pair for pair in pairs if len(pair.learned) and len(pair.judged)]
     return Validation("later rows", pairs) if pairs else None
+
+
+def is_well_cut(later: Validation, n_rows: int) -> bool:
+    """Whether it has enough rows on both sides. It may not, if most of a table's rows have one date."""
+    n_learned = max(len(pair.learned) for pair in later.pairs)
+    n_judged = sum(len(pair.judged) for pair in later.pairs)
+    return n_learned >= _MIN_LEARNED * n_rows and n_judged >= _MIN_JUDGED * n_rows
 
 
 def _times_at(times: Array, cuts: Sequence[float]) -> list[float]:

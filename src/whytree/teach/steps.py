@@ -55,6 +55,8 @@ def steps(
 ) -> Steps:
     """Every sum by which DecisionTreeClassifier(prune=False) chooses its splits, node by node.
 
+    As in a textbook, a date is only a date and a text only a category: it does not ask about their parts or words.
+
     levels: how many levels to work. By default, all of a small tree and the top of a large one.
     thresholds: a column, or several, for which to list every threshold tried.
     """

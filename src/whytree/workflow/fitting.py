@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from whytree.errors import warn
-from whytree.export.summary import later_contrast
+from whytree.export.summary import later_rows_note
 from whytree.learn import fitting
 from whytree.learn.fitting import Fit
 from whytree.model.model import Model
@@ -31,15 +31,14 @@ def fit_model(data: TrainingData, settings: Settings, threads: int, scored: bool
     """The one way to fit a user's table on this machine. If `scored`, even a tree that is not pruned gets a score."""
     prepare = partial(checked_and_prepared, trusted=data.trusted)
     fitted = fitting.fit(data.frame, data.target, settings, threads, scored, prepare)
-    if not scored:  # a caller that asks for the scores will show them
-        warn_if_later_rows_differ(fitted.model)
+    warn_if_later_rows_differ(fitted.model)
     return with_file_conventions(fitted, data.conventions)
 
 
 def warn_if_later_rows_differ(model: Model) -> None:
     """Give both scores of a table that has a date but is not in its order, if they differ."""
-    if contrast := later_contrast(model):
-        warn(contrast[0].lower() + contrast[1:].removesuffix("."))
+    if (note := later_rows_note(model)) is not None:
+        warn(note)
 
 
 def with_file_conventions(fitted: Fit, conventions: FileConventions | None = None) -> Fit:

@@ -18,7 +18,7 @@ from whytree.table.schema import Kind, spelled
 if TYPE_CHECKING:
     import polars as pl
 
-_FREE_TEXT = "free text with no common words"
+_FREE_TEXT = "free text with no word to learn from"
 _MIN_IDS = 8  # distinct values: fewer are all different too easily
 _DISTINCT_TEXT = 0.5  # the share of the rows that must differ, for text to be an ID or free text
 _DISTINCT_NUMBERS = 0.9  # and for whole numbers, which are more often all different for good reasons

@@ -32,7 +32,7 @@ from whytree.kernels.node_bits import BLANK_SECOND, THRESHOLD
 _THRESHOLD = PRESENT / 2
 _DENSE_COUNTER = -1  # of that draw, which no other uses
 _CHANCE_STEPS = 1 << 16
-# A tree's dense features have luck of their own, being tried at every threshold, so its sparse ones pay only this share.
+# A tree's dense features have luck of their own, being tried at every threshold, so sparse ones pay only this share.
 _TREE_LUCK = 0.5
 _MARKS_PER_LOOKUP = 32  # looking through one row's features costs about as much as marking so many rows
 _BITS_PER_CHI_SQUARED = 1 / (2 * math.log(2))
