@@ -4,13 +4,19 @@ import difflib
 import re
 import sys
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from importlib import import_module
-from typing import Any
+from typing import Any, Generic, NamedTuple, TypeVar
+
+Result = TypeVar("Result")
 
 # Control characters, line separators, marks that reverse the direction of text, and lone surrogates.
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _SHORTEST_FRAGMENT = 3  # characters; a shorter word is part of too many others to suggest any of them
+
+_collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
 
 
 class WhytreeError(ValueError):
@@ -26,13 +32,58 @@ class WhytreeWarning(UserWarning):
 
 
 def warn(text: str) -> None:
-    """Give a WhytreeWarning, as from the line outside whytree that led to it."""
+    """Give a WhytreeWarning, as from the line outside whytree that led to it, unless notes are being collected."""
+    if (notes := _collected.get()) is not None:
+        notes.append(text)
+        return
     level = 1
     frame = sys._getframe()
     while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "whytree":
         frame = frame.f_back
         level += 1
     warnings.warn(text, WhytreeWarning, stacklevel=level)
+
+
+@contextmanager
+def _notes_going_to(notes: list[str] | None) -> Iterator[None]:
+    token = _collected.set(notes)
+    try:
+        yield
+    finally:
+        _collected.reset(token)
+
+
+@contextmanager
+def collecting_notes() -> Iterator[list[str]]:
+    """A list that takes the texts of this thread's warnings. Other threads, unlike under catch_warnings, warn on."""
+    notes: list[str] = []
+    with _notes_going_to(notes):
+        yield notes
+
+
+def noting_as_here(work: Callable[..., Result]) -> Callable[..., Result]:
+    """`work`, for another thread to do, with its warnings going wherever this thread's go."""
+    notes = _collected.get()
+    return work if notes is None else _notes_going_to(notes)(work)
+
+
+class Noted(NamedTuple, Generic[Result]):
+    """A result, and the texts of the warnings that were given on the way to it."""
+
+    result: Result
+    notes: list[str]
+
+    def told(self, prefix: str = "") -> Result:
+        """The result, once its warnings have been given here."""
+        for note in self.notes:
+            warn(prefix + note)
+        return self.result
+
+
+def noted(work: Callable[..., Result], *arguments: Any) -> Noted[Result]:
+    """Do some work whose warnings would not otherwise reach the user, as on another machine."""
+    with collecting_notes() as notes:
+        return Noted(work(*arguments), notes)
 
 
 def printable(text: object) -> str:

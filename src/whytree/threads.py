@@ -11,7 +11,7 @@ from functools import cache
 from numbers import Integral
 from typing import TypeVar
 
-from whytree.errors import WhytreeError
+from whytree.errors import WhytreeError, noting_as_here
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -97,7 +97,7 @@ def in_threads(
         n_helpers -= 1
     report()
     try:
-        helpers = [_pool().submit(drain) for _ in range(n_helpers)]
+        helpers = [_pool().submit(noting_as_here(drain)) for _ in range(n_helpers)]
         if caller_works:
             drain()
         while wait(helpers, _POLL_INTERVAL).not_done:
@@ -113,7 +113,7 @@ def prefetched(work: Callable[[Job], Result], jobs: Iterable[Job], count: int) -
     """The result of `work` for each job, in order, with so many more already under way in other threads."""
     running: deque[Future[Result]] = deque()
     for job in jobs:
-        running.append(_pool().submit(work, job))
+        running.append(_pool().submit(noting_as_here(work), job))
         if len(running) > count:
             yield running.popleft().result()
     while running:

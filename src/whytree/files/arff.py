@@ -2,7 +2,6 @@
 
 import datetime as dt
 import re
-import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import product
@@ -11,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from whytree.errors import WhytreeError, quoted
+from whytree.errors import WhytreeError, collecting_notes, quoted
 from whytree.files.header import LINE_BREAK, check_width
 from whytree.files.values import BYTES_PER_CELL
 from whytree.memory import need_memory
@@ -257,7 +256,7 @@ def _strptime_format(attribute: _Attribute, source: str) -> str:
 
 def _record_old_reading(text: pl.Series, dates: pl.Series, name: str) -> None:
     """Record the dates as a model from release 0.1.0 knows them: read like any others, ignoring their format."""
-    with suppress(WhytreeError), warnings.catch_warnings(action="ignore"):
+    with suppress(WhytreeError), collecting_notes():
         before = cells_of(read_as(text, Column(name, Kind.DATETIME)), name).values
         now = cells_of(dates, name).values
         if not np.array_equal(now, before, equal_nan=True):

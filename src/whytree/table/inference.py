@@ -1,13 +1,12 @@
 """Give each of a file's columns a type, one batch at a time. The rules for a single column are in `converting`."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 import polars as pl
 
-from whytree.errors import WhytreeError, quoted, warn
+from whytree.errors import WhytreeError, collecting_notes, quoted, warn
 from whytree.table.categories import as_categories
 from whytree.table.converting import ColumnStyle, are_whole_days, as_inferred_type, as_known_type
 from whytree.table.notations import WITH_UNIT, shared_unit, without_unit
@@ -178,6 +177,6 @@ def read_as(cells: pl.Series, column: Column, earlier: FileConventions = NO_CONV
 def values_of_labels(labels: Sequence[str | None], kind: Kind) -> pl.Series:
     """A model's categories as the numbers or dates that a file's reader would make of them; null where it would not."""
     cells = pl.Series(labels, dtype=pl.String)
-    with suppress(WhytreeError), warnings.catch_warnings(action="ignore"):
+    with suppress(WhytreeError), collecting_notes():
         return read_as(cells, Column("labels", kind, is_clock=kind == Kind.NUMBER))
     return cells.clear(len(cells))
