@@ -27,10 +27,14 @@ def with_features(table: Table) -> Table:
     return Table(replace(table.schema, columns=tuple(columns)), table.rows, values)
 
 
-def as_prose(column: Column, codes: Array) -> tuple[Column, Array] | None:
-    """A column of categories as one of text with its words, and its values. None if it is better left as it is."""
+def as_prose(column: Column, codes: Array, n_filled: int | None = None) -> tuple[Column, Array] | None:
+    """A column of categories as one of text with its words, and its values. None if it is better left as it is.
+
+    If the `codes` are only one of each, `n_filled` says how many rows have any.
+    """
     texts = column.categories
-    n_filled = len(codes) - int(np.count_nonzero(np.isnan(codes)))
+    if n_filled is None:
+        n_filled = len(codes) - int(np.count_nonzero(np.isnan(codes)))
     if not may_be_prose(texts, n_filled):
         return None
     text, values = text_column(Column(column.name, Kind.TEXT), texts, np.nan_to_num(codes, nan=-1).astype(np.int64))

@@ -59,10 +59,7 @@ class Coded:
     @property
     def fingerprint(self) -> str:
         """A hash of each column's values, which the order of the rows does not change."""
-        schema = self.table.schema
-        digests = self.surveys["digest"][: len(schema)].astype("<i8")
-        for place in schema.text_columns:
-            digests[place] = label_checksums(self.table.column(place), schema[place]).sum(dtype=np.int64)
+        digests = self.surveys["digest"][: len(self.table.schema)].astype("<i8")
         return hashlib.sha256(digests.tobytes()).hexdigest()[:32]
 
     def without(self, unasked: Array) -> "Coded":
@@ -175,6 +172,8 @@ def encode(table: Table, threads: int) -> Coded:
     features = Features(table.schema)
     dense = features.dense_table(table)
     codes, surveys, blocks = _dense_codes(dense, threads)
+    for place in table.schema.text_columns:  # whose dense values say only which are blank
+        surveys["digest"][place] = label_checksums(table.column(place), table.schema[place]).sum(dtype=np.int64)
     sparse = _sparse_codes(features.sparse_matrix(table)) if features.n_sparse else None
     return Coded(table, features, dense, codes, surveys, blocks, sparse)
 

@@ -123,9 +123,7 @@ def validation_sample(context: TrainingContext, among: Array, share: float = 1.0
     rows, weights = sample_of_rows(context.target, among, int(share * size), (context.settings.random_state, 0))
     if context.weights is not None:
         weights = weights * (context.weights[rows] / context.weights.max())
-    whole = context.coded.table
-    table = Table(whole.schema, len(rows), whole.by_row(rows))
-    return ValidationSample(rows, table, context.target.values[rows], weights)
+    return ValidationSample(rows, context.coded.table.excerpt(rows), context.target.values[rows], weights)
 
 
 def mean_of(sums: Array, voters: Array) -> Array:

@@ -62,11 +62,12 @@ def table_to_learn(frame: Frame, rows: Array | None, threads: int) -> Table:
 
 @contextmanager
 def training_context(
-    given: Frame | Table, target: Target, settings: Settings, threads: int
+    given: Frame | Table, target: Target, settings: Settings, threads: int, keeps_words: bool = False
 ) -> Iterator[tuple[TrainingContext, Array | None]]:
     """The coded table with all else that learning needs, but for its time. A Table keeps the features that it has.
 
     Rows of no weight are left out from the start. If there are any, this also gives the places of the others.
+    A Table's texts get all of their common words, unless it `keeps_words` that were settled on a larger table.
     """
     settings.check(classify=target.outcome.classes is not None)
     weights = learning_weights(target, settings)
@@ -81,7 +82,8 @@ def training_context(
     cure = "use fewer rows, columns or trees, or a limit such as min_samples_leaf"
     with explaining_shortage("learning from this table", cure), cancellation() as cancelled:
         if isinstance(given, Table):
-            coded = encode(with_all_words(given if rows is None else given.take(rows)), threads)
+            table = given if rows is None else given.take(rows)
+            coded = encode(table if keeps_words else with_all_words(table), threads)
         else:
             coded = encode(table_to_learn(given, rows, threads), threads)
         if settings.uses_binned_search:
@@ -142,6 +144,11 @@ def fit_in_context(context: TrainingContext, scored: bool) -> Fit:
     return _with_scores(_learned(context, scored), context.target)
 
 
+def unfinished_fit(context: TrainingContext, scored: bool) -> Fit:
+    """`fit_in_context` once the features are chosen. The model keeps all of them, so that more trees can join it."""
+    return _with_scores(_unfinished(context, scored), context.target)
+
+
 def with_outliers_capped(context: TrainingContext) -> TrainingContext:
     """The context, with any target value that looks mistyped drawn in to the others, and a note."""
     wild = outlier_rows(context.coded.table, context.target, context.settings)
@@ -172,13 +179,13 @@ def outlier_rows(table: Table, target: Target, settings: Settings) -> Array:
 
 def _can_be_predicted(rows: Array, table: Table, target: Target, settings: Settings) -> bool:
     """Whether a model that has seen only some of these rows can pick out the rest from among ordinary ones."""
-    group = _without_copies(table.by_row(rows), target.values[rows])
+    group = rows[_without_copies(table.by_row(rows), target.values[rows])]
     if len(group) < 2:
         return False
     count = min(table.rows, max(_ORDINARY_ROWS, _ORDINARY_FOR_EACH * len(group)))
     ordinary = np.setdiff1d(np.arange(count) * table.rows // count, rows)
-    values = np.concatenate([group, table.by_row(ordinary)])
-    is_member = (np.arange(len(values)) < len(group)).astype(np.int16)
+    few = table.excerpt(np.concatenate([group, ordinary]))
+    is_member = (np.arange(few.rows) < len(group)).astype(np.int16)
     # The same kind of model is used, so that no other kernel has to be compiled.
     trial = Settings(
         forest=settings.forest,
@@ -189,24 +196,28 @@ def _can_be_predicted(rows: Array, table: Table, target: Target, settings: Setti
         time=None,
     )
     membership = Target(Outcome(None, np.array([False, True])), is_member)
-    held_out = fit(Table(table.schema, len(values), values), membership, trial, 1, scored=True).held_out
+    held_out = fit(few, membership, trial, 1, scored=True).held_out
     return held_out is not None and bool(np.nanmean(held_out[: len(group), 1]) >= _PICKED_OUT)
 
 
 def _without_copies(rows: Array, answers: Array) -> Array:
-    """The rows, with a few copies of one counted once, since they would vouch for each other."""
+    """The places of the rows, with a few copies of one counted once, since they would vouch for each other."""
     whole = np.nan_to_num(np.column_stack([rows, answers]), nan=np.inf)
     _, firsts, counts = np.unique(whole, axis=0, return_index=True, return_counts=True)
-    return rows[np.repeat(firsts, np.where(counts > _MAX_COPIES, counts, 1))]
+    return np.repeat(firsts, np.where(counts > _MAX_COPIES, counts, 1))
 
 
 def _learned(context: TrainingContext, scored: bool) -> _Learned:
     context = with_features_chosen(context)
+    learned = _unfinished(context, scored)
+    return learned._replace(model=finished(learned.model, context.coded.table, context.coded.unasked))
+
+
+def _unfinished(context: TrainingContext, scored: bool) -> _Learned:
     # Rows that have a date but are not in its order are scored on later rows as well.
     timeline = context.timeline
     second = _later_rows(context, timeline) if timeline is not None and not timeline.is_followed else None
-    learned = _learned_forest(context, second) if context.settings.forest else _learned_tree(context, scored, second)
-    return learned._replace(model=finished(learned.model, context.coded.table, context.coded.unasked))
+    return _learned_forest(context, second) if context.settings.forest else _learned_tree(context, scored, second)
 
 
 def _learned_tree(context: TrainingContext, scored: bool, second: Validation | None) -> _Learned:

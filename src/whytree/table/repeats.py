@@ -29,7 +29,8 @@ def hashed_rows(table: Table) -> Array:
 def row_hashes_of(table: Table, by_label: Sequence[int]) -> Array:
     """The sorted hashes of a few rows, by which the table can be known again inside another."""
     rows = hashed_rows(table)
-    return np.sort(_short_hashes(table, rows if len(rows) < table.rows else range(table.rows), by_label))
+    few = table.excerpt(rows if len(rows) < table.rows else range(table.rows))
+    return np.sort(short_hashes(few, range(few.rows), by_label))
 
 
 def includes(table: Table, row_hashes: Array, by_label: Sequence[int]) -> bool:
@@ -37,7 +38,7 @@ def includes(table: Table, row_hashes: Array, by_label: Sequence[int]) -> bool:
 
     If both were separate samples from one source, each row among a set of equal rows would be on either side at random.
     """
-    hashes = _short_hashes(table, range(table.rows), by_label)
+    hashes = short_hashes(table, range(table.rows), by_label)
     _, set_sizes = np.unique(np.append(hashes, row_hashes), return_counts=True)
     set_sizes = set_sizes[set_sizes > 1]
     share = table.rows / (table.rows + len(row_hashes))
@@ -46,7 +47,7 @@ def includes(table: Table, row_hashes: Array, by_label: Sequence[int]) -> bool:
     return bool(len(np.intersect1d(hashes, row_hashes)) > most_by_chance)
 
 
-def _short_hashes(table: Table, rows: Array | range, by_label: Sequence[int]) -> Array:
+def short_hashes(table: Table, rows: Array | range, by_label: Sequence[int]) -> Array:
     """32 bits for each row, which a copy as float32 shares. Model files hold some, so the formula must never change.
 
     In the columns `by_label`, whose codes the model does not keep, a category counts as a checksum of its label. So

@@ -42,6 +42,10 @@ class Table:
         values = [column[rows] for column in self.values] if isinstance(self.values, list) else self.values[rows]
         return Table(self.schema, len(rows), values, {index: cells.take(rows) for index, cells in self.unseen.items()})
 
+    def excerpt(self, rows: range | Array) -> "Table":
+        """A few rows as a table in one block, which is quick to read by row."""
+        return Table(self.schema, len(rows), self.by_row(rows))
+
     def by_column(self, columns: range, rows: range | None = None) -> Array:
         """A new array with a row for each of these columns."""
         rows = range(self.rows) if rows is None else rows
