@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 import tempfile
+import warnings
 from functools import partial
 from pathlib import Path
 
@@ -16,14 +17,22 @@ import pandas as pd
 import polars as pl
 import pytest
 from distributed import Client, LocalCluster, Security, WorkerPlugin
-from samples import arrays, mixed, outputs
+from samples import arrays, mixed, orders, outputs
 
 import whytree as library
-from whytree import DecisionTreeClassifier, RandomForestClassifier, RandomForestRegressor, WhytreeError, WhytreeWarning
+from whytree import (
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+    WhytreeError,
+    WhytreeWarning,
+)
 from whytree.cluster.aligning import aligned
 from whytree.cluster.connecting import connected, workers_of
 from whytree.cluster.partitions import partitioned_table
 from whytree.cluster.sampling import sampled_model
+from whytree.learn.fitting import with_time
 
 LIMIT = 900_000_000  # bytes for each worker
 # Even with no dashboard a scheduler serves HTTP, on port 8787 unless it is told to take any free one.
@@ -259,7 +268,7 @@ def test_the_first_batch_of_a_sampled_forest_is_large_enough_to_choose_settings(
     table = partitioned_table(client, aligned(X, noise, None), False)
     settings = RandomForestRegressor(21)._settings()
     with pytest.warns(WhytreeWarning, match="about 2,000 of its 4,000 rows"):
-        model = sampled_model(client, workers_of(client), table, settings, 2000).model
+        model = sampled_model(client, workers_of(client), table, settings, 2000, with_time).model
     assert len(model.trees) == 21
     assert model.chosen["min_samples_leaf"] > 1
 
@@ -354,3 +363,172 @@ def test_predictions_never_replace_a_file_that_a_link_leads_to(whytree, client):
     whytree("fit store/a.csv --target y -o m")
     assert "another folder" in whytree("predict m data -o data --cluster", client.scheduler.address).err
     assert Path("store/a.csv").read_text() == "x,y\n1,no\n2,yes\n"
+
+
+def saved_with_notes(model, X, y):
+    with warnings.catch_warnings(record=True, action="always", category=WhytreeWarning) as caught:
+        model.fit(X, y)
+    return saved(model), [str(note.message) for note in caught if note.category is WhytreeWarning]
+
+
+def in_partitions(X, y, count=3):
+    return dd.from_pandas(X, count, sort=False), dd.from_pandas(pd.Series(y), count, sort=False)
+
+
+def dated_and_worded(case):
+    """Orders, with their classes and their numbers, changed as the case says."""
+    X, classes, numbers = orders(1200, zone="Asia/Tokyo", in_order=case in ("in order", "as text"))
+    X = X.to_pandas()
+    if case == "as text":
+        X["when"] = X["when"].dt.strftime("%Y-%m-%d %H:%M")
+    elif case == "drifting":
+        numbers = numbers + 20 * X["when"].rank(pct=True).fillna(0).to_numpy()
+    elif case == "numbered":
+        X["serial"] = X.index
+    elif case == "far out":
+        numbers[[5, 700, 1100]] = 1e5, 1.1e5, 1.2e5
+    elif case == "copied":
+        rows = np.arange(1200) % 600
+        return X.iloc[rows].reset_index(drop=True), classes[rows], numbers[rows]
+    return X, classes, numbers
+
+
+@pytest.mark.parametrize(
+    ("model", "case", "note"),
+    [
+        (RandomForestClassifier(20, oob_score=True), "in order", 'the rows are in order of "when"'),
+        (RandomForestRegressor(8, time=None), "as text", 'read the text in "when" as dates'),
+        (RandomForestRegressor(8), "drifting", "only for rows from the same period"),
+        (RandomForestRegressor(8, time="price"), "numbered", '"serial" (a row number)'),
+        (RandomForestRegressor(20), "far out", "may be a mistake"),
+        (RandomForestClassifier(20, oob_score=True), "copied", "600 rows repeat earlier ones"),
+        (DecisionTreeClassifier(), "in order", 'the rows are in order of "when"'),
+        (DecisionTreeClassifier(), "copied", "600 rows repeat earlier ones"),
+    ],
+)
+def test_dates_words_time_and_copies_give_the_local_model_and_notes(client, model, case, note):
+    X, classes, numbers = dated_and_worded(case)
+    y = classes if "Classifier" in type(model).__name__ else numbers
+    local = saved_with_notes(model, X, y)
+    spread_X, spread_y = in_partitions(X, y)
+    spread, notes = saved_with_notes(model, spread_X, spread_y)
+    assert notes == local[1]
+    assert spread == local[0]
+    assert note in " ".join(notes)
+    assert model.model_.schema[2].words
+    assert outputs(model, spread_X).compute().tobytes() == outputs(model, X).tobytes()
+
+
+def test_a_time_that_is_no_column_is_told_as_it_is_without_a_cluster(client):
+    X, y = in_partitions(pd.DataFrame({"week": range(50)}), np.arange(50) % 2)
+    for kind in (RandomForestClassifier, DecisionTreeClassifier):
+        with pytest.raises(WhytreeError, match='not one of the columns; did you mean "week"'):
+            kind(time="weak").fit(X, y)
+
+
+def test_prose_stays_on_the_workers_and_counts_as_memory(client):
+    X, classes, _ = orders(1200)
+    X = X.to_pandas()
+    examples = aligned(*in_partitions(X, classes), None)
+    table = partitioned_table(client, examples, True)
+    remark = table.schema[2]
+    assert "stale" in remark.words
+    assert not remark.categories and remark.texts is None
+    assert table.text_bytes > X["remark"].str.len().sum()
+
+    cramped = partitioned_table(client, examples, True, room=table.text_bytes / 50).schema[2]
+    assert "stale" in cramped.words
+    assert len(cramped.words) < len(remark.words)
+
+
+@pytest.mark.parametrize(("suffix", "options"), [("csv", "--forest --trees 20"), ("parquet", "--time price")])
+def test_the_command_learns_from_dates_and_words_as_it_does_locally(whytree, client, suffix, options):
+    X, classes, _ = orders(1200)
+    frame = X.with_columns(y=classes)
+    address = client.scheduler.address
+    os.mkdir("parts")
+    for name, rows in {"whole": frame, "parts/0": frame[:500], "parts/1": frame[500:]}.items():
+        getattr(rows, f"write_{suffix}")(f"{name}.{suffix}")
+    local = whytree(f"fit whole.{suffix} --target y {options} -o local")
+    spread = whytree(f"fit parts --target y {options} -o spread --cluster {address}")
+    assert spread.out == local.out
+    assert "later rows" in spread.out
+    assert ("in order of" in spread.err) == ("in order of" in local.err)
+    assert Path("spread").read_bytes() == Path("local").read_bytes()
+    assert "later" not in whytree(f"fit parts --target y --no-time --cluster {address}").out
+
+    whytree(f"predict spread parts -o out --cluster {address}")
+    whytree(f"predict local parts/1.{suffix} -o expected.{suffix}")
+    assert library.read_table(f"out/1.{suffix}").equals(library.read_table(f"expected.{suffix}"))
+
+
+@pytest.fixture
+def sampled(client, monkeypatch):
+    """Fits a model on workers that have room for only 1,500 rows."""
+    monkeypatch.setattr("whytree.cluster.fitting._can_be_shared", lambda *_: False)
+    monkeypatch.setattr("whytree.cluster.fitting._largest_sample", lambda *_: 1500)
+
+    def fit(model, X, y):
+        with pytest.warns(WhytreeWarning, match="too large for a worker"):
+            return model.fit(*in_partitions(X, y, 4))
+
+    return fit
+
+
+@pytest.mark.filterwarnings("ignore:in a sample of the table")
+def test_every_batch_asks_about_the_same_words_and_parts(sampled, tmp_path):
+    X, classes, _ = orders(5000)
+    random = np.random.default_rng(0)
+    # Each batch uses other words of so many, and would find others common in its own sample.
+    rare = [f" {first}{second}o" for first, second in random.choice([*"abcdefghijklmnopqrstuvwxyz"], (5000, 2))]
+    X = X.to_pandas()
+    X["remark"] += rare
+    forest = sampled(RandomForestClassifier(60, oob_score=True), X, classes)
+    forest.save(tmp_path / "model")
+    model = library.load(tmp_path / "model").model_
+    new, truth, _ = orders(1000, seed=1)
+    right = [tree.answers(tree.values(tree.table_for(new, 1), 1)) == truth for tree in model.single_trees()]
+    by_batch = np.reshape(right, (3, -1)).mean(axis=1)
+    assert by_batch.min() > 0.68
+    assert np.ptp(by_batch) < 0.04
+    assert (model.score.source, model.score.time) == ("later rows", "when")
+    assert forest.oob_score_ == model.other_score.value
+    assert model.calibration is not None
+    assert model.training.ranges["blanks"][2] == X["remark"].isna().sum()
+
+
+@pytest.mark.filterwarnings("ignore:in a sample of the table")
+@pytest.mark.parametrize(
+    ("model", "shuffled"),
+    [(RandomForestRegressor(21), False), (RandomForestRegressor(21), True), (DecisionTreeRegressor(), False)],
+)
+def test_a_sampled_model_is_judged_on_later_rows_and_learns_from_them_too(sampled, model, shuffled):
+    """The column `era` tells the answer, but the latest era's is unlike any before it."""
+    random = np.random.default_rng(0)
+    hours = random.permutation(6000) if shuffled else np.arange(6000)
+    X = pd.DataFrame({"at": pd.Timestamp("2024-01-01") + pd.to_timedelta(hours, "h"), "era": hours // 600})
+    y = np.where(X["era"] == 9, 20, X["era"] % 2) + random.normal(size=6000) / 10
+    fitted = sampled(model, X, y).model_
+    scores = [fitted.score, fitted.other_score]
+    later, any_time = reversed(scores) if shuffled else scores
+    assert (later.time, any_time.time) == ("at", None)
+    assert later.value < 0
+    assert any_time.value > 0.9
+    assert model.predict(X[X["era"] == 9]).mean() > 18
+
+
+def test_copies_are_never_on_both_sides_of_a_sampled_score(sampled):
+    """The answers are noise, so only a copy could tell them."""
+    random = np.random.default_rng(0)
+    rows = random.permutation(8000) % 1000
+    X = pd.DataFrame(random.random((1000, 3))[rows], columns=[*"abc"])
+    forest = RandomForestRegressor(21, min_samples_leaf=1, max_features=1.0, splitter="best", oob_score=True)
+    with pytest.warns(WhytreeWarning, match="in a sample of the table, .* repeat earlier ones"):
+        sampled(forest, X, random.random(1000)[rows])
+    assert forest.oob_score_ < 0.1
+
+
+def test_rows_that_repeat_naturally_are_sampled_one_by_one(sampled):
+    X = pd.DataFrame(np.random.default_rng(0).integers(2, size=(8000, 3)), columns=[*"abc"])
+    y = X["a"] + 2 * X["b"] + 4 * X["c"]
+    assert sampled(DecisionTreeRegressor(), X, y).score(X, y) > 0.99

@@ -47,6 +47,11 @@ def workers_of(client: Any) -> Workers:
     return Workers(len(threads), sum(threads), memory, max(threads))
 
 
+def threads_here() -> int:
+    """The threads of the worker that runs this."""
+    return int(import_optional("distributed", "dask").get_worker().state.nthreads)
+
+
 async def _handshake(distributed: Any, address: str) -> None:
     """Open and close a connection in Dask's protocol."""
     security = distributed.Security().get_connection_args("client")  # from Dask's configuration, as a Client's is

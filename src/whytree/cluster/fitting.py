@@ -4,17 +4,28 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+import dask
 import numpy as np
 
 from whytree.arrays import Array
 from whytree.cluster.aligning import delayed_partitions, is_dask_array
-from whytree.cluster.connecting import Workers, current_client, explaining_deaths, sending_large_objects, workers_of
+from whytree.cluster.connecting import (
+    Workers,
+    current_client,
+    explaining_deaths,
+    sending_large_objects,
+    threads_here,
+    workers_of,
+)
 from whytree.cluster.partitions import PartitionedTable, partitioned_table
+from whytree.cluster.parts import Part, joined, with_date_parts
 from whytree.cluster.sampling import TREES_PER_BATCH, sampled_model
-from whytree.cluster.sharing import shared_forest
-from whytree.learn.fitting import Fit
+from whytree.cluster.sharing import Prepare, shared_forest
+from whytree.errors import noted
+from whytree.learn.fitting import Fit, fit
 from whytree.model.model import Model
 from whytree.model.settings import Settings
+from whytree.table.schema import DatePart
 
 # Part of a worker's memory goes to Python and its libraries, though a small worker is taken to keep a quarter. Only a
 # share of the rest is planned for, since Dask starts to spill at 60% and copies whatever it sends.
@@ -30,16 +41,26 @@ _SCRATCH_BYTES = 150
 _TREE_BYTES = 50
 
 
-def fit_on_cluster(examples: Sequence[Any], classify: bool, settings: Settings) -> Fit:
-    """Learn a model on the current cluster, from a delayed (X, y, weights) for each partition."""
+def fit_on_cluster(examples: Sequence[Any], classify: bool, settings: Settings, scored: bool, prepare: Prepare) -> Fit:
+    """`learn.fitting.fit` on the current cluster, from a delayed (X, y, weights) for each partition."""
     settings.check(classify)
     client = current_client()
     with sending_large_objects(), explaining_deaths():
         workers = workers_of(client)
-        table = partitioned_table(client, examples, classify)
+        table = partitioned_table(client, examples, classify, _usable_memory(workers))
         if settings.forest and _can_be_shared(table, workers):
-            return shared_forest(client, workers, table, settings)
-        return sampled_model(client, workers, table, settings, _largest_sample(table, workers, settings))
+            return shared_forest(client, workers, table, settings, prepare)
+        rows = _largest_sample(table, workers, settings)
+        if rows < table.rows:
+            return sampled_model(client, workers, table, settings, rows, prepare)
+        learn = dask.delayed(partial(noted, _fit_on_worker, settings, scored, prepare))
+        fitted: Fit = client.compute(learn(dask.delayed(joined)(table.parts))).result().told()
+        return fitted
+
+
+def _fit_on_worker(settings: Settings, scored: bool, prepare: Prepare, whole: Part) -> Fit:
+    fitted = fit(with_date_parts(whole.table), whole.target, settings, threads_here(), scored, prepare)
+    return fitted._replace(held_out=None)
 
 
 def _usable_memory(workers: Workers) -> float:
@@ -47,16 +68,22 @@ def _usable_memory(workers: Workers) -> float:
     return _USABLE_SHARE * max(workers.memory - _LIBRARY_BYTES, workers.memory * _MIN_FREE_SHARE)
 
 
+def _row_bytes(table: PartitionedTable, workers: Workers, cell_bytes: float) -> float:
+    """What a row takes on a worker, with its texts, and with every part that its dates could have."""
+    n_dates = sum(column.is_date for column in table.schema.columns)
+    n_cells = len(table.schema) + n_dates * len(DatePart)
+    return n_cells * cell_bytes + table.text_bytes / table.rows + _SCRATCH_BYTES * workers.most_threads
+
+
 def _can_be_shared(table: PartitionedTable, workers: Workers) -> bool:
     """Whether every worker has room for all of the codes and for its share of the values."""
     cell_bytes = _CODE_BYTES + _VALUE_BYTES / workers.size
-    row_bytes = len(table.schema) * cell_bytes + _SCRATCH_BYTES * workers.most_threads
-    return table.rows * row_bytes <= _usable_memory(workers)
+    return table.rows * _row_bytes(table, workers, cell_bytes) <= _usable_memory(workers)
 
 
 def _largest_sample(table: PartitionedTable, workers: Workers, settings: Settings) -> int:
     """The most rows that one worker can learn from alone."""
-    row_bytes = len(table.schema) * (_CODE_BYTES + _VALUE_BYTES) + _SCRATCH_BYTES * workers.most_threads
+    row_bytes = _row_bytes(table, workers, _CODE_BYTES + _VALUE_BYTES)
     if settings.forest:
         row_bytes += _TREE_BYTES * TREES_PER_BATCH
     return int(_usable_memory(workers) / row_bytes)

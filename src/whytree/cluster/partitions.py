@@ -1,5 +1,6 @@
 """A table in partitions, which stay on the workers. They agree on a schema, and each converts its rows to it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
@@ -9,32 +10,17 @@ import dask
 import numpy as np
 
 from whytree.arrays import Array
-from whytree.errors import WhytreeError, quoted
-from whytree.table.cells import Cells, cells_of
-from whytree.table.frames import are_long_codes, distinct_labels, frame_of, training_table
+from whytree.cluster.columns import ColumnSummary, common_column, summary_of
+from whytree.cluster.parts import Part
+from whytree.errors import WhytreeError, noted
+from whytree.table.cells import Cells
+from whytree.table.frames import Frame, frame_of, training_table
 from whytree.table.matching import matched_table, matched_target
 from whytree.table.schema import Column, Kind, Schema
-from whytree.table.table import Table
-from whytree.table.target import Outcome, Target, read_target
-from whytree.table.zones import UTC
+from whytree.table.target import Outcome, read_target
 
-# Long numbers that would merge may lie in different partitions, so each sends the client about this many to compare.
-_SAMPLED_NUMBERS = 200
-
-
-class Part(NamedTuple):
-    """Some rows, converted to the schema of the whole table."""
-
-    table: Table
-    target: Target
-
-
-class _ColumnSummary(NamedTuple):
-    """What the schema needs to know of one column in one partition."""
-
-    cells: Cells  # its kind, and one of each label
-    blank: bool  # in every row
-    long_numbers: list[Any]  # a sample of its cells, if they are whole numbers that a float64 would round
+# Of one column, the most that a partition sends to the client. More may be prose, and a worker gathers them instead.
+_MAX_LABELS_SENT = 256
 
 
 class _PartitionSummary(NamedTuple):
@@ -42,7 +28,7 @@ class _PartitionSummary(NamedTuple):
 
     rows: int  # that have any weight
     headings: Schema  # only the names are settled
-    columns: list[_ColumnSummary]
+    columns: list[ColumnSummary]
     outcome: Outcome
 
 
@@ -50,10 +36,11 @@ class _PartitionSummary(NamedTuple):
 class PartitionedTable:
     """A training table on a cluster, without its empty partitions and its rows of no weight."""
 
-    schema: Schema
+    schema: Schema  # its prose has words, but its dates have no parts yet
     outcome: Outcome
     parts: list[Any]  # each a delayed Part
     sizes: list[int]
+    text_bytes: int  # an estimate of what its labels and words would take on one worker
 
     @property
     def rows(self) -> int:
@@ -65,23 +52,32 @@ class PartitionedTable:
         return list(accumulate(self.sizes, initial=0))
 
 
-def partitioned_table(client: Any, examples: Sequence[Any], classify: bool) -> PartitionedTable:
-    """The table of a delayed (X, y, weights) for each partition, with the schema that it would have in one piece."""
+def partitioned_table(client: Any, examples: Sequence[Any], classify: bool, room: float = math.inf) -> PartitionedTable:
+    """The table of a delayed (X, y, weights) for each partition, with the schema that it would have in one piece.
+
+    A column whose labels would take more than `room` bytes is judged by those of a sample of its rows.
+    """
     summaries = client.gather(client.compute([dask.delayed(_summarise)(partition, classify) for partition in examples]))
     filled = [summary for summary in summaries if summary]
     if not filled:
         raise WhytreeError("the table has no rows")
     if not any(summary.rows for summary in filled):
         raise WhytreeError("every sample_weight is zero")
-    schema = _common_schema(filled)
+    headings = filled[0].headings
+    if any(summary.headings != headings for summary in filled):
+        raise WhytreeError("the partitions do not all have the same columns")
+
+    sizes = [summary.rows for summary in filled if summary.rows]
+    partitions = [partition for partition, summary in zip(examples, summaries, strict=True) if summary and summary.rows]
+    by_column = list(zip(*(summary.columns for summary in filled), strict=True))
+    schema = Schema(_common_columns(client, partitions, headings.names, by_column, room), headings.named)
     outcome = _common_outcome(filled, classify)
-    parts = []
-    sizes = []
-    for partition, summary in zip(examples, summaries, strict=True):
-        if summary and summary.rows:
-            parts.append(dask.delayed(_convert)(partition, summary.rows, schema, outcome))
-            sizes.append(summary.rows)
-    return PartitionedTable(schema, outcome, parts, sizes)
+    sent_once = dask.delayed(schema, traverse=False, pure=False)  # it may have many thousands of words
+    parts = [
+        dask.delayed(_convert)(partition, size, sent_once, outcome)
+        for partition, size in zip(partitions, sizes, strict=True)
+    ]
+    return PartitionedTable(schema, outcome, parts, sizes, sum(map(_text_bytes, schema.columns, by_column)))
 
 
 def _summarise(examples: tuple[Any, Any, Any], classify: bool) -> _PartitionSummary | None:
@@ -98,8 +94,16 @@ def _summarise(examples: tuple[Any, Any, Any], classify: bool) -> _PartitionSumm
     weightless = weights is not None and not np.any(np.asarray(weights))  # no error, if another partition has weight
     target = read_target(y, classify, frame.rows, None if weightless else weights)
     kept = _weighted_rows(_unscaled(weights, frame.rows))
-    columns = [_summarise_column(frame.name(place), frame.cells(place), kept) for place in range(frame.width)]
+    columns = []
+    for place in range(frame.width):
+        summary = summary_of(frame.name(place), _cells_at(frame, place, kept))
+        is_too_long = summary.cells.may_be_retyped and len(summary.cells.labels) > _MAX_LABELS_SENT
+        columns.append(summary.without_labels() if is_too_long else summary)
     return _PartitionSummary(frame.rows if kept is None else len(kept), headings, columns, target.outcome)
+
+
+def _cells_at(frame: Frame, place: int, rows: Array | None) -> Cells:
+    return frame.cells(place) if rows is None else frame.cells(place).take(rows)
 
 
 def _unscaled(weights: Any, rows: int) -> Array | None:
@@ -115,61 +119,45 @@ def _weighted_rows(weights: Array | None) -> Array | None:
     return None if weights is None or weights.all() else np.flatnonzero(weights)
 
 
-def _summarise_column(name: str, cells: Cells, kept: Array | None) -> _ColumnSummary:
-    if kept is not None:
-        cells = cells.take(kept)
-    _refuse_long_codes(name, cells)
-    labels = distinct_labels(cells) if cells.kind in (Kind.CATEGORY, Kind.ORDERED) else []
-    blank = not labels and (cells.kind == Kind.CATEGORY or bool(np.isnan(cells.values).all()))
-    one_of_each = replace(cells, values=np.arange(len(labels)), labels=labels, zoneless=None, exact=None)
-    return _ColumnSummary(one_of_each, blank, _long_numbers(cells))
-
-
-def _long_numbers(cells: Cells) -> list[Any]:
-    if not cells.are_rounded:
-        return []
-    rows = len(cells.values)
-    sample = cells.take(np.arange(0, rows, 1 + rows // _SAMPLED_NUMBERS)).as_categories()
-    return [sample.labels[place] for place in sample.values.tolist() if place >= 0]
-
-
-def _refuse_long_codes(name: str, cells: Cells) -> None:
-    if are_long_codes(cells):
-        problem = f"column {quoted(name)} has whole numbers that are too long to tell apart as numbers"
-        raise WhytreeError(f"{problem}; on a cluster, give it as text")
-
-
-def _common_schema(summaries: list[_PartitionSummary]) -> Schema:
-    headings = summaries[0].headings
-    if any(summary.headings != headings for summary in summaries):
-        raise WhytreeError("the partitions do not all have the same columns")
-    columns = tuple(
-        _common_column(name, [summary.columns[place] for summary in summaries])
-        for place, name in enumerate(headings.names)
+def _common_columns(
+    client: Any,
+    partitions: Sequence[Any],
+    names: Sequence[str],
+    by_column: Sequence[Sequence[ColumnSummary]],
+    room: float,
+) -> tuple[Column, ...]:
+    """Each column, from its summaries. Those with many labels share one more pass, and are settled on the workers."""
+    delayed = {}
+    for place, summaries in enumerate(by_column):
+        if any(summary.lacks_labels for summary in summaries):
+            share = room / sum(summary.label_bytes for summary in summaries)
+            full = [dask.delayed(_with_labels)(partition, place, share) for partition in partitions]
+            delayed[place] = dask.delayed(noted)(common_column, names[place], full)
+    settled = dict(zip(delayed, client.gather(client.compute(list(delayed.values()))), strict=True))
+    return tuple(
+        settled[place].told() if place in settled else common_column(name, by_column[place])
+        for place, name in enumerate(names)
     )
-    return Schema(columns, headings.named)
 
 
-def _common_column(name: str, summaries: list[_ColumnSummary]) -> Column:
-    """The column that all of its partitions make together.
+def _with_labels(examples: tuple[Any, Any, Any], place: int, share: float) -> ColumnSummary:
+    """One column's summary with all of its labels, in about this share of a partition's rows."""
+    X, _, weights = examples
+    frame = frame_of(X)
+    rows = _weighted_rows(_unscaled(weights, frame.rows))
+    if share < 1:
+        among = np.arange(frame.rows) if rows is None else rows
+        rows = np.random.default_rng(0).choice(among, math.ceil(share * len(among)), replace=False)
+    return summary_of(frame.name(place), _cells_at(frame, place, rows))
 
-    A partition in which it is blank may have any type for it, so that counts only if there is no other.
-    """
-    long_numbers = [number for summary in summaries for number in summary.long_numbers]
-    if long_numbers:
-        _refuse_long_codes(name, cells_of(np.array(long_numbers, object), name))
-    filled = [summary.cells for summary in summaries if not summary.blank] or [summaries[0].cells]
-    kinds = {cells.kind for cells in filled}
-    if Kind.DATETIME in kinds and kinds <= {Kind.DATE, Kind.DATETIME}:
-        zones = {cells.zone for cells in filled} - {None}
-        return Column(name, Kind.DATETIME, zone=UTC if len(zones) > 1 else next(iter(zones), None))
-    if len(kinds) > 1:
-        raise WhytreeError(f"column {quoted(name)} is {' in some partitions and '.join(sorted(kinds))} in others")
-    if all(cells.is_clock for cells in filled):
-        return Column(name, is_clock=True)
-    labels = list(dict.fromkeys(label for cells in filled for label in cells.labels))
-    joined = Cells(kinds.pop(), np.arange(len(labels)), labels, any(cells.declared for cells in filled))
-    return Column(name) if joined.as_numbers() else Column(name, joined.kind, tuple(distinct_labels(joined)))
+
+def _text_bytes(column: Column, summaries: Sequence[ColumnSummary]) -> int:
+    """What a column's labels and words would take on one worker. A few categories count for nothing."""
+    if column.kind == Kind.TEXT:
+        return sum(summary.label_bytes + summary.word_bytes for summary in summaries)
+    if column.has_categories and any(summary.lacks_labels for summary in summaries):
+        return sum(summary.label_bytes for summary in summaries)
+    return 0
 
 
 def _common_outcome(summaries: list[_PartitionSummary], classify: bool) -> Outcome:
@@ -195,14 +183,3 @@ def _convert(examples: tuple[Any, Any, Any], rows: int, schema: Schema, outcome:
     if part.table.rows != rows:
         raise WhytreeError("a partition changed between two readings; seed any random step, or persist() the table")
     return part
-
-
-def joined_target(targets: Sequence[Target]) -> Target:
-    """The parts' targets end to end, with their weights scaled together as a local fit would scale them."""
-    values = np.concatenate([target.values for target in targets])
-    places = None if targets[0].places is None else np.concatenate([target.places for target in targets])
-    joined = replace(targets[0], values=values, places=places)
-    if joined.weights is None:
-        return joined
-    weights = np.concatenate([target.weights for target in targets])
-    return replace(joined, weights=read_target(values, False, len(values), weights).weights)

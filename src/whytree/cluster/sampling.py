@@ -1,20 +1,32 @@
-"""Learn from a table that fits on no worker: each batch of trees gets a new sample, drawn from every partition."""
+"""Learn from a table that fits on no worker: each batch of trees gets a new sample, drawn from every partition.
+
+The first batch is learned as a local model would be. It finds the time, chooses the features and the settings for all
+of the batches, and is judged on its sample's latest rows by trees that learned from the earlier ones.
+"""
 
 import math
-import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
 
 import dask
 import numpy as np
 
 from whytree.arrays import Array
-from whytree.cluster.connecting import Workers
-from whytree.cluster.partitions import Part, PartitionedTable, joined_target
-from whytree.errors import WhytreeWarning, warn
+from whytree.cluster.connecting import Workers, threads_here
+from whytree.cluster.draws import HELD_OUT, Sampler, has_copies, sampler_of
+from whytree.cluster.partitions import PartitionedTable
+from whytree.cluster.parts import Part, rows_of, with_date_parts, without_texts
+from whytree.cluster.sharing import Prepare
+from whytree.errors import noted, warn
+from whytree.features.copies import copies_in, with_copies
+from whytree.features.feature import Features
+from whytree.kernels.layout import PackedTrees
 from whytree.learn.calibrating import calibration_for
-from whytree.learn.fitting import Fit, fit, outlier_rows
+from whytree.learn.feature_choice import with_features_chosen
+from whytree.learn.fitting import Fit, outlier_rows, training_context, unfinished_fit, with_outliers_capped
+from whytree.learn.forest import learn_forest
 from whytree.learn.outliers import capped
 from whytree.learn.weights import learning_weights
 from whytree.model.finishing import finished
@@ -22,6 +34,7 @@ from whytree.model.model import RANGE, Model
 from whytree.model.scores import score_of
 from whytree.model.settings import Settings
 from whytree.table.repeats import hashed_rows
+from whytree.table.schema import Schema
 from whytree.table.table import Table
 from whytree.threads import spans
 
@@ -29,85 +42,67 @@ from whytree.threads import spans
 # all. Only the last batch is smaller, since the first must have enough trees to choose settings.
 TREES_PER_BATCH = 20
 _SEED_STRIDE = 1000  # between the batches of consecutive seeds, so that two forests do not share their batches' seeds
-# Rows that no sample takes, for calibration and the score. The client gets them all, so their number is capped.
-_HELD_OUT_SHARE = 0.05
-_MAX_HELD_OUT = 20_000
-_HELD_OUT = 0  # the number of their sample. The batches and their samples are numbered from 1.
 
 
-@dataclass(frozen=True)
-class _Sampler:
-    """Draws numbered samples of a table. The same number always gives the same rows."""
+class _FirstBatch(NamedTuple):
+    """The first trees, and what they settled for all the others."""
 
-    seed: int
-    held_out_chance: float  # of each row
-    batch_chance: float  # of each row that is not held out
-
-    def sample(self, table: PartitionedTable, number: int) -> Any:
-        """A delayed Part with the sample's rows from every partition."""
-        draws = [
-            dask.delayed(self._draw)(part, place, start, number)
-            for place, (part, start) in enumerate(zip(table.parts, table.starts, strict=False))
-        ]
-        return dask.delayed(_joined)(draws)
-
-    def _draw(self, part: Part, place: int, start: int, number: int) -> Part:
-        """The sample's rows in the part at this place, which has `start` rows before it."""
-
-        def random_numbers(stream: int) -> Array:
-            return np.random.default_rng([self.seed, place, stream]).random(part.table.rows, np.float32)
-
-        is_held_out = random_numbers(_HELD_OUT) < self.held_out_chance
-        if number == _HELD_OUT:
-            rows = np.flatnonzero(is_held_out)
-        else:
-            rows = np.flatnonzero(~is_held_out & (random_numbers(number) < self.batch_chance))
-        return Part(part.table.take(rows), replace(part.target.take(rows), places=start + rows + 1))
+    model: Model  # with every feature, and with the batch's own scores and calibration
+    unasked: Array  # by dense feature, whether no split may ask about it
+    remembered: Table  # the few rows by whose hashes the model will recognise its training table
 
 
-def sampled_model(client: Any, workers: Workers, table: PartitionedTable, settings: Settings, rows: int) -> Fit:
-    """A model whose trees learn from samples of about so many `rows`, or from the whole table if it is no larger."""
-    if rows >= table.rows:
-        whole = dask.delayed(_joined)(table.parts)
-        return _with_warnings_repeated(*client.compute(dask.delayed(_fit_on_worker)(whole, settings)).result())
+class _Plan(NamedTuple):
+    """How a later batch learns."""
+
+    schema: Schema
+    unasked: Array
+    joins_copies: bool
+
+
+def sampled_model(
+    client: Any, workers: Workers, table: PartitionedTable, settings: Settings, rows: int, prepare: Prepare
+) -> Fit:
+    """A model whose trees learn from samples of about so many `rows`."""
     who = "each batch of trees" if settings.forest else "the tree"
     warn(f"the table is too large for a worker, so {who} learns from about {rows:,} of its {table.rows:,} rows")
-    sampler = _sampler_for(table, rows, settings.random_state)
 
-    # The first batch chooses the settings. All else that needs a pass over the table shares its pass.
-    first_sample = sampler.sample(table, 1)
-    first_pass = [
-        dask.delayed(_fit_on_worker)(first_sample, _batch_settings(settings, 1, {})),
-        dask.delayed(_rows_to_remember)(first_sample),
-        sampler.sample(table, _HELD_OUT),
-        *map(dask.delayed(_ranges), table.parts),
-    ]
-    first_result, remembered, held_out, *ranges = client.gather(client.compute(first_pass))
-    first = _with_warnings_repeated(*first_result).model
+    def first_pass(sampler: Sampler, *others: Any) -> list[Any]:
+        """The first batch and the held-out rows. All else that needs a pass over the table shares theirs."""
+        batch = dask.delayed(partial(noted, _first_batch, settings, prepare))(sampler.sample(table, 1))
+        return list(client.gather(client.compute([batch, sampler.sample(table, HELD_OUT), *others])))
 
-    packs = list(first.packs)
-    later_batches = range(2, math.ceil(_n_trees(settings) / TREES_PER_BATCH) + 1)
-    for wave in spans(len(later_batches), workers.size):  # a worker has room for only one sample at a time
-        fits = [
-            dask.delayed(_fit_on_worker)(sampler.sample(table, batch), _batch_settings(settings, batch, first.chosen))
-            for batch in later_batches[wave.start : wave.stop]
-        ]
-        for result in client.gather(client.compute(fits)):
-            packs += _with_warnings_repeated(*result).model.packs
+    sampler = sampler_of(table, rows, settings.random_state)
+    ranges_by_part = map(dask.delayed(_ranges), table.parts)
+    result, held_out, is_copied, *ranges = first_pass(sampler, has_copies(table, rows), *ranges_by_part)
+    if is_copied:  # few tables are, so the rest are spared a pass to find it out beforehand
+        sampler = replace(sampler, joins_copies=True)
+        result, held_out = first_pass(sampler)
+    first: _FirstBatch = result.told("in a sample of the table, ")
 
-    training = replace(first.training, rows=table.rows, ranges=_merged_ranges(np.array(ranges)), fingerprint="sampled")
-    model = finished(
-        replace(first, schema=table.schema, packs=tuple(packs), settings=settings, training=training),
-        remembered,
-        np.zeros(len(table.schema), bool),
-    )
-    return Fit(_calibrated_and_scored(model, held_out), None, {})
+    packs = (*first.model.packs, *_later_trees(client, workers, table, settings, sampler, first))
+    ranges_of_all = _merged_ranges(np.array(ranges))
+    training = replace(first.model.training, rows=table.rows, ranges=ranges_of_all, fingerprint="sampled")
+    model = replace(first.model, packs=packs, settings=settings, training=training)
+    return Fit(_calibrated_and_scored(finished(model, first.remembered, first.unasked), held_out), None, {})
 
 
-def _sampler_for(table: PartitionedTable, rows: int, seed: int) -> _Sampler:
-    share = rows / table.rows
-    held_out_chance = min(_HELD_OUT_SHARE, _MAX_HELD_OUT / table.rows, share)
-    return _Sampler(seed, held_out_chance, share / (1 - held_out_chance))
+def _later_trees(
+    client: Any, workers: Workers, table: PartitionedTable, settings: Settings, sampler: Sampler, first: _FirstBatch
+) -> list[PackedTrees]:
+    """The trees of every batch but the first."""
+    plan = _Plan(first.model.schema, first.unasked, sampler.joins_copies)
+
+    def batch(number: int) -> Any:
+        learn = partial(noted, _later_batch, plan, _batch_settings(settings, number, first.model.chosen))
+        return dask.delayed(learn)(sampler.sample(table, number))
+
+    packs = []
+    numbers = range(2, math.ceil(_n_trees(settings) / TREES_PER_BATCH) + 1)
+    for wave in spans(len(numbers), workers.size):  # a worker has room for only one sample at a time
+        for result in client.gather(client.compute([*map(batch, numbers[wave.start : wave.stop])])):
+            packs += result.told()
+    return packs
 
 
 def _n_trees(settings: Settings) -> int:
@@ -127,58 +122,26 @@ def _batch_settings(settings: Settings, batch: int, chosen: Mapping[str, Any]) -
     )
 
 
-def _joined(parts: list[Part]) -> Part:
-    """The parts' rows, end to end."""
-    schema = parts[0].table.schema
-    rows = sum(part.table.rows for part in parts)
-    columns = [np.concatenate([part.table.column(place) for part in parts]) for place in range(len(schema))]
-    return Part(Table(schema, rows, columns), joined_target([part.target for part in parts]))
-
-
-def _fit_on_worker(part: Part, settings: Settings) -> tuple[Fit, list[str]]:
-    """A local fit, and the text of its warnings, which would not otherwise reach the user."""
-    from distributed import get_worker
-
-    with warnings.catch_warnings(record=True, action="always", category=WhytreeWarning) as caught:
-        fitted = fit(part.table, part.target, settings, get_worker().state.nthreads)
-    return fitted._replace(held_out=None), [str(note.message) for note in caught if note.category is WhytreeWarning]
-
-
-def _with_warnings_repeated(fitted: Fit, notes: list[str]) -> Fit:
-    """A worker's fit, once its warnings have been given on the client."""
-    for note in notes:
-        warn(note)
-    return fitted
-
-
-def _rows_to_remember(part: Part) -> Table:
-    """The few rows by whose hashes the model will recognise its training table."""
-    return part.table.take(hashed_rows(part.table))
-
-
 def _calibrated_and_scored(model: Model, held_out: Part) -> Model:
+    """The model with its own calibration and scores. It comes with the first batch's, which tell of later rows."""
+    is_in_time = model.training.is_in_time
+    on_later_rows = next((score for score in (model.score, model.other_score) if score and score.time), None)
+    power = model.calibration.power if is_in_time and model.calibration else None
+
     votes = model.mean_votes(held_out.table, 1)
-    weights = learning_weights(held_out.target, model.settings)
+    calibration = None
     if model.settings.forest and model.settings.voting == "calibrated" and model.outcome.width > 1:
+        weights = learning_weights(held_out.target, model.settings)
         if weights is None:
             weights = np.ones(len(votes))
-        model = replace(model, calibration=calibration_for(votes, held_out.target.values, weights))
+        calibration = calibration_for(votes, held_out.target.values, weights, power)
+    model = replace(model, calibration=calibration)
+
     answers = capped(held_out.target, outlier_rows(held_out.table, held_out.target, model.settings))
-    return replace(model, score=score_of(model.calibrated(votes), answers, "held-out"))
-
-
-def _ranges(part: Part) -> Array:
-    """Each column's RANGE in one partition. No sample would show the range of the whole table."""
-    return np.array([_range(part.table.column(place)) for place in range(len(part.table.schema))], RANGE)
-
-
-def _range(values: Array) -> tuple[float, float, int, bool, bool]:
-    """The lowest and highest value, the number of blanks, and whether all values are whole, and all fit a float32."""
-    present = values[~np.isnan(values)]
-    with np.errstate(over="ignore"):
-        single = bool((present == present.astype(np.float32)).all())
-    whole = bool((present == np.floor(present)).all())
-    return np.fmin.reduce(values), np.fmax.reduce(values), len(values) - len(present), whole, single
+    on_any_rows = score_of(model.calibrated(votes), answers, "held-out")
+    if is_in_time and on_later_rows:
+        return replace(model, score=on_later_rows, other_score=on_any_rows)
+    return replace(model, score=on_any_rows, other_score=on_later_rows)
 
 
 def _merged_ranges(ranges: Array) -> Array:
@@ -188,3 +151,46 @@ def _merged_ranges(ranges: Array) -> Array:
     for name, merge in merges.items():
         merged[name] = merge.reduce(ranges[name], axis=0)
     return merged
+
+
+# The rest runs on the workers.
+
+
+def _first_batch(settings: Settings, prepare: Prepare, sample: Part) -> _FirstBatch:
+    table = with_date_parts(sample.table)
+    batch_settings = _batch_settings(settings, 1, {})
+    with training_context(table, sample.target, batch_settings, threads_here(), keeps_words=True) as (context, _):
+        context = with_outliers_capped(prepare(context))
+        has_time = context.timeline is not None
+        if has_time:  # later rows are judged here, so with the votes as they will be
+            context = context.using(voting=settings.voting)
+        context = with_features_chosen(context)
+        model = unfinished_fit(context, scored=has_time).model
+    model = replace(model, schema=without_texts(model.schema))
+    return _FirstBatch(model, context.coded.unasked, rows_of(sample.table, hashed_rows(sample.table)))
+
+
+def _later_batch(plan: _Plan, settings: Settings, sample: Part) -> tuple[PackedTrees, ...]:
+    pairs = zip(sample.table.schema.columns, plan.schema.columns, strict=True)
+    columns = tuple(replace(column, parts=planned.parts) for column, planned in pairs)
+    table = replace(sample.table, schema=replace(plan.schema, columns=columns))
+    with training_context(table, sample.target, settings, threads_here(), keeps_words=True) as (context, _):
+        if plan.joins_copies:
+            copies = copies_in(context.coded, context.target.values, None)
+            context = replace(context, target=with_copies(context.target, copies))
+        return learn_forest(with_outliers_capped(context).without(plan.unasked), needs_drawn=False).packs
+
+
+def _ranges(part: Part) -> Array:
+    """Each column's RANGE in one partition. No sample would show the range of the whole table."""
+    dense = Features(part.table.schema).dense_table(part.table)
+    return np.array([_range(dense.column(place)) for place in range(len(part.table.schema))], RANGE)
+
+
+def _range(values: Array) -> tuple[float, float, int, bool, bool]:
+    """The lowest and highest value, the number of blanks, and whether all values are whole, and all fit a float32."""
+    present = values[~np.isnan(values)]
+    with np.errstate(over="ignore"):
+        single = bool((present == present.astype(np.float32)).all())
+    whole = bool((present == np.floor(present)).all())
+    return np.fmin.reduce(values), np.fmax.reduce(values), len(values) - len(present), whole, single

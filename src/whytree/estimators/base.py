@@ -142,7 +142,7 @@ class Estimator(BaseEstimator):
 
     def _fit_on_cluster(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Self:
         from whytree.cluster.aligning import aligned
-        from whytree.cluster.fitting import fit_on_cluster
+        from whytree.workflow.on_cluster import fit_partitions
 
         for given, what in (
             (groups is not None, "groups"),
@@ -151,7 +151,7 @@ class Estimator(BaseEstimator):
         ):
             if given:
                 raise WhytreeError(f"{what} is not supported on a cluster")
-        fitted = fit_on_cluster(aligned(X, y, sample_weight), self._classify, self._settings())
+        fitted = fit_partitions(aligned(X, y, sample_weight), self._classify, self._settings())
         self._adopt(with_file_conventions(fitted).model)
         return self
 

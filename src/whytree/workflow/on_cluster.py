@@ -1,10 +1,9 @@
-"""Fit and predict for a folder of files, each of which is a partition that a worker reads."""
+"""Fit and predict on a cluster. Of a folder of files, each is a partition that a worker reads."""
 
 import glob
 import os
 import uuid
-import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,7 +12,7 @@ from typing import Any, TypeVar
 import polars as pl
 
 from whytree.cluster.connecting import connected, sending_large_objects
-from whytree.errors import WhytreeError, printable, warn
+from whytree.errors import WhytreeError, noted, printable, warn
 from whytree.files.reading import read_examples
 from whytree.learn.fitting import Fit
 from whytree.model.settings import Settings
@@ -21,8 +20,9 @@ from whytree.table.inference import typed_columns
 from whytree.table.schema import Column, FileConventions, Kind
 from whytree.table.sheet import ReadOptions
 from whytree.workflow.examples import Examples, column_named, rows_with_known_target
-from whytree.workflow.fitting import with_file_conventions
+from whytree.workflow.fitting import warn_if_later_rows_differ, with_file_conventions
 from whytree.workflow.predicting import FilePredictor
+from whytree.workflow.traps import checked_and_prepared
 
 Result = TypeVar("Result")
 
@@ -46,17 +46,28 @@ def files_in(data: Path) -> list[Path]:
     return files
 
 
+def fit_partitions(
+    examples: Sequence[Any], classify: bool, settings: Settings, scored: bool = False, trusted: Collection[str] = ()
+) -> Fit:
+    """`fit_model` on the current cluster, from a delayed (X, y, weights) for each partition."""
+    from whytree.cluster.fitting import fit_on_cluster
+
+    fitted = fit_on_cluster(examples, classify, settings, scored, partial(checked_and_prepared, trusted=trusted))
+    if not scored:  # a caller that asks for the scores will show them
+        warn_if_later_rows_differ(fitted.model)
+    return fitted
+
+
 def fit_files(address: str, files: Sequence[Path], first: Examples, settings: Settings, reading: ReadOptions) -> Fit:
     """Fit on the cluster at this address. The `first` file settles the task, the columns to use and their types."""
     with connected(address) as client:
         import dask
 
-        from whytree.cluster.fitting import fit_on_cluster
-
         reader = _reader_like(first, reading)
         topic = f"whytree-{uuid.uuid4()}"
         parts = [dask.delayed(partial(_logging_notes, topic, reader.read))(path) for path in files]
-        fitted = fit_on_cluster(parts, first.target.outcome.classes is not None, settings)
+        classify = first.target.outcome.classes is not None
+        fitted = fit_partitions(parts, classify, settings, scored=True, trusted=first.features.columns)
         notes = {tuple(event) for _, event in client.get_events(topic)}  # a file may be read twice
     folder = os.path.commonpath([path.parent for path in files])
     for path, text in sorted(notes):
@@ -98,7 +109,7 @@ class _PartitionReader:
         typed, _ = typed_columns(sheet, wanted, self.reading, self.conventions)
         table = pl.DataFrame(
             {
-                column.name: cells.cast(pl.Categorical) if column.has_categories else cells
+                column.name: cells.cast(pl.Categorical) if column.is_declared else cells
                 for column, cells in zip(columns, typed, strict=True)
             }
         )
@@ -115,7 +126,7 @@ def _reader_like(first: Examples, reading: ReadOptions) -> _PartitionReader:
     target_type = pl.Float64() if outcome.classes is None else pl.Series(outcome.classes[:1].tolist()).dtype
     return _PartitionReader(
         features=[_column_of_type(cells.name, cells.dtype) for cells in first.features],
-        target=_column_of_type(str(outcome.name), target_type),
+        target=_column_of_type(str(outcome.name), pl.Categorical() if target_type == pl.String else target_type),
         target_type=target_type,
         weight=first.target.names.get("weight"),
         reading=reading,
@@ -130,35 +141,26 @@ def _column_of_type(name: str, dtype: pl.DataType) -> Column:
         return Column(name, Kind.DATETIME, zone=getattr(dtype, "time_zone", None))
     if dtype.is_numeric() or dtype.is_temporal():
         return Column(name, is_clock=dtype == pl.Time)
-    return Column(name, Kind.CATEGORY)
+    return Column(name, Kind.CATEGORY, is_declared=dtype != pl.String)  # plain text may be prose
 
 
 def _for_each_file(address: str, work: Callable[[Path], Result], files: Sequence[Path]) -> list[Result]:
     """The result of `work` on each file, done on the workers. What they note is noted here."""
     with connected(address) as client, sending_large_objects():
         shared = client.submit(partial(_itself, work), pure=False)  # so that the model is sent only once
-        results = client.gather([client.submit(_with_notes, shared, path, pure=False) for path in files])
-    for path, (_, notes) in zip(files, results, strict=True):
-        for text in notes:
-            warn(f"in {printable(path.name)}, {text}")
-    return [result for result, _ in results]
+        results = client.gather([client.submit(noted, shared, path, pure=False) for path in files])
+    return [result.told(f"in {printable(path.name)}, ") for path, result in zip(files, results, strict=True)]
 
 
 def _itself(value: Any) -> Any:
     return value
 
 
-def _with_notes(work: Callable[[Path], Result], path: Path) -> tuple[Result, list[str]]:
-    """The result of `work`, and the warnings that it gave."""
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        return work(path), [str(warning.message) for warning in caught]
-
-
 def _logging_notes(topic: str, work: Callable[[Path], Result], path: Path) -> Result:
     """The result of `work` on a worker, whose warnings go to the scheduler's log of events."""
     from distributed import get_worker
 
-    result, notes = _with_notes(work, path)
+    result, notes = noted(work, path)
     for text in notes:
         get_worker().log_event(topic, (str(path), text))
     return result
