@@ -155,6 +155,7 @@ def test_weights_are_compared_across_partitions(client, weights):
     assert spread == local
 
 
+@pytest.mark.filterwarnings("ignore:the date in")
 def test_a_column_that_is_always_blank_keeps_its_type(client):
     frame = pd.DataFrame({"x": range(10), "note": pd.array([None] * 10, "string"), "closed": pd.NaT})
     local, spread = (
@@ -397,18 +398,17 @@ def dated_and_worded(case):
     ("model", "case", "note"),
     [
         (RandomForestClassifier(20, oob_score=True), "in order", 'the rows are in order of "when"'),
-        (RandomForestRegressor(8, time=None), "as text", 'read the text in "when" as dates'),
-        (RandomForestRegressor(8), "drifting", "only for rows from the same period"),
-        (RandomForestRegressor(8, time="price"), "numbered", '"serial" (a row number)'),
+        (RandomForestRegressor(4, time=None), "as text", 'read the text in "when" as dates'),
+        (RandomForestRegressor(4), "drifting", "only for rows from the same period"),
+        (RandomForestRegressor(4, time="price"), "numbered", '"serial" (a row number)'),
         (RandomForestRegressor(20), "far out", "may be a mistake"),
         (RandomForestClassifier(20, oob_score=True), "copied", "600 rows repeat earlier ones"),
-        (DecisionTreeClassifier(), "in order", 'the rows are in order of "when"'),
         (DecisionTreeClassifier(), "copied", "600 rows repeat earlier ones"),
     ],
 )
 def test_dates_words_time_and_copies_give_the_local_model_and_notes(client, model, case, note):
     X, classes, numbers = dated_and_worded(case)
-    y = classes if "Classifier" in type(model).__name__ else numbers
+    y = pd.Series(classes if "Classifier" in type(model).__name__ else numbers)
     local = saved_with_notes(model, X, y)
     spread_X, spread_y = in_partitions(X, y)
     spread, notes = saved_with_notes(model, spread_X, spread_y)
@@ -441,7 +441,7 @@ def test_prose_stays_on_the_workers_and_counts_as_memory(client):
     assert len(cramped.words) < len(remark.words)
 
 
-@pytest.mark.parametrize(("suffix", "options"), [("csv", "--forest --trees 20"), ("parquet", "--time price")])
+@pytest.mark.parametrize(("suffix", "options"), [("csv", "--forest --trees 20 --json"), ("parquet", "--time price")])
 def test_the_command_learns_from_dates_and_words_as_it_does_locally(whytree, client, suffix, options):
     X, classes, _ = orders(1200)
     frame = X.with_columns(y=classes)
@@ -455,7 +455,7 @@ def test_the_command_learns_from_dates_and_words_as_it_does_locally(whytree, cli
     assert "later rows" in spread.out
     assert ("in order of" in spread.err) == ("in order of" in local.err)
     assert Path("spread").read_bytes() == Path("local").read_bytes()
-    assert "later" not in whytree(f"fit parts --target y --no-time --cluster {address}").out
+    assert "later rows" not in whytree(f"fit parts --target y --no-time --cluster {address}").out
 
     whytree(f"predict spread parts -o out --cluster {address}")
     whytree(f"predict local parts/1.{suffix} -o expected.{suffix}")

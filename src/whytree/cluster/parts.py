@@ -43,23 +43,24 @@ def joined_table(tables: Sequence[Table]) -> Table:
     values = []
     for place, column in enumerate(schema.columns):
         if column.kind == Kind.TEXT:
-            columns[place], cells = _joined_texts(tables, place)
+            columns[place], cells = column_of_texts(column, [texts_by_row(table, place) for table in tables])
         else:
             cells = np.concatenate([table.column(place) for table in tables])
         values.append(cells)
     return Table(replace(schema, columns=tuple(columns)), sum(table.rows for table in tables), values)
 
 
-def _joined_texts(tables: Sequence[Table], place: int) -> tuple[Column, Array]:
-    """A column with the texts that occur in any of the tables, sorted as a local fit has them, and its values."""
-    cells = np.concatenate([_texts_by_row(table, place) for table in tables]).tolist()
+def column_of_texts(column: Column, pieces: Sequence[Array]) -> tuple[Column, Array]:
+    """The column with the texts in these pieces of it, sorted as a local fit has them, and its values."""
+    cells = np.concatenate(pieces).tolist()
     texts = sorted(set(cells) - {None})
     codes = {text: float(code) for code, text in enumerate(texts)}
-    column = replace(tables[0].schema[place], texts=Texts(tuple(texts)))
-    return column, np.array([codes.get(cell, np.nan) for cell in cells], np.float64)
+    values = np.array([codes.get(cell, np.nan) for cell in cells], np.float64)
+    return replace(column, texts=Texts(tuple(texts))), values
 
 
-def _texts_by_row(table: Table, place: int) -> Array:
+def texts_by_row(table: Table, place: int) -> Array:
+    """Each row's text in a column of prose, or None."""
     texts = table.schema[place].texts
     assert texts is not None
     return np.array([*texts.values, None], object)[np.nan_to_num(table.column(place), nan=-1).astype(np.int64)]
@@ -67,7 +68,7 @@ def _texts_by_row(table: Table, place: int) -> Array:
 
 def rows_of(table: Table, rows: Array) -> Table:
     """These rows, fit to be sent: they carry no other row's texts."""
-    taken = Table(table.schema, table.rows, table.values).take(rows)
+    taken = replace(table, unseen={}).take(rows)
     return joined_table([taken]) if table.schema.text_columns else taken
 
 

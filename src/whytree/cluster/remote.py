@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from whytree.arrays import Array
-from whytree.cluster.parts import Part, columns_of, joined_table, rows_of, with_date_parts
+from whytree.cluster.parts import Part, column_of_texts, columns_of, joined_table, texts_by_row, with_date_parts
 from whytree.features.coding import Coded, encode, with_bins_by_row
 from whytree.features.feature import Features
 from whytree.kernels import layout
@@ -61,10 +61,13 @@ class _RemoteTable(Table):
             client.submit(_rows_of_part, part, part_rows - start)
             for part, part_rows, start in zip(parts, rows_by_part, starts, strict=False)
         ]
-        fetched = joined_table(client.gather(futures))
-        pairs = zip(self.schema.columns, fetched.schema.columns, strict=True)
-        columns = tuple(replace(column, texts=found.texts) if found.texts else column for column, found in pairs)
-        return Table(replace(self.schema, columns=columns), len(places), fetched.by_row(places))
+        blocks, texts_by_part = zip(*client.gather(futures), strict=True)
+        values = np.concatenate(blocks)
+        columns = list(self.schema.columns)
+        for place in self.schema.text_columns:
+            pieces = [texts[place] for texts in texts_by_part]
+            columns[place], values[:, place] = column_of_texts(columns[place], pieces)
+        return Table(replace(self.schema, columns=tuple(columns)), len(places), values[places])
 
     def by_row(self, rows: range | Array) -> Array:
         """Fetch a few rows. A text's value is its place among the texts of just these rows."""
@@ -159,8 +162,10 @@ def _coded_blocks(parts: RemoteParts, features: Features, threads: int) -> list[
 # The rest runs on the workers.
 
 
-def _rows_of_part(part: Part, rows: Array) -> Table:
-    return rows_of(part.table, rows)
+def _rows_of_part(part: Part, rows: Array) -> tuple[Array, dict[int, Array]]:
+    """These rows' values; and by column of prose, their texts."""
+    few = part.table.excerpt(rows)
+    return np.array(few.values), {place: texts_by_row(few, place) for place in few.schema.text_columns}
 
 
 def _columns_of_part(places: Sequence[int], part: Part) -> Table:
