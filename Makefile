@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo compiled test lint bounds oldest installed bench bench-rest bench-explaining bench-files bench-exports bench-shapes bench-rare bench-checks bench-cluster accuracy criteria
+.PHONY: demo compiled test lint bounds oldest installed bench bench-rest bench-explaining bench-files bench-exports bench-shapes bench-rare bench-checks bench-features bench-cluster accuracy criteria
 
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -33,8 +33,9 @@ lint: .venv/ready
 
 # The tests that reach the kernels' edge cases, again with every index checked and for the plainest processor.
 # Those kernels need a cache of their own.
-BOUNDS := tests/kernels tests/table/test_coding.py tests/explain/test_shap.py tests/explain/test_importance.py \
-	$(addprefix tests/learn/test_,binned_search.py blanks_and_categories.py growing.py multiway.py numbers.py)
+BOUNDS := tests/kernels tests/features/test_coding.py tests/explain/test_shap.py tests/explain/test_importance.py \
+	$(addprefix tests/learn/test_,binned_search.py blanks_and_categories.py growing.py multiway.py numbers.py) \
+	tests/features/test_words.py::test_every_split_is_the_best_of_all_words
 bounds: .venv/ready
 	cache=$$(mktemp -d) && trap 'rm -rf $$cache' EXIT && \
 	NUMBA_BOUNDSCHECK=1 NUMBA_CPU_NAME=generic NUMBA_CACHE_DIR=$$cache $(BIN)/pytest $(BOUNDS)
@@ -85,6 +86,9 @@ bench-rare: .venv/ready
 
 bench-checks: .venv/ready
 	$(BIN)/python bench/checks.py $(TABLES)
+
+bench-features: .venv/ready
+	$(BIN)/python bench/features.py $(TABLES) $(ARGS)
 
 bench-cluster: .venv/ready
 	$(BIN)/python bench/cluster.py

@@ -9,6 +9,7 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
+import real_jobs
 import tables
 
 import whytree
@@ -34,23 +35,13 @@ BREIMAN = {
 }
 
 
-def losses(model, X, y: np.ndarray, classify: bool) -> tuple[float, float]:
-    """The error rate and the Brier score summed over classes, or 1 − R² for both."""
-    if not classify:
-        return (1 - model.score(X, y),) * 2
-    shares, truth = model.predict_proba(X), model.classes_ == y[:, None]
-    brier = ((shares - truth) ** 2).sum(axis=1) + ~truth.any(axis=1)
-    return np.mean(model.classes_[shares.argmax(axis=1)] != y), brier.mean()
-
-
 def cross_validated(data: tables.Data, forest: bool, folds: int = 5, most: int | None = None, **settings) -> dict:
-    kind = ("RandomForest" if forest else "DecisionTree") + ("Classifier" if data.classify else "Regressor")
     rows = []
     for fold in range(most or folds):
         held, start = data.folds(folds) == fold, time.perf_counter()
-        model = getattr(whytree, kind)(**settings).fit(data.X.filter(~held), data.y[~held])
+        model = data.model(forest, **settings).fit(data.X.filter(~held), data.y[~held])
         seconds, own = time.perf_counter() - start, model.model_.score
-        error, brier = losses(model, data.X.filter(held), data.y[held], data.classify)
+        error, brier = tables.losses(model, data.X.filter(held), data.y[held], data.classify)
         rows.append(
             (error, brier, np.nan if forest else model.get_n_leaves(), seconds, 1 - own.value if own else np.nan)
         )
@@ -115,8 +106,10 @@ def against_breiman(folder: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="Parquet tables and their index.csv, with peer-scores.csv beside it")
-    parser.add_argument("--only", choices=["tree", "forest", "breiman"])
+    parser.add_argument(
+        "folder", type=Path, help="a folder of tables, with peer-scores.csv, dated and worded beside it"
+    )
+    parser.add_argument("--only", choices=["tree", "forest", "breiman", "dated", "worded", "copied"])
     parser.add_argument("--tables", nargs="+", help="only these")
     options = parser.parse_args()
     warnings.simplefilter("ignore", whytree.WhytreeWarning)
@@ -129,6 +122,12 @@ def main() -> None:
             compare(names, options.folder, peers, kind == "forest")
     if options.only in (None, "breiman"):
         against_breiman(options.folder)
+    if options.only in (None, "dated"):
+        real_jobs.dated(options.folder.parent / "dated")
+    if options.only in (None, "worded"):
+        real_jobs.worded(options.folder.parent / "worded")
+    if options.only in (None, "copied"):
+        real_jobs.copied(options.folder, names)
 
 
 if __name__ == "__main__":

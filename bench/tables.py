@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+import whytree
+
 # name: rows, columns, classes (0 for a numeric target)
 SYNTHETIC = {
     "synthetic-small": (1_000, 12, 2),
@@ -26,10 +28,24 @@ class Data:
     def folds(self, count: int = 5) -> np.ndarray:
         return np.random.default_rng(0).permutation(len(self.y)) % count
 
+    def model(self, forest: bool, **settings):
+        """A whytree estimator for this task."""
+        kind = ("RandomForest" if forest else "DecisionTree") + ("Classifier" if self.classify else "Regressor")
+        return getattr(whytree, kind)(**settings)
+
     def as_numbers(self) -> np.ndarray:
         """What every library can take: alphabetical codes for text, and the median for a blank."""
         codes = self.X.with_columns(pl.col(pl.String).rank("dense")).cast(pl.Float64)
         return codes.select(pl.all().fill_null(pl.all().median()).fill_null(0)).to_numpy(order="c")
+
+
+def losses(model, X, y: np.ndarray, classify: bool) -> tuple[float, float]:
+    """The error rate and the Brier score summed over classes, or 1 − R² for both."""
+    if not classify:
+        return (1 - model.score(X, y),) * 2
+    shares, truth = model.predict_proba(X), model.classes_ == y[:, None]
+    brier = ((shares - truth) ** 2).sum(axis=1) + ~truth.any(axis=1)
+    return np.mean(model.classes_[shares.argmax(axis=1)] != y), brier.mean()
 
 
 def index(folder: Path) -> dict[str, dict[str, str]]:
