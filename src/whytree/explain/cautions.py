@@ -9,7 +9,9 @@ from whytree.arrays import Array
 from whytree.errors import listed, printable
 from whytree.explain.columns import range_text
 from whytree.explain.explanation import Caution
+from whytree.model.conditions import value_text
 from whytree.model.model import Model
+from whytree.table.schema import Kind
 from whytree.table.table import Table
 
 FEW_ROWS = 10  # with fewer training rows behind an answer, one of them moves its share by over ten points
@@ -22,6 +24,8 @@ class CellStatus(IntEnum):
     BLANK = 1
     UNSEEN = 2
     OUT_OF_RANGE = 3
+    EARLIER = 4  # than every date in training
+    LATER = 5
 
 
 def cell_statuses(model: Model, table: Table, rows: range) -> Array:
@@ -30,19 +34,29 @@ def cell_statuses(model: Model, table: Table, rows: range) -> Array:
     blank = np.isnan(values).view(np.uint8)  # True is CellStatus.BLANK
     out_of_range = model.training.outside(values) * np.uint8(CellStatus.OUT_OF_RANGE)
     statuses = blank + out_of_range  # no value is both
-    for column, cells in table.unseen.items():
-        statuses[cells.values[rows.start : rows.stop] >= 0, column] = CellStatus.UNSEEN
+    for place, column in enumerate(() if model.schema.all_numbers else model.schema.columns):
+        if column.kind == Kind.TEXT or (column.is_date and not model.used_features[place]):
+            statuses[:, place] = blank[:, place]  # words have no range, and the parts of a date come round again
+        elif column.is_date:
+            extent = model.training.ranges[place]
+            statuses[values[:, place] < extent["low"], place] = CellStatus.EARLIER
+            statuses[values[:, place] > extent["high"], place] = CellStatus.LATER
+    for place, cells in table.unseen.items():
+        statuses[cells.values[rows.start : rows.stop] >= 0, place] = CellStatus.UNSEEN
     return statuses
 
 
-def cautions_about(model: Model, statuses: bytes, columns: Iterable[int]) -> tuple[Caution, ...]:
-    """A caution for each kind of unusual value among these columns. `statuses` is one row of `cell_statuses`."""
+def cautions_about(model: Model, statuses: bytes, features: Iterable[int]) -> tuple[Caution, ...]:
+    """A caution for each kind of unusual value that these features come from. `statuses` is one row's."""
     if not any(statuses):
         return ()
     columns_by_status: dict[int, list[int]] = {}
-    for column in columns:
-        if statuses[column]:
-            columns_by_status.setdefault(statuses[column], []).append(column)
+    for feature in features:
+        column = model.features.sources.item(feature)
+        status = statuses[column]
+        matters = status if feature == column else status == CellStatus.BLANK
+        if matters and column not in columns_by_status.setdefault(status, []):
+            columns_by_status[status].append(column)
     return tuple(_caution(model, status, affected) for status, affected in sorted(columns_by_status.items()))
 
 
@@ -58,5 +72,17 @@ def _caution(model: Model, status: int, columns: list[int]) -> Caution:
         never_blank = not model.is_imported and not model.training.ranges["blanks"][columns].any()
         remark = ", which no training row was" if never_blank else ""
         return Caution("blank", names, f"{subject} {are} blank{remark}.")
+    if status != CellStatus.OUT_OF_RANGE:
+        return Caution("out of range", names, f"{subject} {are} {_beyond_dates_text(model, status, columns)}")
     extent = f", {range_text(model, columns[0])}" if singular else ""
     return Caution("out of range", names, f"{subject} {are} outside the training range{extent}.")
+
+
+def _beyond_dates_text(model: Model, status: int, columns: list[int]) -> str:
+    """What follows "is" for dates that are beyond one end of their ranges."""
+    if status == CellStatus.LATER:
+        end, text = "high", "after the last date in training{}. The model carries the latest level forward"
+    else:
+        end, text = "low", "before the first date in training{}. The model carries the earliest level back"
+    date = value_text(model.training.ranges[end][columns[0]], model.schema[columns[0]])
+    return text.format(f", {date}" if len(columns) == 1 else "") + ", and follows no trend."

@@ -9,11 +9,13 @@ from whytree.arrays import Array
 from whytree.errors import counted
 from whytree.explain.cautions import FEW_ROWS, CellStatus, cautions_about, cell_statuses
 from whytree.explain.explanation import Caution, Explanation, Reason
-from whytree.explain.paths import Clause, Paths
+from whytree.explain.paths import Clause, Paths, TextClause
 from whytree.explain.rows import BLOCK_CELLS, cell_of, for_json
 from whytree.explain.votes import forest_explanations
 from whytree.explain.words import MAX_CATEGORIES, NOTICEABLE, PredictionFormatter
 from whytree.export.text import percent, rounded
+from whytree.features.feature import Feature
+from whytree.model.conditions import value_text
 from whytree.model.model import Model
 from whytree.table.table import Table
 from whytree.threads import spans
@@ -26,16 +28,21 @@ def explanations(model: Model, table: Table, threads: int) -> list[Explanation]:
     if model.settings.forest:
         return list(forest_explanations(model, table, threads))
     explainer = _LeafExplainer(model)
+    sources = explainer.sources
+    dense = model.features.dense_table(table)
     found = []
     for rows, leaves, block_statuses in _blocks(model, table, threads):
-        cache: dict[tuple[int, float], Reason] = {}  # rows that have a clause and a value in common share their reason
-        for row, leaf, values, statuses in zip(rows, leaves.tolist(), table.by_row(rows), block_statuses, strict=True):
+        cache: dict[tuple[int, float], Reason] = {}  # rows that have a clause and a cell in common share their reason
+        block = table.by_row(rows)
+        dense_block = block if dense is table else dense.by_row(rows)
+        for row, leaf, cells, statuses in zip(rows, leaves.tolist(), block, block_statuses, strict=True):
             reasons = []
-            for column, clause in explainer.paths[leaf].items():
-                value = values.item(column)
-                key = (id(clause), value)
+            for feature, clause in explainer.paths[leaf].items():
+                cell = cells.item(sources[feature])
+                key = (id(clause), cell)
                 if key not in cache:
-                    cache[key] = _reason(table, row, column, value, clause)
+                    value = dense_block.item(row - rows.start, feature)
+                    cache[key] = _reason(table, row, cell, model.features[feature], value, clause)
                 reasons.append(cache[key])
             found.append(explainer.explanation(leaf, statuses.tobytes(), tuple(reasons)))
     return found
@@ -61,7 +68,7 @@ def reason_lines(model: Model, table: Table, threads: int) -> list[str]:
 def _blocks(model: Model, table: Table, threads: int) -> Iterator[tuple[range, Array, Array]]:
     """The table's rows a block at a time, with the leaves that they reach and their `cell_statuses`."""
     leaves = model.walker.leaves(table, threads)[:, 0]
-    for rows in spans(table.rows, BLOCK_CELLS // len(model.schema)):
+    for rows in spans(table.rows, BLOCK_CELLS // model.features.n_dense):
         yield rows, leaves[rows.start : rows.stop], cell_statuses(model, table, rows)
 
 
@@ -73,16 +80,23 @@ def _group_alike(leaves: Array, statuses: Array) -> tuple[Array, Array]:
     return first_rows, group_of_row
 
 
-def _reason(table: Table, row: int, column: int, value: float, clause: Clause) -> Reason:
-    """A clause of the row's path, with the row's value where that adds something."""
-    given, words = cell_of(table, row, column, value)
-    if words == clause.words:
+def _reason(table: Table, row: int, cell: float, feature: Feature, value: float, clause: Clause) -> Reason:
+    """A clause of the row's path, with its feature's `value` where that adds something. That comes from the `cell`."""
+    given, words = cell_of(table, row, feature.source, cell)
+    is_blank = math.isnan(cell)
+    if feature.part is not None and not is_blank:
+        words = value_text(value, feature)
+
+    if isinstance(clause, TextClause):
+        is_blank_unsaid = is_blank and clause.region.present
+        text = f"{clause.name} is blank, so it {clause.contents}" if is_blank_unsaid else clause.text(False)
+    elif words == clause.words:
         text = clause.text(mention_blanks=False)
-    elif math.isnan(value):
+    elif is_blank:
         text = f"{clause.name} is {words}, so the row goes with those where it is {clause.words}"
     else:
         text = f"{clause.text(mention_blanks=False)} (it is {words})"
-    return Reason(table.schema[column].name, for_json(given), text)
+    return Reason(table.schema[feature.source].name, for_json(given), text)
 
 
 class _LeafExplainer:
@@ -94,7 +108,8 @@ class _LeafExplainer:
         self._formatter = PredictionFormatter(model)
         self._explanations: dict[int, Explanation] = {}
         self._lines: dict[tuple[int, bytes], str] = {}
-        self.paths = Paths(self._tree, model.schema, MAX_CATEGORIES)
+        self.paths = Paths(self._tree, model.features, MAX_CATEGORIES)
+        self.sources: list[int] = model.features.sources.tolist()
 
     def explanation(self, leaf: int, statuses: bytes, reasons: tuple[Reason, ...] = ()) -> Explanation:
         """The leaf's explanation, with one row's reasons and cautions."""
@@ -117,10 +132,11 @@ class _LeafExplainer:
     def line(self, leaf: int, statuses: bytes) -> str:
         """The leaf's clauses and evidence, and one row's cautions, on one line."""
         path = self.paths[leaf]
-        statuses_on_path = bytes(map(statuses.__getitem__, path))
+        statuses_on_path = bytes(statuses[self.sources[feature]] for feature in path)
         key = (leaf, statuses_on_path)
         if key not in self._lines:
-            clauses = "; ".join(clause.text(statuses[column] in _TREATED_AS_BLANK) for column, clause in path.items())
+            with_statuses = zip(path.values(), statuses_on_path, strict=True)
+            clauses = "; ".join(clause.text(status in _TREATED_AS_BLANK) for clause, status in with_statuses)
             evidence = self.explanation(leaf, statuses).in_a_line()
             self._lines[key] = f"{clauses}. {evidence}" if path else evidence
         return self._lines[key]

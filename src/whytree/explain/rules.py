@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import cached_property, reduce
 from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 import numpy as np
 
 from whytree.arrays import Array
 from whytree.errors import counted, printable
-from whytree.explain.paths import Clause, Paths
+from whytree.explain.paths import Clause, Paths, TextClause, ValueClause
 from whytree.export.text import outcome_text, percent, rounded
+from whytree.features.feature import Features
 from whytree.model.conditions import Region
 from whytree.model.model import Model
 from whytree.model.tree import Tree
@@ -22,6 +23,34 @@ if TYPE_CHECKING:
 
 _PROBABILITY_TOLERANCE = 0.1  # leaves of one class share a rule if their probabilities are all this close
 _MAX_IN_REPR = 50  # rules, so that echoing a large tree's does not flood the screen; `print` gives them all
+
+
+class _Rows:
+    """A table's rows, to be tested against clauses. Their features are derived only once."""
+
+    def __init__(self, features: Features, table: Table) -> None:
+        self._features = features
+        self._table = table
+        self._dense = features.dense_table(table)
+
+    def meeting(self, clauses: dict[int, Clause]) -> Array:
+        """Which rows meet all of these clauses."""
+        meets_all = np.ones(self._table.rows, bool)
+        for feature, clause in clauses.items():
+            meets_all &= clause.region.holds(self._dense.column(feature))
+            if isinstance(clause, TextClause):
+                meets_all &= self._count_of(clause.contained) == len(clause.contained)
+                meets_all &= self._count_of(clause.lacked) == 0
+        return meets_all
+
+    @cached_property
+    def _words(self) -> Any:
+        return self._features.sparse_matrix(self._table).tocsc()
+
+    def _count_of(self, words: tuple[int, ...]) -> Array:
+        """By row, how many of the words with these features it has."""
+        holders = self._words[:, np.array(words) - self._features.n_dense].indices if words else np.empty(0, np.int64)
+        return np.bincount(holders, minlength=self._table.rows)
 
 
 @dataclass(frozen=True, repr=False)
@@ -40,22 +69,15 @@ class Rule:
 
     def matches(self, X: Any) -> Array:
         """Which rows meet its conditions."""
-        return self._holds(self._model.table_for(X, 1))
-
-    def _holds(self, table: Table) -> Array:
-        meets_all = np.ones(table.rows, bool)
-        for column, clause in self._clauses.items():
-            meets_all &= clause.region.holds(table.column(column))
-        return meets_all
+        return _Rows(self._model.features, self._model.table_for(X, 1)).meeting(self._clauses)
 
     @property
     def brief_conditions(self) -> list[str]:
         """Its conditions, with a star in place of "or blank" where the column had no blanks in training."""
-        blank_counts = self._model.training.ranges["blanks"]
         texts = []
-        for column, clause in self._clauses.items():
-            had_blanks = bool(blank_counts[column])
-            star = "*" if clause.region.blank and not had_blanks else ""
+        for feature, clause in self._clauses.items():
+            had_blanks = bool(self._model.had_blanks[feature])
+            star = "*" if isinstance(clause, ValueClause) and clause.region.blank and not had_blanks else ""
             texts.append(clause.text(mention_blanks=had_blanks) + star)
         return texts
 
@@ -100,8 +122,9 @@ class Rules(Sequence[Rule]):
         table = model.table_for(X, 1)
         classes = model.outcome.classes
         answers = np.empty(table.rows, float if classes is None else classes.dtype)
+        rows = _Rows(model.features, table)
         for rule in self:
-            answers[rule._holds(table)] = rule.prediction
+            answers[rows.meeting(rule._clauses)] = rule.prediction
         return answers
 
     def to_dicts(self) -> list[dict[str, Any]]:
@@ -146,9 +169,9 @@ class _SiblingGroup(NamedTuple):
 
 
 def rules_of(model: Model, number: int = 0, most_categories: int | None = None) -> Rules:
-    """The rules of one of a model's trees. `most_categories` cuts each list of categories short."""
+    """The rules of one of a model's trees. `most_categories` cuts each list of categories or words short."""
     tree = model.tree(number)
-    paths = Paths(tree, model.schema, most_categories)
+    paths = Paths(tree, model.features, most_categories)
     mean_values = _mean_leaf_values(tree)
     rules = [_rule(model, tree, group, _clauses(tree, paths, group.nodes), mean_values) for group in _groups(tree)]
     rules.sort(key=lambda rule: -rule.rows)
@@ -167,12 +190,12 @@ def _mean_leaf_values(tree: Tree) -> Array:
 
 
 def _clauses(tree: Tree, paths: Paths, siblings: list[int]) -> dict[int, Clause]:
-    """The clauses that lead to any of these siblings. Their paths differ only in the column of their parent's split."""
+    """The clauses that lead to any of these siblings. Their paths differ only in the feature that their parent asks."""
     clauses = dict(paths[siblings[0]])
     if len(siblings) > 1:
-        column = int(tree.features[tree.parents[siblings[0]]])
-        region = reduce(Region.joined, (paths[node][column].region for node in siblings))
-        clauses[column] = paths.clause(column, region)
+        feature = int(tree.features[tree.parents[siblings[0]]])
+        region = reduce(Region.joined, (paths[node][feature].region for node in siblings))
+        clauses[feature] = paths.clause(feature, region)
     return clauses
 
 

@@ -81,7 +81,7 @@ def _wrapped(text: str, max_lines: int) -> list[str]:
 
 def _question(model: Model, tree: Tree, node: int, first_branch: _Branch) -> str:
     """The question that a node asks, to which its first branch is the answer yes."""
-    name = printable(model.schema[tree.features[node]].name)
+    name = printable(model.features[tree.features[node]].name)
     if tree.is_multiway[node]:
         return f"{name} is"
     words = first_branch.words
@@ -97,10 +97,10 @@ def _edge_label(model: Model, tree: Tree, node: int, branch: _Branch) -> str:
         return ""
     parent = int(tree.parents[node])
     if tree.is_multiway[parent]:
-        return branch.words.removeprefix(f"{printable(model.schema[condition.feature].name)} is ")
+        return branch.words.removeprefix(f"{printable(model.features[condition.feature].name)} is ")
     if node == tree.children(parent).start:
         return "yes"
-    return "no, or blank" if condition.blank and model.training.ranges["blanks"][condition.feature] else "no"
+    return "no, or blank" if condition.blank and model.had_blanks[condition.feature] else "no"
 
 
 def _notes(model: Model, tree: Tree, node: int, n_shown: int) -> list[str]:

@@ -29,17 +29,17 @@ def printed_walk(
     model: Model, tree: Tree, opens: Callable[[int], bool], most_categories: int | None
 ) -> Iterator[tuple[int, Condition | None, str]]:
     """Each node, the condition that leads to it, and the words for that."""
-    paths: list[dict[int, Region]] = [{}]  # at each depth down to the latest node, what is known of each column
+    paths: list[dict[int, Region]] = [{}]  # at each depth down to the latest node, what is known of each feature
     for node, condition in tree.walk(opens):
         if condition is None:
             yield node, None, "all rows"
             continue
         depth = tree.depths[node]
-        column = model.features[condition.feature]
-        path, brief = along(paths[depth - 1], condition, column)
+        feature = model.features[condition.feature]
+        path, brief = along(paths[depth - 1], condition, feature)
         paths[depth:] = [path]
         had_blanks = bool(model.had_blanks[condition.feature])
-        yield node, condition, in_words(brief, column, had_blanks, most_categories)
+        yield node, condition, in_words(brief, feature, had_blanks, most_categories, path[condition.feature])
 
 
 def tree_text(model: Model, number: int = 0, max_depth: int | None = None, most_categories: int | None = None) -> str:
@@ -51,14 +51,14 @@ def tree_text(model: Model, number: int = 0, max_depth: int | None = None, most_
     if model.settings.forest:
         lines.append(f"Tree {number} of the forest, with counts of the rows that it drew:")
     indents = [""]  # for the children of the latest node at each depth
-    shown_columns = set()
+    shown_features = set()
     for node, condition, words in printed_walk(model, tree, lambda node: tree.depths[node] < deepest, most_categories):
         depth = tree.depths[node]
         if condition is not None:
             is_last = node == tree.children(tree.parents[node])[-1]
             indents[depth:] = [indents[depth - 1] + ("   " if is_last else "│  ")]
             words = f"{indents[depth - 1]}{'└─' if is_last else '├─'} {words}"
-            shown_columns.add(condition.feature)
+            shown_features.add(condition.feature)
         if tree.is_leaf[node]:
             words += f" → {answer_text(tree, node, names)}"
         elif depth == max_depth:
@@ -68,7 +68,7 @@ def tree_text(model: Model, number: int = 0, max_depth: int | None = None, most_
         lines.append(
             "The counts are the true ones. Each answer is drawn towards its parent's, the more so in a small leaf."
         )
-    if not _all_had_blanks(model, list(shown_columns)):
+    if not _all_had_blanks(model, list(shown_features)):
         is_unweighted = not model.settings.forest and np.array_equal(tree.leaf_stats["rows"], tree.leaf_stats["weight"])
         size = "larger branch" if is_unweighted else "larger branch, by weight"
         lines.append(
@@ -77,31 +77,34 @@ def tree_text(model: Model, number: int = 0, max_depth: int | None = None, most_
     return "\n".join([*lines, *zone_notes(model, tree.features[~tree.is_leaf])])
 
 
-def _all_had_blanks(model: Model, columns: Sequence[int] | Array) -> bool:
-    """Whether training had blanks in all of these columns, so that each of their splits says where a blank goes."""
-    return bool(model.had_blanks[columns].all())
+def _all_had_blanks(model: Model, features: Sequence[int] | Array) -> bool:
+    """Whether training had blanks in all of these features, so that each of their splits says where a blank goes.
+
+    Words do not count: a blank text plainly contains none.
+    """
+    return all(model.had_blanks[feature] for feature in set(features) if feature < model.features.n_dense)
 
 
-def zone_notes(model: Model, columns: Sequence[int] | Array) -> list[str]:
-    """A sentence for each of these columns whose times are shown in a zone."""
+def zone_notes(model: Model, features: Sequence[int] | Array) -> list[str]:
+    """A sentence for each column, of those that these features come from, whose times are shown in a zone."""
     notes = []
-    for place in np.unique(model.features.sources[columns]).tolist():
+    for place in np.unique(model.features.sources[features]).tolist():
         column = model.schema[place]
         if column.zone not in (None, UTC):
             notes.append(f"Times of {printable(column.name)} are in {printable(column.zone)}.")
     return notes
 
 
-def footnotes(model: Model, columns: Sequence[int] | Array) -> list[str]:
-    """Sentences on what a picture that splits on these columns does not show."""
+def footnotes(model: Model, features: Sequence[int] | Array) -> list[str]:
+    """Sentences on what a picture that splits on these features does not show."""
     notes = []
-    if not _all_had_blanks(model, columns):
+    if not _all_had_blanks(model, features):
         notes.append(f"Unless it says, a blank takes the {'weightier' if model.is_weighted else 'larger'} branch.")
     if model.is_weighted:
         notes.append("Counts are of rows; answers use weights.")
     if model.chosen.get("shrinkage"):
         notes.append("A small leaf's answer leans on the rows nearby.")
-    return notes + zone_notes(model, columns)
+    return notes + zone_notes(model, features)
 
 
 def answer_text(tree: Tree, node: int, class_names: list[str]) -> str:

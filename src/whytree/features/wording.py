@@ -3,8 +3,10 @@
 import math
 from bisect import bisect_right
 from calendar import monthrange
+from collections.abc import Sequence
 
-from whytree.features.dates import MONTH_FACTOR, MONTHS
+from whytree.errors import listed, quoted
+from whytree.features.dates import MONTH_FACTOR, MONTHS, WEEKDAYS
 from whytree.features.words import FINAL_SIGMA, SIGMA
 from whytree.table.schema import DatePart
 
@@ -16,10 +18,16 @@ _DAYS_OF_YEAR = {
 }
 # By part whose values can be listed: the name of each, in order.
 _NAMES: dict[DatePart, dict[int, str]] = {
+    DatePart.WEEKDAY: dict(enumerate(WEEKDAYS)),
     DatePart.MONTH: dict(enumerate(MONTHS)),
     DatePart.DAY: {day: str(day) for day in range(1, 32)},
     DatePart.DAY_OF_YEAR: _DAYS_OF_YEAR,
 }
+
+
+def part_text(part: DatePart, value: float) -> str:
+    """One value of a part, such as `Saturday` or `5 March`."""
+    return clock_text(value) if part == DatePart.TIME else _NAMES[part][int(value)]
 
 
 def part_range_text(part: DatePart, low: float, high: float) -> str:
@@ -46,6 +54,20 @@ def clock_text(seconds: float) -> str:
     """A time of day, to the minute."""
     hours, minutes = divmod(int(seconds // 60), 60)
     return f"{hours:02}:{minutes:02}"
+
+
+def contents_text(contained: Sequence[str], lacked: Sequence[str], most: int | None = None) -> str:
+    """What follows a text's name, such as `contains "a" and "b", but not "c"`. `most` cuts each list short."""
+    has = listed([word_text(word) for word in contained], "and", most)
+    lacks = listed([word_text(word) for word in lacked], "or", most)
+    if not contained:
+        return f"does not contain {lacks}"
+    return f"contains {has}, but not {lacks}" if lacked else f"contains {has}"
+
+
+def word_text(word: str) -> str:
+    """A word in a sentence."""
+    return quoted(as_written(word))
 
 
 def as_written(word: str) -> str:

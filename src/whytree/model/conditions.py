@@ -10,7 +10,7 @@ import numpy as np
 
 from whytree.errors import listed, printable, quoted
 from whytree.features.feature import Feature
-from whytree.features.wording import as_written, part_range_text
+from whytree.features.wording import contents_text, part_range_text, part_text
 from whytree.table.cells import moment_text
 from whytree.table.schema import DAY, Column, DatePart, Kind, spelled
 from whytree.table.zones import UTC, local_time
@@ -138,51 +138,52 @@ def number_text(value: float) -> str:
     return spelled(float(value))
 
 
-def in_words(condition: Condition, column: Feature, mention_blanks: bool, most: int | None = None) -> str:
-    """A condition as text, such as `age <= 30 or blank`. `most` cuts a list of categories short."""
-    name = printable(column.name)
+def in_words(
+    condition: Condition, feature: Feature, mention_blanks: bool, most: int | None = None, within: Region | None = None
+) -> str:
+    """A condition as text, such as `age <= 30 or blank`.
+
+    `most` cuts a list of categories short. A range of a date's part is narrowed to the region that it is `within`.
+    """
+    name = printable(feature.name)
     if isinstance(condition, Blank):
         return f"{name} is {'blank' if condition.blank else 'not blank'}"
-    if column.word is not None:
+    if feature.word is not None:
         assert isinstance(condition, Threshold)
-        return f"{name} {word_text(column.word, is_present=not condition.above)}"
+        contents = contents_text([], [feature.word]) if condition.above else contents_text([feature.word], [])
+        return f"{name} {contents}"
     blank = condition.blank and mention_blanks
     if isinstance(condition, Categories):
-        return f"{name} is {_categories_in_words(condition, column, blank, most)}"
-    if column.kind == Kind.BOOLEAN:
+        return f"{name} is {_categories_in_words(condition, feature, blank, most)}"
+    if feature.kind == Kind.BOOLEAN:
         words = f"is {spelled(condition.above)}"
-    elif column.part is not None:
-        region = Region().meeting(condition)
-        words = f"is {part_range_text(column.part, region.low, region.high)}"
+    elif feature.part is not None:
+        region = (within or Region()).meeting(condition)
+        words = f"is {part_range_text(feature.part, region.low, region.high)}"
     else:
-        words = f"{'>' if condition.above else '<='} {value_text(condition.value, column)}"
+        words = f"{'>' if condition.above else '<='} {value_text(condition.value, feature)}"
     return f"{name} {words} or blank" if blank else f"{name} {words}"
 
 
-def word_text(word: str, is_present: bool) -> str:
-    """What follows a column's name in a condition on a word, such as `contains "stale"`."""
-    return f"{'contains' if is_present else 'does not contain'} {quoted(as_written(word))}"
-
-
-def region_words(region: Region, column: Feature, most: int | None = None) -> str:
+def region_words(region: Region, feature: Feature, most: int | None = None) -> str:
     """A region's values in plain English, such as `over 40 and at most 50`. Blanks are for the caller to mention."""
     if region == Region(blank=False):
         return "not blank"
-    if column.part not in (None, DatePart.WEEKDAY) and region.present and region.low < region.high:
-        return part_range_text(column.part, region.low, region.high)
-    if column.has_categories and region.present:
-        if column.kind == Kind.ORDERED:  # its splits are thresholds, but it reads best as a list
-            condition = Categories(0, tuple(region.categories(column)), negated=False, blank=False)
+    if feature.part not in (None, DatePart.WEEKDAY) and region.present and region.low < region.high:
+        return part_range_text(feature.part, region.low, region.high)
+    if feature.has_categories and region.present:
+        if feature.kind == Kind.ORDERED:  # its splits are thresholds, but it reads best as a list
+            condition = Categories(0, tuple(region.categories(feature)), negated=False, blank=False)
         else:
             condition = Categories(0, tuple(sorted(region.codes)), region.negated, blank=False)
-        is_empty = len(condition.codes) == (len(column.categories) if condition.negated else 0)
-        return "blank" if is_empty else _categories_in_words(condition, column, False, most)
+        is_empty = len(condition.codes) == (len(feature.categories) if condition.negated else 0)
+        return "blank" if is_empty else _categories_in_words(condition, feature, False, most)
     if not region.present or region.low >= region.high:
         return "blank"
-    if column.kind == Kind.BOOLEAN:
+    if feature.kind == Kind.BOOLEAN:
         return spelled(region.low > -math.inf)
-    bounds = zip(_TIME_BOUNDS.get(column.kind, _NUMBER_BOUNDS), (region.low, region.high), strict=True)
-    return " and ".join(f"{word} {value_text(bound, column)}" for word, bound in bounds if math.isfinite(bound))
+    bounds = zip(_TIME_BOUNDS.get(feature.kind, _NUMBER_BOUNDS), (region.low, region.high), strict=True)
+    return " and ".join(f"{word} {value_text(bound, feature)}" for word, bound in bounds if math.isfinite(bound))
 
 
 def plain_value(value: float, column: Column) -> Any:
@@ -191,6 +192,8 @@ def plain_value(value: float, column: Column) -> Any:
         return None
     if column.has_categories:
         return column.categories[int(value)]
+    if column.texts is not None:
+        return column.texts.values[int(value)]
     if column.zone not in (None, UTC):
         return local_time(value, column.zone)
     if column.kind in (Kind.DATE, Kind.DATETIME):
@@ -206,6 +209,10 @@ def value_text(value: float, column: Column) -> str:
     """A value that is not blank, as it is written in a sentence."""
     if column.withheld and value in column.withheld:
         return RARE_VALUE
+    if column.texts is not None:
+        return quoted(column.texts.values[int(value)])
+    if isinstance(column, Feature) and column.part is not None:
+        return part_text(column.part, value)
     if column.has_categories:
         text = spelled(column.categories[int(value)])
         return quoted(text, most=len(text) * _ESCAPE_LENGTH) if _AMBIGUOUS.search(text) else printable(text)

@@ -31,9 +31,11 @@ def one_row(
             warn(f"took {listed(unset)} as blank; --set gives a value")
         return given
     in_file = _row_of(model, sheet_for(model, data, reading), number, reading)
-    values = [(given if place in typed else in_file).column(place) for place in range(len(names))]
+    tables = [given if place in typed else in_file for place in range(len(names))]
+    columns = tuple(table.schema[place] for place, table in enumerate(tables))  # each holds its own texts
+    values = [table.column(place) for place, table in enumerate(tables)]
     unseen = {place: cells for place, cells in in_file.unseen.items() if place not in typed}
-    return replace(given, values=values, unseen={**unseen, **given.unseen})
+    return Table(replace(given.schema, columns=columns), 1, values, {**unseen, **given.unseen})
 
 
 def _column_and_text(model: Model, setting: str) -> tuple[int, str]:
