@@ -7,6 +7,7 @@ often for that. So the plain fall in impurity can rank pure noise first. This ne
 import math
 from collections.abc import Iterator
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from whytree.arrays import Array
 from whytree.impurity import impurities
 from whytree.model.model import Model
 from whytree.model.tree import Tree, trees_of
+from whytree.table.schema import DatePart
 
 _MAX_COLUMNS = 10  # a list to read at a glance
 # Only some of the trees are read. More give steadier shares, and make every summary of a forest slower.
@@ -29,6 +31,15 @@ _MIN_EXCESS = 1.0
 # The best two subsets of categories fit 2/pi of their noise, and somewhat more when each has only a few rows.
 _FITTED_BY_SUBSETS = 0.75
 _MIN_VARIANCE = 1e-300  # keeps a variance of zero from being divided by
+_VALUES_OF_PART = {DatePart.TIME: 1440, DatePart.MONTH: 12, DatePart.DAY: 31, DatePart.DAY_OF_YEAR: 366}
+
+
+class _Choices(NamedTuple):
+    """By feature, how much choice a split on it had. With more, noise fits better."""
+
+    categories: Array  # 0 unless they have no order
+    distinct_values: Array  # at most
+    rivals: Array  # the features from among which it was picked
 
 
 def leading_columns(model: Model) -> list[tuple[str, float]]:
@@ -37,13 +48,13 @@ def leading_columns(model: Model) -> list[tuple[str, float]]:
     gains = np.zeros(n_columns)
     excesses = np.zeros(n_columns)
     trees_using = np.zeros(n_columns)
+    choices = _choices_of(model)
     for tree in _first_trees(model):
         splits = np.flatnonzero(~tree.is_leaf)
-        columns = tree.features[splits]
-        costs = tree.total_weights * tree.impurities(model.settings.criterion, relative=True)
+        columns = model.features.sources[tree.features[splits]]
         evidence = _evidence_for_numbers(tree, splits) if tree.is_regression else _evidence_for_classes(tree, splits)
-        excess = np.maximum(evidence - _evidence_by_chance(model, tree, splits), 0)
-        gains_beyond_chance = tree.cost_decreases(costs)[splits] * excess / np.maximum(evidence, 1)
+        excess = np.maximum(evidence - _evidence_by_chance(choices, tree, splits), 0)
+        gains_beyond_chance = _gains(model, tree)[splits] * excess / np.maximum(evidence, 1)
         gains += np.bincount(columns, gains_beyond_chance, n_columns)
         excesses += np.bincount(columns, excess, n_columns)
         trees_using[columns] += 1
@@ -51,6 +62,39 @@ def leading_columns(model: Model) -> list[tuple[str, float]]:
     shares = gains / (gains.sum() or 1)
     order = np.argsort(-shares, kind="stable")[:_MAX_COLUMNS]
     return [(model.schema.names[column], shares.item(column)) for column in order if shares[column] >= _MIN_SHARE]
+
+
+def leading_words(model: Model, place: int, most: int) -> list[str]:
+    """The words of a column that its splits gain most from."""
+    features = model.features
+    gains = np.zeros(len(features))
+    for tree in _first_trees(model):
+        splits = ~tree.is_leaf
+        gains += np.bincount(tree.features[splits], _gains(model, tree)[splits], len(features))
+    gains_by_word = gains[features.sources == place][1:]  # the first is the column itself
+    order = np.argsort(-gains_by_word, kind="stable")[:most]
+    return [model.schema[place].words[word] for word in order if gains_by_word[word] > 0]
+
+
+def _gains(model: Model, tree: Tree) -> Array:
+    """By node, the fall in impurity from its split."""
+    return tree.cost_decreases(tree.total_weights * tree.impurities(model.settings.criterion, relative=True))
+
+
+def _choices_of(model: Model) -> _Choices:
+    features = model.features
+    ranges = model.training.ranges
+    with np.errstate(over="ignore", invalid="ignore"):
+        of_columns = np.where(ranges["whole"], ranges["high"] - ranges["low"] + 1, np.inf)
+    parts = [features[number] for number in range(len(model.schema), features.n_dense)]
+    of_parts = [_VALUES_OF_PART.get(feature.part, len(feature.categories)) for feature in parts if feature.part]
+    weekdays = [len(feature.categories) if feature.part == DatePart.WEEKDAY else 0 for feature in parts]
+    return _Choices(
+        categories=np.concatenate([model.schema.category_counts, weekdays, np.zeros(features.n_sparse)]),
+        distinct_values=np.concatenate([of_columns, of_parts, np.full(features.n_sparse, 2)]),
+        # Words are cheap to try, so each beat many others. Squared, since a split tries the root of its rivals.
+        rivals=np.repeat([features.n_dense, len(features) ** 2], [features.n_dense, features.n_sparse]),
+    )
 
 
 def _first_trees(model: Model) -> Iterator[Tree]:
@@ -83,19 +127,16 @@ def _evidence_for_numbers(tree: Tree, splits: Array) -> Array:
     return np.minimum(t_squared, most)
 
 
-def _evidence_by_chance(model: Model, tree: Tree, splits: Array) -> Array:
+def _evidence_by_chance(choices: _Choices, tree: Tree, splits: Array) -> Array:
     """What noise would seldom exceed at each split: the mean of chi-squared, plus its spread and its long tail."""
     rows = tree.sizes[splits]
-    columns = tree.features[splits]
-    categories = model.schema.category_counts[columns]
-    ranges = model.training.ranges[columns]
-    with np.errstate(over="ignore", invalid="ignore"):
-        whole_numbers_in_range = ranges["high"] - ranges["low"] + 1
-        distinct_values = np.where(ranges["whole"], np.fmin(whole_numbers_in_range, rows), rows)
+    features = tree.features[splits]
+    categories = choices.categories[features]
+    distinct_values = np.fmin(choices.distinct_values[features], rows)
     # Neighbouring thresholds give nearly the same split, so n of them count as about log n separate tries.
     tries = np.where(categories > 0, 1, np.maximum(1, 2 * np.log(distinct_values / 2)))
     nodes_of_this_size = tree.sizes[0] / rows
-    surprise = _SURPRISE + np.log(tries * nodes_of_this_size * math.sqrt(len(model.schema)))
+    surprise = _SURPRISE + np.log(tries * nodes_of_this_size * np.sqrt(choices.rivals[features]))
     freedom = _degrees_of_freedom(tree, splits, categories)
     return freedom + 2 * np.sqrt(freedom * surprise) + surprise
 

@@ -8,7 +8,7 @@ import numpy as np
 from whytree.arrays import Array
 from whytree.errors import WhytreeError, printable
 from whytree.export.columns import aligned
-from whytree.kernels.explain.permutation import add_swaps
+from whytree.kernels.explain.permutation import Swaps, add_swaps
 from whytree.learn.bagging import sampled_rows
 from whytree.learn.held_out import HeldOutEvaluator
 from whytree.model.scores import squared_errors
@@ -20,7 +20,7 @@ from whytree.threads import in_threads, spans
 _MAX_ROWS = 20_000
 _MAX_REPEATS = 20
 
-_JOB_CELLS = 1 << 20  # rows times columns times classes, which bounds a job's memory
+_JOB_CELLS = 1 << 20  # rows times features, or times columns and classes, which bounds a job's memory
 _JOB_ROWS = 2000  # counting each repeat, so that there are jobs enough to share among threads
 
 # These keep the two draws apart from each other, and from all else that is drawn with the model's seed.
@@ -45,6 +45,8 @@ class Importance(dict[str, float]):
         # Adding 0 turns -0 into 0.
         rows = [[printable(name), f"{round(self[name], 4) + 0:.4f}", f"± {self.spread[name]:.4f}"] for name in self]
         table = aligned([["column", "importance", "spread"], *rows])
+        if self.source == "later rows":
+            return f"{table}\nThe fall in R² when a column is shuffled, on the latest rows, learning only from earlier ones."
         return f"{table}\nThe fall in R² ({self.source}) when a column is shuffled."
 
 
@@ -63,6 +65,7 @@ def importance(evaluator: HeldOutEvaluator, threads: int) -> Importance:
     baseline = _baseline(evaluator.target.take(rows), weights)
     n_repeats = min(_MAX_REPEATS, max(1, _MAX_ROWS // len(rows)))
     random = np.random.default_rng([seed, _SHUFFLING_STREAM])
+    # Donors come from the whole table. Among the latest rows alone, a date that sets the level would hardly vary.
     shuffles = np.array([random.permutation(evaluator.table.rows)[rows] for _ in range(n_repeats)])
 
     def sums_for(job: range) -> Array:
@@ -73,7 +76,8 @@ def importance(evaluator: HeldOutEvaluator, threads: int) -> Importance:
         weighted = weights[part, None] * (rises / n_repeats)
         return np.array([weighted.sum(axis=0), weights[part] @ weighted, (weighted * weighted).sum(axis=0)])
 
-    job_size = min(_JOB_ROWS // n_repeats, _JOB_CELLS // (len(evaluator.table.schema) * votes.shape[1]))
+    cells_a_row = max(len(evaluator.model.features), len(evaluator.table.schema) * votes.shape[1])
+    job_size = min(_JOB_ROWS // n_repeats, _JOB_CELLS // cells_a_row)
     sums_by_job = in_threads(sums_for, spans(len(rows), job_size), threads, "Shuffling columns")
     means, crossed, squares = np.sum(sums_by_job, axis=0)
     variances = squares - 2 * means * crossed + means * means * (weights @ weights)  # the sum of w² (x - mean)²
@@ -132,13 +136,13 @@ def _rises(evaluator: HeldOutEvaluator, rows: Array, donors: Array, votes: Array
 def _vote_changes(evaluator: HeldOutEvaluator, rows: Array, donors: Array, learned: Array) -> Array:
     """By row, column and class, the change in the summed votes of the trees that have not `learned` from the row."""
     n_columns = len(evaluator.table.schema)
-    values = evaluator.table.by_row(rows)
-    donor_values = evaluator.table.by_row(donors)
+    features = evaluator.model.features
+    swaps = Swaps(features.by_row(evaluator.table, rows), features.by_row(evaluator.table, donors), features.sources)
     scratch = np.empty(n_columns, np.int64)
     changes = np.zeros((len(rows), n_columns, evaluator.model.outcome.width))
     first_tree = 0
     for packed in evaluator.model.voting_packs:
-        add_swaps(packed, values, donor_values, learned[first_tree:], scratch, changes)
+        add_swaps(packed, swaps, learned[first_tree:], scratch, changes)
         first_tree += len(packed.starts) - 1
     return changes
 

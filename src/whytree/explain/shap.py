@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from whytree.arrays import Array
+from whytree.features.feature import Features
 from whytree.kernels.explain.shapley import MAX_CLASSES, Path, Quadrature, RowBlocks, WeightedTree, add_shap_values
 from whytree.model.model import Model
 from whytree.model.tree import trees_of
@@ -15,7 +16,7 @@ from whytree.threads import in_threads, spans
 
 _BLOCK_ROWS = 128  # the most that go through a tree together: enough to fill the vectors and share each node's work
 _JOB_WORK = 1 << 26  # nodes times rows in a job, so that progress is shown and Ctrl-C is noticed between jobs
-_JOB_CELLS = 1 << 21  # SHAP values that a job holds at once, which bounds its memory
+_JOB_CELLS = 1 << 21  # credits that a job holds at once, which bounds its memory
 _PATH_CELLS = 1 << 24  # numbers in a job's Path, which bounds its memory for very deep trees
 
 
@@ -24,6 +25,7 @@ class _Plan:
 
     def __init__(self, model: Model) -> None:
         width = model.outcome.width
+        sources = model.features.sources
         self.trees: list[WeightedTree] = []
         self.degrees: list[int] = []  # by tree: a bound on the distinct columns of a path, each of which is a factor
         self.depth = 0
@@ -31,9 +33,9 @@ class _Plan:
         for packed in model.voting_packs:
             for tree in trees_of(packed, width):
                 weights = tree.total_weights
-                self.trees.append(WeightedTree(tree.nodes, tree.leaf_stats, tree.members, tree.branches, weights))
+                self.trees.append(WeightedTree(tree.nodes, tree.leaf_stats, tree.members, tree.branches, weights, sources))
                 depth = int(tree.depths.max())
-                splits_by_column = np.bincount(tree.features + 1)[1:]  # a leaf's column is -1
+                splits_by_column = np.bincount(sources[tree.features[~tree.is_leaf]])
                 self.degrees.append(min(depth, int(np.count_nonzero(splits_by_column))))
                 self.depth = max(self.depth, depth)
                 shares = weights[tree.leaf_of_stat] / weights[0]
@@ -47,6 +49,7 @@ class _PathShape(NamedTuple):
 
     levels: int
     columns: int
+    features: int
     classes: int
     points: int
 
@@ -74,6 +77,28 @@ def _quadrature(degree: int) -> Quadrature:
 
 def shap_values(model: Model, table: Table, threads: int) -> Array:
     """The SHAP values by row, column and class. With `expected_values`, they add up to the mean votes."""
+    return _credits(model, table, threads, by_column=True)
+
+
+def feature_credits(model: Model, table: Table, threads: int) -> Array:
+    """By row, feature and class, each column's SHAP value shared among its features, in the order that paths ask them."""
+    return _credits(model, table, threads, by_column=False)
+
+
+def summed_by_column(credits: Array, features: Features) -> Array:
+    """The SHAP values that these `feature_credits` add up to."""
+    if not features.has_derived:
+        return credits
+    n_columns = len(features.schema)
+    sources = features.sources[n_columns:]
+    starts = np.flatnonzero(np.diff(sources, prepend=-1))  # a column's parts, or its words, are numbered in one run
+    sums = credits[:, :n_columns].copy()
+    sums[:, sources[starts]] += np.add.reduceat(credits[:, n_columns:], starts, axis=1)
+    return sums
+
+
+def _credits(model: Model, table: Table, threads: int, by_column: bool) -> Array:
+    """The kernel's credits. Each job sums its own `by_column`, so that rows times words are never held."""
     plan = _plan_for(model)
     width = model.outcome.width
     first_class = 1 if width == 2 else 0  # of two classes, one's values are the other's negated
@@ -83,19 +108,21 @@ def shap_values(model: Model, table: Table, threads: int) -> Array:
     shape = _PathShape(
         levels=plan.depth + 1,
         columns=len(model.schema),
+        features=len(model.features),
         classes=max(map(len, class_groups)),
         points=len(_quadrature(max(plan.degrees)).points),
     )
     block_size, job_size = _block_and_job_sizes(shape, plan.n_nodes, table.rows, threads)
-    result = np.empty((table.rows, shape.columns, width))
+    result = np.empty((table.rows, shape.columns if by_column else shape.features, width))
 
     def explain(rows: range) -> None:
-        blocks = _in_blocks(table, rows, block_size)
+        blocks = _in_blocks(model.features.by_row(table, rows), block_size)
         path = _new_path(shape, block_size)
         for classes in class_groups:
-            result[rows.start : rows.stop, :, classes.start : classes.stop] = _mean_of_trees(
-                plan, blocks, classes, path
-            )
+            credits = _mean_of_trees(plan, blocks, classes, path)
+            if by_column:
+                credits = summed_by_column(credits, model.features)
+            result[rows.start : rows.stop, :, classes.start : classes.stop] = credits
 
     jobs = [range(start, min(start + job_size, table.rows)) for start in range(0, table.rows, job_size)]
     in_threads(explain, jobs, threads, "Explaining" if plan.n_nodes * table.rows > _JOB_WORK else None)
@@ -107,29 +134,29 @@ def shap_values(model: Model, table: Table, threads: int) -> Array:
 def _block_and_job_sizes(shape: _PathShape, n_nodes: int, n_rows: int, threads: int) -> tuple[int, int]:
     """The number of rows that go through a tree together, and the number in a job, which is a multiple of that."""
     path_cells_per_row = shape.levels * (shape.classes + 1) * shape.points  # its sums and its products
-    most_in_memory = _JOB_CELLS // (shape.columns * shape.classes)
+    most_in_memory = _JOB_CELLS // (shape.features * shape.classes)
     block_size = max(1, min(_BLOCK_ROWS, _PATH_CELLS // path_cells_per_row, most_in_memory, -(-n_rows // threads)))
     most_in_job = min(_JOB_WORK // n_nodes, most_in_memory, n_rows // threads)
     return block_size, max(1, most_in_job // block_size) * block_size
 
 
-def _in_blocks(table: Table, rows: range, block_size: int) -> RowBlocks:
+def _in_blocks(rows: Array, block_size: int) -> RowBlocks:
     n_blocks = -(-len(rows) // block_size)
-    padded = np.zeros((n_blocks * block_size, len(table.schema)))
-    padded[: len(rows)] = table.by_row(rows)
+    padded = np.zeros((n_blocks * block_size, rows.shape[1]))
+    padded[: len(rows)] = rows
     by_block = padded.reshape(n_blocks, block_size, -1)
     return RowBlocks(np.ascontiguousarray(by_block.swapaxes(1, 2)), len(rows))
 
 
 def _mean_of_trees(plan: _Plan, blocks: RowBlocks, classes: range, path: Path) -> Array:
-    """The mean of the trees' SHAP values for these classes, by row, column and class."""
-    n_blocks, n_columns, block_size = blocks.values.shape
-    sums = np.zeros((n_blocks, n_columns, len(classes), block_size))
+    """The mean of the trees' credits for these classes, by row, feature and class."""
+    n_blocks, n_features, block_size = blocks.values.shape
+    sums = np.zeros((n_blocks, n_features, len(classes), block_size))
     for tree, degree in zip(plan.trees, plan.degrees, strict=True):
         quadrature = _quadrature(degree)
         tree_path = path._replace(credits=path.credits[: len(quadrature.points)])
         add_shap_values(tree, blocks, classes.start, quadrature, tree_path, sums)
-    by_row = np.moveaxis(sums, 3, 1).reshape(-1, n_columns, len(classes))
+    by_row = np.moveaxis(sums, 3, 1).reshape(-1, n_features, len(classes))
     return by_row[: blocks.n_rows] / len(plan.trees)
 
 

@@ -1,29 +1,37 @@
 """Explain a forest's rows by its vote and their SHAP values."""
 
+import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from whytree.arrays import Array
-from whytree.errors import counted, printable
+from whytree.errors import counted, listed, printable
 from whytree.explain.cautions import FEW_ROWS, cautions_about, cell_statuses
 from whytree.explain.explanation import Caution, Explanation, Reason
 from whytree.explain.rows import BLOCK_CELLS, cell_of, for_json
-from whytree.explain.shap import expected_values, shap_values
+from whytree.explain.shap import expected_values, feature_credits, summed_by_column
 from whytree.explain.words import NOTICEABLE, PredictionFormatter
 from whytree.export.text import percent, rounded
+from whytree.features.feature import Feature
+from whytree.features.wording import contents_text, part_text
 from whytree.model.model import Model
+from whytree.table.schema import DatePart
 from whytree.table.table import Table
 from whytree.threads import spans
 
 _FEW_ROWS_FOR_FOREST = 40  # higher than FEW_ROWS, since it counts the whole table and not only the rows like this one
 _MAX_REASONS = 3  # each way, so that an explanation can be read at a glance
+_MAX_WORDS = 4  # named in one reason, which then fits on a line
+_MAX_PARTS = 2  # likewise
+_MIN_SHARE_OF_LEADER = 0.25  # a word or a part that pushes less, beside the one that pushes most, is not named
 _ROUNDING_ERROR = 1e-12  # a SHAP value under this share of the expected value counts as zero
 
 
 def forest_explanations(model: Model, table: Table, threads: int) -> Iterator[Explanation]:
     """The explanation of each row. They are made a block of rows at a time, since SHAP values take room."""
-    for rows in spans(table.rows, BLOCK_CELLS // (len(model.schema) * model.outcome.width)):
+    for rows in spans(table.rows, BLOCK_CELLS // (len(model.features) * model.outcome.width)):
         yield from _explain_block(model, table.take(np.arange(rows.start, rows.stop)), threads)
 
 
@@ -32,24 +40,22 @@ def _explain_block(model: Model, table: Table, threads: int) -> Iterator[Explana
     names = [printable(name) for name in model.outcome.class_names]
     n_trees = len(model.trees)
     expected = expected_values(model)
-    contributions = shap_values(model, table, threads)
+    credits = feature_credits(model, table, threads)
+    contributions = summed_by_column(credits, model.features)
     mean_votes = model.mean_votes(table, threads)
     calibrated = model.calibrated(mean_votes)
     hard_votes = None if model.outcome.classes is None else model.walker.sums(table, threads, hard=True).astype(int)
     rows = range(table.rows)
-    cells = table.by_row(rows)
+    feature_values = model.features.by_row(table, rows)
     statuses = cell_statuses(model, table, rows)
 
     for row in rows:
         label = int(calibrated[row].argmax())
         row_contributions = contributions[row, :, label]
         ranked = _ranked_columns(row_contributions, expected[label])
-        reasons = tuple(
-            _reason(
-                model, column, row_contributions.item(column), *cell_of(table, row, column, cells.item(row, column))
-            )
-            for column in _largest_each_way(ranked, row_contributions)
-        )
+        row_reasons = _RowReasons(model, table, row, feature_values[row], credits[row, :, label])
+        shown = _largest_each_way(ranked, row_contributions)
+        reasons = tuple(row_reasons.reason(column, row_contributions.item(column)) for column in shown)
         if hard_votes is None:
             agreeing = None
             average = rounded(expected[0], model.spread)
@@ -94,15 +100,49 @@ def _vote_text(name: str, agreeing: int, n_trees: int, mean_votes: Array, expect
     return text
 
 
-def _reason(model: Model, column: int, contribution: float, value: object, words: str) -> Reason:
-    """One column's SHAP value, beside the row's `value` and the `words` for that."""
-    name = model.schema[column].name
-    if model.outcome.classes is None:
+class _RowReasons(NamedTuple):
+    """Puts one row's SHAP values into words."""
+
+    model: Model
+    table: Table
+    row: int
+    values: Array  # by feature
+    credits: Array  # by feature, for the predicted class
+
+    def reason(self, place: int, contribution: float) -> Reason:
+        """One column's SHAP value, beside the row's value or else the words of it that mattered."""
+        column = self.model.schema[place]
+        cell = self.values.item(place)
+        given, words = cell_of(self.table, self.row, place, cell)
+        statement = f"is {words}"
+        size = self._size_text(contribution)
+        if column.words and not math.isnan(cell):
+            leaders = self._leaders(place, contribution, _MAX_WORDS)
+            contained = [feature.word for feature, value in leaders if feature.word and value]
+            lacked = [feature.word for feature, value in leaders if feature.word and not value]
+            if contained or lacked:
+                statement = contents_text(contained, lacked)
+        elif column.parts and not math.isnan(cell):
+            parts = {feature.part: value for feature, value in self._leaders(place, contribution, _MAX_PARTS)}
+            if DatePart.WEEKDAY in parts:  # the one part that a written date does not show
+                statement = f"is {part_text(DatePart.WEEKDAY, parts[DatePart.WEEKDAY])} {words}"
+            if any(parts):
+                size += f", mainly from {listed([f'its {part}' if part else 'the date itself' for part in parts])}"
+        return Reason(column.name, for_json(given), f"{printable(column.name)} {statement} ({size})", contribution)
+
+    def _size_text(self, contribution: float) -> str:
+        if self.model.outcome.classes is not None:
+            return f"{100 * contribution:+.1f} points"
         three_digits = float(f"{contribution:.3g}")
-        size = f"{three_digits:+.12g}"  # +12300, and not +1.23e+04
-    else:
-        size = f"{100 * contribution:+.1f} points"
-    return Reason(name, for_json(value), f"{printable(name)} is {words} ({size})", contribution)
+        return f"{three_digits:+.12g}"  # +12300, and not +1.23e+04
+
+    def _leaders(self, place: int, contribution: float, most: int) -> list[tuple[Feature, float]]:
+        """The features of a column that push most in the direction of its SHAP value, with the row's values of them."""
+        numbers = np.flatnonzero(self.model.features.sources == place)
+        pushes = self.credits[numbers] * np.sign(contribution)
+        strong = np.flatnonzero(pushes >= _MIN_SHARE_OF_LEADER * pushes.max())
+        leaders = numbers[strong[np.argsort(-pushes[strong], kind="stable")[:most]]]
+        return [(self.model.features[number], self.values.item(number)) for number in leaders.tolist()]
 
 
 def _few_rows_cautions(model: Model, label: int) -> tuple[Caution, ...]:

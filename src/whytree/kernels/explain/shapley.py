@@ -9,6 +9,9 @@ That is a polynomial, so Gauss-Legendre points make it exact. The products are s
 over leaves on the way up. Each edge credits its column with its change to (o - z) / f(t), and those add up to it.
 No factor is above 1, so nothing grows with depth. See Yu et al., "Linear TreeSHAP" (2022).
 
+A date's parts and a text's words are one factor, their column's. An edge's credit is kept under its own feature, which
+shows at no cost how a column's value is shared among them.
+
 The last axis of every array is a block of rows, which go through the whole tree together in vector lanes.
 """
 
@@ -35,12 +38,13 @@ class WeightedTree(NamedTuple):
     members: Array
     branches: Array  # by node: the number of its children
     weights: Array  # by node: its training weight
+    sources: Array  # by feature: its column
 
 
 class RowBlocks(NamedTuple):
     """The rows to explain, in blocks of equal size. The last is padded."""
 
-    values: Array  # by block, column and row
+    values: Array  # by block, feature and row
     n_rows: int  # without the padding
 
 
@@ -107,7 +111,7 @@ def _descend(path: Path, level: int, branch: int, share: float, points: Array, n
 def _credit_edge(path: Path, level: int, label: int, sums: Array, scale: float, out: Array) -> None:
     """Credit the edge into a level with one class's `sums` times `scale`, and add those to the sums of its parent.
 
-    `out` has the SHAP value of the edge's column for each row.
+    `out` has the credit of the edge's feature for each row.
     """
     states = path.states[level]
     is_first_sum = (path.classes[level - 1] >> label) & 1 == 0
@@ -158,7 +162,7 @@ def _ascend(tree: WeightedTree, path: Path, level: int, first_class: int, out: A
 def add_shap_values(
     tree: WeightedTree, rows: RowBlocks, first_class: int, quadrature: Quadrature, path: Path, out: Array
 ) -> None:
-    """Add one tree's SHAP values to `out`, which is by block, column, class (from `first_class`) and row.
+    """Add one tree's credits to `out`, which is by block, feature, class (from `first_class`) and row.
 
     The root's `passing` and `products` must be 1, and its `states` and all of `latest` 0.
     """
@@ -173,18 +177,19 @@ def add_shap_values(
             number = at(path.nodes[level])
             branch = path.n_visited[level]
             if branch == tree.branches[number]:  # no child is left
-                column = tree.nodes[at(path.nodes[level - 1])].rule >> COLUMN_SHIFT
+                feature = tree.nodes[at(path.nodes[level - 1])].rule >> COLUMN_SHIFT
                 _set_credits(path, level, quadrature)
-                _ascend(tree, path, level, first_class, out[block, column], n_rows)
-                path.latest[column] = path.earlier[level]
+                _ascend(tree, path, level, first_class, out[block, feature], n_rows)
+                path.latest[tree.sources[feature]] = path.earlier[level]
                 level -= 1
                 continue
             node = tree.nodes[number]
-            column = node.rule >> COLUMN_SHIFT
+            feature = node.rule >> COLUMN_SHIFT
+            column = tree.sources[feature]
             child = node.child + branch
             share = tree.weights[at(child)] / tree.weights[number]
             if branch == 0:
-                _choose_branches(node, tree.members, rows.values[block, column, :n_rows], path.taken[level])
+                _choose_branches(node, tree.members, rows.values[block, feature, :n_rows], path.taken[level])
             path.n_visited[level] = branch + 1
             level += 1
             path.nodes[level] = child
