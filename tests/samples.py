@@ -70,9 +70,9 @@ def orders(rows=600, seed=0, zone=None, in_order=True):
         remarks.append(" ".join(random.permutation(words)))
     price = random.normal(size=rows)
     signal = (
-        2 * (when.dt.weekday() > 5) + 2 * when.dt.hour().is_between(7, 9) + 1.5 * when.dt.month().is_between(6, 8)
-        + 1.5 * (when.dt.day() > 24)
-    ).to_numpy() + 1.5 * is_fresh - 2 * is_stale + price / 2 + 0.2 * random.normal(size=rows)  # fmt: skip
+        2 * (when.dt.weekday() > 5).to_numpy() + 2 * when.dt.hour().is_between(7, 9).to_numpy()
+        + 1.5 * when.dt.month().is_between(6, 8).to_numpy() + 1.5 * (when.dt.day() > 24).to_numpy()
+    ) + 1.5 * is_fresh - 2 * is_stale + price / 2 + 0.2 * random.normal(size=rows)  # fmt: skip
     X = pl.DataFrame({"price": price, "when": when, "remark": remarks, "shop": random.choice(["a", "b", "c"], rows)})
     X = X.select(pl.when(pl.Series(random.random(rows) > 0.03)).then(pl.col(name)).alias(name) for name in X.columns)
     return X, np.where(signal > np.median(signal), "kept", "returned"), signal
