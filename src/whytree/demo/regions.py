@@ -23,6 +23,8 @@ from whytree.table.target import Target
 _MAX_PIXELS = 400  # along each side: about as many as a plot has on the screen
 _MIN_PIXELS = 60  # coarser than this, the regions' shapes are lost
 _MAX_CELLS = 1 << 22  # pixels times columns, which bounds the memory for a wide table: 32 MB
+_MAX_FEATURE_CELLS = 1 << 28  # pixels times features, which bounds the time for a model of many words
+_TEXTS_TRIED = 201  # of which the middle one is typical
 _MAX_POINTS = 3000  # more would only hide each other
 _MARGIN = 0.03  # around the points, as a share of their range
 _JITTER = 0.3  # each way; categories are 1 apart, so theirs do not mingle
@@ -50,6 +52,11 @@ def plot_regions(model: Model, table: Table, target: Target, names: Sequence[Any
     columns = [model.schema.place_of(name) for name in names] if len(names) == 2 else []
     if len(set(columns)) != 2:
         raise WhytreeError("name two different columns, one for each axis")
+    for column in columns:
+        if model.schema[column].kind == Kind.TEXT:
+            raise WhytreeError(
+                f"column {quoted(model.schema.names[column])} holds text, which has no order to draw along an axis"
+            )
     title = "The forest" if model.settings.forest else "The tree"
     if len(model.schema) > 2:
         title += ", with other columns at their typical values"
@@ -112,13 +119,26 @@ def _predictions_by_pixel(
 ) -> Array:
     """The prediction at the centre of each pixel, by y, x and class. The other columns have their typical values."""
     schema = table.schema
-    side = int(np.clip((_MAX_CELLS / len(schema)) ** 0.5, _MIN_PIXELS, _MAX_PIXELS))
+    affordable = min(_MAX_CELLS / len(schema), _MAX_FEATURE_CELLS / len(model.features))
+    side = int(np.clip(affordable**0.5, _MIN_PIXELS, _MAX_PIXELS))
     n_pixels = side * side
-    values = [np.broadcast_to(table.typical(column), n_pixels) for column in range(len(schema))]
+    values = [np.broadcast_to(value, n_pixels) for value in _typical_row(model, table, threads)]
     centres = [low + (np.arange(side) + 0.5) * (high - low) / side for low, high in limits]
     for column, grid in zip(columns, np.meshgrid(*centres), strict=True):
         values[column] = (np.rint(grid) if schema[column].has_labels else grid).ravel()
     return model.values(Table(schema, n_pixels, values), threads).reshape(side, side, -1)
+
+
+def _typical_row(model: Model, table: Table, threads: int) -> Array:
+    """Each column's typical value. Texts have no order, so theirs is the one that gives the middle prediction."""
+    row = np.array([table.typical(column) for column in range(len(table.schema))])
+    for column in model.features.worded:
+        rows = np.tile(row, (_TEXTS_TRIED, 1))
+        rows[:, column] = np.random.default_rng(0).choice(table.column(column), _TEXTS_TRIED)
+        predictions = model.values(Table(table.schema, _TEXTS_TRIED, rows), threads)
+        distances = np.abs(predictions - np.median(predictions, axis=0)).sum(axis=1)
+        row[column] = rows[distances.argmin(), column]
+    return row
 
 
 def _image(predictions: Array, target: Target, colouring: _Colouring) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 
 from whytree.arrays import Array
 from whytree.explain.counterfactuals import Counterfactual, changed_rows, domain_of
+from whytree.explain.date_changes import DateChanges
 from whytree.explain.goals import Goal
 from whytree.model.conditions import Region
 from whytree.model.model import Model
@@ -19,6 +20,7 @@ from whytree.table.table import Table
 _MAX_ROWS = 30_000
 _MAX_WALKS = 3_000_000  # rows times trees, which bounds the time for a large forest
 _MAX_CELLS = 1 << 22  # rows times columns, which bounds the memory for a wide table: 32 MB
+_MAX_FEATURE_CELLS = 1 << 26  # rows times features, which bounds the time for a model of many words
 _MIN_ROWS = 100  # so that even a huge model gets a search
 _MIN_VALUES = 4  # tried in each direction of each column, even if that goes over the budget
 
@@ -53,28 +55,34 @@ class _Trials(NamedTuple):
 
 
 def forest_counterfactuals(
-    model: Model, row: Array, kept: set[int], goal: Goal, most: int, threads: int
+    model: Model, table: Table, kept: set[int], goal: Goal, most: int, threads: int
 ) -> list[Counterfactual]:
     """Counterfactuals that meet the goal and leave the `kept` columns alone, in no order. It aims for `most`."""
-    search = _BeamSearch(model, row, kept, goal, threads)
+    search = _BeamSearch(model, table, kept, goal, threads)
     return [search.shrink(counterfactual) for counterfactual in search.find(most)]
 
 
 class _BeamSearch:
     """The search for one row and one goal."""
 
-    def __init__(self, model: Model, row: Array, kept: set[int], goal: Goal, threads: int) -> None:
+    def __init__(self, model: Model, table: Table, kept: set[int], goal: Goal, threads: int) -> None:
         self._model = model
+        self._schema = table.schema  # which holds the row's texts
+        row = table.by_row(range(1))[0]
         self._row = row
         self._goal = goal
         self._threads = threads
         affordable = min(_MAX_ROWS, _MAX_WALKS // len(model.trees), _MAX_CELLS // len(row))
-        self._budget = max(_MIN_ROWS, affordable)
+        self._budget = max(_MIN_ROWS, min(affordable, _MAX_FEATURE_CELLS // len(model.features)))
         self._grids = {
             column: _value_grids(model, column, row.item(column), thresholds)
             for column, thresholds in _thresholds_by_column(model).items()
-            if column not in kept
+            if column not in kept and column not in model.features.dated
         }
+        for column in model.features.dated:
+            if column not in kept:
+                grid = DateChanges(model, column, row.item(column)).grid()
+                self._grids[column] = [grid[grid != row.item(column)]]
 
     def find(self, most: int) -> list[Counterfactual]:
         """Counterfactuals that meet the goal. The search goes at most one round past its first success."""
@@ -113,7 +121,7 @@ class _BeamSearch:
             batch = slice(start, start + self._budget)
             edited = rows[parents[batch]]
             edited[np.arange(len(edited)), edits.columns[batch]] = edits.values[batch]
-            batches.append(model.values(Table(model.schema, len(edited), edited), self._threads))
+            batches.append(model.values(Table(self._schema, len(edited), edited), self._threads))
         predictions = np.concatenate(batches)
         return _Trials(parents, edits, self._goal.met(predictions), self._goal.progress(predictions))
 
@@ -165,6 +173,8 @@ class _BeamSearch:
         current = counterfactual[column]
         grid = next(grid for grid in self._grids[column] if current in grid)
         grid = grid[: np.flatnonzero(grid == current)[0] + 1]
+        if column in self._model.features.dated:  # its parts come round again, so a coarse scan could pass the nearest
+            return float(grid[self._first_to_meet_goal(counterfactual, column, grid)])
         while len(grid) > 1:
             places = _evenly_spaced(np.arange(len(grid)), _SCAN_SIZE)
             first = self._first_to_meet_goal(counterfactual, column, grid[places])
@@ -214,9 +224,11 @@ def _evenly_spaced(entries: Array, most: int) -> Array:
 
 
 def _thresholds_by_column(model: Model) -> dict[int, Array]:
-    """The distinct thresholds of each column that is split on. A column of categories has none."""
-    columns, thresholds = splits_in(model.packs)
-    columns = columns.astype(np.min_scalar_type(len(model.schema)))  # NumPy sorts small integers by radix
+    """The distinct thresholds of each column that is itself split on. A column of categories has none."""
+    features, thresholds = splits_in(model.packs)
+    is_column = features < len(model.schema)
+    thresholds = thresholds[is_column]
+    columns = features[is_column].astype(np.min_scalar_type(len(model.schema)))  # NumPy sorts small integers by radix
     order = np.argsort(columns, kind="stable")
     used, starts = np.unique(columns[order], return_index=True)
     groups = np.split(thresholds[order], starts[1:])

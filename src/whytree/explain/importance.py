@@ -45,9 +45,10 @@ class Importance(dict[str, float]):
         # Adding 0 turns -0 into 0.
         rows = [[printable(name), f"{round(self[name], 4) + 0:.4f}", f"± {self.spread[name]:.4f}"] for name in self]
         table = aligned([["column", "importance", "spread"], *rows])
+        caption = f"The fall in R² ({self.source}) when a column is shuffled."
         if self.source == "later rows":
-            return f"{table}\nThe fall in R² when a column is shuffled, on the latest rows, learning only from earlier ones."
-        return f"{table}\nThe fall in R² ({self.source}) when a column is shuffled."
+            caption += " Those are the latest rows, judged by learning only from earlier ones."
+        return f"{table}\n{caption}"
 
 
 class _Baseline(NamedTuple):

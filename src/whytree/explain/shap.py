@@ -33,7 +33,9 @@ class _Plan:
         for packed in model.voting_packs:
             for tree in trees_of(packed, width):
                 weights = tree.total_weights
-                self.trees.append(WeightedTree(tree.nodes, tree.leaf_stats, tree.members, tree.branches, weights, sources))
+                self.trees.append(
+                    WeightedTree(tree.nodes, tree.leaf_stats, tree.members, tree.branches, weights, sources)
+                )
                 depth = int(tree.depths.max())
                 splits_by_column = np.bincount(sources[tree.features[~tree.is_leaf]])
                 self.degrees.append(min(depth, int(np.count_nonzero(splits_by_column))))
@@ -81,7 +83,7 @@ def shap_values(model: Model, table: Table, threads: int) -> Array:
 
 
 def feature_credits(model: Model, table: Table, threads: int) -> Array:
-    """By row, feature and class, each column's SHAP value shared among its features, in the order that paths ask them."""
+    """By row, feature and class, each column's SHAP value shared among its features, in the order asked."""
     return _credits(model, table, threads, by_column=False)
 
 

@@ -12,11 +12,15 @@ from whytree.arrays import Array
 from whytree.errors import WhytreeError, listed, printable
 from whytree.explain.beam import forest_counterfactuals
 from whytree.explain.counterfactuals import Counterfactual, changed_rows, domain_of
+from whytree.explain.date_changes import DateChanges
 from whytree.explain.goals import Goal, goal_for
 from whytree.explain.rows import cell_of, for_json
 from whytree.explain.words import PredictionFormatter
+from whytree.features.dates import part_values
+from whytree.features.wording import part_text
 from whytree.model.conditions import Region, plain_value, value_text
 from whytree.model.model import Model
+from whytree.table.schema import Column, DatePart
 from whytree.table.table import Table
 
 MAX_CHANGES = 3  # unless the user asks for another number
@@ -62,17 +66,18 @@ def what_if(model: Model, table: Table, keep: Iterable[Any], to: Any, most: int,
     if goal.met(current)[0]:
         return Changes((), f"The model already gives {goal.words}.")
 
+    fixed = kept.union(model.schema.text_columns)
     candidates: Iterable[Counterfactual]
     if model.settings.forest:
-        found = forest_counterfactuals(model, row, kept, goal, most, threads)
+        found = forest_counterfactuals(model, table, fixed, goal, most, threads)
         candidates = sorted(found, key=lambda counterfactual: _cost(model, row, counterfactual))
     else:
-        candidates = _tree_counterfactuals(model, row, kept, goal)
+        candidates = _tree_counterfactuals(model, table, fixed, goal)
 
     formatter = PredictionFormatter(model)
     changes = []
     for counterfactual in _without_supersets(candidates, most):
-        values = model.values(Table(model.schema, 1, changed_rows(row, [counterfactual])), 1)
+        values = model.values(Table(table.schema, 1, changed_rows(row, [counterfactual])), 1)
         if goal.met(values)[0]:
             changes.append(_described(table, counterfactual, values[0].tolist(), model, formatter))
     return Changes(changes, _heading(model, goal, kept, bool(changes)))
@@ -85,8 +90,14 @@ def _heading(model: Model, goal: Goal, kept: set[int], any_found: bool) -> str:
     if any_found:
         return f"To get {wanted}:"
     if model.settings.forest:  # its search is not exhaustive
-        return f"No change was found that gives {wanted}."
-    return f"No change within the training ranges gives {wanted}."
+        heading = f"No change was found that gives {wanted}."
+    else:
+        heading = f"No change within the training ranges gives {wanted}."
+    texts = [place for place in model.schema.text_columns if place not in kept and model.used_columns[place]]
+    if texts:
+        names = listed([printable(model.schema.names[place]) for place in texts])
+        heading += f" The model also reads {names}, but text is left as it is."
+    return heading
 
 
 def _described(
@@ -100,11 +111,21 @@ def _described(
         column = model.schema[place]
         _, old_text = cell_of(table, 0, place, row[place])
         changes[column.name] = plain_value(new, column)
-        phrases.append(f"{printable(column.name)} from {old_text} to {value_text(new, column)}")
+        new_text = value_text(new, column)
+        if DatePart.WEEKDAY in column.parts:
+            old_text = _with_weekday(old_text, row[place], column)
+            new_text = _with_weekday(new_text, new, column)
+        phrases.append(f"{printable(column.name)} from {old_text} to {new_text}")
     prediction, probabilities = formatter.prediction(values)
     return Change(
         changes, prediction, probabilities, f"change {listed(phrases, most=None)}: {formatter.answer(values)}"
     )
+
+
+def _with_weekday(text: str, moment: float, column: Column) -> str:
+    """The text of a date, after its weekday, which may be the whole point of a change."""
+    (weekday,) = part_values(np.array([moment]), column, [DatePart.WEEKDAY])[0]
+    return text if np.isnan(weekday) else f"{part_text(DatePart.WEEKDAY, weekday)} {text}"
 
 
 def _cost(model: Model, row: Array, counterfactual: Counterfactual) -> tuple[int, float]:
@@ -130,11 +151,11 @@ class _OpenNode(NamedTuple):
 
     cost: tuple[int, float]
     node: int
-    regions: dict[int, Region]  # by column, what the path to it requires
+    regions: dict[int, Region]  # by feature, what the path to it requires
     counterfactual: Counterfactual  # the least that takes the row there
 
 
-def _tree_counterfactuals(model: Model, row: Array, kept: set[int], goal: Goal) -> Iterator[Counterfactual]:
+def _tree_counterfactuals(model: Model, table: Table, kept: set[int], goal: Goal) -> Iterator[Counterfactual]:
     """The counterfactual for each leaf that meets the goal, cheapest first.
 
     This is a best-first search. Going down never lowers the cost, so it is exact.
@@ -143,6 +164,9 @@ def _tree_counterfactuals(model: Model, row: Array, kept: set[int], goal: Goal) 
     leads_to_goal = tree.summed_up(goal.met(tree.values) & tree.is_leaf) > 0
     if not leads_to_goal[0]:
         return
+    row = table.by_row(range(1))[0]
+    values = model.features.by_row(table, range(1))[0]
+    dates = {place: DateChanges(model, place, row.item(place)) for place in model.features.dated}
     frontier = [_OpenNode(cost=(0, 0.0), node=0, regions={}, counterfactual={})]
     while frontier:
         cost, node, regions, counterfactual = heapq.heappop(frontier)
@@ -152,13 +176,21 @@ def _tree_counterfactuals(model: Model, row: Array, kept: set[int], goal: Goal) 
         for child, condition in zip(tree.children(node), tree.conditions(node), strict=True):
             if not leads_to_goal[child]:
                 continue
-            column = condition.feature
-            region = regions.get(column, Region()).meeting(condition)
-            narrowed = {**regions, column: region}
-            if region.holds(counterfactual.get(column, row.item(column))):
+            feature = condition.feature
+            column = model.features.sources.item(feature)
+            region = regions.get(feature, Region()).meeting(condition)
+            narrowed = {**regions, feature: region}
+            if column in dates and column in counterfactual:
+                is_inside = dates[column].satisfy(np.array([counterfactual[column]]), {feature: region})[0]
+            else:
+                is_inside = region.holds(counterfactual.get(column, values.item(feature)))
+            if is_inside:
                 heapq.heappush(frontier, _OpenNode(cost, child, narrowed, counterfactual))
             elif column not in kept:
-                new = domain_of(model, column).nearest_in(region, row.item(column))
+                if column in dates:
+                    new = dates[column].nearest_in(narrowed)
+                else:
+                    new = domain_of(model, column).nearest_in(region, row.item(column))
                 if new is not None:
                     extended = {**counterfactual, column: new}
                     heapq.heappush(frontier, _OpenNode(_cost(model, row, extended), child, narrowed, extended))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from whytree.features.feature import Features
 from whytree.model.conditions import Blank, Categories, Condition, Threshold
 from whytree.model.tree import Tree
 from whytree.table.schema import Schema
@@ -20,7 +21,7 @@ class Choice(NamedTuple):
     is_leaf: bool
 
 
-def choices(tree: Tree, schema: Schema) -> Iterator[Choice]:
+def choices(tree: Tree, features: Features | Schema) -> Iterator[Choice]:
     """A Choice for each node, in the order in which code has them."""
     order = None if tree.depths.max() <= _YES_FIRST_UP_TO else tree.leaves_below.tolist()
     parents = tree.parents.tolist()
@@ -32,17 +33,17 @@ def choices(tree: Tree, schema: Schema) -> Iterator[Choice]:
         if condition is not None:
             branches_left[parent] -= 1
             if branches_left[parent]:
-                test = _with_labels(condition, schema)
+                test = _with_labels(condition, features)
         levels[node] = levels[parent] if test is None else levels[parent] + 1
         yield Choice(node, levels[parent], test, bool(tree.is_leaf[node]))
 
 
-def _with_labels(condition: Condition, schema: Schema) -> Condition:
+def _with_labels(condition: Condition, features: Features | Schema) -> Condition:
     """The same condition, with ordered categories and booleans listed, and a set given by its shorter side."""
-    column = schema[condition.feature]
-    if isinstance(condition, Blank) or not column.has_labels:
+    feature = features[condition.feature]
+    if isinstance(condition, Blank) or not feature.has_labels:
         return condition
-    codes = range(len(column.labels))
+    codes = range(len(feature.labels))
     if isinstance(condition, Threshold):
         passing = tuple(code for code in codes if (code > condition.value) == condition.above)
         return Categories(condition.feature, passing, False, condition.blank)

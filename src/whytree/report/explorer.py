@@ -11,11 +11,13 @@ from whytree.errors import printable
 from whytree.explain.words import MAX_CATEGORIES
 from whytree.export.colours import tree_colours
 from whytree.export.text import answer_text, counts_text, printed_walk
+from whytree.features.feature import Feature
+from whytree.features.words import SEPARATORS, lower_cases
 from whytree.model.conditions import Blank, Condition, Threshold, clock_time, plain_value, value_text
 from whytree.model.model import Model
 from whytree.model.tree import Tree
 from whytree.report.privacy import roughly
-from whytree.table.schema import Column, Kind, spelled
+from whytree.table.schema import TEXT_BLANKS, Column, Kind, spelled
 from whytree.table.table import Table
 from whytree.table.zones import UTC
 
@@ -32,6 +34,14 @@ class _Test(NamedTuple):
     limit: float | list[int]  # a threshold, or categories
 
 
+class _PageFeature(NamedTuple):
+    """What a split asks of the form. In JSON it is a list."""
+
+    field: int
+    part: str | None
+    word: str | None
+
+
 class _Node(NamedTuple):
     """A node as the page holds it, in JSON as a list. One that is cut short has no answer and no children."""
 
@@ -39,7 +49,7 @@ class _Node(NamedTuple):
     counts: str
     bar: list[int]
     answer: str | None
-    column: int | None  # the place of its split's field in the form
+    feature: int | None  # the place of its split's feature among the page's
     test: _Test | None  # a last branch has none, since it takes the rows that pass no sibling's
     children: list[int]
 
@@ -64,7 +74,8 @@ def _explorer(model: Model, tree: Tree, table: Table, opened: Array) -> dict[str
     """The data for the part of a tree that its `opened` splits lead to."""
     names = [printable(name) for name in model.outcome.class_names]
     used = np.unique(tree.features[opened]).tolist()
-    offered = {column: _offered_categories(model.schema[column]) for column in used}
+    places = {feature: place for place, feature in enumerate(used)}
+    offered = {feature: _offered_categories(model.features[feature]) for feature in used}
     nodes: dict[int, _Node] = {}
     for node, condition, words in printed_walk(model, tree, opened.__getitem__, MAX_CATEGORIES):
         test = None
@@ -72,15 +83,28 @@ def _explorer(model: Model, tree: Tree, table: Table, opened: Array) -> dict[str
             parent = int(tree.parents[node])
             nodes[parent].children.append(len(nodes))
             if node != tree.children(parent)[-1]:
-                test = _test(condition, model.schema[condition.feature], offered[condition.feature])
+                test = _test(condition, model.features[condition.feature], offered[condition.feature])
         answer = answer_text(tree, node, names) if tree.is_leaf[node] else None
-        field = used.index(tree.features[node]) if opened[node] else None
-        nodes[node] = _Node(words, counts_text(tree, node, names), _bar(tree, node), answer, field, test, [])
+        place = places[tree.features[node]] if opened[node] else None
+        nodes[node] = _Node(words, counts_text(tree, node, names), _bar(tree, node), answer, place, test, [])
+    columns = np.unique(model.features.sources[used]).tolist()
+    has_text = any(model.schema[column].kind == Kind.TEXT for column in columns)
     return {
         "nodes": list(nodes.values()),
         "colours": tree_colours(tree),
-        "columns": [_form_field(model, table, column, offered[column]) for column in used],
+        "columns": [_form_field(model, table, column) for column in columns],
+        "features": [_page_feature(model.features[feature], columns) for feature in used],
+        "text": _text_rules() if has_text else None,
     }
+
+
+def _page_feature(feature: Feature, columns: list[int]) -> _PageFeature:
+    return _PageFeature(columns.index(feature.source), feature.part, feature.word)
+
+
+def _text_rules() -> dict[str, Any]:
+    """The tables by which the page finds a text's words just as `words_in` does, and tells a blank."""
+    return {"separators": SEPARATORS, "lowerCases": lower_cases(), "blanks": TEXT_BLANKS}
 
 
 def _offered_categories(column: Column) -> set[int]:
@@ -107,10 +131,11 @@ def _bar(tree: Tree, node: int) -> list[int]:
     return np.column_stack([labels, percentages[labels]]).ravel().tolist()
 
 
-def _form_field(model: Model, table: Table, place: int, offered: set[int]) -> dict[str, Any]:
+def _form_field(model: Model, table: Table, place: int) -> dict[str, Any]:
     """The form's field for the column at this place."""
     column = model.schema[place]
     labels = column.labels
+    offered = _offered_categories(column)
     name = column.name if column.zone in (None, UTC) else f"{column.name} ({column.zone})"
     return {
         "name": printable(name),
@@ -121,8 +146,8 @@ def _form_field(model: Model, table: Table, place: int, offered: set[int]) -> di
 
 
 def _starting_text(typical: float, column: Column, extent: Any) -> str:
-    """What a field starts with: the column's typical value, rounded so that it is no one person's."""
-    if not math.isfinite(typical):
+    """What a field starts with: the column's typical value, rounded so that it is no one person's. Text has none."""
+    if not math.isfinite(typical) or column.kind == Kind.TEXT:
         return ""
     if column.kind in (Kind.DATE, Kind.DATETIME):
         date = str(plain_value(typical, column))[: len("1970-01-01")]

@@ -3,7 +3,7 @@
 import base64
 
 from whytree.explain.gains import leading_columns
-from whytree.export.summary import headline, score_sentence
+from whytree.export.summary import headline, score_sentences
 from whytree.export.svg import tree_svg
 from whytree.model.model import Model
 from whytree.report.templating import templates
@@ -18,7 +18,7 @@ def notebook_html(model: Model) -> str:
     template = templates().get_template("notebook.html")
     return template.render(
         headline=headline(model),
-        score=model.score and score_sentence(model.score, model.outcome.classes is not None),
+        score=" ".join(score_sentences(model)),
         picture=None if forest else base64.b64encode(tree_svg(model).encode()).decode(),
         columns=leading_columns(model) if forest else [],
     )

@@ -18,7 +18,7 @@ from whytree.explain.importance import Importance, importance
 from whytree.explain.rules import rules_of
 from whytree.explain.words import MAX_CATEGORIES
 from whytree.export.colours import BLUE, GREY, class_colours
-from whytree.export.summary import headline, score_sentence
+from whytree.export.summary import headline, later_contrast, score_sentence
 from whytree.export.svg import tree_svg
 from whytree.learn.held_out import HeldOutEvaluator, evaluator_for
 from whytree.learn.mimic import MIMIC_LEAVES, mimic_of
@@ -110,6 +110,7 @@ def _model_facts(
         "model": model,
         "headline": headline(model),
         "score_when_fitted": model.score and score_sentence(model.score, model.outcome.classes is not None),
+        "later_contrast": later_contrast(model),
         "importance": _importance_bars(importances, model),
         "dependence_plots": dependence_plots(model, table, top_columns, colours, threads),
         "legend": [(names[label], colour) for label, colour in colours.items()] if names else [],
@@ -181,6 +182,8 @@ def _contents_text(model: Model, place: int) -> str:
         return "nothing"
     if model.is_imported:
         return "numbers"
+    if column.kind == Kind.TEXT:
+        return "text"
     if column.has_categories:
         return counted(column.category_count, "category", "categories")
     if column.kind == Kind.BOOLEAN:

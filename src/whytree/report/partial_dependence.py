@@ -1,6 +1,7 @@
 """Partial dependence: the mean prediction over sampled rows, as one column is set to each value of a grid."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ from whytree.report.charts import (
     scale_around,
     scale_of,
 )
+from whytree.report.derived_dependence import Sweep, date_sweeps, word_sweep
 from whytree.table.schema import DAY, Column, Kind
 from whytree.table.table import Table
 from whytree.table.zones import UTC, moments_at
@@ -31,6 +33,7 @@ _GRID_POINTS = 60  # one for every four or five pixels of the plot
 _GRID_QUANTILES = (0.01, 0.99)  # the ends of a grid, so that a few outliers do not squeeze the rest
 _MAX_CATEGORIES = 10  # bars, which then take about the room of a chart
 _MIN_TO_DRAW = 3  # rows of a category
+_MIN_SHARE_OF_SWING = 0.1  # a part that moves the prediction less, beside its date's strongest, is not drawn
 _HEADROOM = 1.1  # the top of the scale, over the highest probability
 _SECONDS_AN_HOUR = 3600
 _SECOND = 1e6  # in microseconds, as DAY is
@@ -45,40 +48,70 @@ class DependencePlot(NamedTuple):
     bars: list[Bar]
 
 
+class _Curves(NamedTuple):
+    """The mean predictions at the points of a sweep."""
+
+    axis: Column
+    points: Array
+    means: Array  # by point and class
+
+
 def dependence_plots(
     model: Model, table: Table, columns: Sequence[int], colours: dict[int, str], threads: int
 ) -> list[DependencePlot]:
     """A plot for each of these columns that varies, of the classes that have `colours`.
 
+    A date has one for each part that matters, and a text has its most telling words.
     All share one scale, so that they can be compared.
     """
-    grids = {column: _grid(table.column(column), table.schema[column]) for column in columns}
-    grids = {column: grid for column, grid in grids.items() if len(grid) > 1}
-    if not grids:
-        return []
     sample = _sample_rows(model, table)
-    labels = list(colours)
-    means = {
-        column: _mean_predictions(model, sample, column, grid, threads)[:, labels] for column, grid in grids.items()
-    }
-    low = min(curves.min() for curves in means.values())
-    high = max(curves.max() for curves in means.values())
+    found = [curves for place in columns for curves in _curves_of(model, table, sample, place, list(colours), threads)]
+    if not found:
+        return []
+    low = min(curves.means.min() for curves in found)
+    high = max(curves.means.max() for curves in found)
     if model.outcome.classes is None:
         scale = scale_around(low, high)
     else:
         scale = scale_of("", 0, min(1, _HEADROOM * high), percent, ONE_PERCENT)
-    return [
-        _plot(model, model.schema[column], grid, means[column], scale, list(colours.values()))
-        for column, grid in grids.items()
+    return [_plot(model, curves, scale, list(colours.values())) for curves in found]
+
+
+def _curves_of(model: Model, table: Table, sample: Table, place: int, labels: list[int], threads: int) -> list[_Curves]:
+    """The curves that are worth drawing for one column, of the classes with these labels."""
+    column = model.schema[place]
+    if column.kind == Kind.TEXT:
+        sweeps = [word_sweep(model, sample, place)]
+    else:
+        grid = _grid(table.column(place), table.schema[place])
+        plain = Sweep(column, grid, column, np.repeat(grid[:, None], sample.rows, axis=1))
+        sweeps = list(date_sweeps(model, sample, place, grid)) if column.parts else [plain]
+    found = [
+        _Curves(sweep.axis, sweep.points, _mean_predictions(model, sample, place, sweep, threads)[:, labels])
+        for sweep in sweeps
+        if len(sweep.points) > 1 or (len(sweep.points) and column.words)
     ]
+    if found and column.words:
+        return [_most_telling(found[0], model.values(sample, threads).mean(axis=0)[labels])]
+    swings = [np.ptp(curves.means / 2, axis=0).max() for curves in found]  # halved, so that none can overflow
+    return [curves for curves, swing in zip(found, swings, strict=True) if swing >= _MIN_SHARE_OF_SWING * max(swings)]
 
 
-def _sample_rows(model: Model, table: Table) -> Array:
-    """The values of some rows picked at random, the same each time."""
+def _most_telling(curves: _Curves, usual: Array) -> _Curves:
+    """The words that move the prediction furthest from the usual one, and that one to set them beside."""
+    furthest = np.argsort(-np.abs(curves.means - usual).max(axis=1), kind="stable")[:_MAX_CATEGORIES]
+    axis = replace(curves.axis, categories=(*curves.axis.categories, "(none)"))
+    return _Curves(
+        axis, np.append(curves.points[furthest], len(curves.points)), np.vstack([curves.means[furthest], usual])
+    )
+
+
+def _sample_rows(model: Model, table: Table) -> Table:
+    """Some rows picked at random, the same each time."""
     cells_a_row = _GRID_POINTS * max(len(table.schema), model.outcome.width)
     size = max(1, min(_MAX_ROWS, _MAX_CELLS // cells_a_row))
     rows = np.random.default_rng(0).permutation(table.rows)[:size]
-    return table.by_row(np.sort(rows))
+    return table.take(np.sort(rows))
 
 
 def _grid(values: Array, column: Column) -> Array:
@@ -105,18 +138,21 @@ def _all_whole(values: Array) -> bool:
     return bool((values % 1 == 0).all())
 
 
-def _mean_predictions(model: Model, sample: Array, column: int, grid: Array, threads: int) -> Array:
-    """The sample's mean prediction with the column set to each value, by value and class."""
-    rows = np.tile(sample, (len(grid), 1))
-    rows[:, column] = np.repeat(grid, len(sample))
-    predictions = model.values(Table(model.schema, len(rows), rows), threads)
-    return predictions.reshape(len(grid), len(sample), -1).mean(axis=1)
+def _mean_predictions(model: Model, sample: Table, place: int, sweep: Sweep, threads: int) -> Array:
+    """The sample's mean prediction at each point of a sweep of the column at this place, by point and class."""
+    rows = np.tile(sample.by_row(range(sample.rows)), (len(sweep.points), 1))
+    rows[:, place] = sweep.cells.ravel()
+    columns = list(sample.schema.columns)
+    columns[place] = sweep.column
+    predictions = model.values(Table(replace(sample.schema, columns=tuple(columns)), len(rows), rows), threads)
+    return predictions.reshape(len(sweep.points), sample.rows, -1).mean(axis=1)
 
 
-def _plot(model: Model, column: Column, grid: Array, means: Array, scale: Scale, colours: list[str]) -> DependencePlot:
+def _plot(model: Model, curves: _Curves, scale: Scale, colours: list[str]) -> DependencePlot:
+    column, grid, means = curves
     if not column.has_labels:
-        curves = [Series(colour, grid, curve, "line") for colour, curve in zip(colours, means.T, strict=True)]
-        return DependencePlot(column.name, chart_of(_column_scale(column, grid), scale, curves), [])
+        lines = [Series(colour, grid, curve, "line") for colour, curve in zip(colours, means.T, strict=True)]
+        return DependencePlot(column.name, chart_of(_column_scale(column, grid), scale, lines), [])
     is_unordered = column.kind == Kind.CATEGORY
     order = np.argsort(-means[:, 0], kind="stable") if is_unordered else range(len(grid))
     bars = [_bar(model, value_text(grid[place], column), means[place], scale, colours) for place in order]

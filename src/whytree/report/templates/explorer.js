@@ -1,9 +1,10 @@
 // The tree that folds, and the form that lights up a path. explorer.py makes the data. Text is only ever set as text.
 "use strict";
 const data = JSON.parse(document.getElementById("tree-data").textContent);
-const nodes = data.nodes.map(([words, counts, bar, answer, column, test, children]) => (
-  { words, counts, bar, answer, column, test, children }
+const nodes = data.nodes.map(([words, counts, bar, answer, feature, test, children]) => (
+  { words, counts, bar, answer, feature, test, children }
 ));
+const features = data.features.map(([field, part, word]) => ({ field, part, word }));
 const byId = (id) => document.getElementById(id);
 const unfolded = new Set(nodes.length <= 31 ? nodes : nodes.slice(0, 1));
 let path = [];
@@ -14,10 +15,12 @@ function add(parent, tag, text = "", className = "") {
 
 function addField(column) {
   const label = add(byId("fields"), "label", column.name);
-  const field = add(label, column.choices ? "select" : "input");
+  const field = add(label, column.choices ? "select" : column.kind === "text" ? "textarea" : "input");
   if (column.choices) {
     field.add(new Option("(blank, or new)", ""));
     column.choices.forEach(([code, choice]) => field.add(new Option(choice, code)));
+  } else if (column.kind === "text") {
+    Object.assign(field, { rows: 4, placeholder: "Type or paste any text" });
   } else {
     field.type = { date: "date", datetime: "datetime-local", time: "time" }[column.kind] ?? "number";
     field.step = column.kind === "date" ? "1" : "any";
@@ -27,8 +30,35 @@ function addField(column) {
   return field;
 }
 
-function valueOf(field) {
+// As in features/dates.py. A field holds the time on the column's own clocks, which is read here as if it were UTC.
+const parts = {
+  weekday: (date) => (date.getUTCDay() + 6) % 7, // from Monday
+  time: (date) => 3600 * date.getUTCHours() + 60 * date.getUTCMinutes() + 30, // the middle of its minute
+  month: (date) => date.getUTCMonth(),
+  "day of month": (date) => date.getUTCDate(),
+  "day of year": (date) => 100 * (date.getUTCMonth() + 1) + date.getUTCDate(),
+};
+
+function isBlankText(text) {
+  const trimmed = text.replace(/^[ \t\r\n]+|[ \t\r\n]+$/g, "");
+  return data.text.blanks.includes(trimmed.replace(/[A-Z]/g, (letter) => letter.toLowerCase()));
+}
+
+function wordsIn(text) {
+  const letters = Array.from(text, (letter) => {
+    const code = letter.codePointAt(0);
+    const isSeparator = data.text.separators.some(([first, last]) => first <= code && code <= last);
+    return isSeparator ? " " : data.text.lowerCases[letter] ?? letter;
+  });
+  return new Set(isBlankText(text) ? [] : letters.join("").split(" "));
+}
+
+function valueOf(feature, wordsByField) {
+  const field = fields[feature.field];
+  if (feature.word !== null) return wordsByField[feature.field].has(feature.word) ? -1 : 0; // as in features/feature.py
+  if (field.type === "textarea") return isBlankText(field.value) ? NaN : 0;
   if (field.value === "") return NaN;
+  if (feature.part !== null) return parts[feature.part](new Date(field.valueAsNumber));
   if (field.type === "time") return field.valueAsNumber / 1000; // in seconds
   return field.type.startsWith("date") ? field.valueAsNumber * 1000 : Number(field.value); // dates are microseconds
 }
@@ -39,18 +69,20 @@ function passes([blank, kind, limit], value) {
 }
 
 function follow() {
+  const wordsByField = fields.map((field) => field.type === "textarea" && wordsIn(field.value));
   let node = nodes[0];
   for (path = [node]; node.children.length; path.push(node)) {
-    const value = valueOf(fields[node.column]);
+    const value = valueOf(features[node.feature], wordsByField);
     unfolded.add(node);
     node = node.children.map((child) => nodes[child]).find((child) => !child.test || passes(child.test, value));
   }
-  fields.forEach((field, column) => field.parentNode.classList.toggle("asked", path.some((step) => step.column === column)));
-  const unread = path.slice(0, -1).find((step) => fields[step.column].validity.badInput);
+  const asked = path.slice(0, -1).map((step) => features[step.feature].field);
+  fields.forEach((field, place) => field.parentNode.classList.toggle("asked", asked.includes(place)));
+  const unread = data.columns[asked.find((place) => fields[place].validity.badInput)];
   const cut = "This page holds only the larger branches of so large a tree. The command “whytree why” can answer.";
   byId("answer").textContent = unread ? "–" : node.answer ?? "–";
   byId("evidence").textContent = unread
-    ? `Finish the value of ${data.columns[unread.column].name}, or clear it.`
+    ? `Finish the value of ${unread.name}, or clear it.`
     : node.answer === null ? cut : `from ${node.counts}`;
   draw();
 }
