@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from samples import orders
 
 import whytree as library
 
@@ -26,6 +27,28 @@ def test_why_gives_what_the_library_does(whytree, model):
     assert whytree("why m --keep island", *typed).out == out
     changed = json.loads(whytree("why m --row 3 --set flipper_length_mm=230 --json", PENGUINS).out)
     assert changed.pop("what_if") and changed == model.explain(row.with_columns(flipper_length_mm=230))[0].to_dict()
+
+
+def test_dates_and_words_are_explained_as_in_the_library(whytree):
+    X, _, y = orders(in_order=False)
+    X.with_columns(y=y).write_csv("orders.csv")
+    whytree("fit orders.csv --target y --no-time --max-leaf-nodes 16 -o m")
+    model = library.load("m")
+    row = X.filter(pl.col("remark").str.contains(" stale "))[0]
+    number = 1 + X["remark"].to_list().index(row["remark"][0])
+    texts = []
+    for setting, edited in (
+        ("price=0", row.with_columns(price=0)),
+        ("remark=fine", row.with_columns(remark=pl.lit("fine"))),
+    ):
+        texts.append(whytree(f"why m orders.csv --row {number} --set {setting}").out)
+        assert texts[-1] == f"{model.explain(edited)[0]}\n\n{model.what_if(edited)}\n"
+    assert 'contains "stale"' in texts[0] and 'contains "stale"' not in texts[1]
+
+    whytree("predict m orders.csv --reasons --shap -o out.csv")
+    out = pl.read_csv("out.csv")
+    assert 'contains "stale"' in out["reasons"][number - 1] and "weekday of when is" in out["reasons"][number - 1]
+    np.testing.assert_allclose(out.select(f"shap_{name}" for name in X.columns), model.shap_values(X), atol=1e-4)
 
 
 @pytest.mark.parametrize(

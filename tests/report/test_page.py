@@ -1,12 +1,13 @@
 """The report, in a real browser."""
 
+import datetime as dt
 import re
 
 import numpy as np
 import polars as pl
 import pytest
 from playwright.sync_api import sync_playwright
-from samples import ESTIMATORS, HOSTILE, fitted, full_tree, hostile, mixed
+from samples import ESTIMATORS, HOSTILE, fitted, full_tree, hostile, mixed, orders
 
 from whytree import DecisionTreeClassifier, DecisionTreeRegressor, RandomForestClassifier
 from whytree.export.text import percent, rounded
@@ -84,6 +85,51 @@ def test_the_pages_answer_is_that_of_predict(opened, kind, settings):
     if tree is not model:
         figure = percent(tree.agreement_, 1) if hasattr(tree, "classes_") else f"{tree.agreement_:.3f}"
         assert "not the forest" in page.inner_text("#mimic") and figure in page.inner_text("#mimic")
+
+
+@pytest.mark.parametrize("zone", [None, "Australia/Sydney"])
+def test_the_form_finds_the_parts_and_words_that_predict_does(opened, zone):
+    X, _, y = orders(900, zone=zone, in_order=False)
+    model = DecisionTreeRegressor(prune=False, min_samples_leaf=5, time=None).fit(X.select("when", "remark"), y)
+    assert len(model.model_.schema[0].parts) >= 4
+    page = opened(model, X, y)
+    new = orders(150, seed=1, zone=zone)[0].select("when", "remark")
+    awkward = ["N/A", " null ", "stale\u00a0СВЕЖИЙ", "stale🙂", "x\nSTALE", "stale_", "stalé", "constructor", "TRÈS"]
+    new = new.with_columns(remark=pl.Series(awkward + new["remark"][len(awkward) :].to_list()))
+    answers = page.evaluate(
+        """rows => rows.map(row => {
+            const form = document.getElementById("fields");
+            row.forEach((text, place) => form.elements[place].value = text);
+            form.dispatchEvent(new Event("input"));
+            return document.getElementById("answer").textContent;
+        })""",
+        new.select(pl.col("when").dt.strftime("%Y-%m-%dT%H:%M"), "remark").fill_null("").rows(),
+    )
+    assert answers == [rounded(value, model.model_.spread) for value in model.predict(new)]
+
+
+@pytest.mark.filterwarnings("ignore:the rows are in order")
+def test_a_report_in_time_shows_parts_and_words_but_no_text(opened):
+    X, y, _ = orders(900)
+    model = RandomForestClassifier(10, time="when").fit(X, y)
+    page = opened(model, X, y)
+    assert "from earlier rows alone" in page.inner_text("#source")
+    assert "what to expect of the rows that come next" in model._repr_html_()
+    plots = {plot.locator("h4").inner_text(): plot for plot in page.locator(".multiples figure").all()}
+    assert {"weekday of when", "time of when"} <= plots.keys()
+    words = plots["remark, with a word added"].locator(".label").all_inner_texts()
+    assert {words[0], words[-1]} == {"stale", "свежий"}
+    content = page.content()
+    assert not any(text in content for text in X["remark"].drop_nulls())
+
+
+def test_both_scores_are_shown_where_later_rows_do_worse(opened):
+    days = np.random.default_rng(0).integers(0, 150, 1500)
+    X = {"day": [dt.date(2020, 1, 1) + dt.timedelta(int(day)) for day in days]}
+    y = np.random.default_rng(1).normal(size=150)[days]
+    model = DecisionTreeRegressor().fit(X, y)
+    assert "For later ones expect" in opened(model, X, y).inner_text("#later")
+    assert "For later ones expect" in model._repr_html_()
 
 
 def test_a_value_equal_to_a_threshold_goes_left_and_half_a_number_gets_no_answer(opened):

@@ -112,9 +112,9 @@ def _described(
         _, old_text = cell_of(table, 0, place, row[place])
         changes[column.name] = plain_value(new, column)
         new_text = value_text(new, column)
-        if DatePart.WEEKDAY in column.parts:
-            old_text = _with_weekday(old_text, row[place], column)
-            new_text = _with_weekday(new_text, new, column)
+        if column.parts:
+            old_text = _with_parts_shown(old_text, row[place], column)
+            new_text = _with_parts_shown(new_text, new, column)
         phrases.append(f"{printable(column.name)} from {old_text} to {new_text}")
     prediction, probabilities = formatter.prediction(values)
     return Change(
@@ -122,10 +122,16 @@ def _described(
     )
 
 
-def _with_weekday(text: str, moment: float, column: Column) -> str:
-    """The text of a date, after its weekday, which may be the whole point of a change."""
-    (weekday,) = part_values(np.array([moment]), column, [DatePart.WEEKDAY])[0]
-    return text if np.isnan(weekday) else f"{part_text(DatePart.WEEKDAY, weekday)} {text}"
+def _with_parts_shown(text: str, moment: float, column: Column) -> str:
+    """A date's text, with its weekday and a time of midnight if the model asks. Either may be the point of a change."""
+    if not np.isfinite(moment):
+        return text
+    if DatePart.TIME in column.parts and ":" not in text:
+        text += " 00:00"
+    if DatePart.WEEKDAY in column.parts:
+        (weekdays,) = part_values(np.array([moment]), column, [DatePart.WEEKDAY])
+        text = f"{part_text(DatePart.WEEKDAY, weekdays[0])} {text}"
+    return text
 
 
 def _cost(model: Model, row: Array, counterfactual: Counterfactual) -> tuple[int, float]:
