@@ -62,7 +62,7 @@ def test_a_reason_names_the_part_and_gives_the_users_column():
 
 
 def test_a_later_date_draws_a_caution_where_the_date_itself_is_asked():
-    model = full_tree(DAYS.to_frame(), (DAYS > dt.date(2022, 7, 9)).to_numpy(), time=None)
+    model = full_tree(DAYS.to_frame(), DAYS.gt(dt.date(2022, 7, 9)).to_numpy(), time=None)
     earlier, within, later = model.explain({"day": [dt.date(year, 1, 1) for year in (2020, 2022, 2030)]})
     assert "before the first date in training, 2021-01-01" in earlier.cautions[0].text
     assert "2023-12-31. The model carries the latest level forward" in later.cautions[0].text
@@ -95,6 +95,16 @@ def test_a_forests_reasons_name_the_word_and_the_part():
     texts = {reason.column: reason.text for reason in model.explain(row)[0].reasons}
     assert texts["remark"].startswith('remark contains "stale"')
     assert texts["when"].startswith("when is Saturday 2022-03-05 15:00 (+") and "from its weekday" in texts["when"]
+
+
+def test_a_word_that_pushed_the_other_way_is_not_named_as_a_reason():
+    has = np.random.default_rng(0).random((600, 2)) < 0.2
+    words = ["love", "broken"]
+    texts = [f"parcel no{row} came and it was {' '.join(np.compress(flags, words))}" for row, flags in enumerate(has)]
+    y = np.where(has[:, 1], -3.0, 4.0 * has[:, 0])
+    model = RandomForestRegressor(8, max_features=None).fit({"review": texts}, y)
+    (reason,) = model.explain({"review": ["love it, but broken"]})[0].reasons
+    assert reason.text.startswith('review contains "broken" (-')
 
 
 def shapley_by_column(tree, sources, row):

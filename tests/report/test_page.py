@@ -94,7 +94,7 @@ def test_the_form_finds_the_parts_and_words_that_predict_does(opened, zone):
     assert len(model.model_.schema[0].parts) >= 4
     page = opened(model, X, y)
     new = orders(150, seed=1, zone=zone)[0].select("when", "remark")
-    awkward = ["N/A", " null ", "stale\u00a0СВЕЖИЙ", "stale🙂", "x\nSTALE", "stale_", "stalé", "constructor", "TRÈS"]
+    awkward = ["N/A", " null ", "stale\u00a0свежий", "stale🙂", "x\nSTALE", "stale_", "stalé", "constructor", "TRÈS"]
     new = new.with_columns(remark=pl.Series(awkward + new["remark"][len(awkward) :].to_list()))
     answers = page.evaluate(
         """rows => rows.map(row => {
@@ -199,6 +199,15 @@ def test_rare_categories_of_a_column_like_an_address_are_not_listed(tmp_path):
     X = {"email": [f"person{number}@example.org" for number in people]}
     DecisionTreeClassifier(max_depth=1).fit(X, people % 2).report(tmp_path / "r.html", X, people % 2)
     assert 0 < len(set(re.findall(r"person\d+@", (tmp_path / "r.html").read_text("utf-8")))) < 60
+
+
+@pytest.mark.parametrize(("heading", "is_shown"), [("remark", True), ("customer name", False)])
+def test_the_worst_rows_show_their_text_unless_it_could_name_people(tmp_path, heading, is_shown):
+    X, y, _ = orders()
+    X = X.select(pl.col("remark").alias(heading))
+    DecisionTreeClassifier(max_depth=2).fit(X, y).report(tmp_path / "r.html", X, y, rows=5)
+    text = (tmp_path / "r.html").read_text("utf-8")
+    assert (f"{heading} is &#34;" in text, f"{heading} is a rare value" in text) == (is_shown, not is_shown)
 
 
 def test_the_worst_rows_are_shown_as_they_were_judged(opened):

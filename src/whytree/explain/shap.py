@@ -7,7 +7,6 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from whytree.arrays import Array
-from whytree.features.feature import Features
 from whytree.kernels.explain.shapley import MAX_CLASSES, Path, Quadrature, RowBlocks, WeightedTree, add_shap_values
 from whytree.model.model import Model
 from whytree.model.tree import trees_of
@@ -16,7 +15,7 @@ from whytree.threads import in_threads, spans
 
 _BLOCK_ROWS = 128  # the most that go through a tree together: enough to fill the vectors and share each node's work
 _JOB_WORK = 1 << 26  # nodes times rows in a job, so that progress is shown and Ctrl-C is noticed between jobs
-_JOB_CELLS = 1 << 21  # credits that a job holds at once, which bounds its memory
+_JOB_CELLS = 1 << 21  # SHAP values, or features' values, that a job holds at once, which bounds its memory
 _PATH_CELLS = 1 << 24  # numbers in a job's Path, which bounds its memory for very deep trees
 
 
@@ -79,28 +78,6 @@ def _quadrature(degree: int) -> Quadrature:
 
 def shap_values(model: Model, table: Table, threads: int) -> Array:
     """The SHAP values by row, column and class. With `expected_values`, they add up to the mean votes."""
-    return _credits(model, table, threads, by_column=True)
-
-
-def feature_credits(model: Model, table: Table, threads: int) -> Array:
-    """By row, feature and class, each column's SHAP value shared among its features, in the order asked."""
-    return _credits(model, table, threads, by_column=False)
-
-
-def summed_by_column(credits: Array, features: Features) -> Array:
-    """The SHAP values that these `feature_credits` add up to."""
-    if not features.has_derived:
-        return credits
-    n_columns = len(features.schema)
-    sources = features.sources[n_columns:]
-    starts = np.flatnonzero(np.diff(sources, prepend=-1))  # a column's parts, or its words, are numbered in one run
-    sums = credits[:, :n_columns].copy()
-    sums[:, sources[starts]] += np.add.reduceat(credits[:, n_columns:], starts, axis=1)
-    return sums
-
-
-def _credits(model: Model, table: Table, threads: int, by_column: bool) -> Array:
-    """The kernel's credits. Each job sums its own `by_column`, so that rows times words are never held."""
     plan = _plan_for(model)
     width = model.outcome.width
     first_class = 1 if width == 2 else 0  # of two classes, one's values are the other's negated
@@ -115,16 +92,14 @@ def _credits(model: Model, table: Table, threads: int, by_column: bool) -> Array
         points=len(_quadrature(max(plan.degrees)).points),
     )
     block_size, job_size = _block_and_job_sizes(shape, plan.n_nodes, table.rows, threads)
-    result = np.empty((table.rows, shape.columns if by_column else shape.features, width))
+    result = np.empty((table.rows, shape.columns, width))
 
     def explain(rows: range) -> None:
         blocks = _in_blocks(model.features.by_row(table, rows), block_size)
         path = _new_path(shape, block_size)
         for classes in class_groups:
-            credits = _mean_of_trees(plan, blocks, classes, path)
-            if by_column:
-                credits = summed_by_column(credits, model.features)
-            result[rows.start : rows.stop, :, classes.start : classes.stop] = credits
+            values = _mean_of_trees(plan, blocks, classes, path)
+            result[rows.start : rows.stop, :, classes.start : classes.stop] = values
 
     jobs = [range(start, min(start + job_size, table.rows)) for start in range(0, table.rows, job_size)]
     in_threads(explain, jobs, threads, "Explaining" if plan.n_nodes * table.rows > _JOB_WORK else None)
@@ -136,7 +111,7 @@ def _credits(model: Model, table: Table, threads: int, by_column: bool) -> Array
 def _block_and_job_sizes(shape: _PathShape, n_nodes: int, n_rows: int, threads: int) -> tuple[int, int]:
     """The number of rows that go through a tree together, and the number in a job, which is a multiple of that."""
     path_cells_per_row = shape.levels * (shape.classes + 1) * shape.points  # its sums and its products
-    most_in_memory = _JOB_CELLS // (shape.features * shape.classes)
+    most_in_memory = _JOB_CELLS // max(shape.columns * shape.classes, shape.features)
     block_size = max(1, min(_BLOCK_ROWS, _PATH_CELLS // path_cells_per_row, most_in_memory, -(-n_rows // threads)))
     most_in_job = min(_JOB_WORK // n_nodes, most_in_memory, n_rows // threads)
     return block_size, max(1, most_in_job // block_size) * block_size
@@ -151,14 +126,15 @@ def _in_blocks(rows: Array, block_size: int) -> RowBlocks:
 
 
 def _mean_of_trees(plan: _Plan, blocks: RowBlocks, classes: range, path: Path) -> Array:
-    """The mean of the trees' credits for these classes, by row, feature and class."""
-    n_blocks, n_features, block_size = blocks.values.shape
-    sums = np.zeros((n_blocks, n_features, len(classes), block_size))
+    """The mean of the trees' SHAP values for these classes, by row, column and class."""
+    n_blocks, _, block_size = blocks.values.shape
+    n_columns = len(path.latest)
+    sums = np.zeros((n_blocks, n_columns, len(classes), block_size))
     for tree, degree in zip(plan.trees, plan.degrees, strict=True):
         quadrature = _quadrature(degree)
         tree_path = path._replace(credits=path.credits[: len(quadrature.points)])
         add_shap_values(tree, blocks, classes.start, quadrature, tree_path, sums)
-    by_row = np.moveaxis(sums, 3, 1).reshape(-1, n_features, len(classes))
+    by_row = np.moveaxis(sums, 3, 1).reshape(-1, n_columns, len(classes))
     return by_row[: blocks.n_rows] / len(plan.trees)
 
 

@@ -10,8 +10,9 @@ from whytree.arrays import Array
 from whytree.errors import counted, listed, printable
 from whytree.explain.cautions import FEW_ROWS, cautions_about, cell_statuses
 from whytree.explain.explanation import Caution, Explanation, Reason
+from whytree.explain.pushes import feature_pushes
 from whytree.explain.rows import BLOCK_CELLS, cell_of, for_json
-from whytree.explain.shap import expected_values, feature_credits, summed_by_column
+from whytree.explain.shap import expected_values, shap_values
 from whytree.explain.words import NOTICEABLE, PredictionFormatter
 from whytree.export.text import percent, rounded
 from whytree.features.feature import Feature
@@ -31,7 +32,8 @@ _ROUNDING_ERROR = 1e-12  # a SHAP value under this share of the expected value c
 
 def forest_explanations(model: Model, table: Table, threads: int) -> Iterator[Explanation]:
     """The explanation of each row. They are made a block of rows at a time, since SHAP values take room."""
-    for rows in spans(table.rows, BLOCK_CELLS // (len(model.features) * model.outcome.width)):
+    cells_a_row = max(len(model.schema) * model.outcome.width, len(model.features))
+    for rows in spans(table.rows, BLOCK_CELLS // cells_a_row):
         yield from _explain_block(model, table.take(np.arange(rows.start, rows.stop)), threads)
 
 
@@ -40,20 +42,21 @@ def _explain_block(model: Model, table: Table, threads: int) -> Iterator[Explana
     names = [printable(name) for name in model.outcome.class_names]
     n_trees = len(model.trees)
     expected = expected_values(model)
-    credits = feature_credits(model, table, threads)
-    contributions = summed_by_column(credits, model.features)
+    contributions = shap_values(model, table, threads)
     mean_votes = model.mean_votes(table, threads)
     calibrated = model.calibrated(mean_votes)
     hard_votes = None if model.outcome.classes is None else model.walker.sums(table, threads, hard=True).astype(int)
     rows = range(table.rows)
     feature_values = model.features.by_row(table, rows)
+    labels = calibrated.argmax(axis=1)
+    pushes = feature_pushes(model, table, labels, threads) if model.features.has_derived else np.empty((table.rows, 0))
     statuses = cell_statuses(model, table, rows)
 
     for row in rows:
-        label = int(calibrated[row].argmax())
+        label = labels.item(row)
         row_contributions = contributions[row, :, label]
         ranked = _ranked_columns(row_contributions, expected[label])
-        row_reasons = _RowReasons(model, table, row, feature_values[row], credits[row, :, label])
+        row_reasons = _RowReasons(model, table, row, feature_values[row], pushes[row])
         shown = _largest_each_way(ranked, row_contributions)
         reasons = tuple(row_reasons.reason(column, row_contributions.item(column)) for column in shown)
         if hard_votes is None:
@@ -107,7 +110,7 @@ class _RowReasons(NamedTuple):
     table: Table
     row: int
     values: Array  # by feature
-    credits: Array  # by feature, for the predicted class
+    pushes: Array  # by feature, for the predicted class; empty if no column has parts or words
 
     def reason(self, place: int, contribution: float) -> Reason:
         """One column's SHAP value, beside the row's value or else the words of it that mattered."""
@@ -139,8 +142,8 @@ class _RowReasons(NamedTuple):
     def _leaders(self, place: int, contribution: float, most: int) -> list[tuple[Feature, float]]:
         """The features of a column that push most in the direction of its SHAP value, with the row's values of them."""
         numbers = np.flatnonzero(self.model.features.sources == place)
-        pushes = self.credits[numbers] * np.sign(contribution)
-        strong = np.flatnonzero(pushes >= _MIN_SHARE_OF_LEADER * pushes.max())
+        pushes = self.pushes[numbers] * np.sign(contribution)
+        strong = np.flatnonzero(pushes > max(0, _MIN_SHARE_OF_LEADER * pushes.max()))
         leaders = numbers[strong[np.argsort(-pushes[strong], kind="stable")[:most]]]
         return [(self.model.features[number], self.values.item(number)) for number in leaders.tolist()]
 

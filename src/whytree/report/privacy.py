@@ -34,12 +34,16 @@ def with_rare_values_withheld(model: Model, table: Table) -> tuple[Model, Table]
     columns = list(table.schema.columns)
     unseen = dict(table.unseen)
     for place, column in enumerate(columns):
-        if not column.categories:
+        labels = column.categories if column.texts is None else column.texts.values
+        if not labels:
             continue
         codes = table.column(place)
-        counts = np.bincount(codes[codes >= 0].astype(np.int64), minlength=len(column.categories))
-        counts_in_training = counts * (model.training.rows / table.rows)
-        if not _could_be_people(column.name, column.categories, counts_in_training):
+        counts = np.bincount(codes[codes >= 0].astype(np.int64), minlength=len(labels))
+        if column.texts is None:
+            is_personal = _could_be_people(column.name, labels, counts * (model.training.rows / table.rows))
+        else:  # nearly every text is rare, so their number says nothing
+            is_personal = _look_like_people(column.name, labels)
+        if not is_personal:
             continue
         rare = np.flatnonzero(counts < _MIN_TO_NAME)
         columns[place] = replace(column, withheld=frozenset(rare.tolist()))
@@ -68,16 +72,23 @@ def with_rare_classes_unnamed(outcome: Outcome, answers: Array) -> Outcome:
     return replace(outcome, classes=names)
 
 
+def _look_like_people(heading: str, labels: Sequence[Label]) -> bool:
+    """Whether a column's heading, or the way that most of its labels are written, suggests people."""
+    texts = _looked_at(labels)
+    n_like_people = sum(bool(_LIKE_A_PERSON.match(text)) for text in texts)
+    return bool(_ABOUT_PEOPLE.search(heading)) or n_like_people > len(texts) / 2
+
+
+def _looked_at(labels: Sequence[Label]) -> list[str]:
+    return [spelled(label)[:_LONGEST_LOOKED_AT] for label in labels[:_MAX_LOOKED_AT]]
+
+
 def _could_be_people(heading: str, labels: Sequence[Label], counts: Array) -> bool:
     """Whether a column's heading or labels suggest people. `counts` is about how many training rows had each label."""
-    if _ABOUT_PEOPLE.search(heading):
-        return True
-    texts = [spelled(label)[:_LONGEST_LOOKED_AT] for label in labels[:_MAX_LOOKED_AT]]
-    n_like_people = sum(bool(_LIKE_A_PERSON.match(text)) for text in texts)
-    if n_like_people > len(texts) / 2:
+    if _look_like_people(heading, labels):
         return True
     numbered_thing = re.compile(rf"(?i){re.escape(heading)} \d{{1,2}}")  # such as "shop 12"
-    if all(_MONTH.fullmatch(text) or numbered_thing.fullmatch(text) for text in texts):
+    if all(_MONTH.fullmatch(text) or numbered_thing.fullmatch(text) for text in _looked_at(labels)):
         return False
     if len(labels) > _SURELY_MANY:
         return True

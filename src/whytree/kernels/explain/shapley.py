@@ -9,8 +9,7 @@ That is a polynomial, so Gauss-Legendre points make it exact. The products are s
 over leaves on the way up. Each edge credits its column with its change to (o - z) / f(t), and those add up to it.
 No factor is above 1, so nothing grows with depth. See Yu et al., "Linear TreeSHAP" (2022).
 
-A date's parts and a text's words are one factor, their column's. An edge's credit is kept under its own feature, which
-shows at no cost how a column's value is shared among them.
+Conditions on a date's parts, or on a text's words, all count as conditions on that one column.
 
 The last axis of every array is a block of rows, which go through the whole tree together in vector lanes.
 """
@@ -111,7 +110,7 @@ def _descend(path: Path, level: int, branch: int, share: float, points: Array, n
 def _credit_edge(path: Path, level: int, label: int, sums: Array, scale: float, out: Array) -> None:
     """Credit the edge into a level with one class's `sums` times `scale`, and add those to the sums of its parent.
 
-    `out` has the credit of the edge's feature for each row.
+    `out` has the SHAP value of the edge's column for each row.
     """
     states = path.states[level]
     is_first_sum = (path.classes[level - 1] >> label) & 1 == 0
@@ -162,7 +161,7 @@ def _ascend(tree: WeightedTree, path: Path, level: int, first_class: int, out: A
 def add_shap_values(
     tree: WeightedTree, rows: RowBlocks, first_class: int, quadrature: Quadrature, path: Path, out: Array
 ) -> None:
-    """Add one tree's credits to `out`, which is by block, feature, class (from `first_class`) and row.
+    """Add one tree's SHAP values to `out`, which is by block, column, class (from `first_class`) and row.
 
     The root's `passing` and `products` must be 1, and its `states` and all of `latest` 0.
     """
@@ -177,10 +176,10 @@ def add_shap_values(
             number = at(path.nodes[level])
             branch = path.n_visited[level]
             if branch == tree.branches[number]:  # no child is left
-                feature = tree.nodes[at(path.nodes[level - 1])].rule >> COLUMN_SHIFT
+                column = tree.sources[tree.nodes[at(path.nodes[level - 1])].rule >> COLUMN_SHIFT]
                 _set_credits(path, level, quadrature)
-                _ascend(tree, path, level, first_class, out[block, feature], n_rows)
-                path.latest[tree.sources[feature]] = path.earlier[level]
+                _ascend(tree, path, level, first_class, out[block, column], n_rows)
+                path.latest[column] = path.earlier[level]
                 level -= 1
                 continue
             node = tree.nodes[number]
