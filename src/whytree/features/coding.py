@@ -68,7 +68,7 @@ class Coded:
     def without(self, unasked: Array) -> "Coded":
         """The same, but no split may ask about the dense features that are flagged."""
         codings = self.codes.columns.copy()
-        codings["unasked"] = unasked
+        codings["unasked"] |= unasked
         return replace(self, codes=self.codes._replace(columns=codings))
 
     @property
