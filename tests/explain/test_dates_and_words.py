@@ -1,15 +1,14 @@
 """Explanations of models that ask about the parts of dates and the words of texts."""
 
 import datetime as dt
-import itertools
 import json
-import math
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import polars as pl
 import pytest
-from samples import full_tree, holds, orders
+from samples import full_tree, orders
 from sklearn.inspection import permutation_importance
 
 from whytree import DecisionTreeRegressor, RandomForestRegressor, WhytreeError
@@ -107,36 +106,13 @@ def test_a_word_that_pushed_the_other_way_is_not_named_as_a_reason():
     assert reason.text.startswith('review contains "broken" (-')
 
 
-def shapley_by_column(tree, sources, row):
-    """By the definition. To know a column is to know all of its features."""
-
-    def expected(node, known):
-        if tree.is_leaf[node]:
-            return tree.values[node, 0]
-        children = tree.children(node)
-        if sources[tree.features[node]] in known:
-            taken = [holds(condition, row[None])[0] for condition in tree.conditions(node)].index(True)
-            return expected(children[taken], known)
-        return np.average([expected(child, known) for child in children], weights=tree.total_weights[children])
-
-    n_columns = sources.max() + 1
-    worth = cache(lambda known: expected(0, known))
-    values = np.zeros(n_columns)
-    for order in itertools.permutations(range(n_columns)):
-        for step, column in enumerate(order):
-            values[column] += worth(frozenset(order[: step + 1])) - worth(frozenset(order[:step]))
-    return values / math.factorial(n_columns)
-
-
-@pytest.mark.parametrize("forest", [False, True])
-def test_shap_values_equal_brute_force_over_columns(forest):
-    model, X = on_orders(forest)
-    new = pl.concat([X[:1], X.filter(pl.col("when").is_null())[:1], X.filter(pl.col("remark").is_null())[:1]])
-    features = model.model_.features
-    for row, values in zip(features.by_row(model._table(new), range(3)), model.shap_values(new), strict=True):
-        expected = np.mean([shapley_by_column(tree, features.sources, row) for tree in model.model_.trees], axis=0)
-        np.testing.assert_allclose(values, expected, atol=1e-12)
-    assert model.shap_values(X[5]).tobytes() == model.shap_values(X)[5].tobytes()
+def test_a_mimic_keeps_off_a_date_that_its_forest_kept_off():
+    y = IS_WEEKEND + DAYS.gt(dt.date(2022, 7, 9)).to_numpy() * 3.0
+    forest = RandomForestRegressor(8, time=None).fit(DAYS.to_frame(), y)
+    schema = forest.model_.schema
+    assert forest.mimic(DAYS.to_frame()).model_.used_features[0]
+    forest.model_ = replace(forest.model_, schema=replace(schema, columns=(replace(schema[0], unasked=True),)))
+    assert not forest.mimic(DAYS.to_frame()).model_.used_features[0]
 
 
 def test_importance_is_that_of_shuffling_whole_columns():

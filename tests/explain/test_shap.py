@@ -5,25 +5,27 @@ import math
 
 import matplotlib.pyplot as plt
 import numpy as np
+import polars as pl
 import pytest
 import shap
-from samples import ESTIMATORS, column, fitted, full_tree, holds, mixed, outputs
+from samples import ESTIMATORS, column, fitted, full_tree, holds, mixed, orders, outputs
 
-from whytree import DecisionTreeClassifier, RandomForestClassifier, RandomForestRegressor
+from whytree import DecisionTreeClassifier, DecisionTreeRegressor, RandomForestClassifier, RandomForestRegressor
 
 
-def by_definition(tree, row):
+def by_definition(tree, sources, row):
     """Each column's mean contribution over all orders, where an unknown column follows the training weight."""
 
     def expected(node, known):
         if tree.is_leaf[node]:
             return tree.values[node]
         branches, weights = zip(tree.children(node), tree.conditions(node), strict=True), tree.weights.sum(axis=1)
-        if tree.features[node] in known:
+        if sources[tree.features[node]] in known:
             return next(expected(child, known) for child, condition in branches if holds(condition, row[None])[0])
         return sum(weights[child] / weights[node] * expected(child, known) for child, _ in branches)
 
-    width, values = len(row), np.zeros((len(row), tree.width))
+    width = sources.max() + 1
+    values = np.zeros((width, tree.width))
     worth = {
         frozenset(known): expected(0, known)
         for size in range(width + 1)
@@ -45,8 +47,23 @@ def test_values_equal_brute_force(kind, weighted):
     weights = np.random.default_rng(0).uniform(0.2, 3, 150) if weighted else None
     model = kind(**settings).fit(X, classes if "Classifier" in kind.__name__ else numbers, weights)
     new = mixed(3, seed=5)[0].with_columns(town=X["town"][:3], size=None)
-    for row, values in zip(model._table(new).by_row(range(3)), model.shap_values(new), strict=True):
-        expected = np.mean([by_definition(tree, row) for tree in model.model_.trees], axis=0)
+    assert_as_defined(model, new)
+
+
+@pytest.mark.parametrize(
+    "model", [DecisionTreeRegressor(max_leaf_nodes=40), RandomForestRegressor(2, max_depth=8)], ids=str
+)
+def test_a_dates_parts_and_a_texts_words_count_as_one_column(model):
+    X, _, y = orders(in_order=False)
+    model.fit(X, y)
+    assert model.model_.features.dated and model.model_.features.worded
+    assert_as_defined(model, pl.concat([X[:1], *(X.filter(X[name].is_null())[:1] for name in ("when", "remark"))]))
+
+
+def assert_as_defined(model, X):
+    features = model.model_.features
+    for row, values in zip(features.by_row(model._table(X), range(len(X))), model.shap_values(X), strict=True):
+        expected = np.mean([by_definition(tree, features.sources, row) for tree in model.model_.trees], axis=0)
         np.testing.assert_allclose(values.reshape(expected.shape), expected, atol=1e-12)
 
 

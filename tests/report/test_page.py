@@ -94,7 +94,17 @@ def test_the_form_finds_the_parts_and_words_that_predict_does(opened, zone):
     assert len(model.model_.schema[0].parts) >= 4
     page = opened(model, X, y)
     new = orders(150, seed=1, zone=zone)[0].select("when", "remark")
-    awkward = ["N/A", " null ", "stale\u00a0свежий", "stale🙂", "x\nSTALE", "stale_", "stalé", "constructor", "TRÈS"]
+    awkward = [
+        "N/A",
+        " null ",
+        "\u00a0".join(["stale", "свежий"]),
+        "stale🙂",
+        "x\nSTALE",
+        "stale_",
+        "stalé",
+        "constructor",
+        "TRÈS",
+    ]
     new = new.with_columns(remark=pl.Series(awkward + new["remark"][len(awkward) :].to_list()))
     answers = page.evaluate(
         """rows => rows.map(row => {

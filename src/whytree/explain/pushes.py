@@ -1,7 +1,7 @@
 """Which of a column's words or parts pushed a row's prediction, and which way.
 
-Each step of a path moves the mean from a node's to its child's, and the feature that was asked gets the credit (Saabas's
-method). It costs one walk. SHAP values for single words would cost far more than those for columns.
+Each step of a path moves the mean from a node's to its child's, and the feature that was asked gets the credit. That
+is Saabas's method, and costs one walk. SHAP values for single words would cost far more than those for columns.
 """
 
 from weakref import WeakKeyDictionary
