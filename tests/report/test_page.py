@@ -133,10 +133,11 @@ def test_a_report_in_time_shows_parts_and_words_but_no_text(opened):
     assert not any(text in content for text in X["remark"].drop_nulls())
 
 
+@pytest.mark.filterwarnings("ignore:expect")
 def test_both_scores_are_shown_where_later_rows_do_worse(opened):
     days = np.random.default_rng(0).integers(0, 150, 1500)
     X = {"day": [dt.date(2020, 1, 1) + dt.timedelta(int(day)) for day in days]}
-    y = np.random.default_rng(1).normal(size=150)[days]
+    y = days / 10 + np.random.default_rng(1).normal(size=1500)
     model = DecisionTreeRegressor().fit(X, y)
     assert "For later ones expect" in opened(model, X, y).inner_text("#later")
     assert "For later ones expect" in model._repr_html_()

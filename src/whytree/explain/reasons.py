@@ -96,7 +96,7 @@ def _reason(table: Table, row: int, cell: float, feature: Feature, value: float,
         text = f"{clause.name} is {words}, so the row goes with those where it is {clause.words}"
     else:
         text = f"{clause.text(mention_blanks=False)} (it is {words})"
-    return Reason(table.schema[feature.source].name, for_json(given), text)
+    return Reason(table.schema.names[feature.source], for_json(given), text)
 
 
 class _LeafExplainer:

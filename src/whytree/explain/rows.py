@@ -22,7 +22,8 @@ def cell_of(table: Table, row: int, column: int, value: float) -> tuple[Any, str
         fits_float32 = abs(value) < _SINGLE_PRECISION_LIMIT and float(np.float32(value)) == value
         if fits_float32 and len(str(value)) > _LONGEST_TYPED_NUMBER:
             return float(value), str(np.float32(value))  # 0.1, and not 0.10000000149011612
-        return plain_value(value, table.schema[column]), value_text(value, table.schema[column])
+        described = table.schema[column]
+        return plain_value(value, described), value_text(value, described)
     unseen = table.unseen.get(column)
     if unseen is None or unseen.values[row] < 0:
         return None, "blank"
