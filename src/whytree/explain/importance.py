@@ -19,6 +19,9 @@ from whytree.threads import in_threads, spans
 # More would narrow the spread, but take longer.
 _MAX_ROWS = 20_000
 _MAX_REPEATS = 20
+# Rows times words. A model of many words has deep trees and wide rows, so fewer are used, but enough to rank columns.
+_MAX_WORD_CELLS = 1 << 26
+_MIN_ROWS = 2000
 
 _JOB_CELLS = 1 << 20  # rows times features, or times columns and classes, which bounds a job's memory
 _JOB_ROWS = 2000  # counting each repeat, so that there are jobs enough to share among threads
@@ -62,9 +65,11 @@ def importance(evaluator: HeldOutEvaluator, threads: int) -> Importance:
     """Each column's permutation importance, with each row judged only by the trees that did not learn from it."""
     votes = evaluator.mean_votes(threads)
     seed = evaluator.model.settings.random_state
-    rows, weights = _rows_to_judge(evaluator, votes, seed)
+    affordable = _MAX_WORD_CELLS // max(1, evaluator.model.features.n_sparse)
+    most_rows = min(_MAX_ROWS, max(_MIN_ROWS, affordable))
+    rows, weights = _rows_to_judge(evaluator, votes, most_rows, seed)
     baseline = _baseline(evaluator.target.take(rows), weights)
-    n_repeats = min(_MAX_REPEATS, max(1, _MAX_ROWS // len(rows)))
+    n_repeats = min(_MAX_REPEATS, max(1, most_rows // len(rows)))
     random = np.random.default_rng([seed, _SHUFFLING_STREAM])
     # Donors come from the whole table. Among the latest rows alone, a date that sets the level would hardly vary.
     shuffles = np.array([random.permutation(evaluator.table.rows)[rows] for _ in range(n_repeats)])
@@ -92,12 +97,12 @@ def importance(evaluator: HeldOutEvaluator, threads: int) -> Importance:
     return Importance(values, spread, evaluator.source)
 
 
-def _rows_to_judge(evaluator: HeldOutEvaluator, votes: Array, seed: int) -> tuple[Array, Array]:
+def _rows_to_judge(evaluator: HeldOutEvaluator, votes: Array, most: int, seed: int) -> tuple[Array, Array]:
     """A sample of the rows that some tree did not learn from, and their weights, which add up to 1."""
     judged = np.flatnonzero(~np.isnan(votes[:, 0]))
     if len(judged) < 2:
         raise WhytreeError("importance needs at least two rows that the model did not learn from")
-    places, weights = sampled_rows(evaluator.target.take(judged), _MAX_ROWS, (seed, _SAMPLING_STREAM))
+    places, weights = sampled_rows(evaluator.target.take(judged), most, (seed, _SAMPLING_STREAM))
     rows = judged[places]
     if evaluator.target.weights is not None:
         weights = weights * evaluator.target.weights[rows]
