@@ -117,9 +117,7 @@ def main() -> None:
     )
     for name, data in dated.items():
         time_dates(name, data)
-    print(
-        "\nA forest's seconds to fit and to predict, each with its speed-up on CountVectorizer and scikit-learn;"
-    )
+    print("\nA forest's seconds to fit and to predict, each with its speed-up on CountVectorizer and scikit-learn;")
     print("its milliseconds for one row; and a tree's seconds to fit")
     for name, data in worded.items():
         time_words(name, data)

@@ -1,12 +1,13 @@
 """The report, in a real browser."""
 
+import datetime as dt
 import re
 
 import numpy as np
 import polars as pl
 import pytest
 from playwright.sync_api import sync_playwright
-from samples import ESTIMATORS, HOSTILE, fitted, full_tree, hostile, mixed
+from samples import ESTIMATORS, HOSTILE, fitted, full_tree, hostile, mixed, orders
 
 from whytree import DecisionTreeClassifier, DecisionTreeRegressor, RandomForestClassifier
 from whytree.export.text import percent, rounded
@@ -86,6 +87,62 @@ def test_the_pages_answer_is_that_of_predict(opened, kind, settings):
         assert "not the forest" in page.inner_text("#mimic") and figure in page.inner_text("#mimic")
 
 
+@pytest.mark.parametrize("zone", [None, "Australia/Sydney"])
+def test_the_form_finds_the_parts_and_words_that_predict_does(opened, zone):
+    X, _, y = orders(900, zone=zone, in_order=False)
+    model = DecisionTreeRegressor(prune=False, min_samples_leaf=5, time=None).fit(X.select("when", "remark"), y)
+    assert len(model.model_.schema[0].parts) >= 4
+    page = opened(model, X, y)
+    new = orders(150, seed=1, zone=zone)[0].select("when", "remark")
+    awkward = [
+        "N/A",
+        " null ",
+        "\u00a0".join(["stale", "свежий"]),
+        "stale🙂",
+        "x\nSTALE",
+        "stale_",
+        "stalé",
+        "constructor",
+        "TRÈS",
+    ]
+    new = new.with_columns(remark=pl.Series(awkward + new["remark"][len(awkward) :].to_list()))
+    answers = page.evaluate(
+        """rows => rows.map(row => {
+            const form = document.getElementById("fields");
+            row.forEach((text, place) => form.elements[place].value = text);
+            form.dispatchEvent(new Event("input"));
+            return document.getElementById("answer").textContent;
+        })""",
+        new.select(pl.col("when").dt.strftime("%Y-%m-%dT%H:%M"), "remark").fill_null("").rows(),
+    )
+    assert answers == [rounded(value, model.model_.spread) for value in model.predict(new)]
+
+
+@pytest.mark.filterwarnings("ignore:the rows are in order")
+def test_a_report_in_time_shows_parts_and_words_but_no_text(opened):
+    X, y, _ = orders(900)
+    model = RandomForestClassifier(10, time="when").fit(X, y)
+    page = opened(model, X, y)
+    assert "from earlier rows alone" in page.inner_text("#source")
+    assert "what to expect of the rows that come next" in model._repr_html_()
+    plots = {plot.locator("h4").inner_text(): plot for plot in page.locator(".multiples figure").all()}
+    assert {"weekday of when", "time of when"} <= plots.keys()
+    words = plots["remark, with a word added"].locator(".label").all_inner_texts()
+    assert {words[0], words[-1]} == {"stale", "свежий"}
+    content = page.content()
+    assert not any(text in content for text in X["remark"].drop_nulls())
+
+
+@pytest.mark.filterwarnings("ignore:expect")
+def test_both_scores_are_shown_where_later_rows_do_worse(opened):
+    days = np.random.default_rng(0).integers(0, 150, 1500)
+    X = {"day": [dt.date(2020, 1, 1) + dt.timedelta(int(day)) for day in days]}
+    y = days / 10 + np.random.default_rng(1).normal(size=1500)
+    model = DecisionTreeRegressor().fit(X, y)
+    assert "For later ones expect" in opened(model, X, y).inner_text("#later")
+    assert "For later ones expect" in model._repr_html_()
+
+
 def test_a_value_equal_to_a_threshold_goes_left_and_half_a_number_gets_no_answer(opened):
     X = {"x": [0.12341, 0.12344] * 3}
     y = list("ababab")
@@ -153,6 +210,15 @@ def test_rare_categories_of_a_column_like_an_address_are_not_listed(tmp_path):
     X = {"email": [f"person{number}@example.org" for number in people]}
     DecisionTreeClassifier(max_depth=1).fit(X, people % 2).report(tmp_path / "r.html", X, people % 2)
     assert 0 < len(set(re.findall(r"person\d+@", (tmp_path / "r.html").read_text("utf-8")))) < 60
+
+
+@pytest.mark.parametrize(("heading", "is_shown"), [("remark", True), ("customer name", False)])
+def test_the_worst_rows_show_their_text_unless_it_could_name_people(tmp_path, heading, is_shown):
+    X, y, _ = orders()
+    X = X.select(pl.col("remark").alias(heading))
+    DecisionTreeClassifier(max_depth=2).fit(X, y).report(tmp_path / "r.html", X, y, rows=5)
+    text = (tmp_path / "r.html").read_text("utf-8")
+    assert (f"{heading} is &#34;" in text, f"{heading} is a rare value" in text) == (is_shown, not is_shown)
 
 
 def test_the_worst_rows_are_shown_as_they_were_judged(opened):

@@ -8,7 +8,7 @@ import numpy as np
 from whytree.arrays import Array
 from whytree.errors import WhytreeError, printable
 from whytree.export.columns import aligned
-from whytree.kernels.explain.permutation import add_swaps
+from whytree.kernels.explain.permutation import Swaps, add_swaps
 from whytree.learn.bagging import sampled_rows
 from whytree.learn.held_out import HeldOutEvaluator
 from whytree.model.scores import squared_errors
@@ -19,8 +19,11 @@ from whytree.threads import in_threads, spans
 # More would narrow the spread, but take longer.
 _MAX_ROWS = 20_000
 _MAX_REPEATS = 20
+# Rows times words. A model of many words has deep trees and wide rows, so fewer are used, but enough to rank columns.
+_MAX_WORD_CELLS = 1 << 26
+_MIN_ROWS = 2000
 
-_JOB_CELLS = 1 << 20  # rows times columns times classes, which bounds a job's memory
+_JOB_CELLS = 1 << 20  # rows times features, or times columns and classes, which bounds a job's memory
 _JOB_ROWS = 2000  # counting each repeat, so that there are jobs enough to share among threads
 
 # These keep the two draws apart from each other, and from all else that is drawn with the model's seed.
@@ -45,7 +48,10 @@ class Importance(dict[str, float]):
         # Adding 0 turns -0 into 0.
         rows = [[printable(name), f"{round(self[name], 4) + 0:.4f}", f"± {self.spread[name]:.4f}"] for name in self]
         table = aligned([["column", "importance", "spread"], *rows])
-        return f"{table}\nThe fall in R² ({self.source}) when a column is shuffled."
+        caption = f"The fall in R² ({self.source}) when a column is shuffled."
+        if self.source == "later rows":
+            caption += " Those are the latest rows, judged by learning only from earlier ones."
+        return f"{table}\n{caption}"
 
 
 class _Baseline(NamedTuple):
@@ -59,10 +65,13 @@ def importance(evaluator: HeldOutEvaluator, threads: int) -> Importance:
     """Each column's permutation importance, with each row judged only by the trees that did not learn from it."""
     votes = evaluator.mean_votes(threads)
     seed = evaluator.model.settings.random_state
-    rows, weights = _rows_to_judge(evaluator, votes, seed)
+    affordable = _MAX_WORD_CELLS // max(1, evaluator.model.features.n_sparse)
+    most_rows = min(_MAX_ROWS, max(_MIN_ROWS, affordable))
+    rows, weights = _rows_to_judge(evaluator, votes, most_rows, seed)
     baseline = _baseline(evaluator.target.take(rows), weights)
-    n_repeats = min(_MAX_REPEATS, max(1, _MAX_ROWS // len(rows)))
+    n_repeats = min(_MAX_REPEATS, max(1, most_rows // len(rows)))
     random = np.random.default_rng([seed, _SHUFFLING_STREAM])
+    # Donors come from the whole table. Among the latest rows alone, a date that sets the level would hardly vary.
     shuffles = np.array([random.permutation(evaluator.table.rows)[rows] for _ in range(n_repeats)])
 
     def sums_for(job: range) -> Array:
@@ -73,7 +82,8 @@ def importance(evaluator: HeldOutEvaluator, threads: int) -> Importance:
         weighted = weights[part, None] * (rises / n_repeats)
         return np.array([weighted.sum(axis=0), weights[part] @ weighted, (weighted * weighted).sum(axis=0)])
 
-    job_size = min(_JOB_ROWS // n_repeats, _JOB_CELLS // (len(evaluator.table.schema) * votes.shape[1]))
+    cells_a_row = max(len(evaluator.model.features), len(evaluator.table.schema) * votes.shape[1])
+    job_size = min(_JOB_ROWS // n_repeats, _JOB_CELLS // cells_a_row)
     sums_by_job = in_threads(sums_for, spans(len(rows), job_size), threads, "Shuffling columns")
     means, crossed, squares = np.sum(sums_by_job, axis=0)
     variances = squares - 2 * means * crossed + means * means * (weights @ weights)  # the sum of w² (x - mean)²
@@ -87,12 +97,12 @@ def importance(evaluator: HeldOutEvaluator, threads: int) -> Importance:
     return Importance(values, spread, evaluator.source)
 
 
-def _rows_to_judge(evaluator: HeldOutEvaluator, votes: Array, seed: int) -> tuple[Array, Array]:
+def _rows_to_judge(evaluator: HeldOutEvaluator, votes: Array, most: int, seed: int) -> tuple[Array, Array]:
     """A sample of the rows that some tree did not learn from, and their weights, which add up to 1."""
     judged = np.flatnonzero(~np.isnan(votes[:, 0]))
     if len(judged) < 2:
         raise WhytreeError("importance needs at least two rows that the model did not learn from")
-    places, weights = sampled_rows(evaluator.target.take(judged), _MAX_ROWS, (seed, _SAMPLING_STREAM))
+    places, weights = sampled_rows(evaluator.target.take(judged), most, (seed, _SAMPLING_STREAM))
     rows = judged[places]
     if evaluator.target.weights is not None:
         weights = weights * evaluator.target.weights[rows]
@@ -132,13 +142,13 @@ def _rises(evaluator: HeldOutEvaluator, rows: Array, donors: Array, votes: Array
 def _vote_changes(evaluator: HeldOutEvaluator, rows: Array, donors: Array, learned: Array) -> Array:
     """By row, column and class, the change in the summed votes of the trees that have not `learned` from the row."""
     n_columns = len(evaluator.table.schema)
-    values = evaluator.table.by_row(rows)
-    donor_values = evaluator.table.by_row(donors)
+    features = evaluator.model.features
+    swaps = Swaps(features.by_row(evaluator.table, rows), features.by_row(evaluator.table, donors), features.sources)
     scratch = np.empty(n_columns, np.int64)
     changes = np.zeros((len(rows), n_columns, evaluator.model.outcome.width))
     first_tree = 0
     for packed in evaluator.model.voting_packs:
-        add_swaps(packed, values, donor_values, learned[first_tree:], scratch, changes)
+        add_swaps(packed, swaps, learned[first_tree:], scratch, changes)
         first_tree += len(packed.starts) - 1
     return changes
 

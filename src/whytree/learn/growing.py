@@ -192,10 +192,15 @@ def _dense_features_tried(context: TrainingContext) -> int:
 
 
 def _sparse_features_tried(context: TrainingContext) -> int:
-    """How many words a node tries: all, in a tree that tries every column, and otherwise the root of their number."""
+    """How many words a node tries: all, in a tree that tries every column, and otherwise the root of their number.
+
+    Where most nodes try only words, they try twice as many, in place of the columns.
+    """
     n_sparse = context.coded.features.n_sparse
     tries_all = not context.settings.forest and context.settings.max_features is None
-    return n_sparse if tries_all else math.isqrt(n_sparse)
+    if tries_all:
+        return n_sparse
+    return math.isqrt(n_sparse) * (2 if context.settings.word_share else 1)
 
 
 def _in_rows(limit: int | float | str, n_rows: int) -> int:

@@ -10,7 +10,6 @@ from whytree.arrays import Array
 from whytree.errors import WhytreeError, listed, quoted
 from whytree.features.coding import encode
 from whytree.features.copies import copies_in, with_copies
-from whytree.features.feature import Features
 from whytree.kernels.compiler.lanes import LANES
 from whytree.kernels.grow.random_draws import draw_again
 from whytree.learn.bagging import mean_of
@@ -113,18 +112,19 @@ def replayed_draws(model: Model, table: Table, groups: Array | None) -> Array | 
     counts = np.empty(table.rows + LANES, np.int32)  # padded, since the kernel stores whole lanes
     drawn = _no_rows(len(model.trees), table.rows)
     seeds = seeds_for(model.settings, len(model.trees))
+    checked = model.trees[:_TREES_CHECKED]
+    leaves = Walker([pack_trees(checked)], model.outcome.width, model.features).leaves(table, 1)
     for number, (tree, seed) in enumerate(zip(model.trees, seeds, strict=True)):
         draw_again(bag, seed, counts)
         is_drawn = counts[: table.rows] > 0
-        if number < _TREES_CHECKED and not _fill_its_leaves(tree, model.features, table, is_drawn):
+        if number < len(checked) and not _fill_its_leaves(tree, leaves[is_drawn, number]):
             return None
         drawn[number] = np.packbits(is_drawn, bitorder="little")
     return drawn
 
 
-def _fill_its_leaves(tree: Tree, features: Features, table: Table, is_drawn: Array) -> bool:
-    """Whether the drawn rows give each leaf as many rows as it counted in training."""
-    leaves = Walker([pack_trees([tree])], tree.width, features).leaves(table, 1)[is_drawn, 0]
+def _fill_its_leaves(tree: Tree, leaves: Array) -> bool:
+    """Whether rows that reach these leaves give each as many as it counted in training."""
     return np.array_equal(np.bincount(leaves, minlength=len(tree)), tree.sizes * tree.is_leaf)
 
 

@@ -19,9 +19,7 @@ _MAX_FOLLOW_UPS = 2  # candidates in each round after the first
 _FIRST_LEAF_SIZE = 5  # Breiman's for regression
 _LEAF_SIZE_FACTOR = 3
 _FEATURES_FACTOR = 2
-# Where words say more than the other columns, a forest does better if most nodes try only words.
-_FIRST_WORD_SHARE = 0.7
-_SECOND_WORD_SHARE = 0.9
+_WORD_SHARE = 0.85  # where words say more than the other columns, a forest does better if so many nodes try only words
 
 # The standard errors by which a candidate must win. More would miss real gains, and fewer would follow noise.
 _STANDARD_ERRORS = 0.6
@@ -86,7 +84,7 @@ def tune(context: TrainingContext, samples: Sequence[TrialRows]) -> tuple[Candid
     """
     time_price = _CALIBRATED_TIME_PRICE if context.calibrates else _TIME_PRICE
 
-    start = starting_candidate(context)
+    start = _with_word_share(starting_candidate(context), context, samples)
     candidates = [start, *_first_steps(start, context)]
     tried = set(candidates)
     best, *challengers = _results(candidates, context, samples)
@@ -105,8 +103,18 @@ def tune(context: TrainingContext, samples: Sequence[TrialRows]) -> tuple[Candid
     return best.candidate, best.trial.halves if is_whole_table else []
 
 
+def _with_word_share(start: Candidate, context: TrainingContext, samples: Sequence[TrialRows]) -> Candidate:
+    """The start, with words given the lead if that does better. It is settled first, since the rest depends on it."""
+    has_both_kinds = context.coded.sparse is not None and not context.has_only_words
+    if not has_both_kinds or context.settings.max_features != "auto":
+        return start
+    plain, worded = _results([start, start._replace(word_share=_WORD_SHARE)], context, samples)
+    saving, _ = worded.trial.saving_over(plain.trial)
+    return worded.candidate if saving > 0 else start
+
+
 def _first_steps(start: Candidate, context: TrainingContext) -> list[Candidate]:
-    """Larger leaves, more columns, more columns with random cuts, and more words, as far as the user allows."""
+    """Larger leaves, more columns, and more columns with random cuts, as far as the user left them open."""
     steps = []
     if context.settings.min_samples_leaf == "auto":
         steps.append(start._replace(min_samples_leaf=round(_FIRST_LEAF_SIZE * context.target.rows_per_case)))
@@ -114,9 +122,6 @@ def _first_steps(start: Candidate, context: TrainingContext) -> list[Candidate]:
     steps.append(more_features)
     if context.settings.splitter == "auto" and not context.has_only_words:
         steps.append(more_features._replace(splitter="random"))
-    has_both_kinds = context.coded.sparse is not None and not context.has_only_words
-    if has_both_kinds and context.settings.max_features == "auto":
-        steps.append(start._replace(word_share=_FIRST_WORD_SHARE))
     return [step for step in steps if step != start]
 
 
@@ -130,9 +135,7 @@ def _follow_ups(start: Candidate, winners: list[Candidate], context: TrainingCon
     """The next candidates: the best step from `start` taken again, and taken together with the second best."""
     best = winners[0]
     candidates = []
-    if best.word_share != start.word_share:
-        candidates.append(best._replace(word_share=_SECOND_WORD_SHARE))
-    elif best.min_samples_leaf != start.min_samples_leaf:
+    if best.min_samples_leaf != start.min_samples_leaf:
         candidates.append(best._replace(min_samples_leaf=_LEAF_SIZE_FACTOR * best.min_samples_leaf))
         candidates.append(_with_more_features(best, context))
     elif best.max_features != start.max_features:

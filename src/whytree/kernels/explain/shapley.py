@@ -9,6 +9,8 @@ That is a polynomial, so Gauss-Legendre points make it exact. The products are s
 over leaves on the way up. Each edge credits its column with its change to (o - z) / f(t), and those add up to it.
 No factor is above 1, so nothing grows with depth. See Yu et al., "Linear TreeSHAP" (2022).
 
+Conditions on a date's parts, or on a text's words, all count as conditions on that one column.
+
 The last axis of every array is a block of rows, which go through the whole tree together in vector lanes.
 """
 
@@ -35,12 +37,13 @@ class WeightedTree(NamedTuple):
     members: Array
     branches: Array  # by node: the number of its children
     weights: Array  # by node: its training weight
+    sources: Array  # by feature: its column
 
 
 class RowBlocks(NamedTuple):
     """The rows to explain, in blocks of equal size. The last is padded."""
 
-    values: Array  # by block, column and row
+    values: Array  # by block, feature and row
     n_rows: int  # without the padding
 
 
@@ -173,18 +176,19 @@ def add_shap_values(
             number = at(path.nodes[level])
             branch = path.n_visited[level]
             if branch == tree.branches[number]:  # no child is left
-                column = tree.nodes[at(path.nodes[level - 1])].rule >> COLUMN_SHIFT
+                column = tree.sources[tree.nodes[at(path.nodes[level - 1])].rule >> COLUMN_SHIFT]
                 _set_credits(path, level, quadrature)
                 _ascend(tree, path, level, first_class, out[block, column], n_rows)
                 path.latest[column] = path.earlier[level]
                 level -= 1
                 continue
             node = tree.nodes[number]
-            column = node.rule >> COLUMN_SHIFT
+            feature = node.rule >> COLUMN_SHIFT
+            column = tree.sources[feature]
             child = node.child + branch
             share = tree.weights[at(child)] / tree.weights[number]
             if branch == 0:
-                _choose_branches(node, tree.members, rows.values[block, column, :n_rows], path.taken[level])
+                _choose_branches(node, tree.members, rows.values[block, feature, :n_rows], path.taken[level])
             path.n_visited[level] = branch + 1
             level += 1
             path.nodes[level] = child
