@@ -185,6 +185,7 @@ def encode(table: Table, threads: int) -> Coded:
 
 def _sparse_codes(by_row: Any) -> SparseCodes:
     by_feature = by_row.tocsc()
+    by_row = by_feature.tocsr()  # which sorts each row's features, so that draws do not depend on how they were found
     return SparseCodes(
         row_starts=by_row.indptr.astype(np.int64),
         features=by_row.indices.astype(np.int32, copy=False),

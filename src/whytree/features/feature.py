@@ -4,6 +4,7 @@ The first features are the columns themselves. The parts of each date come next,
 split names a feature by that number. Words are *sparse*: they are held only where they occur. The rest are *dense*.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -15,10 +16,11 @@ import numpy as np
 from whytree.arrays import Array
 from whytree.features.dates import MONTHS, WEEKDAYS, part_values
 from whytree.features.words import WordIndex
-from whytree.kernels.layout import PRESENT
+from whytree.kernels.layout import FLAGS_PER_CELL, FLAGS_SHIFT, PRESENT
 from whytree.table.schema import Column, DatePart, Kind, Schema, Texts
 from whytree.table.table import Table
 
+_FLAGS = 2.0 ** np.arange(FLAGS_PER_CELL)
 _word_indexes: WeakKeyDictionary[Texts, WordIndex] = WeakKeyDictionary()
 
 
@@ -113,19 +115,47 @@ class Features:
 
     def by_row(self, table: Table, rows: range | Array) -> Array:
         """Every feature's value in a few of a table's rows, in an array like that of `Table.by_row`."""
-        cells = table.by_row(rows)
         if not self.has_derived:
-            return cells
-        values = np.zeros((len(cells), len(self)))
+            return table.by_row(rows)
+        values = self._with_parts(table.by_row(rows), len(self))
+        holders, words = self._words_of(table, values)
+        values[holders, self.n_dense + words] = PRESENT
+        values.flags.writeable = False
+        return values
+
+    @property
+    def packed_width(self) -> int:
+        """The number of cells in a `packed` row."""
+        return self.n_dense + math.ceil(self.n_sparse / FLAGS_PER_CELL)
+
+    def packed(self, table: Table, rows: range | Array) -> tuple[Array, int | None]:
+        """`by_row` with the words as bits, so that many rows fit in the cache; and the first word's number, if any."""
+        if not self.n_sparse:
+            return self.by_row(table, rows), None
+        values = self._with_parts(table.by_row(rows), self.packed_width)
+        holders, words = self._words_of(table, values)
+        cells = holders * self.packed_width + self.n_dense + (words >> FLAGS_SHIFT)
+        np.add.at(values.reshape(-1), cells, _FLAGS[words & (FLAGS_PER_CELL - 1)])
+        values.flags.writeable = False
+        return values, self.n_dense
+
+    def _with_parts(self, cells: Array, width: int) -> Array:
+        """Rows of this width that have these cells of the user's columns, then their parts, and then zeros."""
+        values = np.zeros((len(cells), width))
         values[:, : len(self.schema)] = cells
         for number, part in enumerate(self._part_values([cells[:, place] for place in self.dated]), len(self.schema)):
             values[:, number] = part
-        for place in self.worded:
-            words = self._words_in(table, place, cells[:, place])
-            holders = np.repeat(np.arange(len(cells)), np.diff(words.indptr))
-            values[holders, self._first_words[place] + words.indices] = PRESENT
-        values.flags.writeable = False
         return values
+
+    def _words_of(self, table: Table, values: Array) -> tuple[Array, Array]:
+        """For each word in some of a table's rows: the row's place among them, and the word's among sparse features."""
+        holders = [np.empty(0, np.int64)]
+        words = [np.empty(0, np.int32)]
+        for place in self.worded:
+            matrix = self._words_in(table, place, values[:, place])
+            holders.append(np.repeat(np.arange(len(values)), np.diff(matrix.indptr)))
+            words.append(matrix.indices + (self._first_words[place] - self.n_dense))
+        return np.concatenate(holders), np.concatenate(words)
 
     def dense_table(self, table: Table) -> Table:
         """The dense features as a table of their own. A text is 0 there unless it is blank."""

@@ -64,3 +64,8 @@ class SparseCodes(NamedTuple):
     features: Array
     feature_starts: Array  # the same for each feature's rows
     rows: Array
+
+
+# For the walker, a row's sparse features follow its dense ones as bits, 2 ** this to a cell, the first lowest.
+FLAGS_SHIFT = 5
+FLAGS_PER_CELL = 1 << FLAGS_SHIFT

@@ -10,7 +10,7 @@ from whytree.arrays import Array
 from whytree.features.feature import Features
 from whytree.kernels.layout import PackedTrees
 from whytree.kernels.node_bits import KIND, LEAF
-from whytree.kernels.predict.walker import LOCATION_WIDTH, OutOfBag, locate_trees, walk_row, walk_trees
+from whytree.kernels.predict.walker import LOCATION_WIDTH, OutOfBag, Rows, locate_trees, walk_row, walk_trees
 from whytree.table.table import Table
 from whytree.threads import in_threads, spans
 
@@ -59,7 +59,7 @@ class Walker:
         """By row and class, the sum of the trees' predictions, or of their `hard` votes."""
         sums = np.zeros((table.rows, self.width))
 
-        def add(rows: slice, values: Array, only_thresholds: bool) -> None:
+        def add(rows: slice, values: Rows, only_thresholds: bool) -> None:
             walk_trees(self.trees, values, only_thresholds, hard, (sums[rows], _NO_LEAVES), _EVERY_TREE_VOTES)
 
         self._each_block(table, threads, add)
@@ -77,7 +77,7 @@ class Walker:
         voters = np.zeros(table.rows, np.int64)
         drawn = np.require(drawn, requirements=["C", "W"])  # other flags would compile the kernel again
 
-        def add(rows: slice, values: Array, only_thresholds: bool) -> None:
+        def add(rows: slice, values: Rows, only_thresholds: bool) -> None:
             block_places = np.arange(rows.start, rows.stop) if places is None else places[rows]
             out_of_bag = (drawn, block_places, voters[rows])
             walk_trees(self.trees, values, only_thresholds, hard, (sums[rows], _NO_LEAVES), out_of_bag)
@@ -95,22 +95,22 @@ class Walker:
         """By row and tree, the leaf that it reaches."""
         leaves = np.empty((table.rows, len(self.trees)), np.int64)
 
-        def find(rows: slice, values: Array, only_thresholds: bool) -> None:
+        def find(rows: slice, values: Rows, only_thresholds: bool) -> None:
             walk_trees(self.trees, values, only_thresholds, False, (_NO_SUMS, leaves[rows]), _EVERY_TREE_VOTES)
 
         self._each_block(table, threads, find)
         return leaves
 
-    def _each_block(self, table: Table, threads: int, visit: Callable[[slice, Array, bool], None]) -> None:
+    def _each_block(self, table: Table, threads: int, visit: Callable[[slice, Rows, bool], None]) -> None:
         """Call `visit` with each block's rows, its values and `only_thresholds`. Each thread gets as many blocks."""
         n_walks = table.rows * len(self.trees)
         only_thresholds = self.only_thresholds  # found once, before the threads start
         if n_walks < _THREADED_FROM:
             threads = 1
-        n_cells = table.rows * len(self.features)
+        n_cells = table.rows * self.features.packed_width
         n_blocks = threads * max(1, -(-n_cells // (_BLOCK_CELLS * threads)))
         in_threads(
-            lambda rows: visit(slice(rows.start, rows.stop), self.features.by_row(table, rows), only_thresholds),
+            lambda rows: visit(slice(rows.start, rows.stop), self.features.packed(table, rows), only_thresholds),
             spans(table.rows, -(-table.rows // n_blocks)),
             threads,
             "Predicting" if n_walks >= _PROGRESS_FROM else None,

@@ -9,7 +9,7 @@ from whytree.kernels.compiler.intrinsics import as_float, at, nearest, pick, pla
 from whytree.kernels.compiler.jit import called, inlined, kernel, kernel_of_short_loops
 from whytree.kernels.compiler.views import after, array_at, local_array
 from whytree.kernels.grow.sorting import place_in
-from whytree.kernels.layout import LEAF_STAT, NODE
+from whytree.kernels.layout import FLAGS_PER_CELL, FLAGS_SHIFT, LEAF_STAT, NODE, PRESENT
 from whytree.kernels.node_bits import (
     BLANK_SECOND,
     COLUMN_SHIFT,
@@ -46,18 +46,20 @@ _LIKE_INT32 = np.empty(0, np.int32)
 _LIKE_ROW_WALKS = np.empty(0, [("node", "u4"), ("row_start", "u4")])  # `row_start` is the place of the row's first cell
 _LIKE_TREE_WALKS = np.empty(0, [("node", "u4"), ("tree", "u4")])
 
-# The two groups of arrays that `walk_trees` takes. They are plain tuples, since Numba takes about a microsecond to find
+# The groups of arrays that `walk_trees` takes. They are plain tuples, since Numba takes about a microsecond to find
 # the type of a named one, which would show on a few rows.
+Rows: TypeAlias = tuple[Array, int | None]  # values, and the first sparse feature if those are packed as bits
 Outputs: TypeAlias = tuple[Array, Array]  # sums, leaves
 OutOfBag: TypeAlias = tuple[Array, Array, Array]  # drawn, places, voters
 
 
 class _Tree(NamedTuple):
-    """The arrays of one tree."""
+    """The arrays of one tree, and how to read the rows that it is given."""
 
     nodes: Array
     leaf_stats: Array
     members: Array
+    first_sparse: int | None
 
 
 @inlined
@@ -91,14 +93,25 @@ def branch_of(node: Any, value: float, members: Array) -> int:
 
 
 @inlined
-def _next_node(node: Any, row: Array, members: Array, simple: bool) -> int:
+def _value_of(feature: int, row: Array, first_sparse: int | None) -> float:
+    """A feature's value in a row. If there are no sparse features, the rest of this is not compiled."""
+    if first_sparse is None:
+        return row[at(feature)]
+    place = feature - first_sparse
+    cell = row[at(pick(place < 0, feature, first_sparse + (place >> FLAGS_SHIFT)))]
+    flag = nearest(cell) >> (place & (FLAGS_PER_CELL - 1)) & 1
+    return pick(place < 0, cell, PRESENT * flag)
+
+
+@inlined
+def _next_node(node: Any, row: Array, tree: _Tree, simple: bool) -> int:
     """The child that a row goes to. A leaf leads to itself.
 
     `simple` is for trees that have only thresholds, and rows that have no blanks.
     """
-    value = row[at(node.rule >> COLUMN_SHIFT)]
+    value = _value_of(node.rule >> COLUMN_SHIFT, row, tree.first_sparse)
     first_child = node.child  # read before the branch is found, which is measurably quicker
-    branch = int(value > as_float(node.test)) if simple else branch_of(node, value, members)
+    branch = int(value > as_float(node.test)) if simple else branch_of(node, value, tree.members)
     return first_child + branch
 
 
@@ -106,14 +119,13 @@ def _next_node(node: Any, row: Array, members: Array, simple: bool) -> int:
 def _walk(tree: _Tree, cells: Array, simple: bool, n_walking: int, walks: Array, ended: Array) -> None:
     """Take the first `n_walking` walks down to their leaves, a level at a time, and leave them in `ended`."""
     nodes = tree.nodes
-    members = tree.members
     n_ended = 0
     n_steps = _FIRST_STEPS
     while n_walking:
         for _ in range(n_steps):
             for i in range(n_walking):
                 walk = walks[i]
-                walk.node = _next_node(nodes[walk.node], after(cells, walk.row_start), members, simple)
+                walk.node = _next_node(nodes[walk.node], after(cells, walk.row_start), tree, simple)
         n_steps = _LATER_STEPS
 
         # One more step, in which each walk is written to both lists but counted in only one. That needs no branch.
@@ -125,7 +137,7 @@ def _walk(tree: _Tree, cells: Array, simple: bool, n_walking: int, walks: Array,
             node = nodes[number]
             if_kept = walks[at(n_kept)]
             if_ended = newly_ended[at(i - n_kept)]
-            child = _next_node(node, after(cells, row_start), members, simple)
+            child = _next_node(node, after(cells, row_start), tree, simple)
             is_split = node.rule & LEAF == 0
             if_kept.node = child
             if_kept.row_start = row_start
@@ -191,12 +203,13 @@ def locate_trees(nodes: Array, leaf_stats: Array, members: Array, starts: Array,
 
 
 @inlined
-def _tree_at(locations: Array, number: int) -> _Tree:
+def _tree_at(locations: Array, number: int, first_sparse: int | None) -> _Tree:
     location = locations[at(number)]
     return _Tree(
         array_at(location[0], location[_N_ARRAYS], _LIKE_NODES),
         array_at(location[1], location[_N_ARRAYS + 1], _LIKE_LEAF_STATS),
         array_at(location[2], location[_N_ARRAYS + 2], _LIKE_INT32),
+        first_sparse,
     )
 
 
@@ -210,9 +223,9 @@ def _any_blank(values: Array) -> bool:
 
 @kernel
 def walk_trees(
-    locations: Array, values: Array, only_thresholds: bool, hard: bool, outputs: Outputs, out_of_bag: OutOfBag
+    locations: Array, rows: Rows, only_thresholds: bool, hard: bool, outputs: Outputs, out_of_bag: OutOfBag
 ) -> None:
-    """Send each row of `values` down each tree.
+    """Send each of the rows down each tree.
 
     Each tree's prediction is added to `sums`, by row and class, where `hard` gives a leaf's top class a whole vote. The
     leaf is written in `leaves`, by row and tree. Either is left out if it is empty.
@@ -220,6 +233,7 @@ def walk_trees(
     Unless `voters` is empty, a tree passes over the rows that it learned from, and the others count it in `voters`.
     `drawn` has a bit for each tree and training row. `places` has each row's place among those, or a negative number.
     """
+    values, first_sparse = rows
     sums, leaves = outputs
     drawn, places, voters = out_of_bag
     n_rows, n_columns = values.shape
@@ -228,7 +242,7 @@ def walk_trees(
     cells = array_at(values.ctypes.data, values.size, values[0])
     simple = only_thresholds and not _any_blank(cells)
     for number in range(len(locations)):
-        tree = _tree_at(locations, number)
+        tree = _tree_at(locations, number, first_sparse)
         if len(tree.nodes) < _PREFETCHED_NODES_PER_ROW * n_rows:
             for node in range(0, len(tree.nodes), _NODES_PER_CACHE_LINE):
                 prefetch(tree.nodes, node)
@@ -276,16 +290,16 @@ def walk_row(locations: Array, values: Array, only_thresholds: bool, hard: bool,
             for i in range(n_walking):
                 node_number = walks[i].node
                 tree_number = walks[i].tree
-                tree = _tree_at(locations, first + tree_number)
+                tree = _tree_at(locations, first + tree_number, None)
                 node = tree.nodes[node_number]
                 reached[tree_number] = node_number
                 if_kept = walks[at(n_kept)]
-                if_kept.node = _next_node(node, row, tree.members, simple)
+                if_kept.node = _next_node(node, row, tree, simple)
                 if_kept.tree = tree_number
                 n_kept += node.rule & LEAF == 0
             n_walking = n_kept
         for i in range(n_trees):
-            tree = _tree_at(locations, first + i)
+            tree = _tree_at(locations, first + i, None)
             _add_leaf(tree.nodes[at(reached[i])].test, tree.leaf_stats, hard, total)
     top = 0
     for i in range(len(total)):

@@ -15,7 +15,7 @@ from whytree.kernels.grow.packing import row_of, rows_in
 from whytree.kernels.grow.partition import Partition, partition
 from whytree.kernels.grow.random_draws import random_below, random_bits
 from whytree.kernels.grow.sparse.state import SparseBuffers
-from whytree.kernels.grow.sparse.sums import sum_features
+from whytree.kernels.grow.sparse.sums import sum_features, weight_count_in
 from whytree.kernels.grow.split_rules import (
     Criterion,
     beats,
@@ -86,7 +86,7 @@ def _best_feature(node: NodeStats, seed: int, context: GrowerContext, buffers: S
     tally = buffers.tally[0]
     listed = buffers.listed
     criterion = criterion_for(node.weight_count >> params.weight_shift, context)
-    is_random = params.max_sparse < tally.n_live
+    is_random = params.forest | (params.max_sparse < tally.n_live)
     best_feature = plain(-1)
     best_gain = -math.inf
     best_left = plain(0)
@@ -99,7 +99,7 @@ def _best_feature(node: NodeStats, seed: int, context: GrowerContext, buffers: S
             n_drawn += 1
         feature = listed[at(place)]
         sums = buffers.sums[at(feature)]
-        left = _weight_count(sums, node, context)
+        left = weight_count_in(sums, node, context)
         if (left == 0) | (not large_enough(left, node, params)):
             tally.n_live -= 1
             listed[at(place)] = listed[at(tally.n_live)]
@@ -115,17 +115,9 @@ def _best_feature(node: NodeStats, seed: int, context: GrowerContext, buffers: S
             best_feature = feature
             best_gain = gain
             best_left = left
+            if params.forest and gain >= node.cost - node.tolerance:  # nothing beats pure branches
+                break
     return SparseSplit(best_feature, best_gain, best_left, n_tried)
-
-
-@inlined
-def _weight_count(sums: Array, node: NodeStats, context: GrowerContext) -> int:
-    if not context.params.n_classes:
-        return sums[0]
-    total = 0
-    for i in range(node.n_classes):
-        total += sums[at(context.work.present_classes[i])]
-    return total
 
 
 @inlined

@@ -8,15 +8,20 @@ node has at most half of its parent's rows, and so at most log2(rows) times in a
 import math
 from typing import Any
 
-from whytree.kernels.compiler.intrinsics import at, plain
+from whytree.arrays import Array
+from whytree.kernels.compiler.intrinsics import at, plain, prefetch
 from whytree.kernels.compiler.jit import called, inlined
-from whytree.kernels.grow.packing import label_of, row_of, weight_count_of
+from whytree.kernels.compiler.views import sliced
+from whytree.kernels.grow.packing import label_of, row_of, rows_in, weight_count_of
 from whytree.kernels.grow.sparse.state import SparseBuffers
 from whytree.kernels.grow.state import GrowerContext, NodeStats
 
 _FIXED_POINT_RANGE = 2.0**61  # no sum of target sums is larger, so each fits an int64 with room to spare
 # A node whose cost is a smaller share of that of the node where the sums began starts afresh, to keep its precision.
 _MIN_COST_SHARE = 2.0**-50
+_STORED_PER_FEATURE = 3
+_ROWS_AHEAD = 4  # a node's rows lie far apart, so each is asked for while those before it are added
+_FEATURES_PER_CACHE_LINE = 16
 
 
 @inlined
@@ -42,8 +47,35 @@ def sum_features(node: NodeStats, context: GrowerContext, buffers: SparseBuffers
         tally.steps_per_unit = _FIXED_POINT_RANGE / reach
         _add_samples(node.start, node.stop, plain(1), context, buffers)
         tally.n_live = tally.n_listed
+        if context.params.min_leaf_rows > 1:
+            _set_aside_rare(tally, node, context, buffers)
     tally.start = node.start
     tally.stop = node.stop
+
+
+@inlined
+def weight_count_in(sums: Array, node: NodeStats, context: GrowerContext) -> int:
+    """The weight_count of the node's rows that have a feature, from its sums."""
+    if not context.params.n_classes:
+        return sums[0]
+    total = 0
+    for i in range(node.n_classes):
+        total += sums[at(context.work.present_classes[i])]
+    return total
+
+
+@inlined
+def _set_aside_rare(tally: Any, node: NodeStats, context: GrowerContext, buffers: SparseBuffers) -> None:
+    """Move the features with too few rows for a leaf behind the live ones. One pass is quicker than drawing each."""
+    listed = buffers.listed
+    n_live = 0
+    for place in range(tally.n_listed):
+        feature = listed[place]
+        listed[place] = listed[at(n_live)]
+        listed[at(n_live)] = feature
+        n_rows = rows_in(weight_count_in(buffers.sums[at(feature)], node, context), context.params)
+        n_live += n_rows >= context.params.min_leaf_rows
+    tally.n_live = n_live
 
 
 @inlined
@@ -66,7 +98,13 @@ def _add_samples(start: int, stop: int, sign: int, context: GrowerContext, buffe
     row_starts = buffers.codes.row_starts
     features = buffers.codes.features
     n_listed = tally.n_listed
+    # Rows that hold several values for every feature have most of them, and it is quicker to list them all.
+    n_stored = (stop - start) * len(features) // len(buffers.marks)
+    lists = sign > 0 and n_stored < _STORED_PER_FEATURE * len(buffers.is_listed)
     for place in range(start, stop):
+        ahead = row_starts[at(row_of(context.work.samples[at(min(place + _ROWS_AHEAD, stop - 1))], params))]
+        prefetch(features, ahead)
+        prefetch(features, ahead + _FEATURES_PER_CACHE_LINE)
         sample = context.work.samples[at(place)]
         row = row_of(sample, params)
         label = at(label_of(sample, params))
@@ -77,13 +115,21 @@ def _add_samples(start: int, stop: int, sign: int, context: GrowerContext, buffe
             target_sum = sign * int(distance * (sample >> params.weight_shift) * tally.steps_per_unit)
             tally.target_sum += target_sum
 
-        for stored in range(at(row_starts[at(row)]), at(row_starts[at(row + 1)])):
-            feature = at(features[stored])
-            buffers.sums[feature, label] += weight_count
-            if not params.n_classes:
-                buffers.sums[feature, 1] += target_sum
-            if sign > 0:  # the next writes over this entry unless the feature is new, which spares a branch
-                buffers.listed[at(n_listed)] = feature
-                n_listed += 1 - buffers.is_listed[feature]
-                buffers.is_listed[feature] = 1
+        stored = sliced(features, row_starts[at(row)], row_starts[at(row + 1)])
+        if not params.n_classes:
+            for i in range(len(stored)):
+                buffers.sums[at(stored[i]), 0] += weight_count
+                buffers.sums[at(stored[i]), 1] += target_sum
+        else:
+            for i in range(len(stored)):
+                buffers.sums[at(stored[i]), label] += weight_count
+        if lists:  # the next writes over each entry unless its feature is new, which spares a branch
+            for i in range(len(stored)):
+                buffers.listed[at(n_listed)] = stored[i]
+                n_listed += 1 - buffers.is_listed[at(stored[i])]
+                buffers.is_listed[at(stored[i])] = 1
+    if sign > 0 and not lists:
+        n_listed = len(buffers.is_listed)
+        for feature in range(n_listed):
+            buffers.listed[feature] = feature
     tally.n_listed = n_listed
