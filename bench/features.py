@@ -18,6 +18,8 @@ from speed import peak_memory
 
 import whytree
 
+MANY_TEXTS = 20_000
+
 
 def sales(rows: int) -> tables.Data:
     """Five years of rows in order of time, with a trend, a season, a week and a day, and five other columns."""
@@ -57,16 +59,21 @@ def time_words(name: str, data: tables.Data) -> None:
     texts = data.X[prose].fill_null("").to_list()
     others = tables.Data(data.X.drop(prose), data.y, True).as_numbers() if data.X.width > 1 else None
     counter = CountVectorizer(binary=True, min_df=6)
-    theirs = ensemble.RandomForestClassifier(n_jobs=-1)
+    # On a large table scikit-learn would take many minutes, so it grows a tenth of its trees and their time is scaled.
+    scale = 10 if len(texts) > MANY_TEXTS else 1
+    theirs = ensemble.RandomForestClassifier(100 // scale, n_jobs=-1)
 
     def with_others(words):
         return words if others is None else hstack([words, others], format="csr")
 
     forest, tree = data.model(forest=True), data.model(forest=False)
     fit = seconds(lambda: forest.fit(data.X, data.y))
-    their_fit = seconds(lambda: theirs.fit(with_others(counter.fit_transform(texts)), data.y))
+    matrix = with_others(counter.fit_transform(texts))
+    their_fit = seconds(lambda: with_others(counter.fit_transform(texts)))
+    their_fit += scale * seconds(lambda: theirs.fit(matrix, data.y))
     walk = seconds(lambda: forest.predict(data.X))
-    their_walk = seconds(lambda: theirs.predict(with_others(counter.transform(texts))))
+    their_walk = seconds(lambda: with_others(counter.transform(texts)))
+    their_walk += scale * seconds(lambda: theirs.predict(matrix))
     one_row = seconds(lambda: forest.predict(data.X[:1]), repeats=50)
     of_tree = seconds(lambda: tree.fit(data.X, data.y))
     figures = f"{fit:8.2f}{their_fit / fit:7.1f}x{walk:9.3f}{their_walk / walk:7.1f}x{one_row * 1e3:9.2f}{of_tree:9.2f}"

@@ -82,14 +82,13 @@ def tune(context: TrainingContext, samples: Sequence[TrialRows]) -> tuple[Candid
 
     It starts from Breiman's values and tries a step in each direction. Only the directions that win are followed.
     """
-    time_price = _CALIBRATED_TIME_PRICE if context.calibrates else _TIME_PRICE
 
     start = _with_word_share(starting_candidate(context), context, samples)
     candidates = [start, *_first_steps(start, context)]
     tried = set(candidates)
     best, *challengers = _results(candidates, context, samples)
     for round_number in range(1, _ROUNDS + 1):
-        winners = _winners(challengers, best, time_price)
+        winners = _winners(challengers, best, context)
         if not winners:
             break
         follow_ups = _follow_ups(best.candidate, [winner.candidate for winner in winners], context)
@@ -146,19 +145,23 @@ def _follow_ups(start: Candidate, winners: list[Candidate], context: TrainingCon
     return list(dict.fromkeys(candidates))[:_MAX_FOLLOW_UPS]
 
 
-def _winners(challengers: list[_Result], best: _Result, time_price: float) -> list[_Result]:
+def _winners(challengers: list[_Result], best: _Result, context: TrainingContext) -> list[_Result]:
     """The challengers that beat the best so far, with the widest margin first."""
-    margins = {result: _margin(result, best, time_price) for result in challengers}
+    margins = {result: _margin(result, best, context) for result in challengers}
     return sorted((result for result in challengers if margins[result] > 0), key=lambda result: -margins[result])
 
 
-def _margin(result: _Result, best: _Result, time_price: float) -> float:
+def _margin(result: _Result, best: _Result, context: TrainingContext) -> float:
     """The loss that a candidate saves over the best, after allowing for noise and for the time that it would add."""
     saving, error = result.trial.saving_over(best.trial)
     loss = best.trial.losses.sum()
     at_stake = max(0.0, min(loss, 1 - loss)) + _LOSS_FLOOR  # a forest that explains little is judged by that little
     doublings = math.log2(result.cost / best.cost)
-    return float(saving - _STANDARD_ERRORS * error - time_price * at_stake * doublings)
+    time_price = _CALIBRATED_TIME_PRICE if context.calibrates else _TIME_PRICE
+    # Later rows all share the errors of the last few leaves, so there larger leaves get the benefit of the doubt.
+    is_safer = context.later is not None and result.candidate.min_samples_leaf > best.candidate.min_samples_leaf
+    doubt = -error if is_safer else error
+    return float(saving - _STANDARD_ERRORS * doubt - time_price * at_stake * doublings)
 
 
 def _results(candidates: list[Candidate], context: TrainingContext, samples: Sequence[TrialRows]) -> list[_Result]:
