@@ -88,7 +88,7 @@ def test_the_same_model_scores_and_notes(whytree, model, options, trap):
         ("n", np.arange(400), "a row number"),
         ("customer_id", np.arange(400) * 7 % 401, "an ID"),
         ("code", [f"C{number}" for number in range(400)], "an ID"),
-        ("remark", [f"seen on day {number}" for number in range(400)], "free text with no word to learn from"),
+        ("remark", [f"seen on day {number}" for number in range(400)], "free text"),
     ],
 )
 def test_the_command_leaves_an_id_out_and_the_library_warns_of_it(whytree, name, values, what):

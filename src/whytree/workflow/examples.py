@@ -14,7 +14,7 @@ from whytree.table.schema import Column, FileConventions, Kind, LabelIndex
 from whytree.table.sheet import ReadOptions, Sheet
 from whytree.table.target import Target, read_weights
 from whytree.workflow.guesses import are_labels, target_from, useless_columns
-from whytree.workflow.identifiers import is_prose
+from whytree.workflow.identifiers import FREE_TEXT, WHEN_TEXT_IS_USED, is_prose
 
 _MAX_NAMED = 12  # columns in one message
 
@@ -72,6 +72,8 @@ def examples_in(data: Path, choices: ColumnChoices, reading: ReadOptions, whole:
     if left_out:
         reasons = [f"{quoted(name)} ({why})" for name, why in left_out.items()]
         summary.append(f"Left out {listed(reasons, most=_MAX_NAMED)}; --keep keeps one.")
+    if FREE_TEXT in left_out.values():
+        summary.append(f"{WHEN_TEXT_IS_USED.capitalize()}.")
     if choices.weight is not None and choices.weight == sheet.weight:
         summary.append("The rows have the weights that the file gives them.")
 

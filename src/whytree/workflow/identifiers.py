@@ -13,12 +13,14 @@ import numpy as np
 from whytree.arrays import Array
 from whytree.features.coding import Coded
 from whytree.features.prose import has_common_words, may_be_prose
+from whytree.features.words import MIN_TEXTS
 from whytree.table.schema import Kind, spelled
 
 if TYPE_CHECKING:
     import polars as pl
 
-_FREE_TEXT = "free text with no word to learn from"
+FREE_TEXT = "free text"
+WHEN_TEXT_IS_USED = f"text is learned from only if some word is in {MIN_TEXTS} or more different texts, but not in all"
 _MIN_IDS = 8  # distinct values: fewer are all different too easily
 _DISTINCT_TEXT = 0.5  # the share of the rows that must differ, for text to be an ID or free text
 _DISTINCT_NUMBERS = 0.9  # and for whole numbers, which are more often all different for good reasons
@@ -43,7 +45,7 @@ def identifiers_in_table(coded: Coded) -> dict[str, str]:
         what = None
         if column.kind == Kind.CATEGORY:
             what = _as_text(int(levels[place]), table.rows, column.categories)
-            if what == _FREE_TEXT and column.is_declared:
+            if what == FREE_TEXT and column.is_declared:
                 what = "free text, given as categories"
         elif column.kind == Kind.NUMBER and not column.is_clock:
             what = _as_numbers(column.name, int(levels[place]), table.rows, partial(table.column, place))
@@ -85,7 +87,7 @@ def _as_text(distinct: int, rows: int, labels: Any) -> str | None:
         return None
     texts = [spelled(label) for label in labels[:: 1 + distinct // _LOOKED_AT]]
     if 2 * sum(" " in text for text in texts) > len(texts):
-        return _FREE_TEXT
+        return FREE_TEXT
     if 2 * sum(len(_UNSPACED_LETTER.findall(text)) > _LONGEST_NAME for text in texts) > len(texts):
         return "text with no spaces between its words"
     return "an ID"

@@ -12,7 +12,7 @@ from whytree.learn.growing import TrainingContext
 from whytree.learn.outliers import far_out_note, far_out_rows
 from whytree.learn.validation import FOLDS
 from whytree.table.target import Target
-from whytree.workflow.identifiers import identifiers_in_table
+from whytree.workflow.identifiers import FREE_TEXT, WHEN_TEXT_IS_USED, identifiers_in_table
 from whytree.workflow.leaks import leaking_columns
 
 _SMALL_TABLE = 100  # rows. Under this, a class needs only one row in each fold to be scored, and not two.
@@ -55,11 +55,12 @@ def _tell_of_time(context: TrainingContext) -> None:
 def _warn_of_identifiers(context: TrainingContext, trusted: Collection[str]) -> None:
     if context.timeline is not None:
         trusted = [*trusted, context.coded.table.schema[context.timeline.column].name]
-    found = [
-        f"{quoted(name)} ({what})" for name, what in identifiers_in_table(context.coded).items() if name not in trusted
-    ]
+    identifiers = {name: what for name, what in identifiers_in_table(context.coded).items() if name not in trusted}
+    found = [f"{quoted(name)} ({what})" for name, what in identifiers.items()]
     if found:
         advice = "leave it out" if len(found) == 1 else "leave them out"
+        if FREE_TEXT in identifiers.values():
+            advice += f" ({WHEN_TEXT_IS_USED})"
         warn(f"{listed(found)} can teach nothing about new rows, and may mislead the model; {advice}")
 
 
