@@ -43,6 +43,8 @@ def fit(
     ] = None,
     no_time: Annotated[bool, Option("--no-time", help="Judge on rows from any time.")] = False,
     balanced: Annotated[bool, Option("--balanced", help="Give every class the same weight in all.")] = False,
+    threshold: options.Threshold = None,
+    cost: options.Cost = None,
     criterion: options.Criterion = None,
     multiway: options.Multiway = None,
     prune: Annotated[
@@ -98,6 +100,8 @@ def fit(
         examples = examples_in(files[0], choices, reading, whole=len(files) == 1)
         given["time"] = None if no_time else examples.time or Settings.time
         settings = _settings(given, balanced, classify=examples.target.outcome.classes is not None)
+        if not cluster:  # so that a mistake is found before the work. A cluster's first file may lack a class.
+            options.decision_among(threshold, cost, examples.target.outcome)
         say("\n".join(examples.summary))
         if cluster:
             say(f"Reading {counted(len(files), 'file')} in that way on the cluster.")
@@ -105,6 +109,9 @@ def fit(
         else:
             fitted = _fit_here(examples, settings, thread_count(n_jobs))
         model = fitted.model
+        if decision := options.decision_among(threshold, cost, model.outcome):
+            model = replace(model, decision=decision)
+            fitted = fitted._replace(model=model)
         if output is not None:
             save_model(model, output)
         if as_json:

@@ -11,6 +11,8 @@ from whytree.errors import WhytreeError, listed, printable, quoted
 from whytree.model.settings import Settings
 
 if TYPE_CHECKING:
+    from whytree.model.decision import DecisionRule
+    from whytree.table.target import Outcome
     from whytree.workflow.examples import ColumnChoices
 
 Data = Annotated[Path, Argument(metavar="DATA", help="CSV, Excel, Parquet, ARFF or JSON lines; - is standard input.")]
@@ -25,6 +27,12 @@ Cluster = Annotated[
 TreeNumber = Annotated[int | None, Option(metavar="N", help="Tree N of a forest, counting from 0.")]
 Answers = Annotated[
     str | None, Option("--target", "-t", metavar="COLUMN", help="The true answers.  [default: as in training]")
+]
+Threshold = Annotated[
+    str | None, Option(metavar="CLASS=P", help="Give this class from this probability up, as in bad=0.2.")
+]
+Cost = Annotated[
+    list[str] | None, Option(metavar="CLASS=X", help="Missing this class costs X, and any other 1. May be repeated.")
 ]
 TopLevels = Annotated[int | None, Option(min=0, metavar="N", help="Show only the top N levels.")]
 
@@ -108,6 +116,31 @@ def column_choices_among(given: dict[str, Any]) -> "ColumnChoices":
         keep=given["keep"] or (),
         kinds=kinds,
     )
+
+
+def by_class(given: Sequence[str] | None, option: str) -> dict[str, float]:
+    """The numbers in an option's values, each of which is CLASS=NUMBER. A class may hold an equals sign itself."""
+    numbers = {}
+    for text in given or ():
+        label, mark, number = text.rpartition("=")
+        try:
+            numbers[label] = float(number.removesuffix("%")) / (100 if number.endswith("%") else 1)
+        except ValueError:
+            mark = ""
+        if not mark:
+            raise WhytreeError(f"{option} takes CLASS=NUMBER, not {quoted(text)}")
+    return numbers
+
+
+def decision_among(threshold: str | None, costs: Sequence[str] | None, outcome: "Outcome") -> "DecisionRule | None":
+    """The rule that --threshold or --cost asks for, if either is given."""
+    from whytree.model.decision import cost_rule, threshold_rule
+
+    if threshold is not None and costs:
+        raise WhytreeError("give --threshold or --cost, and not both")
+    if threshold is not None:
+        return threshold_rule(outcome, *by_class([threshold], "--threshold").popitem())
+    return cost_rule(outcome, by_class(costs, "--cost")) if costs else None
 
 
 def check_output(output: Path | None, *inputs: Path, suffixes: Sequence[str] = ()) -> None:

@@ -17,6 +17,7 @@ from sklearn.exceptions import DataConversionWarning, NotFittedError
 from whytree.arrays import Array
 from whytree.errors import WhytreeError
 from whytree.learn.fitting import Fit
+from whytree.model.decision import cost_rule, threshold_rule
 from whytree.model.file import save_model
 from whytree.model.model import Model
 from whytree.model.scores import score_of
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
 
 # scikit-learn's options that whytree lacks. Each is accepted only at the value that turns it off.
 _LACKING = {"monotonic_cst": None, "warm_start": False}
+_FROM_THE_FIT = {"oob_score_", "oob_decision_function_", "oob_prediction_", "agreement_"}
 _FLOAT = np.dtype(np.float64)
 _SEEDS = 2**31 - 1  # as many as scikit-learn draws its seeds from
 
@@ -118,9 +120,15 @@ class Estimator(BaseEstimator):
     def with_names(self, names: Iterable[Any]) -> Self:
         """A copy whose columns have these names, such as an encoder's `get_feature_names_out()`."""
         model = self._model()
-        renamed = copy(self)
-        renamed._adopt(replace(model, schema=model.schema.renamed([str(name) for name in names])))
-        return renamed
+        return self._copy_with(replace(model, schema=model.schema.renamed([str(name) for name in names])))
+
+    def _copy_with(self, model: Model) -> Self:
+        """A copy of this estimator that holds a changed model, and keeps what only the fit could tell it."""
+        changed = copy(self)
+        changed._adopt(model)
+        for name in _FROM_THE_FIT & vars(self).keys():
+            setattr(changed, name, getattr(self, name))
+        return changed
 
     @property
     def tree_(self) -> NoReturn:
@@ -240,6 +248,22 @@ class Classifier(ClassifierMixin, Estimator):
     def predict_log_proba(self, X: Any) -> Array:
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
+
+    def with_threshold(self, label: Any, threshold: float) -> Self:
+        """A copy that gives this class wherever its probability is at least the threshold.
+
+        Elsewhere it gives the likeliest of the other classes. Its probabilities are the same.
+        """
+        model = self._model()
+        return self._copy_with(replace(model, decision=threshold_rule(model.outcome, label, threshold)))
+
+    def with_costs(self, costs: Mapping[Any, float]) -> Self:
+        """A copy that gives the class whose probability times its cost is the largest.
+
+        A cost is that of missing the class, and is 1 unless it is given. The probabilities are the same.
+        """
+        model = self._model()
+        return self._copy_with(replace(model, decision=cost_rule(model.outcome, costs)))
 
 
 class Regressor(RegressorMixin, Estimator):

@@ -12,6 +12,7 @@ from whytree.errors import ModelFileError, WhytreeError
 from whytree.features.feature import Features
 from whytree.features.words import is_word
 from whytree.model.calibration import Calibration
+from whytree.model.decision import LIKELIEST, ByCosts, DecisionRule, FromThreshold
 from whytree.model.model import RANGE, Model, Training
 from whytree.model.plain import MAX_MICROSECONDS, Read, from_plain, require, to_plain
 from whytree.model.scores import Score
@@ -70,6 +71,7 @@ def document_of(model: Model) -> Json:
             "in_time": model.training.is_in_time,
         },
         "score": model.score and asdict(model.score),
+        "decision": asdict(model.decision),
         "other_score": model.other_score and asdict(model.other_score),
         "calibration": model.calibration and asdict(model.calibration),
     }
@@ -122,7 +124,18 @@ def model_from(document: Json, read: Read) -> Model:
     other_score = _read_score(document["other_score"])
     packed = from_plain(read, n_trees, Features(schema).as_schema(), outcome)
     calibration = _read_calibration(document["calibration"], outcome)
-    return Model(schema, outcome, (packed,), settings, chosen, training, score, calibration, other_score)
+    return Model(
+        schema=schema,
+        outcome=outcome,
+        packs=(packed,),
+        settings=settings,
+        chosen=chosen,
+        training=training,
+        score=score,
+        calibration=calibration,
+        other_score=other_score,
+        decision=_read_decision(document.get("decision", {}), outcome),
+    )
 
 
 def _from_version_1(document: Json, read: Read) -> tuple[Json, Read]:
@@ -271,6 +284,19 @@ def _read_score(described: Json | None) -> Score | None:
     for name, value in described.items():
         _typed(value, *_SCORE_TYPES.get(name, (int, float)))
     return Score(**described)
+
+
+def _read_decision(described: Json, outcome: Outcome) -> DecisionRule:
+    if not _typed(described, dict):
+        return LIKELIEST
+    require(outcome.classes is not None, "a model of numbers has a rule for classes")
+    if "costs" in described:
+        costs = tuple(_typed(cost, float) for cost in described["costs"])
+        require(len(costs) == outcome.width and min(costs) > 0, "its costs are not valid")
+        return ByCosts(costs)
+    rule = FromThreshold(_typed(described["label"], int), _typed(described["threshold"], float))
+    require(0 <= rule.label < outcome.width > 1 and 0 <= rule.threshold <= 1, "its threshold is not valid")
+    return rule
 
 
 def _read_calibration(described: Json | None, outcome: Outcome) -> Calibration | None:

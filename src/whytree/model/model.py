@@ -12,6 +12,7 @@ from whytree.features.coding import encode
 from whytree.features.feature import Features
 from whytree.kernels.layout import PackedTrees
 from whytree.model.calibration import Calibration
+from whytree.model.decision import LIKELIEST, DecisionRule
 from whytree.model.prediction import Walker
 from whytree.model.scores import Score
 from whytree.model.settings import Settings
@@ -67,6 +68,7 @@ class Model:
     score: Score | None = None  # from rows that it did not learn from
     calibration: Calibration | None = None
     other_score: Score | None = None  # if it was scored both on later rows and on rows from any time: the second way
+    decision: DecisionRule = LIKELIEST  # which class it gives. Its scores are those of the likeliest class.
 
     def __getstate__(self) -> dict[str, object]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}  # not the caches
@@ -230,13 +232,13 @@ class Model:
     def answer_for(self, row: Array) -> Array:
         """The answer for one row, as `Table.by_row` would give it, without the cost of a Table."""
         mean, top = self.walker.mean_for_row(row, self.settings.voting == "hard")
-        if self.calibration is not None or self.outcome.classes is None:
+        if self.calibration is not None or self.outcome.classes is None or self.decision is not LIKELIEST:
             return self.answers(self.calibrated(mean))
         return self.outcome.classes[top : top + 1].copy()
 
     def answers(self, values: Array) -> Array:
         """The class or number that each row of `values` stands for."""
-        return values[:, 0] if self.outcome.classes is None else self.outcome.classes[values.argmax(axis=1)]
+        return values[:, 0] if self.outcome.classes is None else self.outcome.classes[self.decision.labels(values)]
 
     def learned_from(self, table: Table, threads: int) -> bool:
         """Whether these are the training rows, in any order. The table must have every column, as for `overlaps`."""

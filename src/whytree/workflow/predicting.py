@@ -69,7 +69,7 @@ def _prediction_columns(model: Model, values: Array) -> pl.DataFrame:
     columns = [*values.T]
     if classes is not None:
         labels = pl.Series(model.outcome.class_names if classes.dtype.kind in "OU" else classes)
-        columns.insert(0, labels.gather(values.argmax(axis=1)))
+        columns.insert(0, labels.gather(model.decision.labels(values)))
     return pl.DataFrame(dict(zip(model.outcome.added_names, columns, strict=True)))
 
 
