@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo compiled test lint bounds oldest installed bench bench-rest bench-explaining bench-files bench-exports bench-shapes bench-rare bench-checks bench-features bench-cluster accuracy criteria
+.PHONY: demo compiled test lint bounds oldest installed bench bench-rest bench-explaining bench-files bench-exports bench-shapes bench-rare bench-checks bench-features bench-intervals bench-cluster accuracy criteria
 
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -89,6 +89,9 @@ bench-checks: .venv/ready
 
 bench-features: .venv/ready
 	$(BIN)/python bench/features.py $(TABLES) $(ARGS)
+
+bench-intervals: .venv-bench/ready
+	.venv-bench/bin/python bench/intervals.py $(TABLES)
 
 bench-cluster: .venv/ready
 	$(BIN)/python bench/cluster.py

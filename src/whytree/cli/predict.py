@@ -26,6 +26,9 @@ def predict(
     ] = None,
     reasons: Annotated[bool, Option("--reasons", help="Add a column that says why.")] = False,
     shap: Annotated[bool, Option("--shap", help="Add each column's SHAP value for the prediction.")] = False,
+    interval: Annotated[
+        float | None, Option(metavar="P", help="Add a range that holds the true number with this chance, such as 0.9.")
+    ] = None,
     n_jobs: options.Threads = None,
     cluster: options.Cluster = None,
 ) -> None:
@@ -44,7 +47,7 @@ def predict(
     # A progress bar would get in among rows that go to the same terminal.
     with progress("Predicting", shown=output is not None or not sys.stdout.isatty()):
         threads = thread_count(n_jobs) if cluster is None else 1  # a worker's threads each take a file
-        predictor = FilePredictor(load_model(model), reading, threads, reasons, shap)
+        predictor = FilePredictor(load_model(model), reading, threads, reasons, shap, coverage=interval)
         if cluster is None:
             rows = predictor.write(data, output)
         else:

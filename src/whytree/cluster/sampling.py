@@ -27,9 +27,11 @@ from whytree.learn.calibrating import calibration_for
 from whytree.learn.feature_choice import with_features_chosen
 from whytree.learn.fitting import Fit, outlier_rows, training_context, unfinished_fit, with_outliers_capped
 from whytree.learn.forest import learn_forest
+from whytree.learn.intervals import intervals_from
 from whytree.learn.outliers import capped
 from whytree.learn.weights import learning_weights
 from whytree.model.finishing import finished
+from whytree.model.intervals import DeferredIntervals, SpreadWalker
 from whytree.model.model import RANGE, Model
 from whytree.model.scores import score_of
 from whytree.model.settings import Settings
@@ -139,6 +141,10 @@ def _calibrated_and_scored(model: Model, held_out: Part) -> Model:
 
     answers = capped(held_out.target, outlier_rows(held_out.table, held_out.target, model.settings))
     on_any_rows = score_of(model.calibrated(votes), answers, "held-out")
+    if model.outcome.classes is None and not is_in_time:
+        estimates = SpreadWalker(model.packs, model.features, model.settings.forest).estimates(held_out.table, 1)
+        weights = np.ones(len(votes)) if answers.weights is None else answers.weights
+        model = replace(model, intervals=DeferredIntervals(intervals_from(estimates, answers.values, weights, model)))
     if is_in_time and on_later_rows:
         return replace(model, score=on_later_rows, other_score=on_any_rows)
     return replace(model, score=on_any_rows, other_score=on_later_rows)

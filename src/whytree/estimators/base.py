@@ -19,6 +19,7 @@ from whytree.errors import WhytreeError
 from whytree.learn.fitting import Fit
 from whytree.model.decision import cost_rule, threshold_rule
 from whytree.model.file import save_model
+from whytree.model.intervals import DEFAULT_COVERAGE
 from whytree.model.model import Model
 from whytree.model.scores import score_of
 from whytree.model.settings import Settings
@@ -269,6 +270,18 @@ class Classifier(ClassifierMixin, Estimator):
 class Regressor(RegressorMixin, Estimator):
     _classify = False
     score = Estimator.score
+
+    def predict_interval(self, X: Any, coverage: float = DEFAULT_COVERAGE) -> Array:
+        """By row, the low and the high end of a range that holds the true number with the chance `coverage`.
+
+        It is wider where the model is less sure. It was measured on held-out rows, and on later ones if there is time.
+        """
+        model = self._model()
+        if is_dask(X):
+            raise WhytreeError("predict_interval does not take a Dask table; give it a part, or use map_partitions")
+        table = self._table(X)
+        warn_of_novelty(model, table)
+        return model.ranges(table, coverage, self._threads())
 
 
 def _paths_to(leaves: Array, tree: Tree) -> Any:

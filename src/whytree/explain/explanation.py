@@ -35,12 +35,15 @@ class Explanation:
     out_of: int  # the training rows in a tree's leaf, or the trees in a forest
     agreeing: int | None  # how many of those are of the predicted class, or vote for it
     cautions: tuple[Caution, ...]
+    interval: tuple[float, float] | None = None  # for a number, the range that holds the true one nine times in ten
+    interval_text: str = ""
 
     def to_dict(self) -> dict[str, Any]:
         """Its fields and its text, as values that JSON can hold."""
         data = asdict(self)
         cautions = [caution | {"columns": list(caution["columns"])} for caution in data["cautions"]]
-        return data | {"reasons": list(data["reasons"]), "cautions": cautions, "text": str(self)}
+        interval = self.interval and list(self.interval)
+        return data | {"reasons": list(data["reasons"]), "cautions": cautions, "interval": interval, "text": str(self)}
 
     def __repr__(self) -> str:
         lines = [self.headline]
@@ -51,6 +54,8 @@ class Explanation:
                 lines.append(subheading)
             lines.append(f"  - {reason.text}")
         lines.append(self.evidence)
+        if self.interval_text:
+            lines.append(self.interval_text)
         lines.extend(f"Note: {caution.text}" for caution in self.cautions)
         return "\n".join(lines)
 

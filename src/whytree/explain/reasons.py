@@ -10,6 +10,7 @@ from whytree.errors import counted
 from whytree.explain.cautions import FEW_ROWS, CellStatus, cautions_about, cell_statuses
 from whytree.explain.explanation import Caution, Explanation, Reason
 from whytree.explain.paths import Clause, Paths, TextClause
+from whytree.explain.ranges import with_ranges
 from whytree.explain.rows import BLOCK_CELLS, cell_of, for_json
 from whytree.explain.votes import forest_explanations
 from whytree.explain.words import MAX_CATEGORIES, NOTICEABLE, PredictionFormatter
@@ -24,7 +25,11 @@ _TREATED_AS_BLANK = (CellStatus.BLANK, CellStatus.UNSEEN)
 
 
 def explanations(model: Model, table: Table, threads: int) -> list[Explanation]:
-    """The explanation of each row's prediction."""
+    """The explanation of each row's prediction, with its range if it is a number."""
+    return with_ranges(_explanations(model, table, threads), model, table, threads)
+
+
+def _explanations(model: Model, table: Table, threads: int) -> list[Explanation]:
     if model.settings.forest:
         return list(forest_explanations(model, table, threads))
     explainer = _LeafExplainer(model)

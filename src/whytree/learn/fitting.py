@@ -3,26 +3,38 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from whytree.arrays import Array
-from whytree.errors import listed, warn
+from whytree.errors import listed, noted, warn
 from whytree.features.choosing import with_all_words, with_features
 from whytree.features.coding import encode, with_bins_by_row
 from whytree.kernels.layout import PackedTrees
+from whytree.learn.bagging import validation_sample
 from whytree.learn.feature_choice import with_features_chosen
-from whytree.learn.forest import Judges, learn_forest, mean_votes, predicted_later
+from whytree.learn.forest import later_forest, learn_forest, mean_votes
 from whytree.learn.growing import TrainingContext, cancellation
+from whytree.learn.intervals import MIN_JUDGED_ROWS, measured_intervals
 from whytree.learn.outliers import capped, far_out_note, far_out_rows
 from whytree.learn.timeline import Timeline, timeline_of
 from whytree.learn.tree import is_pruned, learn_tree, prunable_tree
-from whytree.learn.validation import LAST_THREE_TENTHS, LATEST_FIFTH, HeldOut, Validation, is_well_cut, later_rows
+from whytree.learn.validation import (
+    LAST_THREE_TENTHS,
+    LATEST_FIFTH,
+    HeldOut,
+    Judges,
+    Validation,
+    is_well_cut,
+    later_rows,
+)
 from whytree.learn.weights import learning_weights
 from whytree.memory import explaining_shortage
 from whytree.model.calibration import Calibration
 from whytree.model.finishing import finished
+from whytree.model.intervals import NO_INTERVALS, DeferredIntervals, Intervals
 from whytree.model.model import RANGE, Model, Training
 from whytree.model.scores import Score, held_out_score
 from whytree.model.settings import Settings
@@ -53,6 +65,8 @@ class _Learned(NamedTuple):
     model: Model
     held_out: list[HeldOut]  # for its score, and then for its other score
     sizes: dict[int, Score]
+    judges: Callable[[], Judges] | None = None  # gives trees for its validation, unless those are its own
+    drawn: Array | None = None  # by tree, a bit for each row that it drew, if it is a forest that has those
 
 
 def table_to_learn(frame: Frame, rows: Array | None, threads: int) -> Table:
@@ -149,7 +163,10 @@ def fit_in_context(context: TrainingContext, scored: bool) -> Fit:
 
 def unfinished_fit(context: TrainingContext, scored: bool) -> Fit:
     """`fit_in_context` once the features are chosen. The model keeps all of them, so that more trees can join it."""
-    return _with_scores(_unfinished(context, scored), context.target)
+    learned = _unfinished(context, scored)
+    intervals = _intervals(learned.model, learned, context)
+    measured = DeferredIntervals(intervals())  # now, before its features are numbered anew
+    return _with_scores(learned._replace(model=replace(learned.model, intervals=measured)), context.target)
 
 
 def with_outliers_capped(context: TrainingContext) -> TrainingContext:
@@ -213,7 +230,36 @@ def _without_copies(rows: Array, answers: Array) -> Array:
 def _learned(context: TrainingContext, scored: bool) -> _Learned:
     context = with_features_chosen(context)
     learned = _unfinished(context, scored)
-    return learned._replace(model=finished(learned.model, context.coded.table, context.coded.unasked))
+    model = finished(learned.model, context.coded.table, context.coded.unasked)
+    return learned._replace(model=replace(model, intervals=_intervals(model, learned, context)))
+
+
+def _intervals(model: Model, learned: _Learned, context: TrainingContext) -> DeferredIntervals:
+    """A model's intervals, from the rows on which it was validated."""
+    if model.outcome.classes is not None:
+        return NO_INTERVALS
+    later = context.later if learned.judges else None
+    sample = validation_sample(context, np.arange(context.rows) if later is None else later.judged)
+    features = context.coded.features
+    if (judges := learned.judges) is not None:
+        intervals = DeferredIntervals(lambda: measured_intervals(*judges(), features, sample, model))
+        if model.settings.forest:
+            intervals()  # now, since its judges are too large to keep
+        return intervals
+    if (drawn := learned.drawn) is not None:
+        return DeferredIntervals(lambda: measured_intervals(model.packs, drawn, model.features, sample, model))
+    target = replace(context.target.take(sample.rows), weights=sample.weights)
+    return DeferredIntervals(partial(_intervals_of_a_refit, sample.table, target, context.settings))
+
+
+def _intervals_of_a_refit(table: Table, target: Target, settings: Settings) -> Intervals | None:
+    """For a model that was never validated, the intervals of one like it that is, on a sample of its rows.
+
+    They are ratios to a row's spread, and so change little with the size of the table.
+    """
+    if table.rows < MIN_JUDGED_ROWS or (target.groups is not None and not np.ptp(target.groups)):
+        return None
+    return noted(fit, table, target, replace(settings, bootstrap=True), 1, True).result.model.intervals()
 
 
 def _unfinished(context: TrainingContext, scored: bool) -> _Learned:
@@ -225,7 +271,7 @@ def _unfinished(context: TrainingContext, scored: bool) -> _Learned:
 
 def _learned_tree(context: TrainingContext, scored: bool, second: Validation | None) -> _Learned:
     tree = learn_tree(context, scored, second)
-    return _Learned(_model(context, (tree.packed,), tree.chosen), tree.held_out, tree.sizes)
+    return _Learned(_model(context, (tree.packed,), tree.chosen), tree.held_out, tree.sizes, tree.judges)
 
 
 def _learned_forest(context: TrainingContext, second: Validation | None) -> _Learned:
@@ -235,15 +281,16 @@ def _learned_forest(context: TrainingContext, second: Validation | None) -> _Lea
     model = _model(context, forest.packs, forest.chosen, forest.calibration)
 
     held_out = []
-    if forest.on_later_rows is not None:
-        held_out.append(HeldOut("later rows", forest.on_later_rows))
+    if forest.later is not None:
+        held_out.append(HeldOut("later rows", forest.later.predictions))
     if scores_out_of_bag:
         votes = mean_votes(context, Judges(forest.packs, forest.drawn))
         held_out.append(HeldOut("out-of-bag", model.calibrated(votes)))
     if scores_out_of_bag and second is not None:
-        predictions, _ = predicted_later(context.using(**forest.chosen), second)
-        held_out.append(HeldOut("later rows", predictions))
-    return _Learned(model, held_out, {})
+        held_out.append(HeldOut("later rows", later_forest(context.using(**forest.chosen), second).predictions))
+    if (later := forest.later) is not None:
+        return _Learned(model, held_out, {}, judges=lambda: later.judges)
+    return _Learned(model, held_out, {}, drawn=forest.drawn if settings.bootstrap else None)
 
 
 def _model(

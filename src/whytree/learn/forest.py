@@ -15,7 +15,7 @@ from whytree.learn.calibrating import calibration_for
 from whytree.learn.growing import Grown, TrainingContext, seeds_for, task_for
 from whytree.learn.trials import trial_rows
 from whytree.learn.tuning import can_tune, starting_candidate, tune
-from whytree.learn.validation import Pair, Validation, out_of_bag
+from whytree.learn.validation import Judges, Pair, Validation, out_of_bag
 from whytree.memory import need_memory
 from whytree.model.calibration import Calibration
 from whytree.threads import spans
@@ -36,11 +36,12 @@ _JUDGING_TREES = 36
 _MIN_JUDGING_TREES = 20
 
 
-class Judges(NamedTuple):
-    """Trees, and the rows on which each may not vote, since it learned from them or from later ones."""
+class LaterForest(NamedTuple):
+    """Trees that learned from earlier rows, and what they showed on later ones."""
 
-    packs: tuple[PackedTrees, ...]
-    barred: Array  # by tree, a bit for each row
+    judges: Judges
+    predictions: Array  # by row; NaN for one that is not among the later
+    power: float | None = None  # of the calibration that fits them
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,13 +52,15 @@ class Forest:
     drawn: Array  # by tree, a bit for each row that it drew, if out-of-bag predictions are needed
     chosen: dict[str, int | float | str]
     calibration: Calibration | None
-    on_later_rows: Array | None  # if the rows are in time: their predictions from trees that learned from earlier ones
+    later: LaterForest | None  # if the rows are in time
 
 
 def learn_forest(context: TrainingContext, needs_drawn: bool) -> Forest:
     n_trees = context.settings.n_estimators
     need_memory(n_trees * _MIN_TREE_BYTES, counted(n_trees, "tree"), "ask for fewer")
 
+    # Out-of-bag rows calibrate a class's votes, and give a number its ranges.
+    needs_drawn |= context.calibrates or (context.settings.bootstrap and context.target.outcome.classes is None)
     chosen = starting_candidate(context)
     grown: list[Grown] = []
     sample = None
@@ -66,19 +69,19 @@ def learn_forest(context: TrainingContext, needs_drawn: bool) -> Forest:
         chosen, grown = tune(context, samples)
         sample = None if context.later else samples[0].judged
     context = context.using(**chosen._asdict())
-    on_later_rows, power = predicted_later(context, context.later) if context.later else (None, None)
+    later = None if context.later is None else later_forest(context, context.later)
 
     n_kept = sum(len(batch.packed.starts) - 1 for batch in grown)  # those of the winning trial
     seeds = seeds_for(context.settings, n_trees)[n_kept:]
-    grown += _grow_trees(context, task_for(context, until_pure=False), seeds, needs_drawn or context.calibrates)
+    grown += _grow_trees(context, task_for(context, until_pure=False), seeds, needs_drawn)
     packs = tuple(batch.packed for batch in grown)
     drawn = np.concatenate([batch.drawn for batch in grown])
 
     calibration = None
     if context.calibrates:
         sample = sample or validation_sample(context, np.arange(context.rows))
-        calibration = _calibration(context, Judges(packs, drawn), sample, power)
-    return Forest(packs, drawn, chosen.as_settings(), calibration, on_later_rows)
+        calibration = _calibration(context, Judges(packs, drawn), sample, None if later is None else later.power)
+    return Forest(packs, drawn, chosen.as_settings(), calibration, later)
 
 
 def _grow_trees(context: TrainingContext, task: Task, seeds: Array, needs_drawn: bool) -> list[Grown]:
@@ -113,8 +116,8 @@ def mean_votes(context: TrainingContext, judges: Judges) -> Array:
     return mean_of(*walker.out_of_bag(context.coded.table, judges.barred, context.threads, hard))
 
 
-def predicted_later(context: TrainingContext, later: Validation) -> tuple[Array, float | None]:
-    """Predictions for later rows from forests of earlier ones, NaN for other rows; and their calibration's power.
+def later_forest(context: TrainingContext, later: Validation) -> LaterForest:
+    """Trees with the context's settings, grown on earlier rows and judged on later ones.
 
     Later rows show how far votes can be trusted, which is the power. They do not set the classes' scales: if a class
     has grown commoner, the final forest learns that for itself.
@@ -123,18 +126,17 @@ def predicted_later(context: TrainingContext, later: Validation) -> tuple[Array,
     judges = _together([judges for judges, _ in by_pair])
     predictions = mean_votes(context, judges)
     if not context.calibrates:
-        return predictions, None
+        return LaterForest(judges, predictions)
 
-    judged = np.sort(np.concatenate([pair.judged for pair in later.pairs]))
-    on_later = _calibration(context, judges, validation_sample(context, judged))
+    on_later = _calibration(context, judges, validation_sample(context, later.judged))
     if on_later is None:
-        return predictions, None
-    for pair, (judges, drawn) in zip(later.pairs, by_pair, strict=True):
+        return LaterForest(judges, predictions)
+    for pair, (of_pair, drawn) in zip(later.pairs, by_pair, strict=True):
         sample = validation_sample(context, pair.learned)
-        calibration = _calibration(context, judges._replace(barred=drawn), sample, on_later.power)
+        calibration = _calibration(context, of_pair._replace(barred=drawn), sample, on_later.power)
         if calibration is not None:
             predictions[pair.judged] = calibration.apply(predictions[pair.judged])
-    return predictions, on_later.power
+    return LaterForest(judges, predictions, on_later.power)
 
 
 def judges_of_later_rows(context: TrainingContext, later: Validation) -> Judges:

@@ -14,11 +14,11 @@ from whytree.kernels.compiler.lanes import LANES
 from whytree.kernels.grow.random_draws import draw_again
 from whytree.learn.bagging import mean_of
 from whytree.learn.fitting import outlier_rows, training_context, with_time
-from whytree.learn.forest import Judges, judges_of_later_rows, learn_forest
-from whytree.learn.growing import TrainingContext, sampler_for, seeds_for
+from whytree.learn.forest import judges_of_later_rows, learn_forest
+from whytree.learn.growing import sampler_for, seeds_for
 from whytree.learn.outliers import capped
 from whytree.learn.tree import learn_tree
-from whytree.learn.validation import Source
+from whytree.learn.validation import Judges, Source
 from whytree.model.model import Model
 from whytree.model.prediction import Walker
 from whytree.model.tree import Tree, pack_trees
@@ -138,7 +138,10 @@ def _learned_again(model: Model, table: Table, target: Target, threads: int) -> 
         source: Source
         if not model.settings.forest:
             source = "later rows" if context.later else "cross-validation"
-            judges = _trees_of_folds(context)
+            folds = learn_tree(context, scored=True).judges
+            if folds is None:
+                raise WhytreeError("the rows are all in one group, so none can be held out")
+            judges = folds()
         elif context.later:
             source = "later rows"
             judges = judges_of_later_rows(context.using(**model.chosen), context.later)
@@ -152,9 +155,3 @@ def _learned_again(model: Model, table: Table, target: Target, threads: int) -> 
     outcome = context.target.outcome
     again = replace(model, schema=table.schema, outcome=outcome, packs=judges.packs, calibration=calibration)
     return HeldOutEvaluator(again, table, context.target, judges.barred, source, "training", model.used_columns)
-
-
-def _trees_of_folds(context: TrainingContext) -> Judges:
-    packs, judged_rows = zip(*learn_tree(context, scored=True).folds, strict=True)
-    is_barred = [~np.isin(np.arange(context.rows), judged) for judged in judged_rows]
-    return Judges(packs, np.packbits(is_barred, axis=1, bitorder="little"))

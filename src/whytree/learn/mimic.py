@@ -10,6 +10,7 @@ from whytree.features.copies import copies_in
 from whytree.learn.bagging import mean_of
 from whytree.learn.fitting import fit
 from whytree.learn.held_out import replayed_draws
+from whytree.model.intervals import NO_INTERVALS
 from whytree.model.model import Model
 from whytree.model.prediction import Walker
 from whytree.model.settings import Settings
@@ -43,7 +44,9 @@ def mimic_of(forest: Model, table: Table, leaves: int, threads: int, trained: bo
     settings = Settings(criterion="entropy" if classify else "squared_error", max_leaf_nodes=leaves, time=None)
     target = Target(forest.outcome, answers, groups=None if groups is None else groups[rows])
     mimic = fit(table, target, settings, threads, scored=True).model
-    return _with_probabilities(mimic, table, values, threads) if classify else mimic
+    if classify:
+        return _with_probabilities(mimic, table, values, threads)
+    return replace(mimic, intervals=NO_INTERVALS)  # they would be ranges of the forest's answers, and not of the truth
 
 
 def _take_out_of_bag(values: Array, forest: Model, table: Table, copies: Array | None, threads: int) -> None:

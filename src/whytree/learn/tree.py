@@ -1,7 +1,9 @@
 """Learn one tree, and let cross-validation choose how far to prune it and to shrink its values."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +15,7 @@ from whytree.learn.growing import TEXTBOOK_ROWS, Grown, TrainingContext, seeds_f
 from whytree.learn.pruning import Prunable, best_splits, prunable_of, pruned_at
 from whytree.learn.pruning_path import PruningPath, cross_validated_path
 from whytree.learn.staging import grow_in_stages
-from whytree.learn.validation import HeldOut, Pair, Validation, shuffled_folds
+from whytree.learn.validation import HeldOut, Judges, Pair, Validation, shuffled_folds
 from whytree.model.scores import Score, held_out_score
 from whytree.model.settings import Settings
 from whytree.model.tree import pack_trees, trees_of
@@ -32,7 +34,7 @@ class LearnedTree(NamedTuple):
     chosen: dict[str, int | float | str]
     held_out: list[HeldOut]  # from each validation that it was given, if any
     sizes: dict[int, Score]  # by number of leaves, how other prunings would do
-    folds: list[tuple[PackedTrees, Array]]  # if it was to be scored: each fold's tree, and the rows that it judged
+    judges: Callable[[], Judges] | None  # if it was validated: gives each fold's tree, and the rows that it may judge
 
 
 def is_pruned(settings: Settings, rows: int) -> bool:
@@ -72,15 +74,22 @@ def _pruned_tree(context: TrainingContext, validations: list[Validation], scored
         second_folds = all_folds[len(folds) :]
         predictions = path.held_out_predictions(second_folds, [step] * len(second_folds), context.rows)
         held_out.append(HeldOut(second.source, predictions))
-    if not scored:
-        return LearnedTree(packed, path.settings_at(step), held_out, {}, [])
+    sizes = _scores_of_other_sizes(context, path, folds, step, first.source) if scored else {}
+    judges = partial(_pruned_judges, path, folds, fold_steps, context.rows)
+    return LearnedTree(packed, path.settings_at(step), held_out, sizes, judges)
 
-    sizes = _scores_of_other_sizes(context, path, folds, step, first.source)
-    fold_trees = [
-        (pack_trees([path.fold_tree_at(fold, fold_step)]), fold.rows)
-        for fold, fold_step in zip(folds, fold_steps, strict=True)
-    ]
-    return LearnedTree(packed, path.settings_at(step), held_out, sizes, fold_trees)
+
+def _pruned_judges(path: PruningPath, folds: list[Fold], steps: list[int], n_rows: int) -> Judges:
+    packs = [pack_trees([path.fold_tree_at(fold, step)]) for fold, step in zip(folds, steps, strict=True)]
+    return _as_judges([(packed, fold.rows) for packed, fold in zip(packs, folds, strict=True)], n_rows)
+
+
+def _as_judges(folds: list[tuple[PackedTrees, Array]], n_rows: int) -> Judges:
+    """Judges from each fold's tree and the rows that it may judge."""
+    is_barred = np.ones((len(folds), n_rows), bool)
+    for flags, (_, judged) in zip(is_barred, folds, strict=True):
+        flags[judged] = False
+    return Judges(tuple(packed for packed, _ in folds), np.packbits(is_barred, axis=1, bitorder="little"))
 
 
 def _full_tree_and_folds(context: TrainingContext, pairs: list[Pair]) -> tuple[Prunable, list[Fold]]:
@@ -126,7 +135,8 @@ def _unpruned_tree(context: TrainingContext, validations: list[Validation]) -> L
             tree = trees_of(fold_pack, width)[0]
             predictions[judged] = tree.values[leaves_of(tree, context.coded, judged)]
         held_out.append(HeldOut(validation.source, predictions))
-    return LearnedTree(packed, {}, held_out, {}, folds_by_validation[0] if validations else [])
+    judges = partial(_as_judges, folds_by_validation[0], context.rows) if validations else None
+    return LearnedTree(packed, {}, held_out, {}, judges)
 
 
 def _grow_within_limits(context: TrainingContext, rows: Array | None) -> PackedTrees:

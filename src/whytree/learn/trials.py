@@ -18,6 +18,8 @@ MIN_ROWS = 100  # with fewer, the differences among trials are lost in noise
 
 # These bound the time that trials add to a fit, at the cost of a noisier choice.
 _TRIAL_ROWS = 8000  # trials on a larger table grow on a sample of this size
+# Or if it is in time, of this share. What a split on the date does depends on how close together the rows are.
+_SHARE_IN_TIME = 0.05
 TREES_PER_HALF = 6  # a trial forest has two halves, whose errors are independent
 
 _MAX_STRETCH = 2  # calibration is trusted to double the votes' distance from the guess, and no more
@@ -59,7 +61,8 @@ def trial_rows(context: TrainingContext, validation: Validation) -> list[TrialRo
 
 
 def _sample_of_pair(context: TrainingContext, pair: Pair, n_pairs: int) -> TrialRows:
-    learned, stands_for = sample_of_rows(context.target, pair.learned, _TRIAL_ROWS, (context.settings.random_state, 1))
+    size = _TRIAL_ROWS if context.later is None else max(_TRIAL_ROWS, int(_SHARE_IN_TIME * len(pair.learned)))
+    learned, stands_for = sample_of_rows(context.target, pair.learned, size, (context.settings.random_state, 1))
     judged = validation_sample(context, pair.judged, 1 / n_pairs)
     groups = context.target.groups
     if groups is None:

@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from whytree.arrays import Array
+from whytree.kernels.layout import PackedTrees
 from whytree.learn.timeline import Timeline
 from whytree.table.target import Target, numbered
 
@@ -43,12 +44,24 @@ class Validation:
     source: Source
     pairs: list[Pair]
 
+    @property
+    def judged(self) -> Array:
+        """All the rows that it judges, in ascending order."""
+        return np.sort(np.concatenate([pair.judged for pair in self.pairs]))
+
 
 class HeldOut(NamedTuple):
     """Predictions for rows that were not learned from."""
 
     source: Source
     predictions: Array  # by row and class; NaN for a row that was not judged
+
+
+class Judges(NamedTuple):
+    """Trees, and the rows on which each may not vote, since it learned from them or from later ones."""
+
+    packs: tuple[PackedTrees, ...]
+    barred: Array  # by tree, a bit for each row
 
 
 def out_of_bag(n_rows: int) -> Validation:

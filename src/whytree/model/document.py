@@ -13,6 +13,7 @@ from whytree.features.feature import Features
 from whytree.features.words import is_word
 from whytree.model.calibration import Calibration
 from whytree.model.decision import LIKELIEST, ByCosts, DecisionRule, FromThreshold
+from whytree.model.intervals import CHANCES, DeferredIntervals, Intervals
 from whytree.model.model import RANGE, Model, Training
 from whytree.model.plain import MAX_MICROSECONDS, Read, from_plain, require, to_plain
 from whytree.model.scores import Score
@@ -71,6 +72,7 @@ def document_of(model: Model) -> Json:
             "in_time": model.training.is_in_time,
         },
         "score": model.score and asdict(model.score),
+        "intervals": (intervals := model.intervals()) and asdict(intervals),
         "decision": asdict(model.decision),
         "other_score": model.other_score and asdict(model.other_score),
         "calibration": model.calibration and asdict(model.calibration),
@@ -135,6 +137,7 @@ def model_from(document: Json, read: Read) -> Model:
         calibration=calibration,
         other_score=other_score,
         decision=_read_decision(document.get("decision", {}), outcome),
+        intervals=DeferredIntervals(_read_intervals(document.get("intervals"), outcome)),
     )
 
 
@@ -284,6 +287,16 @@ def _read_score(described: Json | None) -> Score | None:
     for name, value in described.items():
         _typed(value, *_SCORE_TYPES.get(name, (int, float)))
     return Score(**described)
+
+
+def _read_intervals(described: Json | None, outcome: Outcome) -> Intervals | None:
+    if described is None:
+        return None
+    ratios = tuple(_typed(ratio, float) for ratio in described["ratios"])
+    intervals = Intervals(ratios, _typed(described["floor"], float), _typed(described["lowest"], float, type(None)))
+    is_valid = len(ratios) == len(CHANCES) and list(ratios) == sorted(ratios) and intervals.floor >= 0
+    require(is_valid and outcome.classes is None, "its intervals are not valid")
+    return intervals
 
 
 def _read_decision(described: Json, outcome: Outcome) -> DecisionRule:

@@ -13,6 +13,7 @@ from whytree.features.feature import Features
 from whytree.kernels.layout import PackedTrees
 from whytree.model.calibration import Calibration
 from whytree.model.decision import LIKELIEST, DecisionRule
+from whytree.model.intervals import NO_INTERVALS, DeferredIntervals, SpreadWalker
 from whytree.model.prediction import Walker
 from whytree.model.scores import Score
 from whytree.model.settings import Settings
@@ -69,6 +70,7 @@ class Model:
     calibration: Calibration | None = None
     other_score: Score | None = None  # if it was scored both on later rows and on rows from any time: the second way
     decision: DecisionRule = LIKELIEST  # which class it gives. Its scores are those of the likeliest class.
+    intervals: DeferredIntervals = NO_INTERVALS  # for a number: what held-out rows showed of its errors
 
     def __getstate__(self) -> dict[str, object]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}  # not the caches
@@ -228,6 +230,23 @@ class Model:
             return mean
         sums = self.walker.sums(table, threads, hard)
         return np.divide(sums, len(self.walker.trees), out=sums)
+
+    def ranges(self, table: Table, coverage: float, threads: int) -> Array:
+        """By row, the low and the high end of a range that holds the true number with this chance."""
+        if self.outcome.classes is not None:
+            raise WhytreeError("the model predicts a class, so it has probabilities and not ranges")
+        intervals = self.intervals()
+        if intervals is None:
+            raise WhytreeError(
+                "the model has no ranges, since it was imported, saved by release 0.1.0, taken from a forest or "
+                "learned from too few rows; fit a new one"
+            )
+        estimates = self._spread_walker.estimates(table, threads)
+        return intervals.around(estimates.means, estimates.spreads, coverage)
+
+    @cached_property
+    def _spread_walker(self) -> SpreadWalker:
+        return SpreadWalker(self.packs, self.features, self.settings.forest)
 
     def answer_for(self, row: Array) -> Array:
         """The answer for one row, as `Table.by_row` would give it, without the cost of a Table."""

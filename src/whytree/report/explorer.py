@@ -17,6 +17,7 @@ from whytree.model.conditions import Blank, Condition, Threshold, clock_time, pl
 from whytree.model.model import Model
 from whytree.model.tree import Tree
 from whytree.report.privacy import roughly
+from whytree.report.ranges import leaf_ranges
 from whytree.table.schema import TEXT_BLANKS, Column, Kind, spelled
 from whytree.table.table import Table
 from whytree.table.zones import UTC
@@ -76,6 +77,7 @@ def _explorer(model: Model, tree: Tree, table: Table, opened: Array) -> dict[str
     used = np.unique(tree.features[opened]).tolist()
     places = {feature: place for place, feature in enumerate(used)}
     offered = {feature: _offered_categories(model.features[feature]) for feature in used}
+    ranges = leaf_ranges(model)
     nodes: dict[int, _Node] = {}
     for node, condition, words in printed_walk(model, tree, opened.__getitem__, MAX_CATEGORIES):
         test = None
@@ -86,7 +88,10 @@ def _explorer(model: Model, tree: Tree, table: Table, opened: Array) -> dict[str
                 test = _test(condition, model.features[condition.feature], offered[condition.feature])
         answer = answer_text(tree, node, names) if tree.is_leaf[node] else None
         place = places[tree.features[node]] if opened[node] else None
-        nodes[node] = _Node(words, counts_text(tree, node, names), _bar(tree, node), answer, place, test, [])
+        counts = counts_text(tree, node, names)
+        if node in ranges:
+            counts += f"; {ranges[node]}"
+        nodes[node] = _Node(words, counts, _bar(tree, node), answer, place, test, [])
     columns = np.unique(model.features.sources[used]).tolist()
     has_text = any(model.schema[column].kind == Kind.TEXT for column in columns)
     return {

@@ -29,6 +29,7 @@ from whytree.report.explorer import ever_smaller_explorers
 from whytree.report.partial_dependence import dependence_plots
 from whytree.report.privacy import roughly, with_rare_classes_unnamed, with_rare_values_withheld
 from whytree.report.quality import held_out_predictions, quality_facts, worst_mistakes
+from whytree.report.ranges import typical_ranges
 from whytree.report.templating import templates
 from whytree.table.cells import moment_text
 from whytree.table.schema import DAY, Column, Kind
@@ -110,6 +111,7 @@ def _model_facts(
         "model": model,
         "headline": headline(model),
         "score_when_fitted": model.score and score_sentence(model.score, model.outcome.classes is not None),
+        "typical_ranges": typical_ranges(model, table, threads),
         "later_contrast": later_contrast(model),
         "importance": _importance_bars(importances, model),
         "dependence_plots": dependence_plots(model, table, top_columns, colours, threads),

@@ -32,6 +32,7 @@ class FilePredictor:
     threads: int
     reasons: bool = False
     shap: bool = False
+    coverage: float | None = None  # of the ranges to add, if any
 
     def write(self, data: Path, output: Path | None) -> int:
         """Write the rows of `data` with their answers, to standard output if there is no `output`. Returns how many."""
@@ -54,6 +55,9 @@ class FilePredictor:
         model = self.model
         values = model.values(table, self.threads)
         added = _prediction_columns(model, values)
+        if self.coverage is not None:
+            low, high = model.ranges(table, self.coverage, self.threads).T
+            added = added.hstack([pl.Series("prediction_low", low), pl.Series("prediction_high", high)])
         if self.reasons:
             added = added.hstack([pl.Series("reasons", reason_lines(model, table, self.threads), pl.String)])
         if self.shap:
