@@ -231,7 +231,9 @@ def _learned(context: TrainingContext, scored: bool) -> _Learned:
     context = with_features_chosen(context)
     learned = _unfinished(context, scored)
     model = finished(learned.model, context.coded.table, context.coded.unasked)
-    return learned._replace(model=replace(model, intervals=_intervals(model, learned, context)))
+    if model.outcome.classes is None:
+        model = replace(model, intervals=_intervals(model, learned, context))
+    return learned._replace(model=model)
 
 
 def _intervals(model: Model, learned: _Learned, context: TrainingContext) -> DeferredIntervals:
