@@ -94,6 +94,14 @@ def random_estimator(random, kind):
     return kind(**settings)
 
 
+def with_random_rule(random, model, X):
+    """The classifier with costs, or with a threshold that one of these rows meets exactly."""
+    label = random.integers(model.n_classes_)
+    if random.random() < 0.35:
+        return model.with_costs({model.classes_[label]: random.choice([2, 3, 0.5, 1 / 3])})
+    return model.with_threshold(model.classes_[label], np.sort(model.predict_proba(X)[:, label])[len(X) // 2])
+
+
 def probes(model, place, cells):
     """Values for one column: at and beside each threshold, −1, 0, unseen ones and a blank."""
     column = model.model_.schema[place]
@@ -132,6 +140,8 @@ def case(seed):
         parts.append(wide[random.integers(0, len(X), len(values))].with_columns(values))
     edges = pl.concat(parts)
     without_zones = edges.with_columns(pl.col(pl.Datetime).dt.replace_time_zone(None))
+    if hasattr(model, "classes_") and seed >= len(SEEDS) // 2:
+        model = with_random_rule(random, model, X.head(60))
     return model, [X.head(60), edges, *[without_zones] * (without_zones.schema != edges.schema)]
 
 
@@ -145,6 +155,20 @@ def test_each_export(seed, target, request, monkeypatch):
     model, tables = case(seed)
     for rows in tables:
         assert rows.filter(~agreeing(model.model_, rows, target, server)).rows() == []
+
+
+@pytest.mark.parametrize("target", ["sqlite", "duckdb", "postgresql", "python", "onnx"])
+@pytest.mark.parametrize(("n_classes", "voting"), [(2, "calibrated"), (2, "hard"), (7, "calibrated"), (7, "soft")])
+def test_a_forests_rule_at_its_very_edge(n_classes, voting, target, request):
+    server = request.getfixturevalue("server") if target == "postgresql" else None
+    random = np.random.default_rng(n_classes)
+    X = pl.DataFrame({"x": random.normal(size=200)})
+    y = (np.rint(X["x"].to_numpy() + random.normal(size=200)) % n_classes).astype(int)
+    forest = whytree.RandomForestClassifier(5, voting=voting, max_depth=3, min_samples_leaf=1).fit(X, y)
+    rows = X.head(20)
+    models = [forest.with_threshold(1, chance) for chance in forest.predict_proba(rows[:3])[:, 1]]
+    for model in [*models, forest.with_costs({1: 4})]:
+        assert agreeing(model.model_, rows, target, server).all()
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -87,6 +87,19 @@ def test_the_pages_answer_is_that_of_predict(opened, kind, settings):
         assert "not the forest" in page.inner_text("#mimic") and figure in page.inner_text("#mimic")
 
 
+@pytest.mark.parametrize("kind", [DecisionTreeClassifier, RandomForestClassifier])
+def test_the_form_and_the_rules_follow_a_threshold(opened, kind):
+    plain, X, y = fitted(kind)
+    model = plain.with_threshold("a", 0.0001)
+    page = opened(model, X, y)
+    tree = model.mimic(X) if kind is RandomForestClassifier else model
+    row = X.row(int(np.argmax(tree.predict(X) != tree.with_costs({}).predict(X))), named=True)
+    fill(page, row)
+    assert page.inner_text("#answer") == f"a ({percent(tree.predict_proba(row)[0, 0])})"
+    assert page.locator(".rules td b").all_inner_texts() == [rule.answer for rule in tree.rules()[:20]]
+    assert 'It gives "a" from a chance of 0.01% up' in page.inner_text("header")
+
+
 @pytest.mark.parametrize("zone", [None, "Australia/Sydney"])
 def test_the_form_finds_the_parts_and_words_that_predict_does(opened, zone):
     X, _, y = orders(900, zone=zone, in_order=False)

@@ -5,6 +5,7 @@ import numpy as np
 from whytree.errors import printable
 from whytree.explain.gains import leading_columns
 from whytree.export.columns import aligned
+from whytree.export.decisions import decision_notes
 from whytree.export.summary import headline, score_sentences
 from whytree.export.text import percent, tree_text
 from whytree.model.model import Model
@@ -54,4 +55,4 @@ def forest_overview(model: Model) -> str:
     table = aligned([[f"  {printable(name)}", percent(share)] for name, share in leading_columns(model)])
     heading = "The columns that its splits gain most from, beyond chance:\n"
     columns = heading + table if table else "No column's splits gain more than they could by chance."
-    return f"Grown with {printable(chosen)}.{votes}\n{columns}"
+    return "\n".join([f"Grown with {printable(chosen)}.{votes}", *decision_notes(model), columns])

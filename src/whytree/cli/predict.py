@@ -25,7 +25,7 @@ def predict(
         Option("--output", "-o", metavar="OUT", help="A .csv, .xlsx, .parquet or .jsonl file; on a cluster, a folder."),
     ] = None,
     reasons: Annotated[bool, Option("--reasons", help="Add a column that says why.")] = False,
-    shap: Annotated[bool, Option("--shap", help="Add each column's SHAP value for the prediction.")] = False,
+    shap: Annotated[bool, Option("--shap", help="Add SHAP values; with two classes, for the second.")] = False,
     n_jobs: options.Threads = None,
     cluster: options.Cluster = None,
 ) -> None:
@@ -51,5 +51,7 @@ def predict(
             from whytree.workflow.on_cluster import predict_files
 
             rows = predict_files(cluster, data, predictor, output)
+    for note in predictor.notes:
+        say(note)
     if output is not None:
         say(f"Wrote {counted(rows, 'prediction')} to {printable(output)}.")

@@ -1,21 +1,54 @@
 """whytree rules"""
 
 import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
 
 from whytree.cli import options
-from whytree.cli.terminal import progress
+from whytree.cli.terminal import progress, say
+from whytree.errors import WhytreeError
+from whytree.threads import thread_count
+
+if TYPE_CHECKING:
+    from whytree.table.sheet import ReadOptions
 
 
-def rules(model: options.SavedModel, tree: options.TreeNumber = None, as_json: options.Json = False) -> None:
-    """Print a tree as if/then rules, with their coverage and accuracy.
+@options.reads_a_table
+def rules(
+    reading: "ReadOptions",
+    model: options.SavedModel,
+    data: Annotated[Path | None, Argument(metavar="DATA", help="With --of, the rows to count the groups on.")] = None,
+    of: Annotated[str | None, Option(metavar="CLASS", help="List groups by their chance of this class.")] = None,
+    tree: options.TreeNumber = None,
+    target: options.Answers = None,
+    n_jobs: options.Threads = None,
+    as_json: options.Json = False,
+) -> None:
+    """Print a tree as if/then rules, or as groups from the highest risk down.
 
     \b
     Example:
       whytree rules loans.whytree
+      whytree rules loans.whytree loans.csv --of bad
     """
     from whytree.explain.rules import rules_of
     from whytree.model.file import load_model
 
+    if data is not None and of is None:
+        raise WhytreeError("DATA is for counting the groups of one class; name the class with --of")
+    threads = thread_count(n_jobs)
     with progress("Reading"):
-        found = rules_of(load_model(model), tree or 0)
+        fitted = load_model(model)
+        if of is None:
+            found = rules_of(fitted, tree or 0)
+        else:
+            from whytree.explain.segments import segments_of
+            from whytree.workflow.new_rows import rows_with_answers
+
+            rows = None if data is None else rows_with_answers(fitted, data, target, reading, threads)
+            found = segments_of(fitted, of, tree, rows, threads)
+    if as_json and of is not None:
+        say(found.heading)  # JSON has no place for where the figures come from
     print(json.dumps(found.to_dicts(), indent=2) if as_json else found)

@@ -1,5 +1,6 @@
 """Draw rows, and a model's answers, over two columns."""
 
+import textwrap
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -14,7 +15,9 @@ from whytree.arrays import Array
 from whytree.demo.pictures import literal, new_figure
 from whytree.errors import WhytreeError, quoted
 from whytree.export.colours import PALETTE
+from whytree.export.decisions import decision_notes
 from whytree.model.conditions import value_text
+from whytree.model.decision import LIKELIEST, DecisionRule
 from whytree.model.model import Model
 from whytree.table.schema import DAY, Column, Kind
 from whytree.table.table import Table
@@ -28,6 +31,8 @@ _TEXTS_TRIED = 201  # of which the middle one is typical
 _MAX_POINTS = 3000  # more would only hide each other
 _MARGIN = 0.03  # around the points, as a share of their range
 _JITTER = 0.3  # each way; categories are 1 apart, so theirs do not mingle
+_GIVEN_COLOUR = 0.6  # of a pixel's mix, under a decision rule: over half, so that the class that is given shows most
+_TITLE_LETTERS = 56  # as many as fit above one plot
 _MARKERS = "o^sDvPX<>*"
 _MAX_LEGEND_COLUMNS = 6  # as many as fit across the figure
 
@@ -60,6 +65,8 @@ def plot_regions(model: Model, table: Table, target: Target, names: Sequence[Any
     title = "The forest" if model.settings.forest else "The tree"
     if len(model.schema) > 2:
         title += ", with other columns at their typical values"
+    for note in decision_notes(model):
+        title += "".join(f"\n{literal(line)}" for line in textwrap.wrap(note, _TITLE_LETTERS))
     return regions_figure({title: model}, table, target, (columns[0], columns[1]), threads)
 
 
@@ -79,7 +86,8 @@ def regions_figure(
     colouring = _colouring(target, colours)
 
     for axes, (title, model) in zip(model_axes, models.items(), strict=True):
-        image = _image(_predictions_by_pixel(model, table, columns, limits, threads), target, colouring)
+        predictions = _predictions_by_pixel(model, table, columns, limits, threads)
+        image = _image(predictions, model.decision, target, colouring)
         axes.imshow(image, origin="lower", extent=(*x_limits, *y_limits), aspect="auto", interpolation="nearest")
         axes.set_title(title, fontsize=10)
     _draw_rows(data_axes, table, columns, target, colouring)
@@ -141,13 +149,15 @@ def _typical_row(model: Model, table: Table, threads: int) -> Array:
     return row
 
 
-def _image(predictions: Array, target: Target, colouring: _Colouring) -> Array:
-    """Each pixel's colour. The classes' colours are mixed by their probabilities."""
+def _image(predictions: Array, rule: DecisionRule, target: Target, colouring: _Colouring) -> Array:
+    """Each pixel's colour. The classes' colours are mixed by their probabilities, and by what a rule makes of them."""
     if target.outcome.classes is None:
         image = colouring.scale.to_rgba(predictions[..., 0])
     else:
         n_classes = predictions.shape[2]  # the rows may have classes that the model lacks
         image = predictions @ colouring.palette[:n_classes]
+        if rule is not LIKELIEST:
+            image = _GIVEN_COLOUR * colouring.palette[rule.labels(predictions)] + (1 - _GIVEN_COLOUR) * image
     return image.clip(0, 1)
 
 

@@ -17,7 +17,7 @@ from sklearn.exceptions import DataConversionWarning, NotFittedError
 from whytree.arrays import Array
 from whytree.errors import WhytreeError
 from whytree.learn.fitting import Fit
-from whytree.model.decision import cost_rule, threshold_rule
+from whytree.model.decision import LIKELIEST, DecisionRule, carried_over, cost_rule, threshold_rule
 from whytree.model.file import save_model
 from whytree.model.model import Model
 from whytree.model.scores import score_of
@@ -25,7 +25,7 @@ from whytree.model.settings import Settings
 from whytree.model.tree import Tree
 from whytree.table.frames import frame_of, is_dask
 from whytree.table.table import Table
-from whytree.table.target import Target, read_target
+from whytree.table.target import Outcome, Target, read_target
 from whytree.threads import thread_count, watched, watcher
 from whytree.workflow.fitting import TrainingData, fit_model, with_file_conventions
 from whytree.workflow.novelty import is_ordinary, warn_of_novelty
@@ -49,6 +49,7 @@ class Estimator(BaseEstimator):
     random_state: Any
     categorical_features: Any
     model_: Model
+    _rule: tuple[DecisionRule, Outcome] | None = None  # any threshold or costs, which outlast a clone and a new fit
     # Under scikit-learn's metadata routing, groups that are meant for a splitter are not an error here.
     __metadata_request__fit: ClassVar = {"groups": False}
 
@@ -71,7 +72,7 @@ class Estimator(BaseEstimator):
             warnings.warn(message, DataConversionWarning, stacklevel=2)
         with watched(_print_progress if getattr(self, "verbose", 0) else watcher.get()):
             fitted = fit_model(TrainingData(frame, target), settings, self._threads())
-        self._adopt(fitted.model)
+        self._adopt(self._with_rule(fitted.model))
         self._adopt_held_out(fitted, target)
         return self
 
@@ -99,6 +100,8 @@ class Estimator(BaseEstimator):
 
             values, y, sample_weight = computed_together(values, y, sample_weight)
         target = self.model_.target_for(read_target(y, self._classify, len(values), sample_weight))
+        if self._classify:
+            return float(np.average(self.model_.decision.labels(values) == target.values, weights=target.weights))
         return score_of(values, target, "given").value
 
     def read_table(self, path: str | os.PathLike[str], **options: Any) -> "pl.DataFrame":
@@ -160,8 +163,12 @@ class Estimator(BaseEstimator):
             if given:
                 raise WhytreeError(f"{what} is not supported on a cluster")
         fitted = fit_partitions(aligned(X, y, sample_weight), self._classify, self._settings())
-        self._adopt(with_file_conventions(fitted).model)
+        self._adopt(self._with_rule(with_file_conventions(fitted).model))
         return self
+
+    def _with_rule(self, model: Model) -> Model:
+        """A model that was just learned, with this estimator's threshold or costs."""
+        return model if self._rule is None else replace(model, decision=carried_over(*self._rule, model.outcome))
 
     def _settings(self) -> Settings:
         """The parameters, as the learner takes them."""
@@ -190,6 +197,7 @@ class Estimator(BaseEstimator):
         for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
             delattr(self, name)
         self.model_ = model
+        self._rule = None if model.decision is LIKELIEST else (model.decision, model.outcome)
         self.n_features_in_ = len(model.schema)
         self.n_outputs_ = 1
         self.time_ = model.time_column if model.training.is_in_time else None
@@ -230,6 +238,12 @@ class Estimator(BaseEstimator):
         warn_of_novelty(model, table)
         return result(model, model.values(table, threads))
 
+    def __sklearn_clone__(self) -> Self:
+        unfitted: Self = super().__sklearn_clone__()
+        if self._rule is not None:
+            unfitted._rule = self._rule
+        return unfitted
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
@@ -252,7 +266,8 @@ class Classifier(ClassifierMixin, Estimator):
     def with_threshold(self, label: Any, threshold: float) -> Self:
         """A copy that gives this class wherever its probability is at least the threshold.
 
-        Elsewhere it gives the likeliest of the other classes. Its probabilities are the same.
+        Elsewhere it gives the likeliest of the other classes. Its probabilities are the same. With class weights, the
+        threshold is on the weighted probability that `predict_proba` gives. A clone or a new fit keeps the rule.
         """
         model = self._model()
         return self._copy_with(replace(model, decision=threshold_rule(model.outcome, label, threshold)))
@@ -260,7 +275,8 @@ class Classifier(ClassifierMixin, Estimator):
     def with_costs(self, costs: Mapping[Any, float]) -> Self:
         """A copy that gives the class whose probability times its cost is the largest.
 
-        A cost is that of missing the class, and is 1 unless it is given. The probabilities are the same.
+        A cost is that of missing the class, and is 1 unless it is given. The probabilities are the same. A clone
+        or a new fit keeps the rule, and `with_costs({})` takes any rule away.
         """
         model = self._model()
         return self._copy_with(replace(model, decision=cost_rule(model.outcome, costs)))

@@ -12,6 +12,7 @@ from whytree.explain.explanation import Explanation
 from whytree.explain.importance import Importance, importance
 from whytree.explain.reasons import explanations
 from whytree.explain.rules import Rules, rules_of
+from whytree.explain.segments import segments_of
 from whytree.explain.shap import expected_values, shap_values
 from whytree.explain.what_if import MAX_CHANGES, Changes, what_if
 from whytree.export.svg import tree_svg
@@ -51,9 +52,20 @@ class Explaining(Estimator):
         found = what_if(self._model(), self._one_row(frame), keep, to, most, self._threads())
         return Changes((replace(change, changes=relabelled(change.changes)) for change in found), found.heading)
 
-    def rules(self, tree: int = 0) -> Rules:
-        """The tree as if/then rules, of which every row meets one. For a forest's, see also `mimic`."""
-        return rules_of(self._model(), tree)
+    def rules(self, tree: int | None = None, *, of: Any = None, X: Any = None, y: Any = None) -> Rules:
+        """The tree as if/then rules, of which every row meets one. For a forest's, see also `mimic`.
+
+        of: a class. The rules are then segments, from the highest chance of that class down.
+        X, y: rows to count the segments on, in place of the training rows. A forest's segments come from a tree that
+            mimics it on these rows, or without them from the top of one of its own trees.
+        """
+        model = self._model()
+        if (X is None) != (y is None) or (X is not None and of is None):
+            raise WhytreeError("X and y are for counting the segments of one class; give both, and the class as of=")
+        if of is None:
+            return rules_of(model, 0 if tree is None else tree)
+        rows = None if X is None else self._table_with_answers(X, y)
+        return segments_of(model, of, tree, rows, self._threads())
 
     def shap_values(self, X: Any) -> Array:
         """Exact path-dependent SHAP values, by row, column and (for a classifier) class.

@@ -13,6 +13,7 @@ from whytree.explain.paths import Clause, Paths, TextClause
 from whytree.explain.rows import BLOCK_CELLS, cell_of, for_json
 from whytree.explain.votes import forest_explanations
 from whytree.explain.words import MAX_CATEGORIES, NOTICEABLE, PredictionFormatter
+from whytree.export.decisions import why_given
 from whytree.export.text import percent, rounded
 from whytree.features.feature import Feature
 from whytree.model.conditions import value_text
@@ -149,9 +150,11 @@ class _LeafExplainer:
             agreeing = None
             evidence = self._number_evidence(leaf, size, values[0])
         else:
-            label = values.index(max(values))
+            label = self._formatter.label(values)
             agreeing = int(self._tree.counts[leaf, label])
             evidence = self._class_evidence(leaf, size, label, agreeing, values[label])
+            if decided := why_given(self._model, values, label):
+                evidence += f" {decided}"
         ending = ", because:" if leaf else " for every row."
         headline = f"The tree predicts {self._formatter.answer(values)}{ending}"
         cautions = (Caution("few rows", (), "That is few rows to go on."),) if size < FEW_ROWS else ()
@@ -186,6 +189,8 @@ class _LeafExplainer:
 
     def _why_prediction_differs(self) -> str:
         """The sentence to add where a prediction is not the plain mean of its leaf: by weights, or by shrinkage."""
+        if self._model.weighs_classes:
+            return " The prediction weighs the classes, so its percentage is not a real chance."
         if self._model.is_weighted:
             return " The prediction counts some rows for more than others."
         return " The prediction also leans on the rows nearby."

@@ -1,5 +1,6 @@
 """A tree as if/then rules. Every row meets exactly one."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
@@ -10,9 +11,11 @@ import numpy as np
 from whytree.arrays import Array
 from whytree.errors import counted, printable
 from whytree.explain.paths import Clause, Paths, TextClause, ValueClause
-from whytree.export.text import outcome_text, percent, rounded
+from whytree.export.decisions import decision_notes
+from whytree.export.text import outcome_text, percent, probability_text, rounded
 from whytree.features.feature import Features
 from whytree.model.conditions import Region
+from whytree.model.decision import DecisionRule
 from whytree.model.model import Model
 from whytree.model.tree import Tree
 from whytree.table.schema import spelled
@@ -22,6 +25,8 @@ if TYPE_CHECKING:
     import polars as pl
 
 _PROBABILITY_TOLERANCE = 0.1  # leaves of one class share a rule if their probabilities are all this close
+_RATIO_TOLERANCE = 1.5  # unless another class is so many times likelier in one, as at 4% and 1%,
+_STANDARD_ERRORS = 2  # and by more than chance would explain
 _MAX_IN_REPR = 50  # rules, so that echoing a large tree's does not flood the screen; `print` gives them all
 
 
@@ -59,11 +64,12 @@ class Rule:
 
     conditions: tuple[str, ...]  # all must hold; each says so if a blank satisfies it
     prediction: Any
-    probability: float | None
+    probability: float | None  # with class weights, the true share of its rows, if the model knows that
     rows: int  # of the training table
     coverage: float  # their share of it
     accuracy: float | None  # the share of them that are of the predicted class
     error: float | None  # for a number, the root mean squared error
+    weighted_probability: float | None  # with class weights, what `predict_proba` gives
     _clauses: dict[int, Clause] = field(compare=False)
     _model: Model = field(compare=False)
 
@@ -86,25 +92,39 @@ class Rule:
         """Its prediction in words, with the probability if it is a class."""
         if self.probability is None:
             return rounded(self.prediction, self._model.spread)
-        return f"{printable(spelled(self.prediction))} ({percent(self.probability)})"
+        figure = self.probability if self.weighted_probability is None else self.weighted_probability
+        return f"{printable(spelled(self.prediction))} ({probability_text(self._model, figure, self.accuracy)})"
 
     def __repr__(self) -> str:
         conditions = "\n and ".join(self.brief_conditions)
         premise = f"if   {conditions}" if conditions else "always"
+        return f"{premise}\nthen {self._conclusion()}"
+
+    def _conclusion(self) -> str:
+        """What follows "then"."""
         if self.accuracy is None:
             quality = f"typical error {rounded(self.error or 0)}"
         else:
-            quality = f"accuracy {percent(self.accuracy)}"
+            is_by_weight = self._model.is_imported and self._model.is_weighted
+            quality = f"{'weighted ' if is_by_weight else ''}accuracy {percent(self.accuracy)}"
         figures = f"{counted(self.rows, 'row')}: coverage {percent(self.coverage, 1)}, {quality}"
-        return f"{premise}\nthen {outcome_text(self._model.outcome, self.answer)}  [{figures}]"
+        return f"{outcome_text(self._model.outcome, self.answer)}  [{figures}]"
+
+    def _field_names(self) -> list[str]:
+        """The fields that go into a dict or a frame, after its conditions."""
+        names = ["prediction", "rows", "coverage"]
+        names += ["error"] if self.accuracy is None else ["probability", "accuracy"]
+        if self.weighted_probability is not None:
+            names.append("weighted_probability")
+        return names
 
 
 @dataclass(frozen=True, repr=False)
 class Rules(Sequence[Rule]):
-    """A tree's rules, in order from the one that covers the most rows."""
+    """A tree's rules, from the one that covers the most rows; or its segments, from the highest chance."""
 
     _rules: tuple[Rule, ...]
-    _heading: str
+    heading: str  # what must be known to read them; it may be empty
 
     def __len__(self) -> int:
         return len(self._rules)
@@ -129,8 +149,7 @@ class Rules(Sequence[Rule]):
 
     def to_dicts(self) -> list[dict[str, Any]]:
         """A dict for each rule, with its conditions as one text."""
-        names = ["prediction", "rows", "coverage"]
-        names += ["error"] if self[0].accuracy is None else ["probability", "accuracy"]
+        names = self[0]._field_names()
         return [
             {"conditions": " and ".join(rule.conditions)} | {name: getattr(rule, name) for name in names}
             for rule in self
@@ -144,7 +163,7 @@ class Rules(Sequence[Rule]):
 
     def _text(self, most: int) -> str:
         shown = self[:most]
-        paragraphs = [self._heading] if self._heading else []
+        paragraphs = [self.heading] if self.heading else []
         paragraphs.extend(map(repr, shown))
         if any(text.endswith("*") for rule in shown for text in rule.brief_conditions):
             paragraphs.append("* or blank, which no training row was")
@@ -164,8 +183,9 @@ class _SiblingGroup(NamedTuple):
 
     nodes: list[int]
     answer: float  # the class's place, or the number
-    low: float  # the range of its leaves' probabilities
-    high: float
+    low: list[float]  # by class, the range of its leaves' probabilities
+    high: list[float]
+    rows: int
 
 
 def rules_of(model: Model, number: int = 0, most_categories: int | None = None) -> Rules:
@@ -173,12 +193,13 @@ def rules_of(model: Model, number: int = 0, most_categories: int | None = None) 
     tree = model.tree(number)
     paths = Paths(tree, model.features, most_categories)
     mean_values = _mean_leaf_values(tree)
-    rules = [_rule(model, tree, group, _clauses(tree, paths, group.nodes), mean_values) for group in _groups(tree)]
+    groups = _groups(tree, model.decision)
+    rules = [_rule(model, tree, group, _clauses(tree, paths, group.nodes), mean_values) for group in groups]
     rules.sort(key=lambda rule: -rule.rows)
-    heading = ""
+    notes = decision_notes(model)
     if model.settings.forest:
-        heading = f"These are the rules of tree {number} alone, and not of the whole forest."
-    return Rules(tuple(rules), heading)
+        notes.insert(0, f"These are the rules of tree {number} alone, and not of the whole forest.")
+    return Rules(tuple(rules), "\n".join(notes))
 
 
 def _mean_leaf_values(tree: Tree) -> Array:
@@ -210,26 +231,26 @@ def _rule(model: Model, tree: Tree, group: _SiblingGroup, clauses: dict[int, Cla
         # A node's squared error is its variance plus its squared bias. hypot adds squares without overflowing.
         node_errors = np.hypot(tree.deviations[nodes], tree.means[nodes, 0] - group.answer)
         error = float(np.hypot.reduce(node_errors * np.sqrt(shares)))
-        return Rule(conditions, group.answer, None, rows, coverage, None, error, clauses, model)
+        return Rule(conditions, group.answer, None, rows, coverage, None, error, None, clauses, model)
     label = int(group.answer)
     probability = float(shares @ mean_values[nodes, label])
-    probability = min(max(probability, group.low), group.high)  # rounding may have taken it outside its leaves' range
+    probability = min(max(probability, group.low[label]), group.high[label])  # rounding may take it out of that range
     accuracy = int(tree.counts[nodes, label].sum()) / rows
-    return Rule(
-        conditions, model.outcome.classes.item(label), probability, rows, coverage, accuracy, None, clauses, model
-    )
+    weighted = probability if model.weighs_classes else None
+    if model.weighs_classes and model.knows_class_counts:
+        probability = accuracy
+    prediction = model.outcome.classes.item(label)
+    return Rule(conditions, prediction, probability, rows, coverage, accuracy, None, weighted, clauses, model)
 
 
-def _groups(tree: Tree) -> Iterator[_SiblingGroup]:
+def _groups(tree: Tree, decision: DecisionRule) -> Iterator[_SiblingGroup]:
     """The nodes of each rule. From the leaves up, siblings that agree are merged; if all do, so is their parent."""
-    answers = tree.values[:, 0] if tree.is_regression else tree.values.argmax(axis=1)
-    answer_of = answers.tolist()
-    probability_of = tree.values.max(axis=1).tolist()
+    leaves = np.flatnonzero(tree.is_leaf)
+    values = tree.values[leaves]
+    answers = values[:, 0] if tree.is_regression else decision.labels(values)
+    by_leaf = zip(leaves.tolist(), answers.tolist(), values.tolist(), tree.sizes[leaves].tolist(), strict=True)
     # By node, the subtrees that one rule covers, and that may yet merge with their siblings.
-    uniform = {
-        leaf: _SiblingGroup([leaf], answer_of[leaf], probability_of[leaf], probability_of[leaf])
-        for leaf in np.flatnonzero(tree.is_leaf).tolist()
-    }
+    uniform = {leaf: _SiblingGroup([leaf], answer, shares, shares, rows) for leaf, answer, shares, rows in by_leaf}
     for node in np.flatnonzero(~tree.is_leaf)[::-1].tolist():  # children before their parents
         groups = _merged([uniform.pop(child) for child in tree.children(node) if child in uniform])
         if groups and len(groups[0].nodes) == tree.branches[node]:
@@ -245,10 +266,20 @@ def _merged(siblings: list[_SiblingGroup]) -> list[_SiblingGroup]:
     for group in sorted(siblings, key=lambda group: (group.answer, group.low, group.high)):
         if merged and merged[-1].answer == group.answer:
             last = merged[-1]
-            high = max(last.high, group.high)
-            if high - last.low <= _PROBABILITY_TOLERANCE:
+            low = list(map(min, last.low, group.low))
+            high = list(map(max, last.high, group.high))
+            if all(_are_close(*extremes, (last.rows, group.rows)) for extremes in zip(low, high, strict=True)):
                 last.nodes.extend(group.nodes)
-                merged[-1] = last._replace(high=high)
+                merged[-1] = last._replace(low=low, high=high, rows=last.rows + group.rows)
                 continue
         merged.append(group)
     return merged
+
+
+def _are_close(low: float, high: float, rows: tuple[int, int]) -> bool:
+    """Whether one figure can stand for two probabilities of a class, in groups of so many rows."""
+    if high == low:  # as any two numbers here are
+        return True
+    standard_error = math.sqrt((low + high) / 2 * (1 / rows[0] + 1 / rows[1]))  # that of two rare events' rates
+    stands_out = high > _RATIO_TOLERANCE * low and high - low > _STANDARD_ERRORS * standard_error
+    return high - low <= _PROBABILITY_TOLERANCE and not stands_out

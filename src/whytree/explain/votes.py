@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -14,10 +15,13 @@ from whytree.explain.pushes import feature_pushes
 from whytree.explain.rows import BLOCK_CELLS, cell_of, for_json
 from whytree.explain.shap import expected_values, shap_values
 from whytree.explain.words import NOTICEABLE, PredictionFormatter
+from whytree.export.decisions import why_given
 from whytree.export.text import percent, rounded
 from whytree.features.feature import Feature
 from whytree.features.wording import contents_text, part_text
+from whytree.model.decision import LIKELIEST
 from whytree.model.model import Model
+from whytree.model.tree import trees_of
 from whytree.table.schema import DatePart
 from whytree.table.table import Table
 from whytree.threads import spans
@@ -29,6 +33,8 @@ _MAX_PARTS = 2  # likewise
 _MIN_SHARE_OF_LEADER = 0.25  # a word or a part that pushes less, beside the one that pushes most, is not named
 _ROUNDING_ERROR = 1e-12  # a SHAP value under this share of the expected value counts as zero
 
+_labels_by_node: WeakKeyDictionary[Model, list[Array]] = WeakKeyDictionary()  # for each tree of a model with a rule
+
 
 def forest_explanations(model: Model, table: Table, threads: int) -> Iterator[Explanation]:
     """The explanation of each row. They are made a block of rows at a time, since SHAP values take room."""
@@ -39,16 +45,15 @@ def forest_explanations(model: Model, table: Table, threads: int) -> Iterator[Ex
 
 def _explain_block(model: Model, table: Table, threads: int) -> Iterator[Explanation]:
     formatter = PredictionFormatter(model)
-    names = [printable(name) for name in model.outcome.class_names]
     n_trees = len(model.trees)
     expected = expected_values(model)
     contributions = shap_values(model, table, threads)
     mean_votes = model.mean_votes(table, threads)
     calibrated = model.calibrated(mean_votes)
-    hard_votes = None if model.outcome.classes is None else model.walker.sums(table, threads, hard=True).astype(int)
     rows = range(table.rows)
     feature_values = model.features.by_row(table, rows)
-    labels = calibrated.argmax(axis=1)
+    labels = model.decision.labels(calibrated)
+    n_agreeing = None if model.outcome.classes is None else _trees_that_give(model, table, labels, threads)
     pushes = feature_pushes(model, table, labels, threads) if model.features.has_derived else np.empty((table.rows, 0))
     statuses = cell_statuses(model, table, rows)
 
@@ -59,18 +64,35 @@ def _explain_block(model: Model, table: Table, threads: int) -> Iterator[Explana
         row_reasons = _RowReasons(model, table, row, feature_values[row], pushes[row])
         shown = _largest_each_way(ranked, row_contributions)
         reasons = tuple(row_reasons.reason(column, row_contributions.item(column)) for column in shown)
-        if hard_votes is None:
+        if n_agreeing is None:
             agreeing = None
             average = rounded(expected[0], model.spread)
             evidence = f"That is the mean of {counted(n_trees, 'tree')}; for an average row it is {average}."
         else:
-            agreeing = int(hard_votes[row, label])
-            evidence = _vote_text(names[label], agreeing, n_trees, mean_votes[row], expected[label], calibrated[row])
+            agreeing = n_agreeing.item(row)
+            evidence = _vote_text(model, label, agreeing, mean_votes[row], expected[label], calibrated[row])
         cautions = _few_rows_cautions(model, label) + cautions_about(model, statuses[row].tobytes(), ranked.tolist())
         values = calibrated[row].tolist()
         prediction, probabilities = formatter.prediction(values)
         headline = f"The forest predicts {formatter.answer(values)}."
         yield Explanation(prediction, probabilities, headline, reasons, evidence, n_trees, agreeing, cautions)
+
+
+def _trees_that_give(model: Model, table: Table, labels: Array, threads: int) -> Array:
+    """By row, how many trees vote for its entry in `labels`.
+
+    Each tree follows the decision rule, except under hard voting, where its likeliest class makes the probability.
+    """
+    if model.decision is LIKELIEST or model.settings.voting == "hard":
+        return model.walker.sums(table, threads, hard=True)[np.arange(table.rows), labels].astype(np.int64)
+    if model not in _labels_by_node:
+        # Not model.trees, which would keep every node's sums.
+        trees = (tree for packed in model.packs for tree in trees_of(packed, model.outcome.width))
+        _labels_by_node[model] = [model.decision.labels(tree.values).astype(np.int16) for tree in trees]
+    n_agreeing = np.zeros(table.rows, np.int64)
+    for by_node, leaves in zip(_labels_by_node[model], model.walker.leaves(table, threads).T, strict=True):
+        n_agreeing += by_node[leaves] == labels
+    return n_agreeing
 
 
 def _ranked_columns(contributions: Array, expected: float) -> Array:
@@ -88,9 +110,10 @@ def _largest_each_way(ranked: Array, contributions: Array) -> list[int]:
     return raising.tolist() + lowering.tolist()
 
 
-def _vote_text(name: str, agreeing: int, n_trees: int, mean_votes: Array, expected: float, calibrated: Array) -> str:
-    """The evidence for one row's predicted class, which has this `name`. The arrays are by class."""
-    label = calibrated.argmax()
+def _vote_text(model: Model, label: int, agreeing: int, mean_votes: Array, expected: float, calibrated: Array) -> str:
+    """The evidence for one row's predicted class. The arrays are by class."""
+    name = printable(model.outcome.class_names[label])
+    n_trees = len(model.trees)
     mean_vote = mean_votes[label]
     probability = calibrated[label]
     verb = "votes" if agreeing == 1 else "vote"
@@ -98,8 +121,12 @@ def _vote_text(name: str, agreeing: int, n_trees: int, mean_votes: Array, expect
         f"{agreeing:,} of the {counted(n_trees, 'tree')} {verb} for {name}. "
         f"The mean vote of them all is {percent(mean_vote)}, against {percent(expected)} for an average row."
     )
-    if abs(mean_vote - probability) >= NOTICEABLE or mean_votes.argmax() != label:
+    if abs(mean_vote - probability) >= NOTICEABLE or model.decision.labels(mean_votes) != label:
         text += f" Calibration on out-of-bag rows makes that {percent(probability)}."
+    if model.weighs_classes:
+        text += " The classes were weighted, so these percentages are not real chances."
+    if decided := why_given(model, calibrated.tolist(), label):
+        text += f" {decided}"
     return text
 
 

@@ -3,8 +3,10 @@
 import re
 from typing import Any
 
+import numpy as np
+
 from whytree.errors import printable
-from whytree.export.text import outcome_text, percent, rounded
+from whytree.export.text import outcome_text, probability_text, rounded
 from whytree.model.model import Model
 
 NOTICEABLE = 0.02  # a probability this far from the share that it came from needs a word of explanation
@@ -23,19 +25,22 @@ class PredictionFormatter:
         self._classes = [] if model.outcome.classes is None else model.outcome.classes.tolist()
         self._names_describe = not any(map(_NOT_A_DESCRIPTION.fullmatch, self._names))
 
+    def label(self, values: list[float]) -> int:
+        """The place of the class that the model gives for these probabilities."""
+        return int(self._model.decision.labels(np.array(values)))
+
     def prediction(self, values: list[float]) -> tuple[Any, dict[str, float] | None]:
         """The predicted class and each class's probability, or else the predicted number and None."""
         if not self._classes:
             return values[0], None
-        label = values.index(max(values))
-        return self._classes[label], dict(zip(self._names, values, strict=True))
+        return self._classes[self.label(values)], dict(zip(self._names, values, strict=True))
 
     def answer(self, values: list[float]) -> str:
         """The prediction in words, such as "written off (87%)"."""
         if not self._classes:
             return outcome_text(self._model.outcome, rounded(values[0], self._model.spread))
-        highest = max(values)
-        return f"{self._class_text(values.index(highest))} ({percent(highest)})"
+        label = self.label(values)
+        return f"{self._class_text(label)} ({probability_text(self._model, values[label])})"
 
     def were(self, label: int, singular: bool) -> str:
         """The words that say that some rows were of a class, such as "were written off" or "were class 1"."""

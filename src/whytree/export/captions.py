@@ -48,7 +48,7 @@ def captions(model: Model, tree: Tree, children: dict[int, list[int]]) -> dict[i
     branches = {node: _Branch(condition, words) for node, condition, words in walk}
     found = {}
     for node, shown in children.items():
-        heading = _question(model, tree, node, branches[shown[0]]) if shown else answer_text(tree, node, names)
+        heading = _question(model, tree, node, branches[shown[0]]) if shown else answer_text(model, tree, node, names)
         found[node] = Caption(
             heading=_wrapped(heading, _MAX_HEADING_LINES),
             notes=_notes(model, tree, node, len(shown)),

@@ -3,7 +3,7 @@
 import textwrap
 
 from whytree.export.colours import GREY, LIGHT_GREY, tree_colours
-from whytree.export.text import answer_text, counts_text, footnotes, printable_classes, printed_walk
+from whytree.export.text import answer_text, counts_text, footnotes, label_at, printable_classes, printed_walk
 from whytree.model.model import Model
 
 _MAX_CATEGORIES = 12  # named in one node, so that its box stays small
@@ -33,8 +33,8 @@ def tree_dot(model: Model, number: int = 0, max_depth: int | None = None) -> str
         fill = ""
         if tree.is_leaf[node] or tree.depths[node] == deepest:
             ellipsis = "" if tree.is_leaf[node] else " …"
-            texts.insert(1, f"→ {answer_text(tree, node, names)}{ellipsis}")
-            fill = f', fillcolor="{colours[tree.values[node].argmax()]}{_FILL_ALPHA}"'
+            texts.insert(1, f"→ {answer_text(model, tree, node, names)}{ellipsis}")
+            fill = f', fillcolor="{colours[label_at(model, tree, node)]}{_FILL_ALPHA}"'
         lines.append(f"{node} [label={_label(texts, _NODE_WIDTH)}{fill}]")
         if node:
             width = max(1, _FULL_EDGE_WIDTH * tree.sizes[node] / tree.sizes[0])

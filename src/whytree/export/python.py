@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from typing import Any
 
 from whytree.export import clocks
+from whytree.export.decisions import exported_rule
 from whytree.export.flat import flattened, voting_trees
 from whytree.export.inputs import Input, capitals_for, first_minute_above, input_places, inputs_of, separator_class
 from whytree.export.outline import choices
-from whytree.export.summary import headline
+from whytree.export.summary import introduction
 from whytree.export.text import answer_text, counts_text, printable_classes
 from whytree.features import dates
 from whytree.features.feature import Feature
@@ -46,7 +48,7 @@ def to_python(model: Model) -> str:
     )
     environment.filters["literal"] = _literal
     return environment.get_template("python.jinja").render(
-        headline=headline(model),
+        headline=introduction(model),
         names=model.schema.names,
         columns=used,
         offsets={given.column.name: given.offsets for given in inputs if given.offsets is not None},
@@ -55,6 +57,7 @@ def to_python(model: Model) -> str:
         has_clocks=has_clocks,
         classes=None if model.outcome.classes is None else model.outcome.classes.tolist(),
         calibration=model.calibration,
+        rule=asdict(exported_rule(model)),
         trees=["\n".join(_function_body(model, tree, input_names)) for tree in trees] if as_code else None,
         category_pairs=CATEGORY_PAIRS,
         side_of_stored=SIDE_OF_STORED,
@@ -103,7 +106,7 @@ def _function_body(model: Model, tree: Tree, input_names: Sequence[str]) -> Iter
         if is_leaf:
             line = f"{indent}return {_literal(tree.values[node].tolist())}"
             if not model.settings.forest:
-                line += f"  # {answer_text(tree, node, names)}, from {counts_text(tree, node, names)}"
+                line += f"  # {answer_text(model, tree, node, names)}, from {counts_text(tree, node, names)}"
             yield line
 
 

@@ -1,9 +1,15 @@
 """A model, and its score, in a sentence each."""
 
 from whytree.errors import counted, quoted
+from whytree.export.decisions import decision_notes
 from whytree.export.text import percent, rounded
 from whytree.model.model import Model
 from whytree.model.scores import Score, differ
+
+
+def introduction(model: Model) -> str:
+    """The headline, with what a reader must know of the model's class weights and its decision rule."""
+    return " ".join([headline(model), *decision_notes(model)])
 
 
 def headline(model: Model) -> str:

@@ -1,6 +1,7 @@
 """A tree as an SVG picture. `layout` says where the boxes go, and `captions` what they say."""
 
 import re
+import textwrap
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement, tostring
 
@@ -10,7 +11,7 @@ from whytree.errors import WhytreeError, counted, printable
 from whytree.export.captions import Caption, captions, shortened
 from whytree.export.colours import BLUE, GREY, LIGHT_GREY, tree_colours
 from whytree.export.layout import depth_that_fits, positions, shown_children
-from whytree.export.text import footnotes, rounded
+from whytree.export.text import footnotes, label_at, rounded
 from whytree.model.model import Model
 from whytree.model.tree import Tree
 
@@ -20,6 +21,7 @@ _MIN_WIDTH = 340  # of the picture, so that a footnote fits under a tree of one 
 _LINE_HEIGHT = 15
 _LETTER_WIDTH = 7.2  # of a usual bold letter
 _SMALL_FONT = 11
+_SMALL_LETTER_WIDTH = 5.6
 _BOLD = 600
 _REGULAR = 400
 
@@ -98,12 +100,13 @@ def tree_svg(model: Model, number: int = 0, max_depth: int | None = None, leaf: 
         for child in sorted(children[node], key=lambda child: child in path):  # the highlighted edge goes on top
             _draw_edge(root, boxes[node], boxes[child], float(tree.sizes[child] / tree.sizes[0]))
     for box in boxes.values():
-        _draw_box(root, tree, box)
+        _draw_box(root, tree, box, label_at(model, tree, box.node))
 
     height = tops[-1] - _LEVEL_GAP + _MARGIN
     for footnote in footnotes(model, [tree.features[node] for node in children if children[node]]):
-        _add(root, "text", footnote, x=_MARGIN, y=height + _TEXT_GAP, fill=_FAINT_INK, font_size=_SMALL_FONT)
-        height += _LINE_HEIGHT
+        for line in textwrap.wrap(footnote, int((width - 2 * _MARGIN) / _SMALL_LETTER_WIDTH)):
+            _add(root, "text", line, x=_MARGIN, y=height + _TEXT_GAP, fill=_FAINT_INK, font_size=_SMALL_FONT)
+            height += _LINE_HEIGHT
     root.attrib |= {"width": f"{width:g}", "height": f"{height:g}", "viewBox": f"0 0 {width:g} {height:g}"}
     return Svg(_NOT_XML.sub("\ufffd", tostring(root, encoding="unicode")))
 
@@ -198,8 +201,8 @@ def _draw_edge(root: Element, parent: _Box, child: _Box, share: float) -> None:
     _add(root, "text", child.caption.edge_label, x=x, y=child.y - _TEXT_GAP, text_anchor=anchor, fill=ink, **halo)
 
 
-def _draw_box(root: Element, tree: Tree, box: _Box) -> None:
-    """Draw a node's frame, heading, bar and notes. One with no children is tinted with the colour of its answer."""
+def _draw_box(root: Element, tree: Tree, box: _Box, label: int) -> None:
+    """Draw a node's frame, heading, bar and notes. One with no children is tinted with the colour of its `label`."""
     group = _add(root, "g", transform=f"translate({box.x:g} {box.y:g})", data_node=box.node)
     _add(group, "title", box.caption.tooltip)
     frame = {"x": -_BOX_WIDTH / 2, "width": _BOX_WIDTH, "height": box.height, "rx": 6}
@@ -207,7 +210,7 @@ def _draw_box(root: Element, tree: Tree, box: _Box) -> None:
     _add(group, "rect", None, fill=_WHITE, stroke=border, stroke_width=2.5 if box.is_highlighted else 1, **frame)
     colours = tree_colours(tree)
     if not box.has_children:
-        _add(group, "rect", None, fill=colours[int(tree.values[box.node].argmax())], fill_opacity="0.13", **frame)
+        _add(group, "rect", None, fill=colours[label], fill_opacity="0.13", **frame)
 
     for index, line in enumerate(box.caption.heading):
         y = _HEADING_BASELINE + _LINE_HEIGHT * index

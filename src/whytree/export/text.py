@@ -7,6 +7,7 @@ import numpy as np
 
 from whytree.arrays import Array
 from whytree.errors import counted, printable
+from whytree.export.decisions import decision_notes
 from whytree.model.conditions import Condition, Region, along, in_words
 from whytree.model.model import Model
 from whytree.model.tree import Tree
@@ -60,7 +61,7 @@ def tree_text(model: Model, number: int = 0, max_depth: int | None = None, most_
             words = f"{indents[depth - 1]}{'└─' if is_last else '├─'} {words}"
             shown_features.add(condition.feature)
         if tree.is_leaf[node]:
-            words += f" → {answer_text(tree, node, names)}"
+            words += f" → {answer_text(model, tree, node, names)}"
         elif depth == max_depth:
             words += " …"
         lines.append(f"{words}  [{counts_text(tree, node, names)}]")
@@ -74,7 +75,7 @@ def tree_text(model: Model, number: int = 0, max_depth: int | None = None, most_
         lines.append(
             f"Where neither branch mentions blanks, a blank goes with the {size} (the first, if they are equal)."
         )
-    return "\n".join([*lines, *zone_notes(model, tree.features[~tree.is_leaf])])
+    return "\n".join([*lines, *_class_notes(model), *zone_notes(model, tree.features[~tree.is_leaf])])
 
 
 def _all_had_blanks(model: Model, features: Sequence[int] | Array) -> bool:
@@ -100,19 +101,43 @@ def footnotes(model: Model, features: Sequence[int] | Array) -> list[str]:
     notes = []
     if not _all_had_blanks(model, features):
         notes.append(f"Unless it says, a blank takes the {'weightier' if model.is_weighted else 'larger'} branch.")
-    if model.is_weighted:
+    if model.is_weighted and model.knows_class_counts:
         notes.append("Counts are of rows; answers use weights.")
     if model.chosen.get("shrinkage"):
         notes.append("A small leaf's answer leans on the rows nearby.")
-    return notes + zone_notes(model, features)
+    return notes + _class_notes(model) + zone_notes(model, features)
 
 
-def answer_text(tree: Tree, node: int, class_names: list[str]) -> str:
+def _class_notes(model: Model) -> list[str]:
+    """Sentences on how a tree's classes were weighted, counted and chosen, where that is not as one would assume."""
+    notes = decision_notes(model)
+    if model.outcome.classes is not None and model.is_imported and model.is_weighted:
+        notes.append("Counts by class are shared out by weight, since scikit-learn does not keep the true ones.")
+    return notes
+
+
+def answer_text(model: Model, tree: Tree, node: int, class_names: list[str]) -> str:
     """What a node predicts: a number, or a class with its probability."""
     values = tree.values[node]
     if tree.is_regression:
         return rounded(values[0], tree.deviations[0])
-    return f"{class_names[values.argmax()]} ({percent(values.max())})"
+    label = label_at(model, tree, node)
+    true_share = tree.counts[node, label] / tree.sizes[node]
+    return f"{class_names[label]} ({probability_text(model, values[label], true_share)})"
+
+
+def label_at(model: Model, tree: Tree, node: int) -> int:
+    """The place of the class that a node gives, or 0 for a number."""
+    return int(model.decision.labels(tree.values[node]))
+
+
+def probability_text(model: Model, probability: float, true_share: float | None = None) -> str:
+    """One of a model's probabilities. With class weights it is no real chance, so it says so, after any true share."""
+    if not model.weighs_classes:
+        return percent(probability)
+    if true_share is None or not model.knows_class_counts:
+        return f"weighted {percent(probability)}"
+    return f"{percent(true_share)} of rows, weighted {percent(probability)}"
 
 
 def counts_text(tree: Tree, node: int, class_names: list[str]) -> str:

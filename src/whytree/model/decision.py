@@ -22,6 +22,9 @@ class Likeliest:
         """The place of the class that is given, for probabilities whose last axis is by class."""
         return np.asarray(probabilities.argmax(axis=-1))
 
+    def __reduce__(self) -> str:
+        return "LIKELIEST"  # so that a pickle or a copy gives that very object
+
 
 @dataclass(frozen=True)
 class FromThreshold:
@@ -61,7 +64,7 @@ def threshold_rule(outcome: Outcome, label: Any, threshold: Any) -> FromThreshol
     return FromThreshold(place, float(threshold))
 
 
-def cost_rule(outcome: Outcome, costs: Mapping[Any, Any]) -> ByCosts:
+def cost_rule(outcome: Outcome, costs: Mapping[Any, Any]) -> DecisionRule:
     """The rule for the costs that a user gave by class, which are checked. Any other class costs 1."""
     if not isinstance(costs, Mapping):
         raise WhytreeError(f'costs are a dict by class, such as {{"bad": 5}}, and not {costs!r}')
@@ -72,7 +75,20 @@ def cost_rule(outcome: Outcome, costs: Mapping[Any, Any]) -> ByCosts:
         if not _is_number(cost) or not 0 < cost < math.inf:
             raise WhytreeError(f"the cost of missing {quoted(label)} must be a number above 0, and not {cost!r}")
         by_class[place] = float(cost)
-    return ByCosts(tuple(by_class))
+    return ByCosts(tuple(by_class)) if len(set(by_class)) > 1 else LIKELIEST
+
+
+def carried_over(rule: DecisionRule, old: Outcome, new: Outcome) -> DecisionRule:
+    """A rule for the `old` classes as one for the `new`, in which they may have other places."""
+    labels = _need_classes(old).tolist()
+    try:
+        if isinstance(rule, FromThreshold):
+            return threshold_rule(new, labels[rule.label], rule.threshold)
+        if isinstance(rule, ByCosts):
+            return cost_rule(new, {label: cost for label, cost in zip(labels, rule.costs, strict=True) if cost != 1})
+    except WhytreeError as error:
+        raise WhytreeError(f"the estimator's threshold or costs do not fit these rows: {error}") from None
+    return rule
 
 
 def class_place(outcome: Outcome, label: Any) -> int:

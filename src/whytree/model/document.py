@@ -69,6 +69,7 @@ def document_of(model: Model) -> Json:
             "first_reader": model.training.saved_by_0_1_0,
             "time": model.training.time,
             "in_time": model.training.is_in_time,
+            "mimic": model.training.is_mimic,
         },
         "score": model.score and asdict(model.score),
         "decision": asdict(model.decision),
@@ -256,6 +257,7 @@ def _read_training(described: Json, read: Read, schema: Schema) -> Training:
         saved_by_0_1_0=_typed(described["first_reader"], bool),
         time=time,
         is_in_time=is_in_time,
+        is_mimic=_typed(described.get("mimic", False), bool),
     )
 
 

@@ -49,6 +49,7 @@ class Training:
     saved_by_0_1_0: bool = False  # whether release 0.1.0 saved the model, and so read its files by that release's rules
     time: int | None = None  # the column by which some of its rows were judged as later than others
     is_in_time: bool = False  # whether all of its validation was on such rows
+    is_mimic: bool = False  # whether its answers were a forest's, and not the true ones
 
     def outside(self, values: Array, columns: int | slice = slice(None)) -> Array:
         """Whether each value, of one column or by row and column, is beyond its column's range."""
@@ -89,8 +90,10 @@ class Model:
         settings = replace(self.settings, **self.chosen, forest=False, prune=False, voting="soft")  # type: ignore[arg-type]
         if isinstance(settings.class_weight, str):
             settings = replace(settings, class_weight="balanced")
+        packs = [pack_trees([tree]) for tree in self.trees]
         return [
-            Model(self.schema, self.outcome, (pack_trees([tree]),), settings, {}, self.training) for tree in self.trees
+            Model(self.schema, self.outcome, (packed,), settings, {}, self.training, decision=self.decision)
+            for packed in packs
         ]
 
     @cached_property
@@ -113,7 +116,17 @@ class Model:
 
     @property
     def is_weighted(self) -> bool:
-        return self.settings.class_weight is not None or "weight" in self.training.roles
+        return self.weighs_classes or "weight" in self.training.roles
+
+    @property
+    def weighs_classes(self) -> bool:
+        """Whether it has class weights. Then its probabilities are not real chances."""
+        return self.settings.class_weight is not None
+
+    @property
+    def knows_class_counts(self) -> bool:
+        """Whether its leaves hold the true number of rows of each class."""
+        return not self.training.is_mimic and not (self.is_imported and self.is_weighted)
 
     @property
     def time_column(self) -> str | None:

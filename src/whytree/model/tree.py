@@ -253,15 +253,17 @@ class Tree:
 
     def predicting(self, values: Array) -> "Tree":
         """The same tree, with each leaf predicting its row of `values`. Its counts stay the true ones."""
+        return self.with_leaves(self.counts, self.weights, values)
+
+    def with_leaves(self, counts: Array, weights: Array, values: Array) -> "Tree":
+        """The same splits, with leaves that take their rows of these tables, which are by node and class."""
         leaves = np.flatnonzero(self.is_leaf)
-        leaf_values = values[leaves]
-        counts = self.counts[leaves]
-        is_needed = (leaf_values != 0) | (counts > 0)
-        leaf_stats, sizes = leaf_stats_where(is_needed, counts, self.weights[leaves], leaf_values)
+        is_needed = (values[leaves] != 0) | (counts[leaves] > 0)
+        leaf_stats, sizes = leaf_stats_where(is_needed, counts[leaves], weights[leaves], values[leaves])
         moments = self.moments[np.argsort(self.leaf_of_stat)] if self.is_regression else self.moments
         nodes = self.nodes.copy()
         make_leaves(nodes, leaves, sizes)
-        return Tree(nodes, leaf_stats, moments, self.members, self.width)
+        return Tree(nodes, leaf_stats, moments, self.members, values.shape[1])
 
 
 def trees_of(packed: PackedTrees, width: int) -> list[Tree]:

@@ -84,7 +84,7 @@ def _explorer(model: Model, tree: Tree, table: Table, opened: Array) -> dict[str
             nodes[parent].children.append(len(nodes))
             if node != tree.children(parent)[-1]:
                 test = _test(condition, model.features[condition.feature], offered[condition.feature])
-        answer = answer_text(tree, node, names) if tree.is_leaf[node] else None
+        answer = answer_text(model, tree, node, names) if tree.is_leaf[node] else None
         place = places[tree.features[node]] if opened[node] else None
         nodes[node] = _Node(words, counts_text(tree, node, names), _bar(tree, node), answer, place, test, [])
     columns = np.unique(model.features.sources[used]).tolist()

@@ -3,7 +3,7 @@
 import base64
 
 from whytree.explain.gains import leading_columns
-from whytree.export.summary import headline, score_sentences
+from whytree.export.summary import introduction, score_sentences
 from whytree.export.svg import tree_svg
 from whytree.model.model import Model
 from whytree.report.templating import templates
@@ -17,7 +17,7 @@ def notebook_html(model: Model) -> str:
     forest = model.settings.forest
     template = templates().get_template("notebook.html")
     return template.render(
-        headline=headline(model),
+        headline=introduction(model),
         score=" ".join(score_sentences(model)),
         picture=None if forest else base64.b64encode(tree_svg(model).encode()).decode(),
         columns=leading_columns(model) if forest else [],

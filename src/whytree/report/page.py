@@ -18,7 +18,7 @@ from whytree.explain.importance import Importance, importance
 from whytree.explain.rules import rules_of
 from whytree.explain.words import MAX_CATEGORIES
 from whytree.export.colours import BLUE, GREY, class_colours
-from whytree.export.summary import headline, later_contrast, score_sentence
+from whytree.export.summary import introduction, later_contrast, score_sentence
 from whytree.export.svg import tree_svg
 from whytree.learn.held_out import HeldOutEvaluator, evaluator_for
 from whytree.learn.mimic import MIMIC_LEAVES, mimic_of
@@ -108,7 +108,7 @@ def _model_facts(
     return quality_facts(model, evaluator, held_out, list(colours)) | {
         "mistakes": worst_mistakes(model, target, evaluator, held_out, rows, top_columns),
         "model": model,
-        "headline": headline(model),
+        "headline": introduction(model),
         "score_when_fitted": model.score and score_sentence(model.score, model.outcome.classes is not None),
         "later_contrast": later_contrast(model),
         "importance": _importance_bars(importances, model),

@@ -13,6 +13,7 @@ from whytree.arrays import Array
 from whytree.errors import quoted, warn
 from whytree.explain.reasons import reason_lines
 from whytree.explain.shap import shap_values
+from whytree.export.decisions import decision_notes
 from whytree.files.output import write_rows
 from whytree.files.reading import batches_in
 from whytree.model.model import Model
@@ -32,6 +33,17 @@ class FilePredictor:
     threads: int
     reasons: bool = False
     shap: bool = False
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences on how to read the columns that it adds."""
+        notes = decision_notes(self.model)
+        names = self.model.outcome.class_names
+        if self.shap and len(names) == 2:  # one class for all rows, so that a column can be averaged
+            notes.append(f"The SHAP values are for {quoted(names[1])} in every row, whichever class it is given.")
+        elif self.shap and names:
+            notes.append("Each row's SHAP values are for the class that it is given.")
+        return notes
 
     def write(self, data: Path, output: Path | None) -> int:
         """Write the rows of `data` with their answers, to standard output if there is no `output`. Returns how many."""
@@ -57,8 +69,9 @@ class FilePredictor:
         if self.reasons:
             added = added.hstack([pl.Series("reasons", reason_lines(model, table, self.threads), pl.String)])
         if self.shap:
-            for_answers = shap_values(model, table, self.threads)[np.arange(table.rows), :, values.argmax(axis=1)]
-            columns = zip(model.schema.names, for_answers.T, strict=True)
+            labels = 1 if model.outcome.width == 2 else model.decision.labels(values)
+            explained = shap_values(model, table, self.threads)[np.arange(table.rows), :, labels]
+            columns = zip(model.schema.names, explained.T, strict=True)
             added = added.hstack([pl.Series(f"shap_{name}", column) for name, column in columns])
         return added
 

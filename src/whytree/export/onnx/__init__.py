@@ -6,15 +6,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from whytree import __version__
+from whytree.export.decisions import exported_rule
 from whytree.export.flat import FlatModel, Test, flattened
 from whytree.export.inputs import Input, inputs_of
 from whytree.export.onnx.ensemble import ensemble_attributes
 from whytree.export.onnx.graph import ML_DOMAIN, GraphBuilder
 from whytree.export.onnx.inputs import add_matrix, takes_text
-from whytree.export.summary import headline
+from whytree.export.summary import introduction
 from whytree.kernels.layout import PRESENT
+from whytree.model.decision import ByCosts, FromThreshold
 from whytree.model.model import Model
-from whytree.table.target import Outcome
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -45,7 +46,7 @@ def to_onnx(model: Model) -> "ModelProto":
         powers = graph.add("Exp", graph.add("Mul", logs, calibration.power))
         odds = graph.add("Mul", powers, calibration.scales)
         values = graph.add("Div", odds, graph.add("ReduceSum", odds, [1]))
-    outputs = _add_outputs(graph, model.outcome, values)
+    outputs = _add_outputs(graph, model, values)
 
     return helper.make_model(
         helper.make_graph(graph.nodes, "whytree", inputs, outputs, graph.constants),
@@ -53,7 +54,7 @@ def to_onnx(model: Model) -> "ModelProto":
         ir_version=_IR_VERSION,
         producer_name="whytree",
         producer_version=__version__,
-        doc_string=headline(model),
+        doc_string=introduction(model),
     )
 
 
@@ -88,15 +89,28 @@ def _add_mean_votes(graph: GraphBuilder, flat: FlatModel, matrix: str) -> str:
     return graph.add("Div", total, float(n_trees))
 
 
-def _add_outputs(graph: GraphBuilder, outcome: Outcome, values: str) -> list[Any]:
+def _add_label(graph: GraphBuilder, model: Model, probabilities: str) -> str:
+    """Add the place of the class that the decision rule gives each row."""
+    rule = exported_rule(model)
+    if isinstance(rule, FromThreshold):
+        reaches = graph.add("GreaterOrEqual", graph.add("Gather", probabilities, rule.label, axis=1), rule.threshold)
+        others = np.delete(np.arange(model.outcome.width), rule.label)
+        likeliest = graph.add("ArgMax", graph.add("Gather", probabilities, others, axis=1), axis=1, keepdims=0)
+        return graph.add("Where", reaches, rule.label, graph.add("Gather", others, likeliest))
+    scores = graph.add("Mul", probabilities, rule.costs) if isinstance(rule, ByCosts) else probabilities
+    return graph.add("ArgMax", scores, axis=1, keepdims=0)
+
+
+def _add_outputs(graph: GraphBuilder, model: Model, values: str) -> list[Any]:
     """Add the graph's outputs, and return their descriptions."""
+    outcome = model.outcome
     helper = graph.onnx.helper
     double = graph.onnx.TensorProto.DOUBLE
     if outcome.classes is None:
         prediction = graph.add("Squeeze", values, [1], name="prediction")
         return [helper.make_tensor_value_info(prediction, double, ["rows"])]
     labels = np.array(outcome.class_names, object) if outcome.classes.dtype.kind in "OU" else outcome.classes
-    prediction = graph.add("Gather", labels, graph.add("ArgMax", values, axis=1, keepdims=0), name="prediction")
+    prediction = graph.add("Gather", labels, _add_label(graph, model, values), name="prediction")
     probabilities = graph.add("Identity", values, name="probabilities")
     return [
         helper.make_tensor_value_info(prediction, helper.np_dtype_to_tensor_dtype(labels.dtype), ["rows"]),

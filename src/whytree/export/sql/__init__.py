@@ -10,7 +10,7 @@ from whytree.export.sql.duckdb import DuckDB
 from whytree.export.sql.postgresql import PostgreSQL
 from whytree.export.sql.sqlite import SQLite
 from whytree.export.sql.walks import as_walk
-from whytree.export.summary import headline
+from whytree.export.summary import introduction
 from whytree.model.model import Model
 
 _DIALECTS: dict[str, Dialect] = {"sqlite": SQLite(), "duckdb": DuckDB(), "postgresql": PostgreSQL()}
@@ -37,7 +37,7 @@ def to_sql(model: Model, table: str | Sequence[str] = "t", dialect: str = "sqlit
     if len(query) > database.max_query_length:
         limit = f"the {database.max_query_length:,} letters that {database.name} takes"
         raise WhytreeError(f"the query would be longer than {limit}; {_ADVICE}")
-    return f"-- {headline(model)}\n{query}"
+    return f"-- {introduction(model)}\n{query}"
 
 
 def _dialect_named(name: str) -> Dialect:

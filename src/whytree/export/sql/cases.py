@@ -77,7 +77,8 @@ def _cases(model: Model, input_names: Sequence[str], dialect: Dialect) -> list[s
     cases = []
     if model.outcome.classes is not None:
         labels = class_literals(model, dialect)
-        results = {leaf: labels[tree.values[leaf].argmax()] for leaf in leaves}
+        given = model.decision.labels(tree.values)
+        results = {leaf: labels[given[leaf]] for leaf in leaves}
         cases.append("\n".join(_case_lines(outline, tests, results)))
     cast = "::float8" if isinstance(dialect, PostgreSQL) else ""  # which would otherwise give decimals
     for values in tree.values.T.tolist():

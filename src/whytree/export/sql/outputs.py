@@ -1,6 +1,8 @@
 """The columns that a query adds."""
 
+from whytree.export.decisions import exported_rule
 from whytree.export.sql.dialect import Dialect, identifier
+from whytree.model.decision import ByCosts, FromThreshold
 from whytree.model.model import Model
 from whytree.table.schema import names_beside
 from whytree.threads import spans
@@ -37,10 +39,30 @@ def with_results(model: Model, dialect: Dialect, sums: str) -> str:
     if model.outcome.classes is None:
         return f"SELECT *, {shares[0]} AS r0 FROM (\n{sums}\n) AS sums"
     probabilities = ", ".join(f"{share} AS r{k + 1}" for k, share in enumerate(shares))
-    largest = _in_groups(dialect.greatest, ", ", ["0", *(f"r{k + 1}" for k in classes)])
-    branches = "".join(f" WHEN r{k + 1} THEN {label}" for k, label in enumerate(class_literals(model, dialect)))
-    prediction = f"CASE {largest}{branches} END"
+    prediction = _class_given(model, dialect)
     return f"SELECT *, {prediction} AS r0 FROM (SELECT *, {probabilities} FROM (\n{sums}\n) AS sums) AS shares"
+
+
+def _class_given(model: Model, dialect: Dialect) -> str:
+    """An expression for the class that the decision rule gives, from the probabilities r1, r2 ..."""
+    rule = exported_rule(model)
+    labels = class_literals(model, dialect)
+    scores = [f"r{k + 1}" for k in range(model.outcome.width)]
+    if isinstance(rule, FromThreshold):
+        reaches = f"{scores.pop(rule.label)} >= {dialect.number(rule.threshold)}"
+        flagged = labels.pop(rule.label)
+        otherwise = labels[0] if len(labels) == 1 else _first_largest(scores, labels, dialect)
+        return f"CASE WHEN {reaches} THEN {flagged} ELSE {otherwise} END"
+    if isinstance(rule, ByCosts):
+        scores = [f"{score} * {dialect.number(cost)}" for score, cost in zip(scores, rule.costs, strict=True)]
+    return _first_largest(scores, labels, dialect)
+
+
+def _first_largest(scores: list[str], labels: list[str], dialect: Dialect) -> str:
+    """An expression for the label of the largest score, or of the first of those that tie."""
+    largest = _in_groups(dialect.greatest, ", ", ["0", *scores])
+    branches = "".join(f" WHEN {score} THEN {label}" for score, label in zip(scores, labels, strict=True))
+    return f"CASE {largest}{branches} END"
 
 
 def _in_groups(function: str, separator: str, terms: list[str]) -> str:
