@@ -105,6 +105,18 @@ def test_the_rule_outlasts_a_pickle_a_clone_and_a_new_fit(loans):
     assert pickle.loads(pickle.dumps(loans)).model_.decision is LIKELIEST
 
 
+def test_a_report_applies_costs_to_rows_with_a_class_that_the_model_never_saw(loans, tmp_path):
+    loans.with_costs({"bad": 5}).report(tmp_path / "page.html", X, np.where(np.arange(300) % 10, Y, "late"), rows=3)
+    assert "gets most wrong" in (tmp_path / "page.html").read_text("utf-8")
+
+
+def test_a_class_in_a_python_exports_comment_is_not_taken_for_its_encoding():
+    model = full_tree(X, np.where(Y == "bad", "coding: red", Y)).with_threshold("coding: red", 0.2)
+    module = {}
+    exec(model.to_python().encode(), module)
+    assert module["predict"]([3]) == "coding: red"
+
+
 def test_a_weighted_share_is_never_shown_as_a_risk(tmp_path):
     model = full_tree(X, Y, class_weight={"bad": 10})
     assert model.predict_proba([[3]])[0, 0] == pytest.approx(230 / 307)

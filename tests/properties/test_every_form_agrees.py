@@ -171,6 +171,17 @@ def test_a_forests_rule_at_its_very_edge(n_classes, voting, target, request):
         assert agreeing(model.model_, rows, target, server).all()
 
 
+def test_a_calibrated_threshold_survives_an_engine_whose_exp_rounds_down():
+    X = pl.DataFrame({"x": np.random.default_rng(0).normal(size=200)})
+    forest = whytree.RandomForestClassifier(5, min_samples_leaf=20).fit(X, X["x"].to_numpy() % 1.5 > 0.5)
+    chance = forest.predict_proba(X)[0, 1]
+    module = {}
+    exec(forest.with_threshold(True, chance).to_python(), module)
+    module["predict_proba"] = lambda row: [1 - chance, np.nextafter(chance, 0)]
+    assert module["predict"](X.row(0)) is True
+    assert ">= 0.2 THEN" in forest.with_threshold(True, 0.2).to_sql(dialect="duckdb")
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_explanations_rules_and_a_saved_copy(seed, tmp_path):
     model, tables = case(seed)

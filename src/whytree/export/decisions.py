@@ -8,19 +8,21 @@ from whytree.model.decision import ByCosts, DecisionRule, FromThreshold
 from whytree.model.model import Model
 
 _EXP_LOG_ERROR = 1e-12  # relative: well above what another program's exp and log can do to a calibrated probability
+_ROUND_DECIMALS = 10  # a person types no more
 _MOST_DECIMALS = 15  # a percentage has no more that mean anything
 
 
 def exported_rule(model: Model) -> DecisionRule:
     """The rule for a program that works out the probabilities again.
 
-    Votes are summed exactly as in `predict`, but calibration may differ in the last bits. So its threshold is a hair
-    lower, and a row that is exactly at the threshold still reaches it.
+    Votes are summed exactly as in `predict`, but calibration may differ in the last bits. A round threshold is never
+    that close to a row's probability. One that was copied from a row's is set a hair lower, so that the row reaches it.
     """
     rule = model.decision
-    if isinstance(rule, FromThreshold) and model.calibration is not None:
-        return replace(rule, threshold=rule.threshold * (1 - _EXP_LOG_ERROR))
-    return rule
+    if not isinstance(rule, FromThreshold) or model.calibration is None:
+        return rule
+    is_round = round(rule.threshold, _ROUND_DECIMALS) == rule.threshold
+    return rule if is_round else replace(rule, threshold=rule.threshold * (1 - _EXP_LOG_ERROR))
 
 
 def chance_word(model: Model) -> str:

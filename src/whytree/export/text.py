@@ -101,7 +101,7 @@ def footnotes(model: Model, features: Sequence[int] | Array) -> list[str]:
     notes = []
     if not _all_had_blanks(model, features):
         notes.append(f"Unless it says, a blank takes the {'weightier' if model.is_weighted else 'larger'} branch.")
-    if model.is_weighted and model.knows_class_counts:
+    if model.is_weighted and (model.knows_class_counts or model.outcome.classes is None):
         notes.append("Counts are of rows; answers use weights.")
     if model.chosen.get("shrinkage"):
         notes.append("A small leaf's answer leans on the rows nearby.")

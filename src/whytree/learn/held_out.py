@@ -19,6 +19,7 @@ from whytree.learn.growing import TrainingContext, sampler_for, seeds_for
 from whytree.learn.outliers import capped
 from whytree.learn.tree import learn_tree
 from whytree.learn.validation import Source
+from whytree.model.decision import carried_over
 from whytree.model.model import Model
 from whytree.model.prediction import Walker
 from whytree.model.tree import Tree, pack_trees
@@ -151,6 +152,7 @@ def _learned_again(model: Model, table: Table, target: Target, threads: int) -> 
     table = context.coded.table
     outcome = context.target.outcome
     again = replace(model, schema=table.schema, outcome=outcome, packs=judges.packs, calibration=calibration)
+    again = replace(again, decision=carried_over(model.decision, model.outcome, outcome))
     return HeldOutEvaluator(again, table, context.target, judges.barred, source, "training", model.used_columns)
 
 

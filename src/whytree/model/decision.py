@@ -80,15 +80,15 @@ def cost_rule(outcome: Outcome, costs: Mapping[Any, Any]) -> DecisionRule:
 
 def carried_over(rule: DecisionRule, old: Outcome, new: Outcome) -> DecisionRule:
     """A rule for the `old` classes as one for the `new`, in which they may have other places."""
+    if isinstance(rule, Likeliest):
+        return rule
     labels = _need_classes(old).tolist()
     try:
         if isinstance(rule, FromThreshold):
             return threshold_rule(new, labels[rule.label], rule.threshold)
-        if isinstance(rule, ByCosts):
-            return cost_rule(new, {label: cost for label, cost in zip(labels, rule.costs, strict=True) if cost != 1})
+        return cost_rule(new, {label: cost for label, cost in zip(labels, rule.costs, strict=True) if cost != 1})
     except WhytreeError as error:
         raise WhytreeError(f"the estimator's threshold or costs do not fit these rows: {error}") from None
-    return rule
 
 
 def class_place(outcome: Outcome, label: Any) -> int:
