@@ -164,7 +164,8 @@ def test_a_forests_rule_at_its_very_edge(n_classes, voting, target, request):
     random = np.random.default_rng(n_classes)
     X = pl.DataFrame({"x": random.normal(size=200)})
     y = (np.rint(X["x"].to_numpy() + random.normal(size=200)) % n_classes).astype(int)
-    forest = whytree.RandomForestClassifier(5, voting=voting, max_depth=3, min_samples_leaf=1).fit(X, y)
+    forest = whytree.RandomForestClassifier(20, voting=voting, max_depth=3, min_samples_leaf=1).fit(X, y)
+    assert (forest.model_.calibration is not None) == (voting == "calibrated")
     rows = X.head(20)
     models = [forest.with_threshold(1, chance) for chance in forest.predict_proba(rows[:3])[:, 1]]
     for model in [*models, forest.with_costs({1: 4})]:
@@ -173,7 +174,7 @@ def test_a_forests_rule_at_its_very_edge(n_classes, voting, target, request):
 
 def test_a_calibrated_threshold_survives_an_engine_whose_exp_rounds_down():
     X = pl.DataFrame({"x": np.random.default_rng(0).normal(size=200)})
-    forest = whytree.RandomForestClassifier(5, min_samples_leaf=20).fit(X, X["x"].to_numpy() % 1.5 > 0.5)
+    forest = whytree.RandomForestClassifier(20, min_samples_leaf=20).fit(X, X["x"].to_numpy() % 1.5 > 0.5)
     chance = forest.predict_proba(X)[0, 1]
     module = {}
     exec(forest.with_threshold(True, chance).to_python(), module)
