@@ -4,6 +4,10 @@ import pytest
 from samples import orders
 
 from whytree import DecisionTreeClassifier, RandomForestClassifier, WhytreeWarning
+from whytree.features.coding import encode
+from whytree.features.copies import copies_in
+from whytree.learn.fitting import table_to_learn
+from whytree.table.frames import frame_of
 
 
 def customers(rows, seed, rate=0.0):
@@ -53,3 +57,23 @@ def test_groups_are_kept_apart_when_tuning_takes_a_sample():
     rows = np.repeat(np.arange(1500), 12)
     X = X[rows].with_columns(visit=np.random.default_rng(0).random(len(rows)))
     assert RandomForestClassifier(12).fit(X, y[rows], groups=rows).min_samples_leaf_ > 1
+
+
+@pytest.mark.parametrize("times", [[6], [10], range(1, 11), [1, 1, 2]])
+def test_copies_are_found_in_a_table_of_only_categories(times):
+    random = np.random.default_rng(0)
+    X = random.integers(0, 4, (1000, 12))
+    y = X[:, 0] + 2 * random.logistic(size=1000) > 1.5
+    rows = np.repeat(np.arange(1000), random.choice(times, 1000))
+    with pytest.warns(WhytreeWarning, match="repeat earlier ones"):
+        tree = DecisionTreeClassifier().fit(X[rows].astype(float), y[rows])
+    assert tree.model_.score.value < 0.7
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_rows_that_were_drawn_one_by_one_are_no_copies_however_often_they_repeat(seed):
+    random = np.random.default_rng(seed)
+    kinds = random.integers(0, 4, (600, 12))
+    X = kinds[random.choice(600, 6000, p=random.dirichlet(np.full(600, 3.0**seed / 3)))]
+    coded = encode(table_to_learn(frame_of(X), None, 1), 1)
+    assert copies_in(coded, X.sum(axis=1) % 2, None) is None

@@ -27,6 +27,10 @@ _MEASURED_FROM = 100  # values. A column with so many is a measurement, on which
 # A table with no measurement has copies only if most of its rows repeat, and each only a few times.
 _MULTIPLIED_SHARE = 0.5
 _FEW_TIMES = 5  # more than a join usually makes, and fewer than the rows of a category usually are
+# It also has them if rows repeat as no random draws would, and so many differ for each value that the columns have.
+# With fewer, a row is little more than a category, as in a one-hot table.
+_DISTINCT_PER_LEVEL = 2
+_NOISE_MARGIN = 2  # standard errors, which each of three counts is allowed
 _LONG_TEXT = 60  # characters, on average. Two people seldom write the same at such length.
 
 # Oversampling copies only the rare classes: those with under this share of the rows, even so. They are looked at by
@@ -152,7 +156,9 @@ def _twins(hashes: Array) -> tuple[float, int]:
 def _are_copies(rows: _Rows, hashes: Array, share: float, distinct: int) -> bool:
     """Whether the `share` of the rows that repeat are copies, and do not merely happen to be alike."""
     repeat_few_times = rows.count <= _FEW_TIMES * distinct
-    if not (rows.has_measurement or (share >= _MULTIPLIED_SHARE and repeat_few_times)):
+    is_multiplied = share >= _MULTIPLIED_SHARE and repeat_few_times
+    is_varied = distinct >= _DISTINCT_PER_LEVEL * rows.levels.sum()
+    if not (rows.has_measurement or is_multiplied or (is_varied and _repeat_unlike_draws(hashes))):
         return False
 
     answer_bits = (rows.answers + 0.0).view(np.int64)
@@ -160,6 +166,21 @@ def _are_copies(rows: _Rows, hashes: Array, share: float, distinct: int) -> bool
     if agreeing < _MIN_AGREEMENT * share or with_answers > _MAX_ANSWERS_PER_DISTINCT_ROW * distinct:
         return False
     return (rows.has_prose and repeat_few_times) or _is_beyond_chance(agreeing, rows, answer_bits)
+
+
+def _repeat_unlike_draws(hashes: Array) -> bool:
+    """Whether the numbers of times that rows occur are too regular for rows that were drawn one by one.
+
+    Say that n(k) different rows occur k times. However much likelier some rows are than others, draws would give
+    n(k + 1) at least k / (k + 1) · n(k)² / n(k − 1). Many pairs with no triples, for example, were made.
+    """
+    _, times = np.unique(hashes, return_counts=True)
+    counts = np.append(np.bincount(times)[1:], 0)
+    margins = _NOISE_MARGIN * np.sqrt(counts + 1)
+    lows = np.maximum(counts - margins, 0)
+    highs = counts + margins
+    middles = np.arange(2, len(counts))
+    return bool((highs[2:] < middles / (middles + 1) * lows[1:-1] ** 2 / highs[:-2]).any())
 
 
 def _is_beyond_chance(share: float, rows: _Rows, answer_bits: Array) -> bool:
