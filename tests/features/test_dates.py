@@ -113,3 +113,13 @@ def test_a_date_that_cannot_be_used_gets_a_note():
     X = {"when": [dt.date(2020, 1, 1)] * 200, "size": np.arange(200) / 7}
     with pytest.warns(WhytreeWarning, match='the date in "when" is the same in every row'):
         assert DecisionTreeRegressor().fit(X, np.arange(200) // 100).get_n_leaves() == 2
+
+
+@pytest.mark.parametrize("dtype", [pl.Date, pl.Datetime("ms"), pl.Datetime("us"), pl.Datetime("us", "Europe/Paris")])
+def test_infinite_dates_are_the_earliest_and_the_latest(dtype, tmp_path):
+    infinity = 2**31 - 1 if dtype == pl.Date else 2**63 - 1
+    X = {"when": pl.Series([-infinity, 18_000, 19_000, infinity, None]).cast(dtype)}
+    assert (np.diff(table_of(X["when"]).column(0)[:4]) > 0).all()
+    tree = DecisionTreeRegressor().fit(X, range(5))
+    tree.save(tmp_path / "m")
+    assert load(tmp_path / "m").predict(X).tolist() == [*range(5)] and "when" in tree.to_text()

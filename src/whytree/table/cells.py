@@ -18,6 +18,8 @@ from whytree.table.schema import BLANKS, DAY, EXACT_UP_TO, Kind, Label
 from whytree.table.zones import UTC, name_of, zone_with_offsets
 
 MAX_CATEGORIES = 5_000_000  # each is a Python object, and a column with more is surely an ID
+# Databases write an infinite date as the largest that its type holds. As microseconds, any beyond these could overflow.
+_FARTHEST_DAYS = np.array([-(10**8), 10**8], "datetime64[D]")
 _FEW_LABELS = 10  # text with so few different values works as categories, even if they look like numbers
 _SHORT_COLUMN = 1000  # rows; up to here Python is quicker than several calls into Polars
 _SMALL_COUNT_TABLE = 256  # entries, which cost little even for a column shorter than that
@@ -156,6 +158,8 @@ def _is_blank(value: Any) -> bool:
 
 
 def _microseconds(times: Array) -> Array:
+    if np.can_cast(times.dtype, "datetime64[us]"):  # finer units cannot reach so far
+        times = np.clip(times, *_FARTHEST_DAYS.astype(times.dtype))
     return np.where(np.isnat(times), np.nan, times.astype("datetime64[us]").view(np.int64))
 
 
