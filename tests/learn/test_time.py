@@ -239,3 +239,12 @@ def test_a_table_whose_rows_nearly_all_have_the_last_date_is_not_in_time():
     X, y = sales(500)
     X = X.with_columns(pl.col("day").clip(upper_bound=dt.date(1970, 1, 1) + dt.timedelta(17_040)))
     assert DecisionTreeRegressor().fit(X, y).time_ is None
+
+
+def test_a_date_that_stands_for_never_is_a_blank_time():
+    X, y = sales(500)
+    for step, time in ((3, None), (10, "day")):
+        tree = DecisionTreeRegressor().fit(X.with_columns(X["day"].scatter(range(0, 500, step), dt.date.max)), y)
+        assert tree.time_ == time
+    times = timeline_of(table_to_learn(frame_of({"day": [dt.date.max, *X["day"]]}), None, 1), "day", None).times
+    assert times.argmin() == 0

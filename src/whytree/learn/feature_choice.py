@@ -14,15 +14,14 @@ import numpy as np
 from whytree.arrays import Array
 from whytree.features.feature import Features
 from whytree.learn.growing import TrainingContext
-from whytree.learn.timeline import Timeline, rank_correlation, trending_columns
+from whytree.learn.timeline import YEAR, Timeline, rank_correlation, trending_columns
 from whytree.learn.trials import MIN_ROWS, Trial, run_trials, trial_rows
 from whytree.learn.validation import LATEST_FIFTH, Validation, later_rows, out_of_bag
 from whytree.model.settings import Settings
-from whytree.table.schema import DAY, DatePart
+from whytree.table.schema import DatePart
 from whytree.table.target import Target
 
 _YEARLY = (DatePart.MONTH, DatePart.DAY_OF_YEAR)
-_YEAR = 365 * DAY
 
 # Trial forests have settings near those that dated tables choose, whatever the model's own may be.
 _TRIAL_LEAF = 3
@@ -155,7 +154,7 @@ def _seasons_are_untested(features: Features, timeline: Timeline, later: Validat
     if not _parts_of(features, [timeline.column], _YEARLY).any():
         return False
     times = timeline.times[later.pairs[0].learned]
-    return bool(times.max() - times[np.isfinite(times)].min(initial=np.inf) < _YEAR)
+    return bool(times.max() - times[np.isfinite(times)].min(initial=np.inf) < YEAR)
 
 
 def _has_steady_trend(target: Target, timeline: Timeline) -> bool:

@@ -8,12 +8,14 @@ import numpy as np
 
 from whytree.arrays import Array
 from whytree.errors import WhytreeError, did_you_mean, quoted, warn
-from whytree.table.schema import Kind, LabelIndex, Schema
+from whytree.table.schema import DAY, Kind, LabelIndex, Schema
 from whytree.table.table import Table
 
 MIN_ROWS = 40  # with fewer, the latest fifth could not judge anything
 _MIN_DATES = 5  # different ones, for a column to be taken for the time unasked. Fewer are more like categories.
 _MIN_FILLED = 0.8  # of the rows. A date that many lack, such as that of leaving, is not when the rows happened.
+YEAR = 365 * DAY
+_NEVER = (2900 - 1970) * YEAR  # dates such as 2999-12-31 and 9999-12-31 say that something has not happened
 _LOOKED_AT = 20_000  # rows, which are enough to see an order
 
 # An order is far beyond chance if it is so many standard errors from none, and also plain to see: either so many steps
@@ -50,7 +52,7 @@ def timeline_of(table: Table, time: str | int | None, groups: Array | None) -> T
     for place, column in enumerate(table.schema.columns):
         if not column.is_date or _DATE_OF_BIRTH.search(column.name):
             continue
-        dates = table.column(place)
+        dates = _times_in(table, place)
         filled = dates[np.isfinite(dates)]
         if len(filled) < _MIN_FILLED * table.rows or len(np.unique(_evenly_spaced(filled))) < _MIN_DATES:
             continue
@@ -78,11 +80,17 @@ def _named_timeline(table: Table, place: int) -> Timeline | None:
     column = table.schema[place]
     if column.kind == Kind.TEXT:
         raise WhytreeError(f"column {quoted(column.name)} holds prose, which cannot tell the time")
-    times = table.column(place)
+    times = _times_in(table, place)
     if not np.fmin.reduce(times) < np.fmax.reduce(times):
         warn(f"column {quoted(column.name)} never changes, so it cannot tell earlier rows from later ones")
         return None
     return Timeline(place, _blanks_first(times), is_followed=True)
+
+
+def _times_in(table: Table, place: int) -> Array:
+    """A column's values as times. A date that stands for "never" is a blank."""
+    values = table.column(place)
+    return np.where(values >= _NEVER, np.nan, values) if table.schema[place].is_date else values
 
 
 def _blanks_first(times: Array) -> Array:
@@ -136,7 +144,7 @@ def trending_columns(table: Table, timeline: Timeline) -> list[int]:
     times = _evenly_spaced(timeline.times)
 
     def moves_with_time(place: int) -> bool:
-        dates = _evenly_spaced(table.column(place))
+        dates = _evenly_spaced(_times_in(table, place))
         is_filled = np.isfinite(dates)
         return is_filled.mean() >= _MIN_FILLED and rank_correlation(dates[is_filled], times[is_filled]) >= _CORRELATION
 
