@@ -248,3 +248,21 @@ def test_a_date_that_stands_for_never_is_a_blank_time():
         assert tree.time_ == time
     times = timeline_of(table_to_learn(frame_of({"day": [dt.date.max, *X["day"]]}), None, 1), "day", None).times
     assert times.argmin() == 0
+
+
+@pytest.mark.parametrize("make", MODELS)
+def test_births_under_another_name_lose_nothing_though_the_youngest_would_mislead(make):
+    random = np.random.default_rng(1)
+    age = np.concatenate([-np.sort(-random.uniform(14, 68, 1500)), random.uniform(14, 68, 1500)])
+    X = pl.DataFrame({"d": dates((-365 * age).astype(int)), "a": random.normal(size=3000)})
+    y = 2 * np.sin(age / 6) + X["a"].to_numpy() + 0.5 * random.normal(size=3000)
+    model = make().fit(X[:1500], y[:1500])
+    assert model.score(X[1500:], y[1500:]) > 0.8 and model.model_.other_score.time == "d"
+
+
+@pytest.mark.parametrize("step", [1, 7, 30, 91])
+@pytest.mark.parametrize("shops", [1, 3, 40])
+def test_decades_of_dates_on_a_schedule_are_in_time(step, shops):
+    days = np.repeat(np.arange(0, 12_000, step), shops)
+    for kept in (days, days[days % 7 < 5]) if step == 1 else (days,):
+        assert timeline_of(table_to_learn(frame_of({"day": dates(kept)}), None, 1), "auto", None).is_followed

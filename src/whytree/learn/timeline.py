@@ -28,6 +28,11 @@ _CORRELATION = 0.7
 
 # New rows are not born later than old ones, however the table is sorted.
 _DATE_OF_BIRTH = re.compile(r"(?i)birth(?!s)|(^|[\W_])(born|dob|bday)($|[\W_])|geburt|geboorte|naissance|nasc|nacim")
+# Under any other name, births still fall in many years. By chance, the counts of two years in a row usually differ by
+# over half of their root. On a schedule, about half of the years have as many rows as the last, or very nearly.
+_GENERATION = 25  # years
+_STEADY_YEARS = 0.4
+_SCATTER = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,8 +61,11 @@ def timeline_of(table: Table, time: str | int | None, groups: Array | None) -> T
         filled = dates[np.isfinite(dates)]
         if len(filled) < _MIN_FILLED * table.rows or len(np.unique(_evenly_spaced(filled))) < _MIN_DATES:
             continue
+        orderliness = _orderliness(dates, groups)
+        if orderliness and column.kind == Kind.DATE and _may_be_births(filled) and _orderliness(dates, None):
+            orderliness = 0.0  # an order that holds only within groups is one of events
         # Of dates in no order, the latest is the likeliest to be when the rows happened.
-        rank = (_orderliness(dates, groups), float(np.median(_evenly_spaced(filled))))
+        rank = (orderliness, float(np.median(_evenly_spaced(filled))))
         if best is None or rank > best[0]:
             best = rank, place, dates
     if best is None:
@@ -99,6 +107,18 @@ def _blanks_first(times: Array) -> Array:
 
 def _evenly_spaced(values: Array) -> Array:
     return values[:: 1 + len(values) // _LOOKED_AT]
+
+
+def _may_be_births(days: Array) -> bool:
+    """Whether these days are like those of people's births: spread over a generation, and on no schedule."""
+    if np.ptp(days) < _GENERATION * YEAR:
+        return False
+    _, counts = np.unique(days.astype(np.int64).astype("M8[us]").astype("M8[Y]"), return_counts=True)
+    if len(counts) < _GENERATION:
+        return False
+    one_more_day = len(days) / len(np.unique(days)) - 1  # a schedule of many rows a day has that from the calendar
+    change = np.quantile(np.abs(np.diff(counts)), _STEADY_YEARS)
+    return bool(change >= _SCATTER * math.sqrt(np.median(counts)) + one_more_day)
 
 
 def _orderliness(dates: Array, groups: Array | None) -> float:
