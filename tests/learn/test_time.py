@@ -266,3 +266,12 @@ def test_decades_of_dates_on_a_schedule_are_in_time(step, shops):
     days = np.repeat(np.arange(0, 12_000, step), shops)
     for kept in (days, days[days % 7 < 5]) if step == 1 else (days,):
         assert timeline_of(table_to_learn(frame_of({"day": dates(kept)}), None, 1), "auto", None).is_followed
+
+
+@pytest.mark.parametrize("make", [DecisionTreeClassifier, lambda **settings: RandomForestClassifier(30, **settings)])
+def test_a_class_that_only_the_latest_rows_have_does_not_blunt_the_model(make):
+    X, y = sales(1500)
+    classes = np.where(y > 0.5, "high", "low")
+    classes[1400::2] = "new"
+    model = make(class_weight="balanced").fit(X, classes)
+    assert model.predict_proba(X[:1200]).max(axis=1).mean() > 0.75 and model.score(X[:1200], classes[:1200]) > 0.8

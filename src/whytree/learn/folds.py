@@ -8,6 +8,7 @@ from whytree.arrays import Array
 from whytree.features.coding import Coded
 from whytree.learn.growing import TrainingContext
 from whytree.learn.pruning import Prunable, shrunk_values
+from whytree.learn.validation import Pair, is_learnable
 from whytree.model.prediction import Walker
 from whytree.model.tree import Tree, pack_trees
 from whytree.table.table import Table
@@ -76,8 +77,9 @@ def leaves_of(tree: Tree, coded: Coded, rows: Array) -> Array:
     return np.concatenate(leaves)
 
 
-def evaluated_fold(prunable: Prunable, held: Array, context: TrainingContext) -> Fold:
-    """The fold of a tree that was grown without the `held` rows."""
+def evaluated_fold(prunable: Prunable, pair: Pair, context: TrainingContext) -> Fold:
+    """The fold of a tree that was grown on a pair's rows to learn from."""
+    held = pair.judged
     leaves = leaves_of(prunable.tree, context.coded, held)
     weights = np.ones(context.rows) if context.weights is None else context.weights / context.weights.max()
     truth = context.target.values[held]
@@ -85,7 +87,8 @@ def evaluated_fold(prunable: Prunable, held: Array, context: TrainingContext) ->
         losses = _squared_errors(prunable, leaves, truth, weights[held])
     else:
         balancing = _balancing_weights(context.target, weights, prunable.tree.width)
-        losses = _brier_scores(prunable.tree, leaves, truth, weights[held], balancing)
+        held_weights = weights[held] * is_learnable(pair, context.target) if context.later else weights[held]
+        losses = _brier_scores(prunable.tree, leaves, truth, held_weights, balancing)
     return Fold(prunable, held, leaves, losses)
 
 

@@ -15,7 +15,7 @@ from whytree.learn.calibrating import calibration_for
 from whytree.learn.growing import Grown, TrainingContext, seeds_for, task_for
 from whytree.learn.trials import trial_rows
 from whytree.learn.tuning import can_tune, starting_candidate, tune
-from whytree.learn.validation import Pair, Validation, out_of_bag
+from whytree.learn.validation import Pair, Validation, is_learnable, out_of_bag
 from whytree.memory import need_memory
 from whytree.model.calibration import Calibration
 from whytree.threads import spans
@@ -125,8 +125,8 @@ def predicted_later(context: TrainingContext, later: Validation) -> tuple[Array,
     if not context.calibrates:
         return predictions, None
 
-    judged = np.sort(np.concatenate([pair.judged for pair in later.pairs]))
-    on_later = _calibration(context, judges, validation_sample(context, judged))
+    judged = np.sort(np.concatenate([pair.judged[is_learnable(pair, context.target)] for pair in later.pairs]))
+    on_later = _calibration(context, judges, validation_sample(context, judged)) if len(judged) else None
     if on_later is None:
         return predictions, None
     for pair, (judges, drawn) in zip(later.pairs, by_pair, strict=True):

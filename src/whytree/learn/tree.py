@@ -90,7 +90,7 @@ def _full_tree_and_folds(context: TrainingContext, pairs: list[Pair]) -> tuple[P
     def grow(pair: Pair | None) -> Prunable | Fold:
         if pair is None:
             return prunable_tree(per_tree, None, until_pure=False)
-        return evaluated_fold(prunable_tree(per_tree, pair.learned, until_pure=False), pair.judged, per_tree)
+        return evaluated_fold(prunable_tree(per_tree, pair.learned, until_pure=False), pair, per_tree)
 
     full, *folds = in_threads(grow, [None, *pairs], context.threads, "Growing and pruning")
     assert isinstance(full, Prunable)

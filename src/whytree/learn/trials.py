@@ -11,7 +11,7 @@ from whytree.arrays import Array
 from whytree.kernels.grow.grower import Task
 from whytree.learn.bagging import ValidationSample, grow_batches, sample_of_rows, training_walker, validation_sample
 from whytree.learn.growing import Grown, TrainingContext, seeds_for, task_for
-from whytree.learn.validation import Pair, Validation
+from whytree.learn.validation import Pair, Validation, is_learnable
 from whytree.threads import in_threads
 
 MIN_ROWS = 100  # with fewer, the differences among trials are lost in noise
@@ -60,7 +60,8 @@ def trial_rows(context: TrainingContext, validation: Validation) -> list[TrialRo
 
 def _sample_of_pair(context: TrainingContext, pair: Pair, n_pairs: int) -> TrialRows:
     learned, stands_for = sample_of_rows(context.target, pair.learned, _TRIAL_ROWS, (context.settings.random_state, 1))
-    judged = validation_sample(context, pair.judged, 1 / n_pairs)
+    telling = pair.judged[is_learnable(pair, context.target)] if context.later else pair.judged
+    judged = validation_sample(context, telling if len(telling) else pair.judged, 1 / n_pairs)
     groups = context.target.groups
     if groups is None:
         return TrialRows(learned, stands_for, judged, _places_among(judged.rows, learned))

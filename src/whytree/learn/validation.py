@@ -102,6 +102,13 @@ def is_well_cut(later: Validation, n_rows: int) -> bool:
     return n_learned >= _MIN_LEARNED * n_rows and n_judged >= _MIN_JUDGED * n_rows
 
 
+def is_learnable(pair: Pair, target: Target) -> Array:
+    """By judged row, whether any row that is learned from has its class. If none has, it says nothing of a setting."""
+    if target.outcome.classes is None:
+        return np.ones(len(pair.judged), bool)
+    return np.bincount(target.values[pair.learned], minlength=target.outcome.width)[target.values[pair.judged]] > 0
+
+
 def _times_at(times: Array, cuts: Sequence[float]) -> list[float]:
     """The first time after each cut. Rows of one time are never parted, so a cut moves to the nearest change."""
     ordered = np.sort(times)
