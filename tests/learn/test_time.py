@@ -275,3 +275,17 @@ def test_a_class_that_only_the_latest_rows_have_does_not_blunt_the_model(make):
     classes[1400::2] = "new"
     model = make(class_weight="balanced").fit(X, classes)
     assert model.predict_proba(X[:1200]).max(axis=1).mean() > 0.75 and model.score(X[:1200], classes[:1200]) > 0.8
+
+
+@pytest.mark.parametrize("form", ["week {}", "2024-W{}"])
+def test_the_numbers_in_text_sort_as_numbers(form):
+    weeks = np.random.default_rng(0).permutation(30)
+    table = table_to_learn(frame_of({"week": [*map(form.format, weeks), None]}), None, 1)
+    assert timeline_of(table, "week", None).times.tolist() == [*weeks, -np.inf]
+
+
+@pytest.mark.parametrize("labels", [["Jan", "Feb", "Mar"], ["Q4 2023", "Q1 2024", "Q2 2024"]])
+def test_text_whose_order_is_in_doubt_gets_a_note(labels):
+    X, y = sales(300)
+    notes = notes_of(DecisionTreeRegressor(time="day"), X.with_columns(day=np.repeat(labels, 100)), y)
+    assert f'from "{min(labels)}" to "{max(labels)}"' in notes[0]

@@ -2,13 +2,14 @@
 
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from whytree.arrays import Array
 from whytree.errors import WhytreeError, did_you_mean, quoted, warn
-from whytree.table.schema import DAY, Kind, LabelIndex, Schema
+from whytree.table.schema import DAY, Column, Kind, LabelIndex, Schema, spelled
 from whytree.table.table import Table
 
 MIN_ROWS = 40  # with fewer, the latest fifth could not judge anything
@@ -16,6 +17,8 @@ _MIN_DATES = 5  # different ones, for a column to be taken for the time unasked.
 _MIN_FILLED = 0.8  # of the rows. A date that many lack, such as that of leaving, is not when the rows happened.
 YEAR = 365 * DAY
 _NEVER = (2900 - 1970) * YEAR  # dates such as 2999-12-31 and 9999-12-31 say that something has not happened
+_NUMBER = re.compile("[0-9]+")
+_LONGEST_NUMBER = 20  # digits: as many as any count or time has
 _LOOKED_AT = 20_000  # rows, which are enough to see an order
 
 # An order is far beyond chance if it is so many standard errors from none, and also plain to see: either so many steps
@@ -97,8 +100,32 @@ def _named_timeline(table: Table, place: int) -> Timeline | None:
 
 def _times_in(table: Table, place: int) -> Array:
     """A column's values as times. A date that stands for "never" is a blank."""
+    column = table.schema[place]
     values = table.column(place)
-    return np.where(values >= _NEVER, np.nan, values) if table.schema[place].is_date else values
+    if labels := labels_in_time(column):
+        ranks = {label: rank for rank, label in enumerate(labels)}
+        by_code = np.array([*(ranks[spelled(label)] for label in column.categories), np.nan])
+        return by_code[np.nan_to_num(values, nan=-1).astype(np.int64)]
+    return np.where(values >= _NEVER, np.nan, values) if column.is_date else values
+
+
+def labels_in_time(column: Column) -> list[str]:
+    """The labels of a column of text that has no order of its own, with "week 9" before "week 10". Else none."""
+    if column.kind != Kind.CATEGORY or not any(isinstance(label, str) for label in column.categories):
+        return []
+    return sorted(map(spelled, column.categories), key=lambda label: _NUMBER.sub(_padded, label))
+
+
+def _padded(number: re.Match[str]) -> str:
+    return number[0].zfill(_LONGEST_NUMBER)
+
+
+def have_plain_order(labels: Sequence[str]) -> bool:
+    """Whether the labels differ only in one number, or in numbers of which a year is the first."""
+    if len({_NUMBER.sub("0", label) for label in labels}) > 1:
+        return False
+    numbers = _NUMBER.findall(labels[0])
+    return len(numbers) == 1 or (len(numbers) > 1 and len(numbers[0]) == len("2000"))
 
 
 def _blanks_first(times: Array) -> Array:

@@ -10,6 +10,7 @@ from whytree.features.copies import copies_in, with_copies
 from whytree.learn.fitting import caps_outliers, with_time
 from whytree.learn.growing import TrainingContext
 from whytree.learn.outliers import far_out_note, far_out_rows
+from whytree.learn.timeline import have_plain_order, labels_in_time
 from whytree.learn.validation import FOLDS
 from whytree.table.target import Target
 from whytree.workflow.identifiers import FREE_TEXT, WHEN_TEXT_IS_USED, identifiers_in_table
@@ -44,6 +45,12 @@ def _tell_of_time(context: TrainingContext) -> None:
             warn(
                 f"the rows are in order of {name}, so the model is chosen and scored on later rows than it learned "
                 "from; if new rows will not be later ones, use --no-time (in Python, time=None)"
+            )
+        labels = labels_in_time(schema[timeline.column])
+        if labels and not have_plain_order(labels):
+            warn(
+                f"{name} is text, so time is taken to run by its letters, from {quoted(labels[0])} to "
+                f"{quoted(labels[-1])}; if that is wrong, give it as dates or numbers"
             )
     if not schema.all_numbers:
         columns = zip(schema.columns, context.coded.varies, strict=False)
