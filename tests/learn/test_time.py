@@ -289,3 +289,11 @@ def test_text_whose_order_is_in_doubt_gets_a_note(labels):
     X, y = sales(300)
     notes = notes_of(DecisionTreeRegressor(time="day"), X.with_columns(day=np.repeat(labels, 100)), y)
     assert f'from "{min(labels)}" to "{max(labels)}"' in notes[0]
+
+
+def test_a_time_that_parts_the_rows_badly_or_is_blank_gets_a_note():
+    X, y = sales(300)
+    notes = notes_of(DecisionTreeRegressor(time="day"), X.with_columns(day=np.arange(300) > 1), y)
+    assert "only 2 earlier rows and 298 later rows" in notes[0]
+    notes = notes_of(DecisionTreeRegressor(), X.with_columns(day=pl.lit(None, pl.Date)), y)
+    assert '"day" is blank in every row' in notes[0]

@@ -10,8 +10,8 @@ from whytree.features.copies import copies_in, with_copies
 from whytree.learn.fitting import caps_outliers, with_time
 from whytree.learn.growing import TrainingContext
 from whytree.learn.outliers import far_out_note, far_out_rows
-from whytree.learn.timeline import have_plain_order, labels_in_time
-from whytree.learn.validation import FOLDS
+from whytree.learn.timeline import MIN_ROWS, have_plain_order, labels_in_time
+from whytree.learn.validation import FOLDS, is_well_cut
 from whytree.table.target import Target
 from whytree.workflow.identifiers import FREE_TEXT, WHEN_TEXT_IS_USED, identifiers_in_table
 from whytree.workflow.leaks import leaking_columns
@@ -46,6 +46,13 @@ def _tell_of_time(context: TrainingContext) -> None:
                 f"the rows are in order of {name}, so the model is chosen and scored on later rows than it learned "
                 "from; if new rows will not be later ones, use --no-time (in Python, time=None)"
             )
+        elif context.rows >= MIN_ROWS and not is_well_cut(context.later, context.rows):
+            n_learned = max(len(pair.learned) for pair in context.later.pairs)
+            n_judged = sum(len(pair.judged) for pair in context.later.pairs)
+            warn(
+                f"{name} leaves only {counted(n_learned, 'earlier row')} and {counted(n_judged, 'later row')} to "
+                "choose and score the model by, so neither may be good; name a finer time, or none"
+            )
         labels = labels_in_time(schema[timeline.column])
         if labels and not have_plain_order(labels):
             warn(
@@ -54,9 +61,11 @@ def _tell_of_time(context: TrainingContext) -> None:
             )
     if not schema.all_numbers:
         columns = zip(schema.columns, context.coded.varies, strict=False)
-        fixed = [quoted(column.name) for column, varies in columns if column.is_date and not varies]
-        if fixed and context.rows > 1:
-            warn(f"the date in {listed(fixed)} is the same in every row, so nothing can be learned from it")
+        fixed = [place for place, (column, varies) in enumerate(columns) if column.is_date and not varies]
+        for n_levels, what in enumerate(("blank", "the same")):
+            names = [quoted(schema[place].name) for place in fixed if context.coded.surveys["levels"][place] == n_levels]
+            if names and context.rows > 1:
+                warn(f"the date in {listed(names)} is {what} in every row, so nothing can be learned from it")
 
 
 def _warn_of_identifiers(context: TrainingContext, trusted: Collection[str]) -> None:
