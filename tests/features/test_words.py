@@ -195,3 +195,12 @@ def test_a_table_of_other_texts_is_not_the_training_table():
     for rows, is_training in ((texts[199::-1], True), (texts[200:], False)):
         table = model.table_for({"text": rows}, 1, every_column=True)
         assert model.learned_from(table, 1) == model.overlaps(table) == is_training
+
+
+def test_an_only_column_of_text_with_no_words_gets_a_note_through_both_doors(whytree):
+    letters = np.random.default_rng(0).choice(list("这个产品非常不盒子今天价格"), (60, 9))
+    table = pl.DataFrame({"review": ["".join(row) for row in letters], "y": np.arange(60) % 2})
+    table.write_csv("t.csv")
+    assert "put spaces between the words" in whytree("fit t.csv --target y").err
+    with pytest.warns(UserWarning, match='the only column, "review"'):
+        DecisionTreeClassifier().fit(table.drop("y"), table["y"])

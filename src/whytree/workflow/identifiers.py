@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 FREE_TEXT = "free text"
+UNSPACED_TEXT = "text with no spaces between its words"
 WHEN_TEXT_IS_USED = f"text is learned from only if some word is in {MIN_TEXTS} or more different texts, but not in all"
 _MIN_IDS = 8  # distinct values: fewer are all different too easily
 _DISTINCT_TEXT = 0.5  # the share of the rows that must differ, for text to be an ID or free text
@@ -32,10 +33,10 @@ _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|index|row|rowid|no|number)$|^id[\W_
 
 
 def identifiers_in_table(coded: Coded) -> dict[str, str]:
-    """By name, what each such column is. A table's only column is never one."""
+    """By name, what each such column is."""
     table = coded.table
     levels = coded.surveys["levels"][: len(table.schema)]
-    if len(levels) == 1 or levels.max() <= _DISTINCT_TEXT * table.rows:
+    if levels.max() <= _DISTINCT_TEXT * table.rows:
         return {}
     found = {}
     for place in np.flatnonzero(
@@ -89,7 +90,7 @@ def _as_text(distinct: int, rows: int, labels: Any) -> str | None:
     if 2 * sum(" " in text for text in texts) > len(texts):
         return FREE_TEXT
     if 2 * sum(len(_UNSPACED_LETTER.findall(text)) > _LONGEST_NAME for text in texts) > len(texts):
-        return "text with no spaces between its words"
+        return UNSPACED_TEXT
     return "an ID"
 
 

@@ -13,7 +13,7 @@ from whytree.learn.outliers import far_out_note, far_out_rows
 from whytree.learn.timeline import MIN_ROWS, have_plain_order, labels_in_time
 from whytree.learn.validation import FOLDS, is_well_cut
 from whytree.table.target import Target
-from whytree.workflow.identifiers import FREE_TEXT, WHEN_TEXT_IS_USED, identifiers_in_table
+from whytree.workflow.identifiers import FREE_TEXT, UNSPACED_TEXT, WHEN_TEXT_IS_USED, identifiers_in_table
 from whytree.workflow.leaks import leaking_columns
 
 _SMALL_TABLE = 100  # rows. Under this, a class needs only one row in each fold to be scored, and not two.
@@ -69,6 +69,9 @@ def _tell_of_time(context: TrainingContext) -> None:
 
 
 def _warn_of_identifiers(context: TrainingContext, trusted: Collection[str]) -> None:
+    if len(context.coded.table.schema) == 1:
+        _warn_of_only_column(context)
+        return
     if context.timeline is not None:
         trusted = [*trusted, context.coded.table.schema[context.timeline.column].name]
     identifiers = {name: what for name, what in identifiers_in_table(context.coded).items() if name not in trusted}
@@ -78,6 +81,14 @@ def _warn_of_identifiers(context: TrainingContext, trusted: Collection[str]) -> 
         if FREE_TEXT in identifiers.values():
             advice += f" ({WHEN_TEXT_IS_USED})"
         warn(f"{listed(found)} can teach nothing about new rows, and may mislead the model; {advice}")
+
+
+def _warn_of_only_column(context: TrainingContext) -> None:
+    """A table's only column is never taken for an ID, and cannot be left out. But it may be text of no use."""
+    for name, what in identifiers_in_table(context.coded).items():
+        if what in (FREE_TEXT, UNSPACED_TEXT):
+            advice = WHEN_TEXT_IS_USED if what == FREE_TEXT else "put spaces between the words"
+            warn(f"the only column, {quoted(name)} ({what}), can teach nothing about new rows; {advice}")
 
 
 def _with_copies_grouped(context: TrainingContext) -> TrainingContext:
