@@ -63,7 +63,9 @@ def _tell_of_time(context: TrainingContext) -> None:
         columns = zip(schema.columns, context.coded.varies, strict=False)
         fixed = [place for place, (column, varies) in enumerate(columns) if column.is_date and not varies]
         for n_levels, what in enumerate(("blank", "the same")):
-            names = [quoted(schema[place].name) for place in fixed if context.coded.surveys["levels"][place] == n_levels]
+            names = [
+                quoted(schema[place].name) for place in fixed if context.coded.surveys["levels"][place] == n_levels
+            ]
             if names and context.rows > 1:
                 warn(f"the date in {listed(names)} is {what} in every row, so nothing can be learned from it")
 
