@@ -239,3 +239,69 @@ def test_a_table_whose_rows_nearly_all_have_the_last_date_is_not_in_time():
     X, y = sales(500)
     X = X.with_columns(pl.col("day").clip(upper_bound=dt.date(1970, 1, 1) + dt.timedelta(17_040)))
     assert DecisionTreeRegressor().fit(X, y).time_ is None
+
+
+def test_a_date_that_stands_for_never_is_a_blank_time():
+    X, y = sales(500)
+    for step, time in ((3, None), (10, "day")):
+        tree = DecisionTreeRegressor().fit(X.with_columns(X["day"].scatter(range(0, 500, step), dt.date.max)), y)
+        assert tree.time_ == time
+    times = timeline_of(table_to_learn(frame_of({"day": [dt.date.max, *X["day"]]}), None, 1), "day", None).times
+    assert times.argmin() == 0
+
+
+@pytest.mark.parametrize("make", MODELS)
+def test_births_under_another_name_lose_nothing_though_the_youngest_would_mislead(make):
+    random = np.random.default_rng(1)
+    age = np.concatenate([-np.sort(-random.uniform(14, 68, 1500)), random.uniform(14, 68, 1500)])
+    X = pl.DataFrame({"d": dates((-365 * age).astype(int)), "a": random.normal(size=3000)})
+    y = 2 * np.sin(age / 6) + X["a"].to_numpy() + 0.5 * random.normal(size=3000)
+    model = make().fit(X[:1500], y[:1500])
+    assert model.score(X[1500:], y[1500:]) > 0.8 and model.model_.other_score.time == "d"
+
+
+@pytest.mark.parametrize("step", [1, 7, 30, 91])
+@pytest.mark.parametrize("shops", [1, 3, 40])
+def test_decades_of_dates_on_a_schedule_are_in_time(step, shops):
+    days = np.repeat(np.arange(0, 12_000, step), shops)
+    for kept in (days, days[days % 7 < 5]) if step == 1 else (days,):
+        assert timeline_of(table_to_learn(frame_of({"day": dates(kept)}), None, 1), "auto", None).is_followed
+
+
+@pytest.mark.parametrize("make", [DecisionTreeClassifier, lambda **settings: RandomForestClassifier(30, **settings)])
+def test_a_class_that_only_the_latest_rows_have_does_not_blunt_the_model(make):
+    X, y = sales(1500)
+    classes = np.where(y > 0.5, "high", "low")
+    classes[1400::2] = "new"
+    model = make(class_weight="balanced").fit(X, classes)
+    assert model.predict_proba(X[:1200]).max(axis=1).mean() > 0.75 and model.score(X[:1200], classes[:1200]) > 0.8
+
+
+@pytest.mark.parametrize("form", ["week {}", "2024-W{}"])
+def test_the_numbers_in_text_sort_as_numbers(form):
+    weeks = np.random.default_rng(0).permutation(30)
+    table = table_to_learn(frame_of({"week": [*map(form.format, weeks), None]}), None, 1)
+    assert timeline_of(table, "week", None).times.tolist() == [*weeks, -np.inf]
+
+
+@pytest.mark.parametrize("labels", [["Jan", "Feb", "Mar"], ["Q4 2023", "Q1 2024", "Q2 2024"]])
+def test_text_whose_order_is_in_doubt_gets_a_note(labels):
+    X, y = sales(300)
+    notes = notes_of(DecisionTreeRegressor(time="day"), X.with_columns(day=np.repeat(labels, 100)), y)
+    assert f'from "{min(labels)}" to "{max(labels)}"' in notes[0]
+
+
+def test_a_time_that_parts_the_rows_badly_or_is_blank_gets_a_note():
+    X, y = sales(300)
+    notes = notes_of(DecisionTreeRegressor(time="day"), X.with_columns(day=np.arange(300) > 1), y)
+    assert "only 2 earlier rows and 298 later rows" in notes[0]
+    notes = notes_of(DecisionTreeRegressor(), X.with_columns(day=pl.lit(None, pl.Date)), y)
+    assert '"day" is blank in every row' in notes[0]
+
+
+def test_later_rows_of_a_class_with_no_weight_still_count_in_the_score():
+    X, _ = sales(900)
+    y = np.digitize(X["price"], [-0.4, 0.4])
+    model = DecisionTreeClassifier(class_weight={0: 1, 1: 1, 2: 0}).fit(X, y)
+    assert model.model_.score.source == "later rows"
+    assert model.model_.score.value == pytest.approx(np.mean(y[630:] < 2), abs=0.03)

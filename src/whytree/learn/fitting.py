@@ -19,7 +19,7 @@ from whytree.learn.forest import later_forest, learn_forest, mean_votes
 from whytree.learn.growing import TrainingContext, cancellation
 from whytree.learn.intervals import MIN_JUDGED_ROWS, measured_intervals
 from whytree.learn.outliers import capped, far_out_note, far_out_rows
-from whytree.learn.timeline import Timeline, timeline_of
+from whytree.learn.timeline import Timeline, timeline_of, times_in
 from whytree.learn.tree import is_pruned, learn_tree, prunable_tree
 from whytree.learn.validation import (
     LAST_THREE_TENTHS,
@@ -147,11 +147,16 @@ def fit(
 
 def _for_every_row(held_out: HeldOut, rows: Array, model: Model, frame: Frame | Table, threads: int) -> HeldOut:
     """The predictions for these rows, among those for the rows of no weight, from which no tree learned."""
-    if held_out.source == "later rows":
-        predictions = np.full((frame.rows, model.outcome.width), np.nan)
-    else:
-        whole = frame if isinstance(frame, Table) else matched_table(frame, model.schema, threads, quiet=True)
-        predictions = model.values(whole, threads)
+    whole = (
+        frame
+        if isinstance(frame, Table)
+        else matched_table(frame, model.schema, threads, quiet=True, every_column=True)
+    )
+    predictions = model.values(whole, threads)
+    if held_out.source == "later rows" and model.training.time is not None:
+        times = times_in(whole, model.training.time)
+        first_judged = times[rows][~np.isnan(held_out.predictions[:, 0])].min()
+        predictions[~(times >= first_judged)] = np.nan
     predictions[rows] = held_out.predictions
     return HeldOut(held_out.source, predictions)
 

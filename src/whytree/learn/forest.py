@@ -15,7 +15,7 @@ from whytree.learn.calibrating import calibration_for
 from whytree.learn.growing import Grown, TrainingContext, seeds_for, task_for
 from whytree.learn.trials import trial_rows
 from whytree.learn.tuning import can_tune, starting_candidate, tune
-from whytree.learn.validation import Judges, Pair, Validation, out_of_bag
+from whytree.learn.validation import Judges, Pair, Validation, is_learnable, out_of_bag
 from whytree.memory import need_memory
 from whytree.model.calibration import Calibration
 from whytree.threads import spans
@@ -128,7 +128,8 @@ def later_forest(context: TrainingContext, later: Validation) -> LaterForest:
     if not context.calibrates:
         return LaterForest(judges, predictions)
 
-    on_later = _calibration(context, judges, validation_sample(context, later.judged))
+    judged = np.sort(np.concatenate([pair.judged[is_learnable(pair, context.target)] for pair in later.pairs]))
+    on_later = _calibration(context, judges, validation_sample(context, judged)) if len(judged) else None
     if on_later is None:
         return LaterForest(judges, predictions)
     for pair, (of_pair, drawn) in zip(later.pairs, by_pair, strict=True):
