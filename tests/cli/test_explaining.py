@@ -20,13 +20,17 @@ def model(request, whytree):
 
 
 def test_why_gives_what_the_library_does(whytree, model):
-    row = library.read_table(PENGUINS)[2]
+    table = library.read_table(PENGUINS)
+    row = table[2]
     status, out, _ = whytree("why m --row 3 --keep island", PENGUINS)
-    assert (status, out) == (0, f"{model.explain(row)[0]}\n\n{model.what_if(row, keep=['island'])}\n")
+    assert status == 0
+    assert out.startswith(f"{model.explain(row)[0]}\n\n{model.what_if(row, keep=['island'], X=table)}\n\nThe most")
     typed = [f"--set={name.upper()}={row[name][0]}" for name in model.feature_names_in_]
-    assert whytree("why m --keep island", *typed).out == out
+    expected = f"{model.explain(row)[0]}\n\n{model.what_if(row, keep=['island'])}\n"
+    assert whytree("why m --keep island", *typed).out == expected
     changed = json.loads(whytree("why m --row 3 --set flipper_length_mm=230 --json", PENGUINS).out)
-    assert changed.pop("what_if") and changed == model.explain(row.with_columns(flipper_length_mm=230))[0].to_dict()
+    assert changed.pop("what_if") and changed.pop("similar")
+    assert changed == model.explain(row.with_columns(flipper_length_mm=230))[0].to_dict()
 
 
 def test_dates_and_words_are_explained_as_in_the_library(whytree):
@@ -42,7 +46,7 @@ def test_dates_and_words_are_explained_as_in_the_library(whytree):
         ("remark=fine", row.with_columns(remark=pl.lit("fine"))),
     ):
         texts.append(whytree(f"why m orders.csv --row {number} --set {setting}").out)
-        assert texts[-1] == f"{model.explain(edited)[0]}\n\n{model.what_if(edited)}\n"
+        assert texts[-1].startswith(f"{model.explain(edited)[0]}\n\n{model.what_if(edited, X=X)}\n\n")
     assert 'contains "stale"' in texts[0] and 'contains "stale"' not in texts[1]
 
     whytree("predict m orders.csv --reasons --shap -o out.csv")

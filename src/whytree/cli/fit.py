@@ -45,6 +45,7 @@ def fit(
     balanced: Annotated[bool, Option("--balanced", help="Give every class the same weight in all.")] = False,
     threshold: options.Threshold = None,
     cost: options.Cost = None,
+    fixed: Annotated[list[str] | None, options.columns("Never suggest a change to this column.")] = None,
     criterion: options.Criterion = None,
     multiway: options.Multiway = None,
     prune: Annotated[
@@ -81,6 +82,7 @@ def fit(
     given = options.settings_among(locals())
     choices = options.column_choices_among(locals())
     from whytree.cli.describing import described, forest_overview, tree_overview
+    from whytree.features.fields import check_fixed
     from whytree.model.file import save_model
     from whytree.workflow.examples import examples_in
 
@@ -102,12 +104,15 @@ def fit(
         settings = _settings(given, balanced, classify=examples.target.outcome.classes is not None)
         if not cluster:  # so that a mistake is found before the work. A cluster's first file may lack a class.
             options.decision_among(threshold, cost, examples.target.outcome)
+        check_fixed(fixed or (), examples.features.columns)
         say("\n".join(examples.summary))
         if cluster:
             say(f"Reading {counted(len(files), 'file')} in that way on the cluster.")
             fitted = fit_files(cluster, files, examples, settings, reading)
         else:
             fitted = _fit_here(examples, settings, thread_count(n_jobs))
+        if fixed:
+            fitted = fitted._replace(model=fitted.model.with_fixed(fixed))
         model = fitted.model
         if decision := options.decision_among(threshold, cost, model.outcome):
             model = replace(model, decision=decision)
@@ -169,6 +174,7 @@ def _as_data(fitted: "Fit", examples: "Examples", rows: int) -> dict[str, Any]:
         "target": model.outcome.name,
         "features": {column.name: column.kind for column in model.schema.columns},
         "left_out": examples.left_out,
+        "fixed": [model.schema.names[place] for place in model.fixed],
         "trees": len(model.trees),
         "leaves": sum(tree.leaf_count for tree in model.trees),
         "chosen": model.chosen,

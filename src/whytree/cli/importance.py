@@ -36,5 +36,4 @@ def importance(
         fitted = load_model(model)
         table, truth = rows_with_answers(fitted, data, target, reading, threads)
         found = measured(evaluator_for(fitted, table, truth, threads), threads)
-    result = {"importance": found, "spread": found.spread, "source": found.source}
-    print(json.dumps(result, indent=2) if as_json else found)
+    print(json.dumps(found.to_dict(), indent=2) if as_json else found)

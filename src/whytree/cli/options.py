@@ -50,6 +50,8 @@ Task = Annotated[
 ]
 Drop = Annotated[list[str] | None, columns("Leave this column out.")]
 Keep = Annotated[list[str] | None, columns("Keep this column, although it looks like an ID.")]
+Unchanged = Annotated[list[str] | None, columns("Suggest no change to this column.")]
+WantedAnswer = Annotated[str | None, Option(metavar="ANSWER", help="The class or number to aim for.")]
 Category = Annotated[list[str] | None, columns("Read this column as categories.")]
 Number = Annotated[list[str] | None, columns("Read this column as numbers.")]
 Date = Annotated[list[str] | None, columns("Read this column as dates.")]
@@ -141,6 +143,16 @@ def decision_among(threshold: str | None, costs: Sequence[str] | None, outcome: 
     if threshold is not None:
         return threshold_rule(outcome, *by_class([threshold], "--threshold").popitem())
     return cost_rule(outcome, by_class(costs, "--cost")) if costs else None
+
+
+def wanted_answer(text: str | None, outcome: "Outcome") -> str | float | None:
+    """The class or the number that --to gives."""
+    if text is None or outcome.classes is not None:
+        return text
+    try:
+        return float(text)
+    except ValueError:
+        raise WhytreeError(f"the model predicts a number, so --to must be a plain one, not {quoted(text)}") from None
 
 
 def check_output(output: Path | None, *inputs: Path, suffixes: Sequence[str] = ()) -> None:

@@ -1,6 +1,7 @@
 """whytree predict"""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,7 +9,7 @@ from typer import Option
 
 from whytree.cli import options
 from whytree.cli.terminal import progress, say
-from whytree.errors import counted, printable
+from whytree.errors import WhytreeError, counted, printable
 from whytree.threads import thread_count
 
 if TYPE_CHECKING:
@@ -26,6 +27,9 @@ def predict(
     ] = None,
     reasons: Annotated[bool, Option("--reasons", help="Add a column that says why.")] = False,
     shap: Annotated[bool, Option("--shap", help="Add each column's SHAP value for the prediction.")] = False,
+    remedies: Annotated[bool, Option("--remedies", help="Add a column with each refusal's best change.")] = False,
+    to: options.WantedAnswer = None,
+    keep: options.Unchanged = None,
     n_jobs: options.Threads = None,
     cluster: options.Cluster = None,
 ) -> None:
@@ -34,17 +38,25 @@ def predict(
     \b
     Example:
       whytree predict loans.whytree applicants.csv -o predictions.csv
+      whytree predict loans.whytree applicants.csv --reasons --remedies -o letters.csv
     """
+    from whytree.explain.remedies import Remedies
     from whytree.files.output import SUFFIXES
     from whytree.model.file import load_model
     from whytree.workflow.predicting import FilePredictor
 
+    if not remedies and (to is not None or keep):
+        raise WhytreeError(f"{'--keep' if keep else '--to'} needs --remedies")
     if cluster is None:
         options.check_output(output, model, data, suffixes=SUFFIXES)
     # A progress bar would get in among rows that go to the same terminal.
     with progress("Predicting", shown=output is not None or not sys.stdout.isatty()):
         threads = thread_count(n_jobs) if cluster is None else 1  # a worker's threads each take a file
         predictor = FilePredictor(load_model(model), reading, threads, reasons, shap)
+        if remedies:
+            wanted = Remedies(predictor.model, options.wanted_answer(to, predictor.model.outcome), keep or ())
+            say(wanted.summary())
+            predictor = replace(predictor, remedies=wanted)
         if cluster is None:
             rows = predictor.write(data, output)
         else:

@@ -16,6 +16,7 @@ from whytree.arrays import Array
 from whytree.cluster.parts import Part, column_of_texts, columns_of, joined_table, texts_by_row, with_date_parts
 from whytree.features.coding import Coded, encode, with_bins_by_row
 from whytree.features.feature import Features
+from whytree.features.one_hot import flag_bits
 from whytree.kernels import layout
 from whytree.kernels.layout import Codes, PackedTrees, SparseCodes
 from whytree.model.splits import PendingThresholds, thresholds_for
@@ -90,6 +91,10 @@ class RemoteCoded(Coded):
     @property
     def holds_values(self) -> bool:
         return False
+
+    def flag_bits(self, columns: Array) -> Array:
+        client = self.table.values.client
+        return np.asarray(client.submit(partial(flag_bits, columns), self.whole_codes, pure=False).result())
 
     def place_thresholds(self, packs: Sequence[PackedTrees], threads: int) -> None:
         """Send each block the cuts on its columns, and write its thresholds into the trees."""

@@ -3,22 +3,25 @@
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from whytree.arrays import Array
 from whytree.errors import WhytreeError, counted
 from whytree.estimators.base import Estimator
+from whytree.explain.editing import Scope
 from whytree.explain.explanation import Explanation
 from whytree.explain.importance import Importance, importance
 from whytree.explain.reasons import explanations
 from whytree.explain.rules import Rules, rules_of
 from whytree.explain.shap import expected_values, shap_values
+from whytree.explain.similar import MAX_CASES, PastCases, SimilarCases, similar_cases
 from whytree.explain.what_if import MAX_CHANGES, Changes, what_if
 from whytree.export.svg import tree_svg
 from whytree.learn.held_out import evaluator_for
 from whytree.table.frames import as_rows, frame_of
 from whytree.table.matching import places_of
 from whytree.table.table import Table
+from whytree.table.target import read_target
 from whytree.writing import whole_file
 
 if TYPE_CHECKING:
@@ -33,23 +36,51 @@ class Explaining(Estimator):
         return explanations(self._model(), self._table(as_rows(X)), self._threads())
 
     def what_if(
-        self, row: Any, keep: str | int | Iterable[Any] = (), *, to: Any = None, most: int = MAX_CHANGES
+        self, row: Any, keep: str | int | Iterable[Any] = (), *, to: Any = None, most: int = MAX_CHANGES, X: Any = None
     ) -> Changes:
-        """The smallest changes to one row that change the answer, fewest columns first.
+        """The smallest changes to one row that change the answer and resemble real rows, fewest columns first.
 
-        keep: columns that must not change.
+        keep: columns that must not change, besides those that `with_fixed` gave the model.
         to: the class to get, or the number to reach. By default any other class, or a number at least half the target's
             standard deviation away.
+        X: real rows, which add to what the model remembers of the values that go together.
 
         This describes the model. It does not say that making the change would cause the outcome.
         """
-        if keep is None:
-            keep = ()
-        elif isinstance(keep, str) or not isinstance(keep, Iterable):
-            keep = [keep]
         frame, relabelled = self._with_renamer(as_rows(row))
-        found = what_if(self._model(), self._one_row(frame), keep, to, most, self._threads())
+        scope = Scope(self._model(), _as_names(keep), None if X is None else self._real_rows(X))
+        found = what_if(scope, self._one_row(frame), to, most, self._threads())
         return Changes((replace(change, changes=relabelled(change.changes)) for change in found), found.heading)
+
+    def with_fixed(self, columns: str | int | Iterable[Any]) -> Self:
+        """A copy that never suggests a change to these columns, such as sex and age. It is saved with them.
+
+        They take the place of any that were fixed before. The model still reads them, and its answers are the same.
+        """
+        return self._copy_with(self._model().with_fixed(_as_names(columns)))
+
+    @property
+    def fixed_(self) -> list[str]:
+        """The columns to which no change is ever suggested."""
+        model = self._model()
+        return [model.schema.names[place] for place in model.fixed]
+
+    def similar(self, row: Any, X: Any, most: int = MAX_CASES, *, y: Any = None) -> SimilarCases:
+        """The rows of X that share the most leaves with this one, nearest first. Each has its place in X as `row`.
+
+        Ties go to the longer shared path in a single tree, and then to the closer values. `y` has the outcomes to show.
+        """
+        model = self._model()
+        table = self._real_rows(X)
+        outcomes = None
+        if y is not None:
+            target = read_target(y, self._classify, table.rows)
+            classes = target.outcome.classes
+            outcomes = target.values if classes is None else classes[target.values]
+        return similar_cases(model, self._one_row(row), PastCases(table, outcomes), most, self._threads())
+
+    def _real_rows(self, X: Any) -> Table:
+        return self._model().table_for(X, self._threads(), type(self).__name__, quiet=True, every_column=True)
 
     def rules(self, tree: int = 0) -> Rules:
         """The tree as if/then rules, of which every row meets one. For a forest's, see also `mimic`."""
@@ -77,7 +108,8 @@ class Explaining(Estimator):
         X, relabelled = self._with_renamer(X)
         table, target = self._table_with_answers(X, y, sample_weight, groups)
         found = importance(evaluator_for(self.model_, table, target, self._threads()), self._threads())
-        return Importance(relabelled(found), relabelled(found.spread), found.source)
+        stand_ins = [each._replace(columns=tuple(relabelled(dict.fromkeys(each.columns)))) for each in found.stand_ins]
+        return Importance(relabelled(found), relabelled(found.spread), found.source, stand_ins)
 
     def to_svg(self, max_depth: int | None = None, *, row: Any = None, tree: int = 0) -> str:
         """A picture of the tree, or by default of the top of a large one. The path of a `row` is highlighted."""
@@ -127,7 +159,7 @@ class Explaining(Estimator):
         return frame, lambda values: {names[name]: value for name, value in values.items()}
 
     def _one_row(self, row: Any) -> Table:
-        table = self._table(as_rows(row))
+        table = self._table(as_rows(row), every_column=True)
         if table.rows != 1:
             raise WhytreeError(f"give one row, not {counted(table.rows, 'row')}")
         return table
@@ -143,3 +175,10 @@ class Explaining(Estimator):
     @property
     def _repr_html_(self) -> Any:
         return (lambda: self._repr_mimebundle_()["text/html"]) if "model_" in vars(self) else super()._repr_html_
+
+
+def _as_names(columns: Any) -> Iterable[Any]:
+    """The columns that a user gave as a list, as one name, or as None."""
+    if columns is None:
+        return ()
+    return [columns] if isinstance(columns, str) or not isinstance(columns, Iterable) else list(columns)

@@ -1,4 +1,4 @@
-"""Beam search for a forest's counterfactuals: each round changes one more column of the most promising so far."""
+"""Beam search for a forest's counterfactuals: each round changes one more field of the most promising so far."""
 
 import math
 from typing import NamedTuple
@@ -6,18 +6,19 @@ from typing import NamedTuple
 import numpy as np
 
 from whytree.arrays import Array
-from whytree.explain.counterfactuals import Counterfactual, changed_rows, domain_of
+from whytree.explain.counterfactuals import ColumnDomain, Counterfactual
 from whytree.explain.date_changes import DateChanges
+from whytree.explain.editing import RowEditor, Scope
 from whytree.explain.goals import Goal
 from whytree.model.conditions import Region
 from whytree.model.model import Model
 from whytree.model.splits import splits_in
 from whytree.table.schema import Kind
-from whytree.table.table import Table
 
 # The budget is about how many rows each of the first rounds tries; later rounds try fewer. A larger one finds smaller
 # changes more often, and takes longer.
-_MAX_ROWS = 30_000
+THOROUGH_ROWS = 30_000
+QUICK_ROWS = 600  # for a whole file, where the time counts thousands of times over
 _MAX_WALKS = 3_000_000  # rows times trees, which bounds the time for a large forest
 _MAX_CELLS = 1 << 22  # rows times columns, which bounds the memory for a wide table: 32 MB
 _MAX_FEATURE_CELLS = 1 << 26  # rows times features, which bounds the time for a model of many words
@@ -36,7 +37,7 @@ _SHRINKING_PASSES = 3  # shrinking one change can free another, but each pass co
 
 
 class _Edits(NamedTuple):
-    """Changes of one cell each: a column, and the value to give it."""
+    """Changes of one field each: its place among the columns, and the value to give it."""
 
     columns: Array
     values: Array
@@ -54,35 +55,52 @@ class _Trials(NamedTuple):
     progress: Array  # higher is nearer to the goal
 
 
-def forest_counterfactuals(
-    model: Model, table: Table, kept: set[int], goal: Goal, most: int, threads: int
-) -> list[Counterfactual]:
-    """Counterfactuals that meet the goal and leave the `kept` columns alone, in no order. It aims for `most`."""
-    search = _BeamSearch(model, table, kept, goal, threads)
-    return [search.shrink(counterfactual) for counterfactual in search.find(most)]
+class ForestSearch:
+    """The search of one forest, for any number of rows. Its first rounds each try about `budget` changes to a row."""
+
+    def __init__(self, scope: Scope, budget: int, threads: int) -> None:
+        model = scope.model
+        affordable = min(budget, _MAX_WALKS // len(model.trees), _MAX_CELLS // len(model.schema))
+        self._budget = max(_MIN_ROWS, min(affordable, _MAX_FEATURE_CELLS // len(model.features)))
+        self._threads = threads
+        self._dated = [column for column in model.features.dated if column not in scope.kept]
+        by_field = {scope.fields.of_column.item(column): cuts for column, cuts in _thresholds_by_column(model).items()}
+        self._stops = {
+            field: _Stops(scope.domain(field), thresholds)
+            for field, thresholds in by_field.items()
+            if field not in scope.kept and field not in model.features.dated
+        }
+
+    def counterfactuals(self, editor: RowEditor, goal: Goal, most: int) -> list[Counterfactual]:
+        """Counterfactuals that meet the goal, cheapest first. It aims for `most`.
+
+        They resemble real rows, unless none such was found.
+        """
+        grids = {field: stops.grids_from(editor.values.item(field)) for field, stops in self._stops.items()}
+        for column in self._dated:
+            moment = editor.values.item(column)
+            grid = DateChanges(editor.scope.model, column, moment).grid()
+            grids[column] = [grid[grid != moment]]
+        search = _BeamSearch(editor, grids, goal, self._budget, self._threads)
+        found = search.find(most)
+        if not found and search.has_passed_over:
+            search.allows_unusual = True
+            found = search.find(most)
+        return sorted(map(search.shrink, found), key=editor.cost)
 
 
 class _BeamSearch:
-    """The search for one row and one goal."""
+    """The search for one row and one goal. `grids` has the values to try, by field and direction."""
 
-    def __init__(self, model: Model, table: Table, kept: set[int], goal: Goal, threads: int) -> None:
-        self._model = model
-        self._schema = table.schema  # which holds the row's texts
-        row = table.by_row(range(1))[0]
-        self._row = row
+    def __init__(self, editor: RowEditor, grids: dict[int, list[Array]], goal: Goal, budget: int, threads: int) -> None:
+        self._editor = editor
+        self._model = editor.scope.model
+        self._grids = grids
         self._goal = goal
+        self._budget = budget
         self._threads = threads
-        affordable = min(_MAX_ROWS, _MAX_WALKS // len(model.trees), _MAX_CELLS // len(row))
-        self._budget = max(_MIN_ROWS, min(affordable, _MAX_FEATURE_CELLS // len(model.features)))
-        self._grids = {
-            column: _value_grids(model, column, row.item(column), thresholds)
-            for column, thresholds in _thresholds_by_column(model).items()
-            if column not in kept and column not in model.features.dated
-        }
-        for column in model.features.dated:
-            if column not in kept:
-                grid = DateChanges(model, column, row.item(column)).grid()
-                self._grids[column] = [grid[grid != row.item(column)]]
+        self.allows_unusual = False  # whether it tries rows that are unlike real ones
+        self.has_passed_over = False  # whether it has left any untried for that reason
 
     def find(self, most: int) -> list[Counterfactual]:
         """Counterfactuals that meet the goal. The search goes at most one round past its first success."""
@@ -96,7 +114,7 @@ class _BeamSearch:
             if is_last_round or len(found) >= most or not beam:
                 break
             if n_changes == 1:
-                edits = _promising_edits(edits, trials.progress)
+                edits = _promising_edits(edits, self._progress_alone(edits, trials))
         return found
 
     def _first_edits(self) -> _Edits:
@@ -106,22 +124,38 @@ class _BeamSearch:
         columns = np.repeat([column for column, _ in grids], [len(values) for values in picked])
         return _Edits(columns.astype(np.int64), np.concatenate([np.empty(0), *picked]))
 
-    def _extend(self, beam: list[Counterfactual], edits: _Edits) -> _Trials:
-        """Try each edit on each counterfactual that has not changed that column yet."""
-        rows = changed_rows(self._row, beam)
-        is_changed = (rows != self._row) & ~np.isnan(rows)
-        parents, edit_places = np.nonzero(~is_changed[:, edits.columns])
-        return self._try_edits(rows, parents, edits.take(edit_places))
+    def _progress_alone(self, edits: _Edits, first_round: _Trials) -> Array:
+        """Each edit's progress in the first round. One that was not tried there may be allowed beside another."""
+        progress = np.full(len(edits.columns), -math.inf)
+        progress[self._allowed([{}], np.zeros(len(progress), np.int64), edits)] = first_round.progress
+        return progress
 
-    def _try_edits(self, rows: Array, parents: Array, edits: _Edits) -> _Trials:
-        """Predict each of `rows[parents]` with its edit made."""
-        model = self._model
-        batches = [np.empty((0, model.outcome.width))]
+    def _extend(self, beam: list[Counterfactual], edits: _Edits) -> _Trials:
+        """Try each edit on each counterfactual that has not changed that field yet."""
+        is_changed = np.zeros((len(beam), len(self._editor.row)), bool)
+        for flags, counterfactual in zip(is_changed, beam, strict=True):
+            flags[list(counterfactual)] = True
+        parents, edit_places = np.nonzero(~is_changed[:, edits.columns])
+        is_allowed = self._allowed(beam, parents, edits.take(edit_places))
+        return self._try_edits(beam, parents[is_allowed], edits.take(edit_places[is_allowed]))
+
+    def _allowed(self, beam: list[Counterfactual], parents: Array, edits: _Edits) -> Array:
+        """Whether each of the beam's `parents` may be tried with its edit."""
+        if self.allows_unusual:
+            return np.ones(len(parents), bool)
+        is_unusual = self._editor.are_unusual(beam, parents, *edits)
+        self.has_passed_over |= bool(is_unusual.any())
+        return ~is_unusual
+
+    def _try_edits(self, beam: list[Counterfactual], parents: Array, edits: _Edits) -> _Trials:
+        """Predict each of the beam's `parents` with its edit made."""
+        rows = self._editor.rows(beam)
+        batches = [np.empty((0, self._model.outcome.width))]
         for start in range(0, len(parents), self._budget):
             batch = slice(start, start + self._budget)
             edited = rows[parents[batch]]
-            edited[np.arange(len(edited)), edits.columns[batch]] = edits.values[batch]
-            batches.append(model.values(Table(self._schema, len(edited), edited), self._threads))
+            self._editor.scope.fields.write(edited, np.arange(len(edited)), edits.columns[batch], edits.values[batch])
+            batches.append(self._editor.predictions(edited, self._threads))
         predictions = np.concatenate(batches)
         return _Trials(parents, edits, self._goal.met(predictions), self._goal.progress(predictions))
 
@@ -159,14 +193,19 @@ class _BeamSearch:
         for _ in range(_SHRINKING_PASSES):
             before = dict(shrunk)
             for column in before:
-                is_needless = self._first_to_meet_goal(shrunk, column, self._row[[column]]) == 0
-                if is_needless:
-                    del shrunk[column]
-                elif self._model.schema[column].kind != Kind.CATEGORY:
+                others = {field: value for field, value in shrunk.items() if field != column}
+                if others and self._suffices(others):
+                    shrunk = others
+                elif self._editor.scope.fields[column].kind != Kind.CATEGORY:
                     shrunk[column] = self._nearest_value(shrunk, column)
             if shrunk == before or len(shrunk) == 1:
                 break
         return shrunk
+
+    def _suffices(self, counterfactual: Counterfactual) -> bool:
+        if not self.allows_unusual and self._editor.unusual_pairs(counterfactual):
+            return False
+        return bool(self._goal.met(self._editor.predictions(self._editor.rows([counterfactual]), 1))[0])
 
     def _nearest_value(self, counterfactual: Counterfactual, column: int) -> float:
         """The value nearest to the row's that still meets the goal, found by ever finer scans."""
@@ -186,7 +225,7 @@ class _BeamSearch:
         """The place of the first of these values of a column with which the counterfactual meets the goal, or -1."""
         parents = np.zeros(len(values), np.int64)
         edits = _Edits(np.full(len(values), column), values)
-        met = self._try_edits(changed_rows(self._row, [counterfactual]), parents, edits).met
+        met = self._try_edits([counterfactual], parents, edits).met & self._allowed([counterfactual], parents, edits)
         return int(met.argmax()) if met.any() else -1
 
 
@@ -235,20 +274,27 @@ def _thresholds_by_column(model: Model) -> dict[int, Array]:
     return {column: np.unique(group[~np.isnan(group)]) for column, group in zip(used.tolist(), groups, strict=False)}
 
 
-def _value_grids(model: Model, column: int, value: float, thresholds: Array) -> list[Array]:
-    """The values worth trying for a column: a grid for each direction from its present value, nearest first."""
-    domain = domain_of(model, column)
-    if domain.column.kind == Kind.CATEGORY:
-        codes = np.arange(float(len(domain.column.categories)))
-        return [np.setdiff1d(codes, [value])]
-    if math.isnan(value):
-        values = [*domain.at_most(thresholds[:1]), *domain.just_over(thresholds)]
-        middle = domain.nearest_in(Region(), value)
-        if middle is not None:
-            values.append(middle)
-        grids = [np.unique(values)]
-    else:
-        upward = np.unique(domain.just_over(thresholds[thresholds >= value]))
-        downward = np.unique(domain.at_most(thresholds[thresholds < value]))[::-1]
-        grids = [upward, downward]
-    return [grid[(domain.low <= grid) & (grid <= domain.high) & np.isfinite(grid)] for grid in grids]
+class _Stops:
+    """The values worth trying for a field: its categories, or those on either side of each of its thresholds."""
+
+    def __init__(self, domain: ColumnDomain, thresholds: Array) -> None:
+        self._domain = domain
+        self._has_categories = domain.column.kind == Kind.CATEGORY
+        if not self._has_categories:
+            self._over = self._allowed(domain.just_over(thresholds))
+            self._under = self._allowed(domain.at_most(thresholds))
+
+    def _allowed(self, values: Array) -> Array:
+        return np.unique(values[(self._domain.low <= values) & (values <= self._domain.high) & np.isfinite(values)])
+
+    def grids_from(self, value: float) -> list[Array]:
+        """A grid for each direction from the field's present value, nearest first."""
+        if self._has_categories:
+            codes = np.arange(float(len(self._domain.column.categories)))
+            return [codes[codes != value]]
+        if math.isnan(value):
+            middle = self._domain.nearest_in(Region(), value)
+            return [np.unique([*self._under[:1], *self._over, *([] if middle is None else [middle])])]
+        upward = self._over[self._over.searchsorted(value, "right") :]
+        downward = self._under[: self._under.searchsorted(value)][::-1]
+        return [upward, downward]

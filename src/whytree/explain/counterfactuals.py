@@ -1,7 +1,6 @@
 """Counterfactuals, and the values that they may use: ones that a person could have, within the training range."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -12,7 +11,7 @@ from whytree.model.conditions import Region
 from whytree.model.model import Model
 from whytree.table.schema import DAY, Column, Kind
 
-# A set of changes to one row. It maps each changed column to its new value.
+# A set of changes to one row. It maps each changed field, which is a column or a one-hot group, to its new value.
 Counterfactual: TypeAlias = dict[int, float]
 
 _GRAIN = 1000  # a decimal just past a threshold is past it by about one part in so many of the column's range
@@ -115,11 +114,3 @@ class ColumnDomain:
 def domain_of(model: Model, column: int) -> ColumnDomain:
     low, high, _, whole, _ = model.training.ranges[column].item()
     return ColumnDomain(model.schema[column], low, high, whole)
-
-
-def changed_rows(row: Array, counterfactuals: Sequence[Counterfactual]) -> Array:
-    """A copy of the row for each counterfactual, with its changes made."""
-    rows = np.tile(row, (len(counterfactuals), 1))
-    for copy, changes in zip(rows, counterfactuals, strict=True):
-        copy[list(changes)] = list(changes.values())
-    return rows

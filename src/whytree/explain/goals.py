@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from whytree.arrays import Array
-from whytree.errors import WhytreeError, listed, printable, quoted
+from whytree.errors import WhytreeError, printable, quoted
 from whytree.export.text import outcome_text, rounded
 from whytree.model.conditions import number_text
+from whytree.model.decision import ByCosts, DecisionRule, FromThreshold, class_place
 from whytree.model.model import Model
-from whytree.table.schema import LabelIndex
 
 
 class Goal(NamedTuple):
@@ -29,34 +29,44 @@ def goal_for(model: Model, current: Array, to: Any) -> Goal:
         now = float(current[0])
         return _other_number_goal(model, now) if to is None else _number_goal(model, now, to)
     if to is None:
-        return _other_class_goal(model, int(current.argmax()))
-    wanted = to.item() if isinstance(to, np.generic) else to
-    label = LabelIndex(model.outcome.classes.tolist()).find(wanted)
-    if label < 0:
-        known = listed([quoted(name) for name in model.outcome.class_names])
-        raise WhytreeError(f"the model has no class {quoted(to)}; it has {known}")
-    return _class_goal(model, label)
+        return other_class_goal(model, int(model.decision.labels(current)))
+    return _class_goal(model, class_place(model.outcome, to))
 
 
-def _margin(probabilities: Array, label: int) -> Array:
-    """By row, how far a class's probability is above the highest of the others."""
-    return probabilities[:, label] - np.delete(probabilities, label, axis=1).max(axis=1, initial=0)
+def _margin(rule: DecisionRule, probabilities: Array, label: int) -> Array:
+    """By row, how far the rule is from giving another class than this one. It is negative if the rule already does."""
+    if isinstance(rule, ByCosts):
+        return _lead(probabilities * rule.costs, label)
+    if not isinstance(rule, FromThreshold):
+        return _lead(probabilities, label)
+    over_threshold = probabilities[:, rule.label] - rule.threshold
+    if label == rule.label:
+        return over_threshold
+    others = probabilities.copy()
+    others[:, rule.label] = 0
+    return np.minimum(-over_threshold, _lead(others, label))
+
+
+def _lead(scores: Array, label: int) -> Array:
+    """By row, how far a class's score is above the highest of the others."""
+    return scores[:, label] - np.delete(scores, label, axis=1).max(axis=1, initial=0)
 
 
 def _class_goal(model: Model, label: int) -> Goal:
     return Goal(
         outcome_text(model.outcome, printable(model.outcome.class_names[label])),
-        met=lambda values: values.argmax(axis=1) == label,
-        progress=lambda values: _margin(values, label),
+        met=lambda values: model.decision.labels(values) == label,
+        progress=lambda values: _margin(model.decision, values, label),
     )
 
 
-def _other_class_goal(model: Model, label: int) -> Goal:
+def other_class_goal(model: Model, label: int) -> Goal:
+    """The goal of getting any class but this one."""
     names = model.outcome.class_names
     return Goal(
         outcome_text(model.outcome, printable(names[1 - label])) if len(names) == 2 else "another answer",
-        met=lambda values: values.argmax(axis=1) != label,
-        progress=lambda values: -_margin(values, label),
+        met=lambda values: model.decision.labels(values) != label,
+        progress=lambda values: -_margin(model.decision, values, label),
     )
 
 

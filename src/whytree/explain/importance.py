@@ -1,12 +1,13 @@
 """Permutation importance: how much worse a model does on rows that it did not learn from, with one column shuffled."""
 
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from whytree.arrays import Array
-from whytree.errors import WhytreeError, printable
+from whytree.errors import WhytreeError, listed, printable
+from whytree.explain.stand_ins import stand_in_sets
 from whytree.export.columns import aligned
 from whytree.kernels.explain.permutation import Swaps, add_swaps
 from whytree.learn.bagging import sampled_rows
@@ -33,16 +34,38 @@ _SHUFFLING_STREAM = 3
 _ALL_ONE_CLASS = 1 - 1e-12  # a share that falls short of 1 only by rounding
 
 
+class StandIns(NamedTuple):
+    """Columns that say much the same thing, so that shuffling one alone leaves the others to stand in for it."""
+
+    columns: tuple[Any, ...]
+    importance: float  # when they are shuffled together
+    spread: float
+
+    def __repr__(self) -> str:
+        names = listed([printable(name) for name in self.columns])
+        together = f"{round(self.importance, 4) + 0:.4f} ± {self.spread:.4f}"
+        return f"{names} stand in for each other. Shuffled together, their importance is {together}."
+
+
 class Importance(dict[str, float]):
     """By column, largest first: how far R² falls when it is shuffled. For classes, that is the R² of the probabilities.
 
-    `spread` has each figure's standard error, and `source` says which rows they come from.
+    `spread` has each figure's standard error, and `source` says which rows they come from. `stand_ins` has the sets
+    of columns that share their credit.
     """
 
-    def __init__(self, values: Mapping[str, float], spread: Mapping[str, float], source: str) -> None:
+    def __init__(
+        self, values: Mapping[str, float], spread: Mapping[str, float], source: str, stand_ins: Sequence[StandIns] = ()
+    ) -> None:
         super().__init__(values)
         self.spread = dict(spread)
         self.source = source
+        self.stand_ins = list(stand_ins)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Its figures, as values that JSON can hold."""
+        stand_ins = [each._asdict() | {"columns": list(each.columns)} for each in self.stand_ins]
+        return {"importance": dict(self), "spread": self.spread, "source": self.source, "stand_ins": stand_ins}
 
     def __repr__(self) -> str:
         # Adding 0 turns -0 into 0.
@@ -51,7 +74,7 @@ class Importance(dict[str, float]):
         caption = f"The fall in R² ({self.source}) when a column is shuffled."
         if self.source == "later rows":
             caption += " Those are the latest rows, judged by learning only from earlier ones."
-        return f"{table}\n{caption}"
+        return "\n".join([table, caption, *map(str, self.stand_ins)])
 
 
 class _Baseline(NamedTuple):
@@ -63,38 +86,88 @@ class _Baseline(NamedTuple):
 
 def importance(evaluator: HeldOutEvaluator, threads: int) -> Importance:
     """Each column's permutation importance, with each row judged only by the trees that did not learn from it."""
-    votes = evaluator.mean_votes(threads)
-    seed = evaluator.model.settings.random_state
-    affordable = _MAX_WORD_CELLS // max(1, evaluator.model.features.n_sparse)
-    most_rows = min(_MAX_ROWS, max(_MIN_ROWS, affordable))
-    rows, weights = _rows_to_judge(evaluator, votes, most_rows, seed)
-    baseline = _baseline(evaluator.target.take(rows), weights)
-    n_repeats = min(_MAX_REPEATS, max(1, most_rows // len(rows)))
-    random = np.random.default_rng([seed, _SHUFFLING_STREAM])
-    # Donors come from the whole table. Among the latest rows alone, a date that sets the level would hardly vary.
-    shuffles = np.array([random.permutation(evaluator.table.rows)[rows] for _ in range(n_repeats)])
-
-    def sums_for(job: range) -> Array:
-        """By column, the sums of w x, w² x and w² x², where w is a row's weight and x its rise in loss."""
-        part = slice(job.start, job.stop)
-        job_rows = rows[part]
-        rises = sum(_rises(evaluator, job_rows, donors[part], votes[job_rows], baseline.unit) for donors in shuffles)
-        weighted = weights[part, None] * (rises / n_repeats)
-        return np.array([weighted.sum(axis=0), weights[part] @ weighted, (weighted * weighted).sum(axis=0)])
-
-    cells_a_row = max(len(evaluator.model.features), len(evaluator.table.schema) * votes.shape[1])
-    job_size = min(_JOB_ROWS // n_repeats, _JOB_CELLS // cells_a_row)
-    sums_by_job = in_threads(sums_for, spans(len(rows), job_size), threads, "Shuffling columns")
-    means, crossed, squares = np.sum(sums_by_job, axis=0)
-    variances = squares - 2 * means * crossed + means * means * (weights @ weights)  # the sum of w² (x - mean)²
-    errors = np.sqrt(np.maximum(variances, 0))
-    means, errors = np.where(evaluator.used, [means, errors], 0.0)  # trees grown again may use other columns
-
+    shuffler = _Shuffler(evaluator, threads)
+    names = evaluator.table.schema.names
+    alone = np.arange(len(names))
+    means, errors = np.where(evaluator.used, shuffler.falls(alone), 0.0)  # trees grown again may use other columns
     order = np.argsort(-means, kind="stable")
-    names = [evaluator.table.schema.names[column] for column in order]
-    values = dict(zip(names, (means[order] / baseline.loss).tolist(), strict=True))
-    spread = dict(zip(names, (errors[order] / baseline.loss).tolist(), strict=True))
-    return Importance(values, spread, evaluator.source)
+    values = {names[column]: means.item(column) for column in order.tolist()}
+    spread = {names[column]: errors.item(column) for column in order.tolist()}
+    sets = stand_in_sets(evaluator.table, order[evaluator.used[order]])
+    return Importance(values, spread, evaluator.source, _shuffled_together(shuffler, sets, names))
+
+
+class _Shuffler:
+    """The rows that are judged, and the rows from which they take shuffled values."""
+
+    def __init__(self, evaluator: HeldOutEvaluator, threads: int) -> None:
+        self._evaluator = evaluator
+        self._threads = threads
+        self._votes = evaluator.mean_votes(threads)
+        seed = evaluator.model.settings.random_state
+        affordable = _MAX_WORD_CELLS // max(1, evaluator.model.features.n_sparse)
+        most_rows = min(_MAX_ROWS, max(_MIN_ROWS, affordable))
+        self._rows, self._weights = _rows_to_judge(evaluator, self._votes, most_rows, seed)
+        self._baseline = _baseline(evaluator.target.take(self._rows), self._weights)
+        n_repeats = min(_MAX_REPEATS, max(1, most_rows // len(self._rows)))
+        random = np.random.default_rng([seed, _SHUFFLING_STREAM])
+        # Donors come from the whole table. Among the latest rows alone, a date that sets the level would hardly vary.
+        self._shuffles = np.array([random.permutation(evaluator.table.rows)[self._rows] for _ in range(n_repeats)])
+
+    def falls(self, leaders: Array) -> Array:
+        """By column, the fall in R² when all the columns that it leads are shuffled together; and its standard error."""
+        evaluator = self._evaluator
+        weights = self._weights
+        n_repeats = len(self._shuffles)
+        sources = leaders[evaluator.model.features.sources]
+
+        def sums_for(job: range) -> Array:
+            """By column, the sums of w x, w² x and w² x², where w is a row's weight and x its rise in loss."""
+            part = slice(job.start, job.stop)
+            rows = self._rows[part]
+            rises = sum(self._rises(rows, donors[part], sources) for donors in self._shuffles)
+            weighted = weights[part, None] * (rises / n_repeats)
+            return np.array([weighted.sum(axis=0), weights[part] @ weighted, (weighted * weighted).sum(axis=0)])
+
+        cells_a_row = max(len(evaluator.model.features), len(leaders) * self._votes.shape[1])
+        job_size = min(_JOB_ROWS // n_repeats, _JOB_CELLS // cells_a_row)
+        sums_by_job = in_threads(sums_for, spans(len(self._rows), job_size), self._threads, "Shuffling columns")
+        means, crossed, squares = np.sum(sums_by_job, axis=0)
+        variances = squares - 2 * means * crossed + means * means * (weights @ weights)  # the sum of w² (x - mean)²
+        return np.array([means, np.sqrt(np.maximum(variances, 0))]) / self._baseline.loss
+
+    def _rises(self, rows: Array, donors: Array, sources: Array) -> Array:
+        """By row and column, the rise in squared error when the features of that source are the row's donor's."""
+        evaluator = self._evaluator
+        model = evaluator.model
+        votes = self._votes[rows]
+        unit = self._baseline.unit
+        learned = _learned_from(evaluator.learned, rows)
+        features = model.features
+        swaps = Swaps(features.by_row(evaluator.table, rows), features.by_row(evaluator.table, donors), sources)
+        changes = _vote_changes(evaluator, swaps, learned)
+        n_voters = len(learned) - learned.sum(axis=0, dtype=np.int64)
+        target = evaluator.target.take(rows)
+        before = squared_errors(model.calibrated(votes), target, unit)
+
+        changed_rows, changed_columns = np.nonzero(changes.any(axis=2))  # most swaps change nothing
+        new_votes = votes[changed_rows] + changes[changed_rows, changed_columns] / n_voters[changed_rows, None]
+        after = squared_errors(model.calibrated(new_votes), target.take(changed_rows), unit)
+        rises = np.zeros(changes.shape[:2])
+        rises[changed_rows, changed_columns] = after - before[changed_rows]
+        return rises
+
+
+def _shuffled_together(shuffler: _Shuffler, sets: list[list[int]], names: Sequence[str]) -> list[StandIns]:
+    """Each set of columns with its importance as a whole, largest first. One more pass measures them all."""
+    if not sets:
+        return []
+    leaders = np.arange(len(names))
+    for columns in sets:
+        leaders[columns] = columns[0]
+    falls = shuffler.falls(leaders)
+    found = [StandIns(tuple(names[column] for column in columns), *falls[:, columns[0]].tolist()) for columns in sets]
+    return sorted(found, key=lambda each: -each.importance)
 
 
 def _rows_to_judge(evaluator: HeldOutEvaluator, votes: Array, most: int, seed: int) -> tuple[Array, Array]:
@@ -122,30 +195,11 @@ def _baseline(target: Target, weights: Array) -> _Baseline:
     return _Baseline(float(weights @ (distances / unit) ** 2), unit)
 
 
-def _rises(evaluator: HeldOutEvaluator, rows: Array, donors: Array, votes: Array, unit: float) -> Array:
-    """By row and column, the rise in squared error when that cell is taken from the row's donor."""
-    model = evaluator.model
-    learned = _learned_from(evaluator.learned, rows)
-    changes = _vote_changes(evaluator, rows, donors, learned)
-    n_voters = len(learned) - learned.sum(axis=0, dtype=np.int64)
-    target = evaluator.target.take(rows)
-    before = squared_errors(model.calibrated(votes), target, unit)
-
-    changed_rows, changed_columns = np.nonzero(changes.any(axis=2))  # most swaps change nothing
-    new_votes = votes[changed_rows] + changes[changed_rows, changed_columns] / n_voters[changed_rows, None]
-    after = squared_errors(model.calibrated(new_votes), target.take(changed_rows), unit)
-    rises = np.zeros(changes.shape[:2])
-    rises[changed_rows, changed_columns] = after - before[changed_rows]
-    return rises
-
-
-def _vote_changes(evaluator: HeldOutEvaluator, rows: Array, donors: Array, learned: Array) -> Array:
+def _vote_changes(evaluator: HeldOutEvaluator, swaps: Swaps, learned: Array) -> Array:
     """By row, column and class, the change in the summed votes of the trees that have not `learned` from the row."""
     n_columns = len(evaluator.table.schema)
-    features = evaluator.model.features
-    swaps = Swaps(features.by_row(evaluator.table, rows), features.by_row(evaluator.table, donors), features.sources)
     scratch = np.empty(n_columns, np.int64)
-    changes = np.zeros((len(rows), n_columns, evaluator.model.outcome.width))
+    changes = np.zeros((len(swaps.rows), n_columns, evaluator.model.outcome.width))
     first_tree = 0
     for packed in evaluator.model.voting_packs:
         add_swaps(packed, swaps, learned[first_tree:], scratch, changes)

@@ -1,30 +1,30 @@
 """The smallest changes to a row that would change the model's answer."""
 
-import heapq
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from whytree.arrays import Array
 from whytree.errors import WhytreeError, listed, printable
-from whytree.explain.beam import forest_counterfactuals
-from whytree.explain.counterfactuals import Counterfactual, changed_rows, domain_of
-from whytree.explain.date_changes import DateChanges
+from whytree.explain.beam import THOROUGH_ROWS, ForestSearch
+from whytree.explain.counterfactuals import Counterfactual
+from whytree.explain.editing import RowEditor, Scope
 from whytree.explain.goals import Goal, goal_for
 from whytree.explain.rows import cell_of, for_json
+from whytree.explain.tree_search import TreeSearch
 from whytree.explain.words import PredictionFormatter
 from whytree.features.dates import part_values
 from whytree.features.wording import part_text
-from whytree.model.conditions import Region, plain_value, value_text
-from whytree.model.model import Model
+from whytree.model.conditions import plain_value, value_text
 from whytree.table.schema import Column, DatePart
 from whytree.table.table import Table
 
 MAX_CHANGES = 3  # unless the user asks for another number
-_MAX_PASSED_OVER = 1000  # once a tree has an answer, so many more leaves are looked at for others
+_MAX_LOOKED_AT = 1000  # of a tree's leaves that meet the goal, which bounds the time for a huge tree
 
 
 @dataclass(frozen=True, repr=False)
@@ -35,10 +35,12 @@ class Change:
     prediction: Any
     probabilities: dict[str, float] | None
     text: str
+    unusual: tuple[tuple[str, str], ...] = ()  # the pairs of columns whose values real rows seldom have together
 
     def to_dict(self) -> dict[str, Any]:
         """Its fields, as values that JSON can hold."""
-        return vars(self) | {"changes": {name: for_json(value) for name, value in self.changes.items()}}
+        changes = {name: for_json(value) for name, value in self.changes.items()}
+        return vars(self) | {"changes": changes, "unusual": [list(pair) for pair in self.unusual]}
 
     def __repr__(self) -> str:
         return self.text
@@ -55,71 +57,94 @@ class Changes(list[Change]):
         return "\n".join([self.heading, *(f"  - {change}" for change in self)])
 
 
-def what_if(model: Model, table: Table, keep: Iterable[Any], to: Any, most: int, threads: int) -> Changes:
+def what_if(scope: Scope, table: Table, to: Any, most: int, threads: int) -> Changes:
     """The smallest ways, up to `most`, to change a table's one row so that the answer is `to`, or else differs."""
     if not isinstance(most, int | np.integer) or most < 1:
         raise WhytreeError(f"most={most!r} is not supported; use a whole number from 1")
-    row = table.by_row(range(1))[0]
-    current = model.values(table, 1)
-    kept = {model.schema.place_of(name) for name in keep}
-    goal = goal_for(model, current[0], to)
+    current = scope.model.values(table, 1)
+    goal = goal_for(scope.model, current[0], to)
     if goal.met(current)[0]:
         return Changes((), f"The model already gives {goal.words}.")
+    return Adviser(scope, THOROUGH_ROWS, threads).changes(RowEditor(scope, table, 0), goal, most)
 
-    fixed = kept.union(model.schema.text_columns)
-    candidates: Iterable[Counterfactual]
-    if model.settings.forest:
-        found = forest_counterfactuals(model, table, fixed, goal, most, threads)
-        candidates = sorted(found, key=lambda counterfactual: _cost(model, row, counterfactual))
+
+class Adviser:
+    """Finds changes for any number of rows. `budget` and `threads` are for a forest's search."""
+
+    def __init__(self, scope: Scope, budget: int, threads: int) -> None:
+        self._scope = scope
+        self._search = ForestSearch(scope, budget, threads) if scope.model.settings.forest else TreeSearch(scope)
+        self._formatter = PredictionFormatter(scope.model)
+
+    def changes(self, editor: RowEditor, goal: Goal, most: int) -> Changes:
+        """Up to `most` changes that take a row to a goal which it does not meet."""
+        ranked: Iterable[Counterfactual]
+        if isinstance(self._search, ForestSearch):
+            ranked = self._search.counterfactuals(editor, goal, most)
+        else:
+            ranked = self._search.counterfactuals(editor, goal)
+        changes = []
+        for counterfactual in _best(ranked, editor, most):
+            rows = editor.rows([counterfactual])
+            values = editor.predictions(rows, 1)
+            if goal.met(values)[0]:
+                changes.append(self._described(editor, counterfactual, rows[0], values[0].tolist()))
+        return Changes(changes, self._heading(goal, changes))
+
+    def _heading(self, goal: Goal, changes: list[Change]) -> str:
+        scope = self._scope
+        model = scope.model
+        wanted = goal.words
+        if scope.held:
+            wanted += f", keeping {self._names(scope.held)}"
+        if changes and changes[0].unusual:
+            return f"No change that resembles real rows was found. To get {wanted}:"
+        if changes:
+            return f"To get {wanted}:"
+        if model.settings.forest:  # its search is not exhaustive
+            heading = f"No change was found that gives {wanted}."
+        else:
+            heading = f"No change within the training ranges gives {wanted}."
+        texts = [place for place in model.schema.text_columns if place not in scope.held and model.used_columns[place]]
+        if texts:
+            heading += f" The model also reads {self._names(texts)}, but text is left as it is."
+        return heading
+
+    def _names(self, fields: Iterable[int]) -> str:
+        return listed([printable(self._scope.fields[field].name) for field in fields])
+
+    def _described(self, editor: RowEditor, counterfactual: Counterfactual, row: Array, values: list[float]) -> Change:
+        """A counterfactual as the user sees it. `row` is the changed row, and `values` the prediction for it."""
+        fields = self._scope.fields
+        changes = {
+            fields.schema.names[place]: plain_value(row.item(place), fields.schema[place])
+            for field in sorted(counterfactual)
+            for place in fields.columns_of(field)
+            if row[place] != editor.row[place]
+        }
+        phrases = [_phrase(editor, field, new) for field, new in sorted(counterfactual.items())]
+        text = f"change {listed(phrases, most=None)}: {self._formatter.answer(values)}"
+        pairs = editor.unusual_pairs(counterfactual)
+        if pairs:
+            text += f"; but real rows seldom have such {self._names(pairs[0])} together"
+        unusual = tuple((fields[one].name, fields[other].name) for one, other in pairs)
+        return Change(changes, *self._formatter.prediction(values), text, unusual)
+
+
+def _phrase(editor: RowEditor, field: int, new: float) -> str:
+    """One field's change in words, such as "age from 20 to 36"."""
+    fields = editor.scope.fields
+    column = fields[field]
+    old = editor.values.item(field)
+    new_text = value_text(new, column)
+    if field in fields.groups:
+        old_text = "no one category" if math.isnan(old) else value_text(old, column)
     else:
-        candidates = _tree_counterfactuals(model, table, fixed, goal)
-
-    formatter = PredictionFormatter(model)
-    changes = []
-    for counterfactual in _without_supersets(candidates, most):
-        values = model.values(Table(table.schema, 1, changed_rows(row, [counterfactual])), 1)
-        if goal.met(values)[0]:
-            changes.append(_described(table, counterfactual, values[0].tolist(), model, formatter))
-    return Changes(changes, _heading(model, goal, kept, bool(changes)))
-
-
-def _heading(model: Model, goal: Goal, kept: set[int], any_found: bool) -> str:
-    wanted = goal.words
-    if kept:
-        wanted += f", keeping {listed([printable(model.schema.names[column]) for column in sorted(kept)])}"
-    if any_found:
-        return f"To get {wanted}:"
-    if model.settings.forest:  # its search is not exhaustive
-        heading = f"No change was found that gives {wanted}."
-    else:
-        heading = f"No change within the training ranges gives {wanted}."
-    texts = [place for place in model.schema.text_columns if place not in kept and model.used_columns[place]]
-    if texts:
-        names = listed([printable(model.schema.names[place]) for place in texts])
-        heading += f" The model also reads {names}, but text is left as it is."
-    return heading
-
-
-def _described(
-    table: Table, counterfactual: Counterfactual, values: list[float], model: Model, formatter: PredictionFormatter
-) -> Change:
-    """A counterfactual as the user sees it. `values` is the prediction for the changed row."""
-    row = table.by_row(range(1))[0]
-    changes = {}
-    phrases = []
-    for place, new in sorted(counterfactual.items()):
-        column = model.schema[place]
-        _, old_text = cell_of(table, 0, place, row[place])
-        changes[column.name] = plain_value(new, column)
-        new_text = value_text(new, column)
-        if column.parts:
-            old_text = _with_parts_shown(old_text, row[place], column)
-            new_text = _with_parts_shown(new_text, new, column)
-        phrases.append(f"{printable(column.name)} from {old_text} to {new_text}")
-    prediction, probabilities = formatter.prediction(values)
-    return Change(
-        changes, prediction, probabilities, f"change {listed(phrases, most=None)}: {formatter.answer(values)}"
-    )
+        _, old_text = cell_of(editor.table, editor.place, field, old)
+    if column.parts:
+        old_text = _with_parts_shown(old_text, old, column)
+        new_text = _with_parts_shown(new_text, new, column)
+    return f"{printable(column.name)} from {old_text} to {new_text}"
 
 
 def _with_parts_shown(text: str, moment: float, column: Column) -> str:
@@ -134,69 +159,17 @@ def _with_parts_shown(text: str, moment: float, column: Column) -> str:
     return text
 
 
-def _cost(model: Model, row: Array, counterfactual: Counterfactual) -> tuple[int, float]:
-    """What counterfactuals are ranked by: how many columns they change, and then how far."""
-    distances = (domain_of(model, column).distance(row.item(column), new) for column, new in counterfactual.items())
-    return len(counterfactual), sum(distances)
+def _best(ranked: Iterable[Counterfactual], editor: RowEditor, most: int) -> list[Counterfactual]:
+    """The first so many that resemble real rows, or if none does, the first so many.
 
-
-def _without_supersets(ranked: Iterable[Counterfactual], most: int) -> list[Counterfactual]:
-    """The first so many, leaving out any that changes all the columns that an earlier one does."""
-    remaining = iter(ranked)
-    chosen = list(islice(remaining, 1))
-    for counterfactual in islice(remaining, _MAX_PASSED_OVER):
-        if len(chosen) == most:
-            break
-        if not any(earlier.keys() <= counterfactual.keys() for earlier in chosen):
-            chosen.append(counterfactual)
-    return chosen
-
-
-class _OpenNode(NamedTuple):
-    """A node that the search of a tree has reached. These sort by cost, and then by node."""
-
-    cost: tuple[int, float]
-    node: int
-    regions: dict[int, Region]  # by feature, what the path to it requires
-    counterfactual: Counterfactual  # the least that takes the row there
-
-
-def _tree_counterfactuals(model: Model, table: Table, kept: set[int], goal: Goal) -> Iterator[Counterfactual]:
-    """The counterfactual for each leaf that meets the goal, cheapest first.
-
-    This is a best-first search. Going down never lowers the cost, so it is exact.
+    Any is left out that changes all the fields that an earlier one does.
     """
-    tree = model.trees[0]
-    leads_to_goal = tree.summed_up(goal.met(tree.values) & tree.is_leaf) > 0
-    if not leads_to_goal[0]:
-        return
-    row = table.by_row(range(1))[0]
-    values = model.features.by_row(table, range(1))[0]
-    dates = {place: DateChanges(model, place, row.item(place)) for place in model.features.dated}
-    frontier = [_OpenNode(cost=(0, 0.0), node=0, regions={}, counterfactual={})]
-    while frontier:
-        cost, node, regions, counterfactual = heapq.heappop(frontier)
-        if tree.is_leaf[node]:
-            yield counterfactual
-            continue
-        for child, condition in zip(tree.children(node), tree.conditions(node), strict=True):
-            if not leads_to_goal[child]:
-                continue
-            feature = condition.feature
-            column = model.features.sources.item(feature)
-            region = regions.get(feature, Region()).meeting(condition)
-            narrowed = {**regions, feature: region}
-            if column in dates and column in counterfactual:
-                is_inside = dates[column].satisfy(np.array([counterfactual[column]]), {feature: region})[0]
-            else:
-                is_inside = region.holds(counterfactual.get(column, values.item(feature)))
-            if is_inside:
-                heapq.heappush(frontier, _OpenNode(cost, child, narrowed, counterfactual))
-            elif column not in kept:
-                if column in dates:
-                    new = dates[column].nearest_in(narrowed)
-                else:
-                    new = domain_of(model, column).nearest_in(region, row.item(column))
-                if new is not None:
-                    extended = {**counterfactual, column: new}
-                    heapq.heappush(frontier, _OpenNode(_cost(model, row, extended), child, narrowed, extended))
+    usual: list[Counterfactual] = []
+    unusual: list[Counterfactual] = []
+    for counterfactual in islice(ranked, _MAX_LOOKED_AT):
+        chosen = unusual if editor.unusual_pairs(counterfactual) else usual
+        if len(chosen) < most and not any(earlier.keys() <= counterfactual.keys() for earlier in chosen):
+            chosen.append(counterfactual)
+        if len(usual) == most:
+            break
+    return usual or unusual

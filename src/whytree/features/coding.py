@@ -10,6 +10,7 @@ import numpy as np
 
 from whytree.arrays import Array
 from whytree.features.feature import Features
+from whytree.features.one_hot import flag_bits
 from whytree.kernels.compiler.lanes import LANES
 from whytree.kernels.encode import thresholds
 from whytree.kernels.encode.levels import INDEX_SPARE, SURVEY, keep_distinct, write_planes
@@ -82,6 +83,10 @@ class Coded:
     def holds_values(self) -> bool:
         """Whether there was room to keep every distinct value. If not, placing thresholds sorts the columns again."""
         return all(block.distinct is not None for block in self.blocks)
+
+    def flag_bits(self, columns: Array) -> Array:
+        """For each of these columns of 0 and 1, a bit for each row in which it is 1."""
+        return flag_bits(columns, self.codes)
 
     def place_thresholds(self, packs: Sequence[PackedTrees], threads: int) -> None:
         """Replace the levels around each cut with a threshold, a few columns at a time if memory is short."""

@@ -24,6 +24,7 @@ from whytree.memory import explaining_shortage
 from whytree.model.calibration import Calibration
 from whytree.model.finishing import finished
 from whytree.model.model import RANGE, Model, Training
+from whytree.model.patterns import deferred_groups
 from whytree.model.scores import Score, held_out_score
 from whytree.model.settings import Settings
 from whytree.table.frames import Frame, training_table
@@ -298,6 +299,7 @@ def _training(context: TrainingContext) -> Training:
         fingerprint=context.coded.fingerprint,
         row_hashes=np.empty(0, np.int64),
         roles=dict(context.target.names),
+        one_hot=deferred_groups(context.coded),
         time=None if context.timeline is None else context.timeline.column,
         is_in_time=context.later is not None,
     )

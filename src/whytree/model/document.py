@@ -14,6 +14,7 @@ from whytree.features.words import is_word
 from whytree.model.calibration import Calibration
 from whytree.model.decision import LIKELIEST, ByCosts, DecisionRule, FromThreshold
 from whytree.model.model import RANGE, Model, Training
+from whytree.model.patterns import describe_relations, read_columns, read_groups, read_relations
 from whytree.model.plain import MAX_MICROSECONDS, Read, from_plain, require, to_plain
 from whytree.model.scores import Score
 from whytree.model.settings import Settings
@@ -60,10 +61,13 @@ def document_of(model: Model) -> Json:
         "trees": len(model.trees),
         "settings": _describe_settings(model.settings),
         "chosen": model.chosen,
+        "fixed": model.fixed,
         "training": {
             "rows": model.training.rows,
             "fingerprint": model.training.fingerprint,
             "roles": model.training.roles,
+            "one_hot": [group._asdict() for group in model.training.one_hot.get()],
+            "relations": describe_relations(model.training.relations.get()),
             _ROW_HASHES: len(model.training.row_hashes),
             **asdict(model.training.conventions),
             "first_reader": model.training.saved_by_0_1_0,
@@ -130,6 +134,7 @@ def model_from(document: Json, read: Read) -> Model:
         packs=(packed,),
         settings=settings,
         chosen=chosen,
+        fixed=read_columns(document.get("fixed", []), schema),
         training=training,
         score=score,
         calibration=calibration,
@@ -253,6 +258,8 @@ def _read_training(described: Json, read: Read, schema: Schema) -> Training:
         row_hashes=read(_ROW_HASHES, n_row_hashes),
         roles={role: _typed(roles[role], str) for role in ("weight", "group") if role in roles},
         conventions=conventions,
+        one_hot=read_groups(described.get("one_hot", []), schema),
+        relations=read_relations(described.get("relations", {}), schema),
         saved_by_0_1_0=_typed(described["first_reader"], bool),
         time=time,
         is_in_time=is_in_time,

@@ -6,8 +6,9 @@ import numpy as np
 
 from whytree.arrays import Array
 from whytree.model.model import Model
+from whytree.model.patterns import deferred_relations
 from whytree.model.splits import features_split_on, renumber_features
-from whytree.table.repeats import row_hashes_of
+from whytree.table.repeats import hashed_excerpt, row_hashes_of
 from whytree.table.schema import Column, Schema
 from whytree.table.table import Table
 
@@ -15,15 +16,17 @@ from whytree.table.table import Table
 def finished(model: Model, table: Table, unasked: Array) -> Model:
     """The model as it is handed over. `unasked` flags the dense features that its splits were kept from.
 
-    It keeps a few rows' hashes, to know the table again. It forgets every text, each word that it never asks about, and
-    the categories of each column that it never asks about, since those could be people's names. Its trees are changed
-    in place.
+    It keeps a few rows' hashes, to know the table again, and which values do not go together. It forgets every text,
+    each word that it never asks about, and the categories of each column that it never asks about, since those could be
+    people's names. Its trees are changed in place.
     """
-    schema = model.schema
-    if not schema.all_numbers or unasked.any():
-        schema = _with_only_what_is_used(model, unasked)
-    training = replace(model.training, row_hashes=row_hashes_of(table, schema.forgotten_columns))
-    return replace(model, schema=schema, training=training)
+    if not model.schema.all_numbers or unasked.any():
+        model = replace(model, schema=_with_only_what_is_used(model, unasked))
+    few = hashed_excerpt(table)
+    relations = deferred_relations(table, few, lambda: (model.fields, model.used_columns))
+    row_hashes = row_hashes_of(few, model.schema.forgotten_columns)
+    training = replace(model.training, row_hashes=row_hashes, relations=relations)
+    return replace(model, training=training)
 
 
 def _with_only_what_is_used(model: Model, unasked: Array) -> Schema:

@@ -1,5 +1,6 @@
 """A fitted tree or forest, with all that is needed to use it on new data."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -10,10 +11,15 @@ from whytree.arrays import Array
 from whytree.errors import WhytreeError, counted
 from whytree.features.coding import encode
 from whytree.features.feature import Features
+from whytree.features.fields import Fields
+from whytree.features.one_hot import OneHotGroup
 from whytree.kernels.layout import PackedTrees
 from whytree.model.calibration import Calibration
 from whytree.model.decision import LIKELIEST, DecisionRule
+from whytree.model.deferred import Deferred
+from whytree.model.patterns import NO_GROUPS, NO_RELATIONS
 from whytree.model.prediction import Walker
+from whytree.model.relations import Relation
 from whytree.model.scores import Score
 from whytree.model.settings import Settings
 from whytree.model.splits import distinct_thresholds, features_split_on
@@ -46,6 +52,8 @@ class Training:
     row_hashes: Array  # short hashes of a few of its rows
     roles: dict[str, str]  # the names of its "weight" and "group" columns, if it had them; "" for no name
     conventions: FileConventions = field(default_factory=FileConventions)
+    one_hot: Deferred[tuple[OneHotGroup, ...]] = NO_GROUPS
+    relations: Deferred[tuple[Relation, ...]] = NO_RELATIONS
     saved_by_0_1_0: bool = False  # whether release 0.1.0 saved the model, and so read its files by that release's rules
     time: int | None = None  # the column by which some of its rows were judged as later than others
     is_in_time: bool = False  # whether all of its validation was on such rows
@@ -67,6 +75,7 @@ class Model:
     training: Training
     score: Score | None = None  # from rows that it did not learn from
     calibration: Calibration | None = None
+    fixed: tuple[int, ...] = ()  # the columns to which no change is ever suggested
     other_score: Score | None = None  # if it was scored both on later rows and on rows from any time: the second way
     decision: DecisionRule = LIKELIEST  # which class it gives. Its scores are those of the likeliest class.
 
@@ -124,6 +133,17 @@ class Model:
     def features(self) -> Features:
         """What its splits may ask about: its columns, the parts of its dates and the words of its texts."""
         return Features(self.schema)
+
+    @cached_property
+    def fields(self) -> Fields:
+        """Its columns, with each one-hot group as one."""
+        return Fields(self.schema, self.training.one_hot.get())
+
+    def with_fixed(self, names: Iterable[Any]) -> "Model":
+        """The model with just these columns, or one-hot groups, fixed."""
+        return replace(
+            self, fixed=tuple(sorted({place for name in names for place in self.fields.columns_named(name)}))
+        )
 
     @cached_property
     def used_features(self) -> Array:

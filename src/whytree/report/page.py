@@ -112,6 +112,7 @@ def _model_facts(
         "score_when_fitted": model.score and score_sentence(model.score, model.outcome.classes is not None),
         "later_contrast": later_contrast(model),
         "importance": _importance_bars(importances, model),
+        "stand_ins": importances.stand_ins[:_MAX_IMPORTANCE_BARS],
         "dependence_plots": dependence_plots(model, table, top_columns, colours, threads),
         "legend": [(names[label], colour) for label, colour in colours.items()] if names else [],
         "columns": [_column_row(model, place) for place in range(min(len(model.schema), _MAX_COLUMNS))],

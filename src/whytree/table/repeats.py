@@ -26,10 +26,14 @@ def hashed_rows(table: Table) -> Array:
     return np.arange(count) * table.rows // count
 
 
-def row_hashes_of(table: Table, by_label: Sequence[int]) -> Array:
-    """The sorted hashes of a few rows, by which the table can be known again inside another."""
+def hashed_excerpt(table: Table) -> Table:
+    """Those rows, as a table in one block."""
     rows = hashed_rows(table)
-    few = table.excerpt(rows if len(rows) < table.rows else range(table.rows))
+    return table.excerpt(rows if len(rows) < table.rows else range(table.rows))
+
+
+def row_hashes_of(few: Table, by_label: Sequence[int]) -> Array:
+    """The sorted hashes of a table's `hashed_excerpt`, by which it can be known again inside another."""
     return np.sort(short_hashes(few, range(few.rows), by_label))
 
 

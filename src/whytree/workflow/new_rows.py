@@ -37,17 +37,17 @@ def typed_for(model: Model, sheet: Sheet, reading: ReadOptions) -> pl.DataFrame:
 
 
 def rows_for(model: Model, sheet: Sheet, reading: ReadOptions, threads: int) -> Table:
-    """The sheet's rows, matched to the model."""
-    return model.table_for(typed_for(model, sheet, reading), threads)
+    """The sheet's rows, matched to the model, with even the columns that it does not use."""
+    return model.table_for(typed_for(model, sheet, reading), threads, every_column=True)
 
 
 def rows_in_batches(
-    model: Model, batches: Iterable[Sheet], reading: ReadOptions, threads: int
+    model: Model, batches: Iterable[Sheet], reading: ReadOptions, threads: int, every_column: bool = False
 ) -> Iterator[tuple[Sheet, Table]]:
     """Each batch, with its rows matched to the model. Notes are about the whole file, and come before the last."""
     novelty = Novelty(model)
     for sheet, typed, is_last in _typed_batches(model, batches, reading):
-        table = model.table_for(_under_model_names(model, typed), threads, quiet=True)
+        table = model.table_for(_under_model_names(model, typed), threads, quiet=True, every_column=every_column)
         novelty.add(table)
         if is_last:
             novelty.warn_of_new_categories()
@@ -98,7 +98,7 @@ def rows_with_answers(
     group = _column_in_role(model, sheet, "group")
 
     wanted = _model_columns(model, sheet, target)
-    wanted.setdefault(target, _target_column(model, target))
+    wanted.setdefault(target, target_column(model, target))
     if weight:
         wanted.setdefault(weight, Column(weight, Kind.NUMBER))
     if group:
@@ -157,7 +157,7 @@ def _under_model_names(model: Model, typed: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame(dict(zip(model.schema.names, typed, strict=False)))
 
 
-def _target_column(model: Model, name: str) -> Column:
+def target_column(model: Model, name: str) -> Column:
     """The type to read the true answers as."""
     classes = model.outcome.classes
     if classes is None or classes.dtype.kind in "iuf":

@@ -12,6 +12,7 @@ import polars as pl
 from whytree.arrays import Array
 from whytree.errors import quoted, warn
 from whytree.explain.reasons import reason_lines
+from whytree.explain.remedies import Remedies
 from whytree.explain.shap import shap_values
 from whytree.files.output import write_rows
 from whytree.files.reading import batches_in
@@ -32,6 +33,7 @@ class FilePredictor:
     threads: int
     reasons: bool = False
     shap: bool = False
+    remedies: Remedies | None = None
 
     def write(self, data: Path, output: Path | None) -> int:
         """Write the rows of `data` with their answers, to standard output if there is no `output`. Returns how many."""
@@ -39,7 +41,8 @@ class FilePredictor:
 
         def answered() -> Iterator[tuple[Sheet, pl.DataFrame]]:
             nonlocal rows
-            for sheet, table in rows_in_batches(self.model, batches, self.reading, self.threads):
+            every_column = self.remedies is not None  # a remedy should suit even those that the model does not use
+            for sheet, table in rows_in_batches(self.model, batches, self.reading, self.threads, every_column):
                 yield sheet, _named_apart(self._added_columns(table), sheet.cells.columns)
                 rows += table.rows
 
@@ -56,6 +59,8 @@ class FilePredictor:
         added = _prediction_columns(model, values)
         if self.reasons:
             added = added.hstack([pl.Series("reasons", reason_lines(model, table, self.threads), pl.String)])
+        if self.remedies is not None:
+            added = added.hstack([pl.Series("remedy", self.remedies.lines(table, values, self.threads), pl.String)])
         if self.shap:
             for_answers = shap_values(model, table, self.threads)[np.arange(table.rows), :, values.argmax(axis=1)]
             columns = zip(model.schema.names, for_answers.T, strict=True)
