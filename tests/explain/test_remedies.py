@@ -182,7 +182,8 @@ def test_predict_gives_each_refusal_a_remedy(whytree, options):
     lines = pl.read_csv("out.csv")["remedy"]
     assert (lines.is_not_null().to_numpy() == (model.predict(X.head(30)) == "refused")).all()
     for place in lines.is_not_null().arg_true()[:8]:
-        assert lines[place] == model.what_if(X[place])[0].text
+        changes = model.what_if(X[place])
+        assert lines[place] == (changes[0].text if changes else changes.heading)
     whytree("predict m new.csv --remedies --to refused --keep worked --keep saved -o out.csv")
     others = pl.read_csv("out.csv")["remedy"]
     assert (others.is_null() == lines.is_not_null()).all() and others.drop_nulls().str.starts_with("No change").all()

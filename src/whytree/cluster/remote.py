@@ -92,9 +92,9 @@ class RemoteCoded(Coded):
     def holds_values(self) -> bool:
         return False
 
-    def flag_bits(self, columns: Array) -> Array:
+    def flag_bits(self, columns: Array, has_blanks: bool) -> Array:
         client = self.table.values.client
-        return np.asarray(client.submit(partial(flag_bits, columns), self.whole_codes, pure=False).result())
+        return np.asarray(client.submit(partial(flag_bits, columns, has_blanks), self.whole_codes, pure=False).result())
 
     def place_thresholds(self, packs: Sequence[PackedTrees], threads: int) -> None:
         """Send each block the cuts on its columns, and write its thresholds into the trees."""

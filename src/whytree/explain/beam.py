@@ -188,7 +188,10 @@ class _BeamSearch:
         return max(1, next_budget // edits_each)
 
     def shrink(self, counterfactual: Counterfactual) -> Counterfactual:
-        """A copy in which each change is undone if the others suffice, or else is made as small as it can be."""
+        """A copy in which each change is undone if the others suffice, or else is made as small as it can be.
+
+        A category becomes the commonest that will do.
+        """
         shrunk = dict(counterfactual)
         for _ in range(_SHRINKING_PASSES):
             before = dict(shrunk)
@@ -198,6 +201,9 @@ class _BeamSearch:
                     shrunk = others
                 elif self._editor.scope.fields[column].kind != Kind.CATEGORY:
                     shrunk[column] = self._nearest_value(shrunk, column)
+                elif column in self._editor.scope.sides:
+                    codes = np.array(self._editor.scope.commonest_first(column, self._grids[column][0].tolist()))
+                    shrunk[column] = codes.item(self._first_to_meet_goal(shrunk, column, codes))
             if shrunk == before or len(shrunk) == 1:
                 break
         return shrunk
@@ -225,7 +231,9 @@ class _BeamSearch:
         """The place of the first of these values of a column with which the counterfactual meets the goal, or -1."""
         parents = np.zeros(len(values), np.int64)
         edits = _Edits(np.full(len(values), column), values)
-        met = self._try_edits([counterfactual], parents, edits).met & self._allowed([counterfactual], parents, edits)
+        met = self._try_edits([counterfactual], parents, edits).met
+        if met.any():
+            met &= self._allowed([counterfactual], parents, edits)
         return int(met.argmax()) if met.any() else -1
 
 

@@ -51,6 +51,10 @@ class Scope:
         remembered = [_without_filled_gaps(each, values) for each in self.relations]
         self.relations = (*remembered, *relations_in(values, self.fields, model.used_columns))
 
+    def commonest_first(self, field: int, codes: Iterable[float]) -> list[float]:
+        """These of a field's categories, the commonest first as far as that is known."""
+        return sorted(codes, key=self.sides[field][0].first.bin) if field in self.sides else list(codes)
+
     def domain(self, field: int) -> ColumnDomain:
         """The values that a field may be changed to."""
         if field not in self._domains:
@@ -120,12 +124,13 @@ class RowEditor:
         is_unusual = np.zeros(len(parents), bool)
         for field in self.scope.sides.keys() & set(fields.tolist()):
             places = np.flatnonzero(fields == field)
-            edited_parents = parents[places]
-            bins: dict[Axis, Array] = {}
             for edited, other, gaps in self.scope.sides[field]:
-                if edited not in bins:
-                    bins[edited] = edited.bins(values[places])
-                other_bins = np.array([self._bin(other, changes) for changes in beam])[edited_parents]
-                has_moved = (bins[edited] != self._bin(edited, {})) | (other_bins != self._bin(other, {}))
-                is_unusual[places] |= (gaps[bins[edited], other_bins] & has_moved) | (bins[edited] == edited.rare_bin)
+                other_bins = [self._bin(other, changes) for changes in beam]
+                is_gap = gaps[:, other_bins]  # by bin of the edited field, and by parent
+                if edited.is_ordered and not is_gap.any():  # which is usual, and spares finding the edits' bins
+                    continue
+                is_gap[self._bin(edited, {}), np.equal(other_bins, self._bin(other, {}))] = False  # the row's own
+                if edited.rare_bin >= 0:
+                    is_gap[edited.rare_bin] = True
+                is_unusual[places] |= is_gap[edited.bins(values[places]), parents[places]]
         return is_unusual

@@ -115,7 +115,7 @@ class _Shuffler:
         self._shuffles = np.array([random.permutation(evaluator.table.rows)[self._rows] for _ in range(n_repeats)])
 
     def falls(self, leaders: Array) -> Array:
-        """By column, the fall in R² when all the columns that it leads are shuffled together; and its standard error."""
+        """By column, the fall in R² when the columns that it leads are shuffled together; and its standard error."""
         evaluator = self._evaluator
         weights = self._weights
         n_repeats = len(self._shuffles)

@@ -1,9 +1,9 @@
 """The exact search for a tree's counterfactuals, best first. Going down a tree never lowers the cost."""
 
 import heapq
+import math
 from collections.abc import Iterator, Mapping
 from functools import cache
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -13,10 +13,10 @@ from whytree.explain.date_changes import DateChanges
 from whytree.explain.editing import RowEditor, Scope
 from whytree.explain.goals import Goal
 from whytree.model.conditions import Categories, Condition, Region
+from whytree.model.relations import MAX_BINS
 from whytree.table.schema import Kind
 
 _ANYWHERE = Region()
-_MAX_CATEGORIES = 64  # tried in place of one that does not suit a row, which bounds the time for a column of thousands
 
 
 class _Branch(NamedTuple):
@@ -44,6 +44,8 @@ class TreeSearch:
         self._scope = scope
         self._tree = scope.model.trees[0]
         self._branches = cache(self._branches_at)
+        self._categories = cache(self._categories_in)
+        self._nearest: dict[tuple[int, Region, tuple[bool, ...]], float | None] = {}
         self._leading_to = cache(self._nodes_leading_to)
 
     def counterfactuals(self, editor: RowEditor, goal: Goal) -> Iterator[Counterfactual]:
@@ -78,7 +80,7 @@ class TreeSearch:
                     if field in dates:
                         new = dates[field].nearest_in(narrowed)
                     else:
-                        new = self._scope.domain(field).nearest_in(region, editor.values.item(field))
+                        new = self._nearest_in(field, region, editor.values.item(field))
                     if new is not None:
                         extended = {**counterfactual, field: new}
                         heapq.heappush(frontier, _OpenNode(editor.cost(extended), child, narrowed, extended))
@@ -106,11 +108,27 @@ class TreeSearch:
         """The counterfactual, with the categories that best suit the rest of the row, of those that reach its leaf."""
         for field in counterfactual:
             column = self._scope.fields[field]
-            if column.kind == Kind.CATEGORY and editor.unusual_pairs(counterfactual):
-                codes = islice(regions[field].categories(column), _MAX_CATEGORIES)
-                options = [counterfactual | {field: float(code)} for code in codes]
-                counterfactual = min(options, key=lambda option: len(editor.unusual_pairs(option)))
+            if column.kind != Kind.CATEGORY or field not in self._scope.sides:
+                continue
+            options = (counterfactual | {field: code} for code in self._categories(field, regions[field]))
+            commonest = next(options)
+            if editor.unusual_pairs(commonest):
+                counterfactual = min([commonest, *options], key=lambda option: len(editor.unusual_pairs(option)))
+            else:
+                counterfactual = commonest
         return counterfactual
+
+    def _categories_in(self, field: int, region: Region) -> list[float]:
+        """The commonest of a field's categories in a region."""
+        codes = map(float, region.categories(self._scope.fields[field]))
+        return self._scope.commonest_first(field, codes)[:MAX_BINS]
+
+    def _nearest_in(self, field: int, region: Region, value: float) -> float | None:
+        """`ColumnDomain.nearest_in`. All values on one side of a region share an answer, so it is worked out once."""
+        side = math.isnan(value), value > region.high, value <= region.low
+        if (field, region, side) not in self._nearest:
+            self._nearest[field, region, side] = self._scope.domain(field).nearest_in(region, value)
+        return self._nearest[field, region, side]
 
 
 def _on_group(condition: Condition, field: int, code: int) -> Categories:

@@ -84,9 +84,9 @@ class Coded:
         """Whether there was room to keep every distinct value. If not, placing thresholds sorts the columns again."""
         return all(block.distinct is not None for block in self.blocks)
 
-    def flag_bits(self, columns: Array) -> Array:
+    def flag_bits(self, columns: Array, has_blanks: bool) -> Array:
         """For each of these columns of 0 and 1, a bit for each row in which it is 1."""
-        return flag_bits(columns, self.codes)
+        return flag_bits(columns, has_blanks, self.codes)
 
     def place_thresholds(self, packs: Sequence[PackedTrees], threads: int) -> None:
         """Replace the levels around each cut with a threshold, a few columns at a time if memory is short."""

@@ -13,6 +13,7 @@ from whytree.table.schema import Column, Kind, Schema
 from whytree.threads import spans
 
 _BLOCK_CELLS = 1 << 20  # packed at a time, which bounds the memory
+_SPARSEST_SPAN = 3  # columns for each flag, up to which packing all that lie between is quicker than copying the flags
 _SEPARATORS = "_=:."  # what encoders put between a column's name and its category
 _SEPARATOR = re.compile(f"[{_SEPARATORS}]")
 
@@ -69,11 +70,13 @@ def flag_columns(schema: Schema, surveys: Array) -> Array:
     return places
 
 
-def flag_bits(columns: Array, codes: Codes) -> Array:
+def flag_bits(columns: Array, has_blanks: bool, codes: Codes) -> Array:
     """For each of these columns of 0 and 1, a bit for each row in which it is 1."""
     planes = codes.columns["plane"][columns]
-    blocks = spans(len(planes), _BLOCK_CELLS // codes.planes.shape[1])
-    return np.concatenate([np.packbits(codes.planes[planes[b.start : b.stop]] == 1, axis=1) for b in blocks])
+    if not has_blanks and planes[-1] - planes[0] < _SPARSEST_SPAN * len(planes):
+        return np.packbits(codes.planes[planes[0] : planes[-1] + 1], axis=1)[planes - planes[0]]
+    blocks = [planes[part.start : part.stop] for part in spans(len(planes), _BLOCK_CELLS // codes.planes.shape[1])]
+    return np.concatenate([np.packbits(codes.planes[block] == 1, axis=1) for block in blocks])
 
 
 def one_hot_groups(flags: Flags, names: Sequence[str]) -> tuple[OneHotGroup, ...]:

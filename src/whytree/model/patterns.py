@@ -38,7 +38,8 @@ def deferred_groups(coded: Coded) -> Deferred[tuple[OneHotGroup, ...]]:
     columns = flag_columns(schema, coded.surveys)
     if len(columns) < 2:
         return NO_GROUPS
-    flags = Flags(columns, coded.flag_bits(columns), coded.table.rows - coded.surveys["blanks"][columns])
+    blanks = coded.surveys["blanks"][columns]
+    flags = Flags(columns, coded.flag_bits(columns, bool(np.count_nonzero(blanks))), coded.table.rows - blanks)
     groups = Deferred(partial(one_hot_groups, flags, schema.names))
     return groups if flags.bits.nbytes <= _MAX_HELD_BYTES else settled(groups.get())
 
@@ -111,7 +112,8 @@ def read_relations(described: dict[str, Any], schema: Schema) -> Deferred[tuple[
 def _read_axis(described: dict[str, Any], schema: Schema) -> Axis:
     is_ordered = "edges" in described
     marks = np.array(described["edges" if is_ordered else "categories"], float)
-    is_ascending = marks.ndim == 1 and np.isfinite(marks).all() and (marks[1:] > marks[:-1]).all()
+    ascending = marks if is_ordered else np.sort(marks)
+    is_ascending = marks.ndim == 1 and np.isfinite(marks).all() and (ascending[1:] > ascending[:-1]).all()
     require(is_ascending and 0 < len(marks) <= MAX_BINS, "a column's bins are not valid")
     (field,) = read_columns([described["column"]], schema)
     return Axis(field, marks, is_ordered)

@@ -4,8 +4,11 @@ Each field is cut into a few bins. A *gap* is a block of two fields' bins that h
 have many if the fields were unrelated. Only the gaps of the most strongly related pairs are kept, and no counts.
 """
 
+import math
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from typing import NamedTuple
 
@@ -36,7 +39,7 @@ class Axis:
     """One field's bins."""
 
     field: int
-    marks: Array  # ascending: the edges between its bins, or else the categories that each have a bin
+    marks: Array  # the edges between its bins, ascending; or else the categories that each have a bin, commonest first
     is_ordered: bool
 
     def __len__(self) -> int:
@@ -49,15 +52,21 @@ class Axis:
 
     def bins(self, values: Array) -> Array:
         """Each value's bin. For a blank or a rare category it is one past the last."""
-        places = self.marks.searchsorted(values)
-        has_bin = values == (values if self.is_ordered else self.marks.take(places, mode="clip"))
-        return np.where(has_bin, places, len(self))
+        if self.is_ordered:
+            return np.where(np.isnan(values), len(self), self.marks.searchsorted(values))
+        order = self.marks.argsort()
+        places = order.take(self.marks.searchsorted(values, sorter=order), mode="clip")
+        return np.where(self.marks[places] == values, places, len(self))
 
     def bin(self, value: float) -> int:
         """`bins` for one value, which is far quicker."""
-        place = int(self.marks.searchsorted(value))
-        has_bin = value == value if self.is_ordered else place < len(self.marks) and self.marks[place] == value
-        return place if has_bin else len(self)
+        if self.is_ordered:
+            return len(self) if math.isnan(value) else bisect_left(self._listed, value)
+        return self._listed.index(value) if value in self._listed else len(self)
+
+    @cached_property
+    def _listed(self) -> list[float]:
+        return list(self.marks.tolist())
 
 
 class Relation(NamedTuple):
@@ -105,7 +114,7 @@ def _axis(field: int, column: Column, values: Array) -> Axis:
     if column.kind != Kind.CATEGORY and not column.forgotten:
         return Axis(field, _edges(distinct, counts), is_ordered=True)
     commonest = np.argsort(-counts, kind="stable")[:MAX_BINS]
-    return Axis(field, np.sort(distinct[commonest[counts[commonest] >= MIN_BIN_ROWS]]), is_ordered=False)
+    return Axis(field, distinct[commonest[counts[commonest] >= MIN_BIN_ROWS]], is_ordered=False)
 
 
 def _edges(distinct: Array, counts: Array) -> Array:
