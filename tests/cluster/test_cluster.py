@@ -349,6 +349,22 @@ def test_zones_forgotten_names_and_capped_numbers_are_as_without_a_cluster(clien
     assert arrays(spread) == arrays(RandomForestRegressor(24).fit(X, y))
 
 
+def test_one_hot_groups_and_remedies_are_as_without_a_cluster(whytree, client):
+    random = np.random.default_rng(0)
+    X = pd.get_dummies(pd.DataFrame({"size": random.random(300), "colour": random.choice([*"abc"], 300)}))
+    y = X["colour_a"] & (X["size"] > 0.3)
+    model = RandomForestClassifier(4).fit(*in_partitions(X, y))
+    assert model.model_.training.one_hot.get() == (((1, 2, 3), True),)
+    assert saved(model) == saved(RandomForestClassifier(4).fit(X, y))
+    model.save("m")
+    X.head(20).to_csv("new.csv", index=False)
+    whytree("predict m new.csv --remedies -o out --cluster", client.scheduler.address)
+    with open("out/new.csv") as written:
+        assert (
+            "change colour from a" in (text := written.read()) and text == whytree("predict m new.csv --remedies").out
+        )
+
+
 @pytest.mark.parametrize("accounts", [np.arange(2000) // 500, np.arange(2000) % 4], ids=["sorted", "mixed"])
 def test_codes_that_would_merge_are_refused(client, accounts):
     X = dd.from_pandas(pd.DataFrame({"account": 123456789012345670 + accounts}), 4)

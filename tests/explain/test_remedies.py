@@ -275,3 +275,10 @@ def test_importance_names_stand_ins_and_shuffles_them_together(tmp_path):
     model.report(tmp_path / "r.html", X, y)
     page = (tmp_path / "r.html").read_text("utf-8")
     assert "stand in for each other" in page and "<in>" not in page
+
+
+def test_a_group_whose_columns_are_blank_together_is_still_full():
+    X = np.eye(3)[np.arange(90) % 3]
+    y = X[:, 1].copy()
+    X[::10] = np.nan
+    assert DecisionTreeClassifier().fit(X, y).model_.training.one_hot.get() == (((0, 1, 2), True),)
