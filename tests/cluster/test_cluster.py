@@ -358,11 +358,10 @@ def test_one_hot_groups_and_remedies_are_as_without_a_cluster(whytree, client):
     assert saved(model) == saved(RandomForestClassifier(4).fit(X, y))
     model.save("m")
     X.head(20).to_csv("new.csv", index=False)
-    whytree("predict m new.csv --remedies -o out --cluster", client.scheduler.address)
-    with open("out/new.csv") as written:
-        assert (
-            "change colour from a" in (text := written.read()) and text == whytree("predict m new.csv --remedies").out
-        )
+    command = "predict m new.csv --remedies --keep size"
+    whytree(f"{command} -o out --cluster", client.scheduler.address)
+    written = Path("out/new.csv").read_text("utf-8")
+    assert "change colour from a" in written and written == whytree(command).out
 
 
 @pytest.mark.parametrize("accounts", [np.arange(2000) // 500, np.arange(2000) % 4], ids=["sorted", "mixed"])

@@ -72,11 +72,11 @@ def flag_columns(schema: Schema, surveys: Array) -> Array:
 
 def flag_bits(columns: Array, has_blanks: bool, codes: Codes) -> Array:
     """For each of these columns of 0 and 1, a bit for each row in which it is 1."""
-    planes = codes.columns["plane"][columns]
-    if not has_blanks and planes[-1] - planes[0] < _SPARSEST_SPAN * len(planes):
-        return np.packbits(codes.planes[planes[0] : planes[-1] + 1], axis=1)[planes - planes[0]]
-    blocks = [planes[part.start : part.stop] for part in spans(len(planes), _BLOCK_CELLS // codes.planes.shape[1])]
-    return np.concatenate([np.packbits(codes.planes[block] == 1, axis=1) for block in blocks])
+    planes = codes.planes  # the first ones are the columns' bins, in order, and a flag's bin is its value
+    if not has_blanks and columns[-1] - columns[0] < _SPARSEST_SPAN * len(columns):
+        return np.packbits(planes[columns[0] : columns[-1] + 1], axis=1)[columns - columns[0]]
+    blocks = [columns[part.start : part.stop] for part in spans(len(columns), _BLOCK_CELLS // planes.shape[1])]
+    return np.concatenate([np.packbits(planes[block] == 1, axis=1) for block in blocks])
 
 
 def one_hot_groups(flags: Flags, names: Sequence[str]) -> tuple[OneHotGroup, ...]:
