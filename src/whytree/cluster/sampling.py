@@ -30,8 +30,9 @@ from whytree.learn.forest import learn_forest
 from whytree.learn.intervals import intervals_from
 from whytree.learn.outliers import capped
 from whytree.learn.weights import learning_weights
+from whytree.model.deferred import settled
 from whytree.model.finishing import finished
-from whytree.model.intervals import DeferredIntervals, SpreadWalker
+from whytree.model.intervals import SpreadWalker
 from whytree.model.model import RANGE, Model
 from whytree.model.scores import score_of
 from whytree.model.settings import Settings
@@ -144,7 +145,7 @@ def _calibrated_and_scored(model: Model, held_out: Part) -> Model:
     if model.outcome.classes is None and not is_in_time:
         estimates = SpreadWalker(model.packs, model.features, model.settings.forest).estimates(held_out.table, 1)
         weights = np.ones(len(votes)) if answers.weights is None else answers.weights
-        model = replace(model, intervals=DeferredIntervals(intervals_from(estimates, answers.values, weights, model)))
+        model = replace(model, intervals=settled(intervals_from(estimates, answers.values, weights, model)))
     if is_in_time and on_later_rows:
         return replace(model, score=on_later_rows, other_score=on_any_rows)
     return replace(model, score=on_any_rows, other_score=on_later_rows)

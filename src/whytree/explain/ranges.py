@@ -12,7 +12,7 @@ from whytree.table.table import Table
 
 def with_ranges(explanations: list[Explanation], model: Model, table: Table, threads: int) -> list[Explanation]:
     """These rows' explanations, each with its range if the model has ranges."""
-    if model.intervals() is None:
+    if model.intervals.get() is None:
         return explanations
     sentence = cache(lambda low, high: range_sentence(model, low, high))  # a tree's rows share a few
     ranges = model.ranges(table, DEFAULT_COVERAGE, threads).tolist()

@@ -33,9 +33,11 @@ from whytree.learn.validation import (
 from whytree.learn.weights import learning_weights
 from whytree.memory import explaining_shortage
 from whytree.model.calibration import Calibration
+from whytree.model.deferred import Deferred, settled
 from whytree.model.finishing import finished
-from whytree.model.intervals import NO_INTERVALS, DeferredIntervals, Intervals
+from whytree.model.intervals import NO_INTERVALS, Intervals
 from whytree.model.model import RANGE, Model, Training
+from whytree.model.patterns import deferred_groups
 from whytree.model.scores import Score, held_out_score
 from whytree.model.settings import Settings
 from whytree.table.frames import Frame, training_table
@@ -170,7 +172,7 @@ def unfinished_fit(context: TrainingContext, scored: bool) -> Fit:
     """`fit_in_context` once the features are chosen. The model keeps all of them, so that more trees can join it."""
     learned = _unfinished(context, scored)
     intervals = _intervals(learned.model, learned, context)
-    measured = DeferredIntervals(intervals())  # now, before its features are numbered anew
+    measured = settled(intervals.get())  # now, before its features are numbered anew
     return _with_scores(learned._replace(model=replace(learned.model, intervals=measured)), context.target)
 
 
@@ -241,7 +243,7 @@ def _learned(context: TrainingContext, scored: bool) -> _Learned:
     return learned._replace(model=model)
 
 
-def _intervals(model: Model, learned: _Learned, context: TrainingContext) -> DeferredIntervals:
+def _intervals(model: Model, learned: _Learned, context: TrainingContext) -> Deferred[Intervals | None]:
     """A model's intervals, from the rows on which it was validated."""
     if model.outcome.classes is not None:
         return NO_INTERVALS
@@ -249,14 +251,14 @@ def _intervals(model: Model, learned: _Learned, context: TrainingContext) -> Def
     sample = validation_sample(context, np.arange(context.rows) if later is None else later.judged)
     features = context.coded.features
     if (judges := learned.judges) is not None:
-        intervals = DeferredIntervals(lambda: measured_intervals(*judges(), features, sample, model))
+        intervals = Deferred(lambda: measured_intervals(*judges(), features, sample, model))
         if model.settings.forest:
-            intervals()  # now, since its judges are too large to keep
+            intervals.get()  # now, since its judges are too large to keep
         return intervals
     if (drawn := learned.drawn) is not None:
-        return DeferredIntervals(lambda: measured_intervals(model.packs, drawn, model.features, sample, model))
+        return Deferred(lambda: measured_intervals(model.packs, drawn, model.features, sample, model))
     target = replace(context.target.take(sample.rows), weights=sample.weights)
-    return DeferredIntervals(partial(_intervals_of_a_refit, sample.table, target, context.settings))
+    return Deferred(partial(_intervals_of_a_refit, sample.table, target, context.settings))
 
 
 def _intervals_of_a_refit(table: Table, target: Target, settings: Settings) -> Intervals | None:
@@ -266,7 +268,7 @@ def _intervals_of_a_refit(table: Table, target: Target, settings: Settings) -> I
     """
     if table.rows < MIN_JUDGED_ROWS or (target.groups is not None and not np.ptp(target.groups)):
         return None
-    return noted(fit, table, target, replace(settings, bootstrap=True), 1, True).result.model.intervals()
+    return noted(fit, table, target, replace(settings, bootstrap=True), 1, True).result.model.intervals.get()
 
 
 def _unfinished(context: TrainingContext, scored: bool) -> _Learned:
@@ -352,6 +354,7 @@ def _training(context: TrainingContext) -> Training:
         fingerprint=context.coded.fingerprint,
         row_hashes=np.empty(0, np.int64),
         roles=dict(context.target.names),
+        one_hot=deferred_groups(context.coded),
         time=None if context.timeline is None else context.timeline.column,
         is_in_time=context.later is not None,
     )

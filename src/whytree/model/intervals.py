@@ -6,7 +6,7 @@ the quantiles of those ratios are all that is kept. A range is the prediction pl
 
 import math
 import numbers
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ from whytree.errors import WhytreeError
 from whytree.features.feature import Features
 from whytree.kernels.layout import LEAF_STAT, PackedTrees
 from whytree.kernels.node_bits import LEAF, LOW_HALF, NAN_BITS
+from whytree.model.deferred import Deferred, settled
 from whytree.model.prediction import Walker
 from whytree.model.spans import packed_spans
 from whytree.model.tree import Tree, trees_of
@@ -49,26 +50,7 @@ class Intervals:
         return ranges if self.lowest is None else np.maximum(ranges, self.lowest)
 
 
-class DeferredIntervals:
-    """Intervals that are measured when they are first needed, so that a fit does not wait for them.
-
-    Until then it holds a sample of the training rows. A copy or a pickle holds only the result.
-    """
-
-    def __init__(self, source: Callable[[], Intervals | None] | Intervals | None) -> None:
-        self._source = source
-
-    def __call__(self) -> Intervals | None:
-        source = self._source
-        if callable(source):
-            source = self._source = source()
-        return source
-
-    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return DeferredIntervals, (self(),)
-
-
-NO_INTERVALS = DeferredIntervals(None)
+NO_INTERVALS: Deferred[Intervals | None] = settled(None)
 
 
 class Estimates(NamedTuple):

@@ -24,7 +24,7 @@ class TypicalRange(NamedTuple):
 def typical_ranges(model: Model, table: Table, threads: int) -> list[TypicalRange]:
     """The ranges that go with low, middling and high predictions. It is empty if the model has none."""
     thirds = ("low", "middling", "high")
-    if model.intervals() is None or table.rows < len(thirds):
+    if model.intervals.get() is None or table.rows < len(thirds):
         return []
     table = table.excerpt(np.arange(0, table.rows, 1 + table.rows // _MAX_ROWS))
     figures = np.column_stack([model.values(table, threads), model.ranges(table, DEFAULT_COVERAGE, threads)])
@@ -37,7 +37,7 @@ def typical_ranges(model: Model, table: Table, threads: int) -> list[TypicalRang
 
 def leaf_ranges(model: Model) -> dict[int, str]:
     """By leaf of a single tree, the words for its range. It is empty if the model has none."""
-    intervals = model.intervals()
+    intervals = model.intervals.get()
     if intervals is None:
         return {}
     tree = model.trees[0]

@@ -12,6 +12,7 @@ import polars as pl
 from whytree.arrays import Array
 from whytree.errors import quoted, warn
 from whytree.explain.reasons import reason_lines
+from whytree.explain.remedies import Remedies
 from whytree.explain.shap import shap_values
 from whytree.export.decisions import decision_notes
 from whytree.files.output import write_rows
@@ -34,6 +35,7 @@ class FilePredictor:
     reasons: bool = False
     shap: bool = False
     coverage: float | None = None  # of the ranges to add, if any
+    remedies: Remedies | None = None
 
     @property
     def notes(self) -> list[str]:
@@ -52,7 +54,8 @@ class FilePredictor:
 
         def answered() -> Iterator[tuple[Sheet, pl.DataFrame]]:
             nonlocal rows
-            for sheet, table in rows_in_batches(self.model, batches, self.reading, self.threads):
+            every_column = self.remedies is not None  # a remedy should suit even those that the model does not use
+            for sheet, table in rows_in_batches(self.model, batches, self.reading, self.threads, every_column):
                 yield sheet, _named_apart(self._added_columns(table), sheet.cells.columns)
                 rows += table.rows
 
@@ -72,6 +75,8 @@ class FilePredictor:
             added = added.hstack([pl.Series("prediction_low", low), pl.Series("prediction_high", high)])
         if self.reasons:
             added = added.hstack([pl.Series("reasons", reason_lines(model, table, self.threads), pl.String)])
+        if self.remedies is not None:
+            added = added.hstack([pl.Series("remedy", self.remedies.lines(table, values, self.threads), pl.String)])
         if self.shap:
             labels = 1 if model.outcome.width == 2 else model.decision.labels(values)
             explained = shap_values(model, table, self.threads)[np.arange(table.rows), :, labels]
