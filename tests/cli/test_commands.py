@@ -132,8 +132,10 @@ def test_evaluate_gives_scikit_learns_figures(whytree, people):
 def test_evaluate_a_regression(whytree, people):
     whytree("fit pay.parquet --target pay -o m")
     table = pl.read_parquet("pay.parquet")
-    expected = library.load("m").score(table, table["pay"])
-    assert json.loads(whytree("evaluate m pay.parquet --json").out)["r2"] == pytest.approx(expected)
+    model = library.load("m")
+    result = json.loads(whytree("evaluate m pay.parquet --json").out)
+    assert result["training_score"] == pytest.approx(model.score(table, table["pay"]))
+    assert result["r2"] == pytest.approx(model.model_.score.value)
 
 
 def test_predict_gives_cells_back_as_typed_and_reads_them_with_the_models_types(whytree):

@@ -8,18 +8,18 @@ from whytree.export.columns import aligned
 from whytree.export.summary import headline, score_sentences
 from whytree.export.text import percent, tree_text
 from whytree.model.model import Model
-from whytree.model.scores import Score
+from whytree.model.scores import Judged, Score
 
 _MAX_LINES = 80  # of a tree: a screen or two
 _MAX_CATEGORIES = 8  # named in one condition, which then fits on a line
 
 
-def described(model: Model, body: str, sizes: dict[int, Score] | None = None) -> str:
+def described(model: Model, body: str, sizes: dict[int, Score] | None = None, judged: Judged | None = None) -> str:
     """The body between the model's headline and its score. `sizes` has the scores of other numbers of leaves."""
     parts = [headline(model), body]
     classify = model.outcome.classes is not None
     if model.score is not None:
-        parts.append("\n".join(score_sentences(model)))
+        parts.append("\n".join(score_sentences(model, judged)))
         if sizes:
             chosen = model.trees[0].leaf_count
             table = _table_of_sizes(sizes | {chosen: model.score}, chosen, classify)
@@ -28,12 +28,19 @@ def described(model: Model, body: str, sizes: dict[int, Score] | None = None) ->
 
 
 def _table_of_sizes(scores: dict[int, Score], chosen: int, classify: bool) -> str:
-    sizes = ["  leaves"]
-    figures = ["  accuracy" if classify else "  R²"]
-    for leaves, score in sorted(scores.items()):
-        sizes.append(f"{leaves:,} (this)" if leaves == chosen else f"{leaves:,}")
-        figures.append(percent(score.value, 1) if classify else f"{score.value:.3f}")
-    return aligned([sizes, figures])
+    """Each number of leaves, over the measure that the summary leads with."""
+    counts = sorted(scores)
+    in_order = [scores[leaves] for leaves in counts]
+    rows = [["  leaves", *(f"{leaves:,} (this)" if leaves == chosen else f"{leaves:,}" for leaves in counts)]]
+    rare = [score.rare for score in in_order if score.rare is not None]
+    if len(rare) == len(in_order):
+        rows.append(["  in the top tenth", *(percent(each.caught) for each in rare)])
+        rows.append(["  AUC", *(f"{each.auc:.3f}" for each in rare)])
+    elif classify:
+        rows.append(["  accuracy", *(percent(score.value, 1) for score in in_order)])
+    else:
+        rows.append(["  R²", *(f"{score.value:.3f}" for score in in_order)])
+    return aligned(rows)
 
 
 def tree_overview(model: Model) -> str:

@@ -1,19 +1,17 @@
 """whytree evaluate"""
 
 import json
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
 
 from whytree.cli import options
 from whytree.cli.terminal import progress
-from whytree.errors import printable
-from whytree.export.columns import aligned
 from whytree.threads import thread_count
 
 if TYPE_CHECKING:
-    from whytree.model.scores import Confusion
     from whytree.table.sheet import ReadOptions
-
-_MAX_CLASSES = 20  # across a confusion table, which would otherwise be too wide to read
 
 
 @options.reads_a_table
@@ -22,48 +20,33 @@ def evaluate(
     model: options.SavedModel,
     data: options.Data,
     target: options.Answers = None,
+    by: Annotated[str | None, Option(metavar="COLUMN", help="Score each group, period or band of this too.")] = None,
+    threshold: options.Threshold = None,
+    cost: options.Cost = None,
     n_jobs: options.Threads = None,
     as_json: options.Json = False,
 ) -> None:
     """Score a model on a table that has the true answers.
 
+    --threshold or --cost tries a decision rule, and leaves the model's file alone. With both, the costs price the
+    threshold.
+
     \b
     Example:
       whytree evaluate loans.whytree last-year.csv
+      whytree evaluate loans.whytree last-year.csv --cost bad=5 --by sex
     """
-    from whytree.export.summary import score_sentence
-    from whytree.files.source import source_name
+    from whytree.model.decision import cost_rule
     from whytree.model.file import load_model
     from whytree.workflow.evaluating import evaluation_of
-    from whytree.workflow.new_rows import rows_with_answers
+    from whytree.workflow.new_rows import rows_with_breakdown
 
     threads = thread_count(n_jobs)
     with progress("Reading"):
         fitted = load_model(model)
-        table, truth = rows_with_answers(fitted, data, target, reading, threads)
-        evaluation = evaluation_of(fitted, table, truth, source_name(str(data)), threads)
-    if as_json:
-        print(json.dumps(evaluation.to_dict(), indent=2))
-        return
-    classify = fitted.outcome.classes is not None
-    print(score_sentence(evaluation.score, classify))
-    if evaluation.training_rows != "none":
-        which = "some of these" if evaluation.training_rows == "some" else "these"
-        print(f"The model learned from {which} rows, so that score flatters it.")
-        if fitted.score is not None:
-            print(f"A fair one: {score_sentence(fitted.score, classify)}")
-    if evaluation.confusion is not None:
-        print(f"\n{_confusion_table(evaluation.confusion)}")
-
-
-def _confusion_table(confusion: "Confusion") -> str:
-    """A line for each class, with its counts by predicted class if there is room for them."""
-    from whytree.export.text import percent
-
-    names = [printable(name) for name in confusion.names]
-    across = len(names) if len(names) <= _MAX_CLASSES else 0
-    rows = [["true ↓  predicted →" if across else "class", *names[:across], "rows", "precision", "recall"]]
-    for name, counts, *shares in zip(names, confusion.counts, confusion.precision, confusion.recall, strict=True):
-        figures = [f"{count:,}" for count in (*counts[:across], counts.sum())]
-        rows.append([name, *figures, *("-" if share is None else percent(share, 1) for share in shares)])
-    return aligned(rows)
+        by_costs = cost_rule(fitted.outcome, options.by_class(cost, "--cost")) if cost else None
+        if decision := options.decision_among(threshold, None, fitted.outcome) or by_costs:
+            fitted = replace(fitted, decision=decision)
+        table, truth, breakdown = rows_with_breakdown(fitted, data, target, by, reading, threads)
+        evaluation = evaluation_of(fitted, table, truth, threads, breakdown, by_costs.costs if by_costs else None)
+    print(json.dumps(evaluation.to_dict(), indent=2) if as_json else evaluation)

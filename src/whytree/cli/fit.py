@@ -1,7 +1,7 @@
 """whytree fit"""
 
 import json
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -118,7 +118,8 @@ def fit(
             rows = model.training.rows if cluster else examples.features.height
             result = json.dumps(_as_data(fitted, examples, rows), indent=2)
         else:
-            result = described(model, forest_overview(model) if forest else tree_overview(model), fitted.sizes)
+            overview = forest_overview(model) if forest else tree_overview(model)
+            result = described(model, overview, fitted.sizes, fitted.judged)
     if output is not None:
         say(f"Saved {printable(output)}.")
     print(result)
@@ -156,12 +157,15 @@ def _settings(given: dict[str, Any], balanced: bool, classify: bool) -> Settings
 
 def _as_data(fitted: "Fit", examples: "Examples", rows: int) -> dict[str, Any]:
     """What --json prints."""
+    from whytree.export.summary import flagging_of
     from whytree.workflow.evaluating import score_figures
 
     model = fitted.model
     score = model.score
     other = model.other_score
     classify = model.outcome.classes is not None
+    rare = score and score.rare
+    flagging = flagging_of(model, fitted.judged)
     return {
         "rows": rows,
         "columns": examples.n_file_columns,
@@ -177,5 +181,14 @@ def _as_data(fitted: "Fit", examples: "Examples", rows: int) -> dict[str, Any]:
         "score_source": score and score.source,
         "time": model.time_column if model.training.is_in_time else None,
         "other_score": other and {"score": other.value, "source": other.source, "time": other.time},
+        "rare_class": rare
+        and {
+            "class": model.outcome.class_names[rare.label],
+            "rate": rare.rate,
+            "top_tenth": rare.caught,
+            "auc": rare.auc,
+        },
+        "rule": flagging
+        and {name: value for name, value in asdict(flagging).items() if name not in ("in_use", "cheapest")},
         **(score_figures(score, classify) if score else {}),
     }

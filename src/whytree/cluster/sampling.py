@@ -31,7 +31,7 @@ from whytree.learn.outliers import capped
 from whytree.learn.weights import learning_weights
 from whytree.model.finishing import finished
 from whytree.model.model import RANGE, Model
-from whytree.model.scores import score_of
+from whytree.model.scores import Judged, held_out_score
 from whytree.model.settings import Settings
 from whytree.table.repeats import hashed_rows
 from whytree.table.schema import Schema
@@ -84,7 +84,7 @@ def sampled_model(
     ranges_of_all = _merged_ranges(np.array(ranges))
     training = replace(first.model.training, rows=table.rows, ranges=ranges_of_all, fingerprint="sampled")
     model = replace(first.model, packs=packs, settings=settings, training=training)
-    return Fit(_calibrated_and_scored(finished(model, first.remembered, first.unasked), held_out), None, {})
+    return _calibrated_and_scored(finished(model, first.remembered, first.unasked), held_out)
 
 
 def _later_trees(
@@ -122,7 +122,7 @@ def _batch_settings(settings: Settings, batch: int, chosen: Mapping[str, Any]) -
     )
 
 
-def _calibrated_and_scored(model: Model, held_out: Part) -> Model:
+def _calibrated_and_scored(model: Model, held_out: Part) -> Fit:
     """The model with its own calibration and scores. It comes with the first batch's, which tell of later rows."""
     is_in_time = model.training.is_in_time
     on_later_rows = next((score for score in (model.score, model.other_score) if score and score.time), None)
@@ -138,10 +138,11 @@ def _calibrated_and_scored(model: Model, held_out: Part) -> Model:
     model = replace(model, calibration=calibration)
 
     answers = capped(held_out.target, outlier_rows(held_out.table, held_out.target, model.settings))
-    on_any_rows = score_of(model.calibrated(votes), answers, "held-out")
+    judged = Judged(model.calibrated(votes), answers)
+    on_any_rows = held_out_score(*judged, "held-out")
     if is_in_time and on_later_rows:
-        return replace(model, score=on_later_rows, other_score=on_any_rows)
-    return replace(model, score=on_any_rows, other_score=on_later_rows)
+        return Fit(replace(model, score=on_later_rows, other_score=on_any_rows), None, {})
+    return Fit(replace(model, score=on_any_rows, other_score=on_later_rows), None, {}, judged)
 
 
 def _merged_ranges(ranges: Array) -> Array:

@@ -99,7 +99,7 @@ class Estimator(BaseEstimator):
 
             values, y, sample_weight = computed_together(values, y, sample_weight)
         target = self.model_.target_for(read_target(y, self._classify, len(values), sample_weight))
-        return score_of(values, target, "given").value
+        return score_of(values, target, "given", self.model_.labels(values)).value
 
     def read_table(self, path: str | os.PathLike[str], **options: Any) -> "pl.DataFrame":
         """The model's columns from a file of new rows, read as `whytree predict` reads them.

@@ -8,6 +8,7 @@ from scipy.sparse import hstack
 
 from whytree.arrays import Array
 from whytree.estimators.base import Classifier, Regressor
+from whytree.estimators.evaluating import Evaluating
 from whytree.estimators.explaining import Explaining
 from whytree.estimators.exporting import Exporting
 from whytree.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
@@ -22,7 +23,7 @@ from whytree.table.target import Target
 Metric = Callable[[Array, Array], float]
 
 
-class _Forest(Explaining, Exporting):
+class _Forest(Evaluating, Explaining, Exporting):
     """What the two forests share."""
 
     _forest = True

@@ -7,6 +7,7 @@ from sklearn.utils import Bunch
 
 from whytree.arrays import Array
 from whytree.estimators.base import Classifier, Regressor
+from whytree.estimators.evaluating import Evaluating
 from whytree.estimators.explaining import Explaining
 from whytree.estimators.exporting import Exporting
 from whytree.export.text import tree_text
@@ -16,7 +17,7 @@ from whytree.table.frames import frame_of
 from whytree.table.target import read_target
 
 
-class _Tree(Explaining, Exporting):
+class _Tree(Evaluating, Explaining, Exporting):
     """What the two trees share."""
 
     _forest = False

@@ -22,7 +22,7 @@ _MAX_COLUMNS = 10  # a list to read at a glance
 _MAX_TREES = 100
 _MIN_TREES = 25
 _ENOUGH_NODES = 500_000  # large trees come from many rows, and a few of them agree as closely as many small ones
-_MIN_SHARE = 0.005  # less would print as 0%
+MIN_SHARE = 0.005  # less would print as 0%
 # A split of the root on one column of noise passes for real about once in e ** _SURPRISE times.
 _SURPRISE = 3.0
 # Noise still passes now and then among thousands of splits, but barely. On average over the trees that use it, a column
@@ -44,6 +44,13 @@ class _Choices(NamedTuple):
 
 def leading_columns(model: Model) -> list[tuple[str, float]]:
     """The columns that its splits gain most from beyond chance, each with its share of that gain."""
+    shares = shares_beyond_chance(model)
+    order = np.argsort(-shares, kind="stable")[:_MAX_COLUMNS]
+    return [(model.schema.names[column], shares.item(column)) for column in order if shares[column] >= MIN_SHARE]
+
+
+def shares_beyond_chance(model: Model) -> Array:
+    """By column, its share of what the splits gain beyond chance."""
     n_columns = len(model.schema)
     gains = np.zeros(n_columns)
     excesses = np.zeros(n_columns)
@@ -59,9 +66,7 @@ def leading_columns(model: Model) -> list[tuple[str, float]]:
         excesses += np.bincount(columns, excess, n_columns)
         trees_using[columns] += 1
     gains[excesses < _MIN_EXCESS * trees_using] = 0
-    shares = gains / (gains.sum() or 1)
-    order = np.argsort(-shares, kind="stable")[:_MAX_COLUMNS]
-    return [(model.schema.names[column], shares.item(column)) for column in order if shares[column] >= _MIN_SHARE]
+    return gains / (gains.sum() or 1)
 
 
 def leading_words(model: Model, place: int, most: int) -> list[str]:

@@ -24,7 +24,7 @@ from whytree.memory import explaining_shortage
 from whytree.model.calibration import Calibration
 from whytree.model.finishing import finished
 from whytree.model.model import RANGE, Model, Training
-from whytree.model.scores import Score, held_out_score
+from whytree.model.scores import Judged, Score, held_out_score
 from whytree.model.settings import Settings
 from whytree.table.frames import Frame, training_table
 from whytree.table.matching import matched_table
@@ -45,6 +45,7 @@ class Fit(NamedTuple):
     model: Model
     held_out: Array | None  # by row, its out-of-bag or cross-validated prediction; NaN if it has none
     sizes: dict[int, Score]  # for a pruned tree that was to be scored: how it would do with other numbers of leaves
+    judged: Judged | None = None  # what the model's score comes from
 
 
 class _Learned(NamedTuple):
@@ -271,7 +272,8 @@ def _with_scores(learned: _Learned, target: Target) -> Fit:
         scores.append(score)
     if scores:
         model = replace(model, score=scores[0], other_score=scores[1] if len(scores) > 1 else None)
-    return Fit(model, shuffled, learned.sizes)
+    judged = Judged(learned.held_out[0].predictions, target) if model.score else None
+    return Fit(model, shuffled, learned.sizes, judged)
 
 
 def pruning_path(frame: Frame, target: Target, settings: Settings, threads: int) -> tuple[Array, Array]:

@@ -21,6 +21,7 @@ from whytree.learn.tree import learn_tree
 from whytree.learn.validation import Source
 from whytree.model.model import Model
 from whytree.model.prediction import Walker
+from whytree.model.scores import Judged
 from whytree.model.tree import Tree, pack_trees
 from whytree.table.table import Table
 from whytree.table.target import Target
@@ -46,6 +47,14 @@ class HeldOutEvaluator:
         """Each row's mean vote from the trees that did not learn from it; NaN where every tree did."""
         walker = Walker(self.model.voting_packs, self.model.outcome.width, self.model.features)
         return mean_of(*walker.out_of_bag(self.table, self.learned, threads))
+
+    def judged(self, threads: int) -> tuple[Array, Judged]:
+        """The places of the rows that some tree did not learn from, and their predictions from those trees."""
+        if self.rows_are == "new":
+            return np.arange(self.table.rows), Judged(self.model.values(self.table, threads), self.target)
+        values = self.model.calibrated(self.mean_votes(threads))
+        rows = np.flatnonzero(~np.isnan(values[:, 0]))
+        return rows, Judged(values[rows], self.target.take(rows))
 
 
 def evaluator_for(model: Model, table: Table, target: Target, threads: int) -> HeldOutEvaluator:

@@ -11,11 +11,12 @@ from whytree.arrays import Array
 from whytree.errors import ModelFileError, WhytreeError
 from whytree.features.feature import Features
 from whytree.features.words import is_word
+from whytree.model.bands import BAND, NO_BANDS
 from whytree.model.calibration import Calibration
 from whytree.model.decision import LIKELIEST, ByCosts, DecisionRule, FromThreshold
 from whytree.model.model import RANGE, Model, Training
 from whytree.model.plain import MAX_MICROSECONDS, Read, from_plain, require, to_plain
-from whytree.model.scores import Score
+from whytree.model.scores import RareClass, Score
 from whytree.model.settings import Settings
 from whytree.table.repeats import MAX_ROW_HASHES
 from whytree.table.schema import Column, DatePart, FileConventions, Forgotten, Kind, Schema
@@ -45,6 +46,8 @@ def arrays_of(model: Model) -> dict[str, Array]:
     for name in RANGE.names or ():
         arrays[f"column_{name}"] = model.training.ranges[name]
     arrays[_ROW_HASHES] = model.training.row_hashes
+    for name in BAND.names or ():
+        arrays[f"band_{name}"] = model.training.bands[name]
     return arrays
 
 
@@ -69,6 +72,7 @@ def document_of(model: Model) -> Json:
             "first_reader": model.training.saved_by_0_1_0,
             "time": model.training.time,
             "in_time": model.training.is_in_time,
+            "bands": len(model.training.bands),
         },
         "score": model.score and asdict(model.score),
         "decision": asdict(model.decision),
@@ -120,8 +124,8 @@ def model_from(document: Json, read: Read) -> Model:
     n_trees = _typed(document["trees"], int)
     require(n_trees == 1 or (n_trees > 1 and settings.forest), "it has the wrong number of trees")
     chosen = _read_chosen(document["chosen"], settings, outcome)
-    score = _read_score(document["score"])
-    other_score = _read_score(document["other_score"])
+    score = _read_score(document["score"], outcome)
+    other_score = _read_score(document["other_score"], outcome)
     packed = from_plain(read, n_trees, Features(schema).as_schema(), outcome)
     calibration = _read_calibration(document["calibration"], outcome)
     return Model(
@@ -256,7 +260,25 @@ def _read_training(described: Json, read: Read, schema: Schema) -> Training:
         saved_by_0_1_0=_typed(described["first_reader"], bool),
         time=time,
         is_in_time=is_in_time,
+        bands=_read_bands(read, _typed(described.get("bands", 0), int), schema),
     )
+
+
+def _read_bands(read: Read, count: int, schema: Schema) -> Array:
+    if not count:
+        return NO_BANDS
+    fields = {name: read(f"band_{name}", count) for name in BAND.names or ()}
+    bands = np.empty(count, BAND)
+    for name, values in fields.items():
+        bands[name] = values
+    columns = bands["column"]
+    require(
+        columns[0] >= 0 and (np.diff(columns) >= 0).all() and columns[-1] < len(schema), "its bands are not in order"
+    )
+    for place, high, _, inside, rows in bands.tolist():
+        is_valid = math.isfinite(high) and _is_valid_range(schema[place], high, high) and 0 <= inside <= rows
+        require(is_valid and rows > 0, "a band is not valid")
+    return bands
 
 
 def _read_ranges(read: Read, schema: Schema) -> Array:
@@ -278,12 +300,21 @@ def _is_valid_range(column: Column, low: float, high: float) -> bool:
     return -MAX_MICROSECONDS <= low <= high <= MAX_MICROSECONDS
 
 
-def _read_score(described: Json | None) -> Score | None:
+def _read_score(described: Json | None, outcome: Outcome) -> Score | None:
     if not described:
         return None
-    for name, value in described.items():
+    figures = {name: value for name, value in described.items() if name != "rare"}
+    for name, value in figures.items():
         _typed(value, *_SCORE_TYPES.get(name, (int, float)))
-    return Score(**described)
+    return Score(**figures, rare=_read_rare_class(described.get("rare"), outcome))
+
+
+def _read_rare_class(described: Json | None, outcome: Outcome) -> RareClass | None:
+    if described is None:
+        return None
+    rare = RareClass(**{name: _typed(value, int if name == "label" else float) for name, value in described.items()})
+    require(0 <= rare.label < len(outcome.class_names) and rare.rate > 0, "its rare class is not valid")
+    return rare
 
 
 def _read_decision(described: Json, outcome: Outcome) -> DecisionRule:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from whytree.arrays import Array
+from whytree.model.bands import bands_of
 from whytree.model.model import Model
 from whytree.model.splits import features_split_on, renumber_features
 from whytree.table.repeats import row_hashes_of
@@ -15,14 +16,16 @@ from whytree.table.table import Table
 def finished(model: Model, table: Table, unasked: Array) -> Model:
     """The model as it is handed over. `unasked` flags the dense features that its splits were kept from.
 
-    It keeps a few rows' hashes, to know the table again. It forgets every text, each word that it never asks about, and
-    the categories of each column that it never asks about, since those could be people's names. Its trees are changed
-    in place.
+    It keeps a few rows' hashes, to know the table again, and a few bands of each column, to notice drift. It forgets
+    every text, each word that it never asks about, and the categories of each column that it never asks about, since
+    those could be people's names. Its trees are changed in place.
     """
     schema = model.schema
+    # A forest uses nearly every column, and is slow to say which.
+    bands = bands_of(table, np.ones(len(schema), bool) if model.settings.forest else model.used_columns)
     if not schema.all_numbers or unasked.any():
         schema = _with_only_what_is_used(model, unasked)
-    training = replace(model.training, row_hashes=row_hashes_of(table, schema.forgotten_columns))
+    training = replace(model.training, row_hashes=row_hashes_of(table, schema.forgotten_columns), bands=bands)
     return replace(model, schema=schema, training=training)
 
 

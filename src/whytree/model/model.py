@@ -11,6 +11,7 @@ from whytree.errors import WhytreeError, counted
 from whytree.features.coding import encode
 from whytree.features.feature import Features
 from whytree.kernels.layout import PackedTrees
+from whytree.model.bands import NO_BANDS
 from whytree.model.calibration import Calibration
 from whytree.model.decision import LIKELIEST, DecisionRule
 from whytree.model.prediction import Walker
@@ -49,6 +50,7 @@ class Training:
     saved_by_0_1_0: bool = False  # whether release 0.1.0 saved the model, and so read its files by that release's rules
     time: int | None = None  # the column by which some of its rows were judged as later than others
     is_in_time: bool = False  # whether all of its validation was on such rows
+    bands: Array = field(default_factory=lambda: NO_BANDS)  # BAND: how its columns were spread
 
     def outside(self, values: Array, columns: int | slice = slice(None)) -> Array:
         """Whether each value, of one column or by row and column, is beyond its column's range."""
@@ -239,6 +241,10 @@ class Model:
     def answers(self, values: Array) -> Array:
         """The class or number that each row of `values` stands for."""
         return values[:, 0] if self.outcome.classes is None else self.outcome.classes[self.decision.labels(values)]
+
+    def labels(self, values: Array) -> Array | None:
+        """The place of the class that each row of `values` is given, among the model's own; None for numbers."""
+        return None if self.outcome.classes is None else self.decision.labels(values[:, : self.outcome.width])
 
     def learned_from(self, table: Table, threads: int) -> bool:
         """Whether these are the training rows, in any order. The table must have every column, as for `overlaps`."""

@@ -24,7 +24,7 @@ _KIND_BY_BITS[_KIND_BITS] = range(len(_KIND_BITS))
 # The file's arrays that are read as int64. The others are read as float64.
 INTEGER_ARRAYS = frozenset(
     "nodes kind column blank branches child mask list_size list tallies label rows "
-    "column_blanks column_whole column_single witnesses".split()
+    "column_blanks column_whole column_single witnesses band_column band_exact band_inside band_rows".split()
 )
 
 MAX_MICROSECONDS = 9e18  # either side of 1970: just under the largest int64, which NumPy's dates are

@@ -1,11 +1,13 @@
 """How well predictions match the truth, beside always guessing the same answer."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from whytree.arrays import Array
+from whytree.model.ranking import ranking_of
 from whytree.table.target import Target
 
 _MAX_LOSS_RATIO = 1e150  # its square is still a finite float
@@ -14,6 +16,34 @@ _MAX_LOSS_RATIO = 1e150  # its square is still a finite float
 _STANDARD_ERRORS = 3
 _LEAST_ACCURACY_GAP = 0.02
 _LEAST_R2_GAP = 0.05
+
+# Where one class has this share of the rows, always guessing it is hard to beat, and accuracy says little.
+_DOMINANT_SHARE = 0.8
+_FEWEST_RARE_ROWS = 10  # with fewer, the share of them that is caught is mostly luck
+TOP_SHARE = 0.1  # of the rows, in which a rare class is looked for
+_LEAST_PROBABILITY = float(np.finfo(float).eps)  # keeps a log loss finite, as scikit-learn does
+
+
+class Judged(NamedTuple):
+    """Predictions for rows that were not learned from, and the true answers."""
+
+    predictions: Array  # by row and class; NaN for a row that was not judged
+    target: Target
+
+    def scored(self) -> "Judged":
+        """Only the rows that a score counts."""
+        counted = scored_rows(self.predictions, self.target)
+        return Judged(self.predictions[counted], self.target.take(counted))
+
+
+@dataclass(frozen=True)
+class RareClass:
+    """How well a model ranks the rows of a rare class."""
+
+    label: int
+    rate: float  # the share of the rows that are of it
+    caught: float  # the share of it that is in the tenth of rows with the highest probability
+    auc: float
 
 
 @dataclass(frozen=True)
@@ -27,6 +57,7 @@ class Score:
     loss: float  # the Brier score summed over classes, or the root mean squared error
     baseline_loss: float
     time: str | None = None  # if it comes from later rows, the column by which they are later
+    rare: RareClass | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,36 +66,71 @@ class Confusion:
 
     names: list[str]
     counts: Array  # by true class and predicted class
+    weights: Array  # of those rows, which precision and recall go by
 
     @property
     def precision(self) -> list[float | None]:
         """Of the rows predicted to be of each class, the share that are."""
-        return self._right_out_of(self.counts.sum(axis=0))
+        return self._right_out_of(self.weights.sum(axis=0))
 
     @property
     def recall(self) -> list[float | None]:
         """Of the rows of each class, the share predicted to be."""
-        return self._right_out_of(self.counts.sum(axis=1))
+        return self._right_out_of(self.weights.sum(axis=1))
 
     def _right_out_of(self, totals: Array) -> list[float | None]:
         return [
-            int(right) / int(total) if total else None
-            for right, total in zip(self.counts.diagonal(), totals, strict=True)
+            float(right / total) if total else None
+            for right, total in zip(self.weights.diagonal(), totals, strict=True)
         ]
 
 
-def confusion_of(predictions: Array, target: Target) -> Confusion:
-    """The confusion matrix of the likeliest class in each row of probabilities."""
+def confusion_of(given: Array, target: Target) -> Confusion:
+    """The confusion matrix of the class that each row was given."""
     width = target.outcome.width
-    cells = target.values.astype(np.int64) * width + predictions.argmax(axis=1)
-    return Confusion(target.outcome.class_names, np.bincount(cells, minlength=width * width).reshape(width, width))
+    cells = target.values.astype(np.int64) * width + given
+    counts = np.bincount(cells, minlength=width * width).reshape(width, width)
+    weights = counts if target.weights is None else np.bincount(cells, target.weights, counts.size).reshape(width, -1)
+    return Confusion(target.outcome.class_names, counts, weights)
 
 
-def score_of(predictions: Array, target: Target, source: str) -> Score:
-    """The score of `predictions`, which has a row of class probabilities, or of one number, for each true answer."""
+def score_of(predictions: Array, target: Target, source: str, given: Array | None = None) -> Score:
+    """The score of `predictions`, which has a row of class probabilities, or of one number, for each true answer.
+
+    Accuracy is that of the classes that were `given`, or else of the likeliest.
+    """
     if target.outcome.classes is None:
         return _regression_score(predictions, target, source)
-    return _classification_score(predictions, target, source)
+    return _classification_score(predictions, target, source, predictions.argmax(axis=1) if given is None else given)
+
+
+def rare_class_in(predictions: Array, target: Target) -> RareClass | None:
+    """If one class has nearly all of the rows, how well the largest of the others is ranked. No weight may be 0."""
+    if target.outcome.classes is None or predictions.shape[1] < 2:
+        return None
+    sizes = np.bincount(target.values, target.weights, predictions.shape[1])
+    if sizes.max() <= _DOMINANT_SHARE * sizes.sum():
+        return None
+    label = int(np.argsort(-sizes[: predictions.shape[1]], kind="stable")[1])
+    if np.count_nonzero(target.values == label) < _FEWEST_RARE_ROWS:
+        return None
+    ranking = ranking_of(predictions, target, label)
+    if ranking is None:
+        return None
+    return RareClass(label, ranking.rate, float(ranking.caught_in(TOP_SHARE)), ranking.auc)
+
+
+def log_loss(predictions: Array, target: Target) -> float:
+    """The mean of minus the natural logarithm of the true class's probability."""
+    probabilities = np.maximum(_of_true_class(predictions, target), _LEAST_PROBABILITY)
+    return float(np.average(-np.log(probabilities), weights=target.weights)) + 0  # adding 0 turns -0.0 into 0.0
+
+
+def mean_absolute_error(predictions: Array, target: Target) -> float:
+    """How far the predicted numbers are from the true ones, on average."""
+    errors = np.abs(predictions[:, 0] - target.values)
+    unit = errors.max() or 1.0  # keeps the sum in range
+    return float(np.average(errors / unit, weights=target.weights) * unit)
 
 
 def differ(first: Score, second: Score, classify: bool) -> bool:
@@ -85,8 +151,12 @@ def scored_rows(held_out: Array, target: Target) -> Array:
 
 def held_out_score(predictions: Array, target: Target, source: str) -> Score | None:
     """The score of the predictions that are not NaN, or None if all are."""
-    counted = scored_rows(predictions, target)
-    return score_of(predictions[counted], target.take(counted), source) if counted.any() else None
+    predictions, target = Judged(predictions, target).scored()
+    if not len(predictions):
+        return None
+    score = score_of(predictions, target, source)
+    rare = rare_class_in(predictions, target) if score.baseline > _DOMINANT_SHARE else None
+    return score if rare is None else replace(score, rare=rare)
 
 
 def _regression_score(predictions: Array, target: Target, source: str) -> Score:
@@ -100,12 +170,12 @@ def _regression_score(predictions: Array, target: Target, source: str) -> Score:
     return Score(source, len(truth), r_squared, 0.0, loss, baseline_loss)
 
 
-def _classification_score(predictions: Array, target: Target, source: str) -> Score:
+def _classification_score(predictions: Array, target: Target, source: str, given: Array) -> Score:
     truth = target.values
     weights = target.weights
     total_weight = len(truth) if weights is None else weights.sum()
     shares = np.bincount(truth, weights) / total_weight
-    accuracy = np.average(predictions.argmax(axis=1) == truth, weights=weights)
+    accuracy = np.average(given == truth, weights=weights)
     brier = np.average(squared_errors(predictions, target), weights=weights)
     return Score(source, len(truth), float(accuracy), float(shares.max()), float(brier), float(1 - shares @ shares))
 
@@ -114,11 +184,15 @@ def squared_errors(predictions: Array, target: Target, unit: float = 1.0) -> Arr
     """Each row's squared error, summed over classes. A number's error is measured in this unit."""
     if target.outcome.classes is None:
         return np.asarray(((predictions[:, 0] - target.values) / unit) ** 2)
-    is_known = target.values < predictions.shape[1]  # a class that the model never saw has probability 0
-    labels = np.where(is_known, target.values, 0)
-    true_class = np.where(is_known, predictions[np.arange(len(predictions)), labels], 0.0)
     # This is (1 - p)² for the true class, plus p² for each other.
-    return np.asarray(1 - 2 * true_class + np.einsum("ij,ij->i", predictions, predictions))
+    return np.asarray(1 - 2 * _of_true_class(predictions, target) + np.einsum("ij,ij->i", predictions, predictions))
+
+
+def _of_true_class(predictions: Array, target: Target) -> Array:
+    """Each row's probability of its true class. It is 0 for a class that the model never saw."""
+    is_known = target.values < predictions.shape[1]
+    labels = np.where(is_known, target.values, 0)
+    return np.where(is_known, predictions[np.arange(len(predictions)), labels], 0.0)
 
 
 def _root_mean_square(errors: Array, weights: Array | None) -> float:

@@ -104,7 +104,7 @@ def _model_facts(
     top_columns = [model.schema.names.index(name) for name in top_names if importances[name] > 0]
     colours = _drawn_classes(model)
     names = model.outcome.class_names
-    held_out = held_out_predictions(evaluator, threads)
+    held_out = held_out_predictions(model, evaluator, threads)
     return quality_facts(model, evaluator, held_out, list(colours)) | {
         "mistakes": worst_mistakes(model, target, evaluator, held_out, rows, top_columns),
         "model": model,

@@ -1,5 +1,6 @@
 """The report's account of how good the predictions are."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,11 +9,13 @@ from whytree.arrays import Array
 from whytree.explain.rows import cell_of
 from whytree.explain.words import PredictionFormatter
 from whytree.export.colours import BLUE, GREY
+from whytree.export.summary import NEXT_STEP
 from whytree.export.text import percent, rounded
 from whytree.learn.held_out import HeldOutEvaluator
 from whytree.learn.weights import learning_weights
+from whytree.model.decision import LIKELIEST
 from whytree.model.model import Model
-from whytree.model.scores import Confusion, Score, confusion_of, score_of, squared_errors
+from whytree.model.scores import TOP_SHARE, Confusion, Score, confusion_of, rare_class_in, score_of, squared_errors
 from whytree.report.charts import ONE_PERCENT, Bar, Chart, Series, brief_number, chart_of, scale_around, scale_of
 from whytree.table.target import Target
 
@@ -53,13 +56,11 @@ class Mistake(NamedTuple):
     cells: str
 
 
-def held_out_predictions(evaluator: HeldOutEvaluator, threads: int) -> HeldOutPredictions:
+def held_out_predictions(model: Model, evaluator: HeldOutEvaluator, threads: int) -> HeldOutPredictions:
     """Predict each row by the trees that did not learn from it. A row that every tree learned from is left out."""
-    all_values = evaluator.model.calibrated(evaluator.mean_votes(threads))
-    rows = np.flatnonzero(~np.isnan(all_values[:, 0]))
-    values = all_values[rows]
-    target = evaluator.target.take(rows)
-    return HeldOutPredictions(rows, values, target, score_of(values, target, evaluator.source))
+    rows, (values, target) = evaluator.judged(threads)
+    score = score_of(values, target, evaluator.source, model.labels(values))
+    return HeldOutPredictions(rows, values, target, replace(score, rare=rare_class_in(values, target)))
 
 
 def quality_facts(
@@ -68,11 +69,14 @@ def quality_facts(
     """The template's variables for the section on the score. `labels` are the classes that the page draws."""
     _, values, target, score = held_out
     classify = model.outcome.classes is not None
+    given = model.labels(values)
     return {
         "score": score,
+        "rare_class": score.rare and target.outcome.class_names[score.rare.label],
+        "next_step": NEXT_STEP.replace("`", "") if score.rare and model.decision is LIKELIEST else None,
         "rows_are": evaluator.rows_are,
         "score_bars": _score_bars(score, classify, "This forest" if model.settings.forest else "This tree"),
-        "classes": _class_rows(confusion_of(values, target)) if classify else [],
+        "classes": [] if given is None else _class_rows(confusion_of(given, target)),
         "residuals": None if classify else _residual_chart(values, target),
         "calibration": _calibration_chart(values, target, labels[0] if len(labels) == 1 else None),
         "copies": evaluator.target.rows_per_case > 1,
@@ -120,9 +124,11 @@ def _rows_as_given(rows: Array, model: Model, given: Target, evaluator: HeldOutE
 
 
 def _score_bars(score: Score, classify: bool, subject: str) -> list[Bar]:
-    """The model's accuracy or error, beside that of a constant guess."""
+    """The model's accuracy or error, beside that of a constant guess; or how much of a rare class it ranks first."""
     if classify:
         figures = [(subject, BLUE, score.value), ("Always guessing the commonest", GREY, score.baseline)]
+        if score.rare is not None:
+            figures = [(f"{subject}'s top tenth", BLUE, score.rare.caught), ("A tenth at random", GREY, TOP_SHARE)]
         return [Bar(label, [(colour, value)], percent(value, 1)) for label, colour, value in figures]
     figures = [(subject, BLUE, score.loss), ("Always guessing the mean", GREY, score.baseline_loss)]
     longest = max(score.loss, score.baseline_loss) or 1

@@ -15,7 +15,8 @@ from whytree.table.matching import places_of
 from whytree.table.schema import Column, Kind, LabelIndex
 from whytree.table.sheet import ReadOptions, Sheet
 from whytree.table.table import Table
-from whytree.table.target import Target, read_target
+from whytree.table.target import Target, read_target, read_weights
+from whytree.workflow.breakdown import Breakdown, breakdown_of
 from whytree.workflow.examples import column_named, require_rows, rows_with_known_target
 from whytree.workflow.novelty import Novelty
 
@@ -88,6 +89,14 @@ def rows_with_answers(
     model: Model, data: Path, target: str | None, reading: ReadOptions, threads: int
 ) -> tuple[Table, Target]:
     """A file's rows whose answer is known, and those answers. The `target` is by default named as in training."""
+    table, answers, _ = rows_with_breakdown(model, data, target, None, reading, threads)
+    return table, answers
+
+
+def rows_with_breakdown(
+    model: Model, data: Path, target: str | None, by: str | None, reading: ReadOptions, threads: int
+) -> tuple[Table, Target, Breakdown | None]:
+    """`rows_with_answers`, and the groups that the column `by` makes of those rows."""
     target = target or model.outcome.name
     if target is None:
         raise WhytreeError("the model's target had no name; say which column it is with --target")
@@ -96,21 +105,27 @@ def rows_with_answers(
     target = column_named(target, sheet)
     weight = _column_in_role(model, sheet, "weight")
     group = _column_in_role(model, sheet, "group")
+    by = by and column_named(by, sheet)
 
-    wanted = _model_columns(model, sheet, target)
+    wanted = _model_columns(model, sheet, target, by)
     wanted.setdefault(target, _target_column(model, target))
     if weight:
         wanted.setdefault(weight, Column(weight, Kind.NUMBER))
     if group:
         wanted.setdefault(group, Column(group, Kind.CATEGORY))
+    if by:
+        wanted.setdefault(by, None)
     typed, _ = typed_columns(sheet, wanted, reading, model.training.conventions)
-    typed = typed.filter(rows_with_known_target(typed[target]))
+    known = rows_with_known_target(typed[target])
+    if weight:  # before rows go, while a message can still give a bad weight's row
+        read_weights(typed[weight].set(~known, 0), typed.height)
+    typed = typed.filter(known)
 
     weights = typed[weight] if weight else None
     groups = typed[group] if group else None
     answers = read_target(typed[target], model.outcome.classes is not None, typed.height, weights, groups)
     table = model.table_for(_under_model_names(model, typed), threads, every_column=True)
-    return table, model.target_for(answers)
+    return table, model.target_for(answers), breakdown_of(by, typed[by], typed.height) if by else None
 
 
 def _categorical(model: Model) -> list[str]:
@@ -125,8 +140,8 @@ def _column_in_role(model: Model, sheet: Sheet, role: str) -> str | None:
     return sheet.cells.columns[place] if place >= 0 else None
 
 
-def _model_columns(model: Model, sheet: Sheet, target: str | None) -> dict[str, Column | None]:
-    """Each of the model's columns, by its name in the sheet."""
+def _model_columns(model: Model, sheet: Sheet, target: str | None, by: str | None = None) -> dict[str, Column | None]:
+    """Each of the model's columns, by its name in the sheet. The column `by` may or may not be one of them."""
     names = sheet.cells.columns
     schema = model.schema
     if target is None and not sheet.headings and model.outcome.name in names and _lacks_a_column(model, names):
@@ -136,6 +151,8 @@ def _model_columns(model: Model, sheet: Sheet, target: str | None) -> dict[str, 
         names = [names[place] for place in places_of(schema.names, names, sheet.source)]
     else:
         names = [name for name in names if name != target]
+        if len(names) > len(schema):
+            names = [name for name in names if name != by]
     if len(names) != len(schema):
         raise WhytreeError(
             f"the model takes {counted(len(schema), 'unnamed column')}, but {sheet.source} has {len(names)}"

@@ -15,6 +15,7 @@ from whytree.table.matching import label_counts, unseen_note
 from whytree.table.schema import Kind
 from whytree.table.table import Table
 from whytree.threads import spans
+from whytree.workflow.drift import FEWEST_ROWS, may_have_drifted, warn_of_drift, watch_of
 
 # A column is named if these shares of its rows are outside its range, or are blank, beyond what training leads one to
 # expect. A new value from the training source is outside the range of n others with a chance of 2 in n. The
@@ -75,9 +76,10 @@ def is_ordinary(model: Model, row: Array) -> bool:
 
 
 def warn_of_novelty(model: Model, table: Table) -> None:
-    """Warn of values outside the training range, and of many more blanks. Matching has told of new categories."""
+    """Warn of values outside the training range, many more blanks, and drift. Matching has told of new categories."""
     rows, step = _sample_of(table)
-    if count_strays(rows, step, table.rows, _expectations_of(model), _NO_COUNTS):
+    may_have_strays = count_strays(rows, step, table.rows, _expectations_of(model), _NO_COUNTS)
+    if may_have_strays or (table.rows >= FEWEST_ROWS and may_have_drifted(model, rows, step)):
         novelty = Novelty(model)
         novelty.add(table)
         novelty.warn_of_strays()
@@ -100,13 +102,17 @@ class Novelty:
         self._expectations = _expectations_of(model)
         self._rows = 0
         self._counts = np.zeros((len(self._expectations), 2), np.int64)  # outside, and blank
+        self._watch = watch_of(model)
+        self._band_counts = np.zeros((len(self._watch.bands), 2), np.int64)
         self._unseen: defaultdict[int, Counter[str]] = defaultdict(Counter)
         self._unseen_rows = Counter[int]()
 
     def add(self, table: Table) -> None:
         self._rows += table.rows
         for rows in spans(table.rows, max(_SAMPLED_ROWS, _BLOCK_CELLS // len(table.schema))):
-            count_strays(table.by_row(rows), 1, len(rows), self._expectations, self._counts)
+            block = table.by_row(rows)
+            count_strays(block, 1, len(rows), self._expectations, self._counts)
+            self._band_counts += self._watch.counts_in(block)
         for column, cells in table.unseen.items():
             counts = label_counts(cells)
             # They became blanks, but have a note of their own.
@@ -119,7 +125,7 @@ class Novelty:
             warn(unseen_note(self._model.schema[column], counts, self._unseen_rows[column]))
 
     def warn_of_strays(self) -> None:
-        """Warn of the columns with many values outside their range, and of those with far more blanks."""
+        """Warn of the columns with many values outside their range, with far more blanks, or that have moved."""
         names = self._model.schema.names
         columns = self._expectations["column"]
         outside, blanks = self._counts.T * self._model.used_columns[columns]
@@ -139,3 +145,4 @@ class Novelty:
         emptier = [quoted(names[column]) for column in columns[has_many_blanks].tolist()]
         if emptier and self._rows > 1:
             warn(f"far more cells are blank than in training, in {listed(emptier)}")
+        warn_of_drift(self._model, self._band_counts, self._rows, already_named=columns[places].tolist())
