@@ -2,7 +2,9 @@
 
 import sys
 import time
+import timeit
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -54,9 +56,8 @@ def main() -> None:
             noted(model.fit, data.X[learned], data.y[learned])
             fitting = time.process_time() - start
             table = model.model_.table_for(data.X[learned], 1, quiet=True)
-            start = time.process_time()
-            bands_of(table, model.model_.used_columns)
-            costs.append((time.process_time() - start) / fitting)
+            keep_bands = partial(bands_of, table, model.model_.used_columns)
+            costs.append(min(timeit.repeat(keep_bands, timer=time.process_time, number=1)) / fitting)
 
             leading = [column for column, _ in leading_columns(model.model_)]
             for size in (size for size in BATCH_SIZES if size <= len(new)):

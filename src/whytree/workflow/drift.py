@@ -13,15 +13,16 @@ from whytree.kernels.checks.ranges import EXPECTATION, count_strays
 from whytree.model.bands import FEWEST_VALUES, category_counts, limits_of
 from whytree.model.conditions import value_text
 from whytree.model.model import Model
+from whytree.table.table import Table
 
 FEWEST_ROWS = 200  # a smaller batch is often one kind of case, and says little about the rest
 
-# A column has moved a long way if this share of the rows would have to move back, beyond what chance explains. For a
-# bell curve that is half a standard deviation, and a population stability index of 0.25, which is the usual alarm.
+# A column has moved a long way if this share of the rows would have to move back. For a bell curve that is half a
+# standard deviation, and a population stability index of 0.25, which is the usual alarm.
 _LONG_WAY = 0.2
-# A sample that shows this much has the whole table counted. Chance is taken off a sample's figure too, and explains
-# about 0.1 of it.
-_WORTH_COUNTING = 0.08
+_STANDARD_ERRORS = 5  # that the gap must also be, since every band of every batch has its chance to reach it
+# A column is counted in full if a sample shows this much, which is one of its standard errors short of a long way.
+_WORTH_COUNTING = 0.16
 _MEAN_GAP = 0.4  # half the mean size of a normal error, in standard errors: what chance adds for each category
 _BAND_DIGITS = 12  # fewer than a float has, so that 3 × 0.1 is shown as 0.3
 
@@ -39,10 +40,10 @@ class Watch:
         self.is_category = self.bands["exact"] & (category_counts(model.schema)[self.bands["column"]] > 0)
         self.matters: Array | None = None  # by column. It is slow to find, so that waits until a column has moved.
         self.columns, self._firsts = np.unique(self.bands["column"], return_index=True)
-        self._sampled_variances = 1 / self.bands["rows"][self._firsts]
-        deviations = np.sqrt(self.shares * (1 - self.shares)) * self.is_category
-        self._chance_gaps = _MEAN_GAP * np.add.reduceat(deviations, self._firsts)
+        self._shares_outside = 1 - self.shares
         self._has_categories = bool(self.is_category.any())
+        deviations = np.sqrt(self.shares * self._shares_outside) * self.is_category
+        self._chance_gaps = _MEAN_GAP * np.add.reduceat(deviations, self._firsts)
         self._expectations = np.zeros(len(self.bands), EXPECTATION)
         self._expectations["column"] = self.bands["column"]
         self._expectations["low"], self._expectations["high"] = limits_of(self.bands)
@@ -53,25 +54,50 @@ class Watch:
         count_strays(rows, step, len(rows), self._expectations, counts)
         return counts
 
+    def counts_in_columns(self, table: Table, columns: Array) -> Array:
+        """`counts_in` for a whole table, as if all but these columns were blank."""
+        counts = np.full((len(self.bands), 2), (0, table.rows), np.int64)
+        for column in columns.tolist():
+            own = slice(*np.searchsorted(self.bands["column"], [column, column + 1]))
+            expectations = self._expectations[own].copy()
+            expectations["column"] = 0
+            values = table.column(column)[:, None]
+            values.setflags(write=False)  # or the kernel would be compiled again
+            counts[own] = 0
+            count_strays(values, 1, table.rows, expectations, counts[own])
+        return counts
+
     def gaps(self, counts: Array, n_rows: int) -> tuple[Array, Array]:
         """By band, how far its share has risen since training, and how many values that is judged by."""
         n_values = np.maximum(n_rows - counts[:, 1], 1)
-        return 1 - self.shares - counts[:, 0] / n_values, n_values
+        return self._shares_outside - counts[:, 0] / n_values, n_values
 
     def distances(self, gaps: Array, n_values: Array) -> Array:
-        """For each of `columns`, the share of its rows that have moved, beyond what chance explains.
+        """For each of `columns`, the share of its rows that have moved.
 
-        That is its widest gap, as in the Kolmogorov-Smirnov test, or the total variation of its categories.
+        That is its widest gap, as in the Kolmogorov-Smirnov test, or the total variation of its categories less what
+        chance would add to that.
         """
         sizes = np.abs(gaps)
         distances = np.maximum.reduceat(sizes, self._firsts)
-        # This is two standard errors of a gap, or more.
-        noise = np.sqrt(1 / n_values[self._firsts] + self._sampled_variances)
-        if self._has_categories:
-            of_the_rest = np.abs(np.add.reduceat(gaps * self.is_category, self._firsts))
-            variations = (np.add.reduceat(sizes * self.is_category, self._firsts) + of_the_rest) / 2
-            distances = np.maximum(distances, variations - self._chance_gaps * noise)
-        return np.asarray(distances - noise)
+        if not self._has_categories:
+            return distances
+        of_the_rest = np.abs(np.add.reduceat(gaps * self.is_category, self._firsts))
+        variations = (np.add.reduceat(sizes * self.is_category, self._firsts) + of_the_rest) / 2
+        return np.maximum(distances, variations - self._chance_gaps * self._noise(n_values))
+
+    def moved(self, counts: Array, n_rows: int) -> list[int]:
+        """The columns that have moved a long way in a whole table, furthest first."""
+        gaps, n_values = self.gaps(counts, n_rows)
+        distances = self.distances(gaps, n_values)
+        standard_errors = self._noise(n_values) / 2  # at most
+        has_moved = distances > np.maximum(_LONG_WAY, _STANDARD_ERRORS * standard_errors)
+        has_moved &= n_values[self._firsts] >= FEWEST_VALUES
+        return self.columns[has_moved][np.argsort(-distances[has_moved], kind="stable")].tolist()
+
+    def _noise(self, n_values: Array) -> Array:
+        """For each of `columns`, the standard error of a gap, over the standard deviation of one row."""
+        return np.asarray(np.sqrt(1 / n_values[self._firsts] + 1 / self.bands["rows"][self._firsts]))
 
 
 _watches: WeakKeyDictionary[Model, Watch] = WeakKeyDictionary()
@@ -85,32 +111,30 @@ def watch_of(model: Model) -> Watch:
     return watch
 
 
-def may_have_drifted(model: Model, rows: Array, step: int) -> bool:
-    """Whether every `step`th of these rows shows enough of a change for their whole table to be counted."""
+def has_drifted(model: Model, table: Table, rows: Array, step: int) -> bool:
+    """Whether a column has moved that may matter. Every `step`th of `rows` is a sample that says which to count."""
     watch = watch_of(model)
     if not len(watch.bands):
         return False
     n_seen = -(-len(rows) // step)
     distances = watch.distances(*watch.gaps(watch.counts_in(rows, step), n_seen))
+    suspects = watch.columns[distances > _WORTH_COUNTING]
     if watch.matters is not None:
-        distances = distances * watch.matters[watch.columns]
-    return bool(distances.max() > _WORTH_COUNTING)
+        suspects = suspects[watch.matters[suspects]]
+    return bool(len(suspects) and watch.moved(watch.counts_in_columns(table, suspects), table.rows))
 
 
 def warn_of_drift(model: Model, counts: Array, n_rows: int, already_named: Collection[int]) -> None:
-    """Warn of the columns that matter and have moved, furthest first. The `counts` are those of a whole table."""
+    """Warn of the columns that matter and have moved. The `counts` are those of a whole table."""
     watch = watch_of(model)
     if n_rows < FEWEST_ROWS or not len(watch.bands):
         return
-    gaps, n_values = watch.gaps(counts, n_rows)
-    gaps[n_values < FEWEST_VALUES] = 0
-    distances = watch.distances(gaps, n_values)
-    order = np.argsort(-distances, kind="stable")
-    moved = [column for column in watch.columns[order[distances[order] > _LONG_WAY]] if column not in already_named]
+    moved = [column for column in watch.moved(counts, n_rows) if column not in already_named]
     if not moved:
         return
     if watch.matters is None:
         watch.matters = shares_beyond_chance(model) >= MIN_SHARE
+    gaps, _ = watch.gaps(counts, n_rows)
     changes = [_change_in(model, column, gaps) for column in moved if watch.matters[column]]
     if changes:
         subject = "a column that matters has" if len(changes) == 1 else "columns that matter have"

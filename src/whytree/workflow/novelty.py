@@ -15,7 +15,7 @@ from whytree.table.matching import label_counts, unseen_note
 from whytree.table.schema import Kind
 from whytree.table.table import Table
 from whytree.threads import spans
-from whytree.workflow.drift import FEWEST_ROWS, may_have_drifted, warn_of_drift, watch_of
+from whytree.workflow.drift import FEWEST_ROWS, has_drifted, warn_of_drift, watch_of
 
 # A column is named if these shares of its rows are outside its range, or are blank, beyond what training leads one to
 # expect. A new value from the training source is outside the range of n others with a chance of 2 in n. The
@@ -79,7 +79,7 @@ def warn_of_novelty(model: Model, table: Table) -> None:
     """Warn of values outside the training range, many more blanks, and drift. Matching has told of new categories."""
     rows, step = _sample_of(table)
     may_have_strays = count_strays(rows, step, table.rows, _expectations_of(model), _NO_COUNTS)
-    if may_have_strays or (table.rows >= FEWEST_ROWS and may_have_drifted(model, rows, step)):
+    if may_have_strays or (table.rows >= FEWEST_ROWS and has_drifted(model, table, rows, step)):
         novelty = Novelty(model)
         novelty.add(table)
         novelty.warn_of_strays()
@@ -130,6 +130,8 @@ class Novelty:
         columns = self._expectations["column"]
         outside, blanks = self._counts.T * self._model.used_columns[columns]
         places = np.flatnonzero(outside > self._rows * self._expectations["max_outside"])
+        mostly_outside = columns[places][2 * outside[places] > self._rows]  # of which the note on ranges says enough
+        warn_of_drift(self._model, self._band_counts, self._rows, already_named=mostly_outside.tolist())
         strayed = [
             f"{quoted(names[column])} ({outside[place]:,} outside {range_text(self._model, column)})"
             for place, column in zip(places[:_MAX_NAMED], columns[places[:_MAX_NAMED]].tolist(), strict=True)
@@ -145,4 +147,3 @@ class Novelty:
         emptier = [quoted(names[column]) for column in columns[has_many_blanks].tolist()]
         if emptier and self._rows > 1:
             warn(f"far more cells are blank than in training, in {listed(emptier)}")
-        warn_of_drift(self._model, self._band_counts, self._rows, already_named=columns[places].tolist())
