@@ -42,6 +42,7 @@ def model(request):
         pl.col("rate").replace(0.1, 0.7),
         pl.col("plan").replace(list("abcde"), list("fghij")),
         ~pl.col("active"),
+        pl.lit("a").alias("plan"),
     ],
     ids=lambda change: change.meta.output_name(),
 )
@@ -59,6 +60,7 @@ def test_ordinary_rows_and_columns_that_do_not_matter_get_no_note(model):
     new = accounts(3000, seed=1)
     assert drift_notes(model.predict, new.with_columns(pl.col("noise") / 9)) == []
     assert drift_notes(model.predict, new.with_columns(pl.col("rate").cast(pl.Float32))) == []
+    assert drift_notes(model.predict, new.with_columns(limit=9000.0)) == []
     half_blank = pl.when(pl.col("noise") < 0.6).then("limit")
     assert drift_notes(model.predict, new.with_columns(half_blank)) == []
 

@@ -6,7 +6,6 @@ from whytree.model.decision import LIKELIEST
 from whytree.model.model import Model
 from whytree.model.scores import TOP_SHARE, Judged, RareClass, Score, differ, score_of
 from whytree.model.thresholds import Flagging, class_to_catch, costs_by_row, costs_of, flagging_by
-from whytree.table.target import Outcome
 
 NEXT_STEP = (
     "To catch a rare class, choose a threshold: `whytree evaluate` shows what each would catch, flag and cost, and "
@@ -43,9 +42,9 @@ def score_sentence(score: Score, classify: bool) -> str:
     )
 
 
-def rare_class_sentence(rare: RareClass, outcome: Outcome) -> str:
+def rare_class_sentence(rare: RareClass, names: list[str]) -> str:
     """A sentence on how much of a rare class the model puts at the top."""
-    name = quoted(outcome.class_names[rare.label])
+    name = quoted(names[rare.label])
     best = f", and no tenth could hold over {percent(TOP_SHARE / rare.rate)}" if rare.rate > TOP_SHARE else ""
     return (
         f"The tenth of rows that it ranks likeliest to be {name} holds {percent(rare.caught)} of the {name} rows "
@@ -55,7 +54,7 @@ def rare_class_sentence(rare: RareClass, outcome: Outcome) -> str:
 
 def flagging_of(model: Model, judged: Judged | None) -> Flagging | None:
     """What the model's decision rule, if it has one, does on the rows that its score comes from."""
-    label = None if judged is None or model.decision is LIKELIEST else class_to_catch(model)
+    label = None if judged is None or model.decision == LIKELIEST else class_to_catch(model)
     if judged is None or label is None:
         return None
     predictions, target = judged.scored()
@@ -86,15 +85,15 @@ def score_sentences(model: Model, judged: Judged | None = None) -> list[str]:
     if model.score is None:
         return []
     rare = model.score.rare
-    sentences = [] if rare is None else [rare_class_sentence(rare, model.outcome)]
+    sentences = [] if rare is None else [rare_class_sentence(rare, model.outcome.class_names)]
     sentences.append(score_sentence(model.score, model.outcome.classes is not None))
-    if model.decision is not LIKELIEST:
+    if model.decision != LIKELIEST:
         sentences.append(_rule_sentence(model, judged))
     if model.score.time is not None:
         sentences.append("That is what to expect of the rows that come next. The model itself learned from every row.")
     elif contrast := later_contrast(model):
         sentences.append(contrast)
-    if rare is not None and model.decision is LIKELIEST:
+    if rare is not None and model.decision == LIKELIEST:
         sentences.append(NEXT_STEP)
     return sentences
 

@@ -73,7 +73,7 @@ def quality_facts(
     return {
         "score": score,
         "rare_class": score.rare and target.outcome.class_names[score.rare.label],
-        "next_step": NEXT_STEP.replace("`", "") if score.rare and model.decision is LIKELIEST else None,
+        "next_step": NEXT_STEP.replace("`", "") if score.rare and model.decision == LIKELIEST else None,
         "rows_are": evaluator.rows_are,
         "score_bars": _score_bars(score, classify, "This forest" if model.settings.forest else "This tree"),
         "classes": [] if given is None else _class_rows(confusion_of(given, target)),

@@ -13,6 +13,7 @@ from whytree.kernels.checks.ranges import EXPECTATION, count_strays
 from whytree.model.bands import FEWEST_VALUES, category_counts, limits_of
 from whytree.model.conditions import value_text
 from whytree.model.model import Model
+from whytree.table.schema import Kind
 from whytree.table.table import Table
 
 FEWEST_ROWS = 200  # a smaller batch is often one kind of case, and says little about the rest
@@ -124,24 +125,47 @@ def has_drifted(model: Model, table: Table, rows: Array, step: int) -> bool:
     return bool(len(suspects) and watch.moved(watch.counts_in_columns(table, suspects), table.rows))
 
 
-def warn_of_drift(model: Model, counts: Array, n_rows: int, already_named: Collection[int]) -> None:
-    """Warn of the columns that matter and have moved. The `counts` are those of a whole table."""
-    watch = watch_of(model)
-    if n_rows < FEWEST_ROWS or not len(watch.bands):
-        return
-    moved = [column for column in watch.moved(counts, n_rows) if column not in already_named]
-    if not moved:
-        return
-    if watch.matters is None:
-        watch.matters = shares_beyond_chance(model) >= MIN_SHARE
-    gaps, _ = watch.gaps(counts, n_rows)
-    changes = [_change_in(model, column, gaps) for column in moved if watch.matters[column]]
-    if changes:
-        subject = "a column that matters has" if len(changes) == 1 else "columns that matter have"
-        warn(
-            f"in these {counted(n_rows, 'row')}, {subject} moved a long way since training, so the model's score may "
-            f"no longer hold: {listed(changes)}"
-        )
+class Drift:
+    """Counts the rows in each of a model's bands, over all the batches of a table."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._watch = watch_of(model)
+        self._rows = 0
+        self._counts = np.zeros((len(self._watch.bands), 2), np.int64)
+        # A number that is the same in every row was set or chosen, as for a partial dependence plot, and has not
+        # drifted. These columns are so until a row shows otherwise. All zeros is more often a broken feed.
+        self._held = self._watch.columns[model.schema.is_kind(Kind.NUMBER)[self._watch.columns]]
+        self._first_row = np.empty(0)
+
+    def add(self, rows: Array) -> None:
+        """Count a block of rows, as `Table.by_row` gives it."""
+        if not self._rows:
+            self._first_row = rows[0].copy()
+            self._held = self._held[self._first_row[self._held] != 0]
+        self._held = self._held[(rows[:, self._held] == self._first_row[self._held]).all(axis=0)]
+        self._counts += self._watch.counts_in(rows)
+        self._rows += len(rows)
+
+    def warn(self, already_named: Collection[int]) -> None:
+        """Warn of the columns that matter and have moved."""
+        watch = self._watch
+        if self._rows < FEWEST_ROWS or not len(watch.bands):
+            return
+        excused = {*already_named, *self._held.tolist()}
+        moved = [column for column in watch.moved(self._counts, self._rows) if column not in excused]
+        if not moved:
+            return
+        if watch.matters is None:
+            watch.matters = shares_beyond_chance(self._model) >= MIN_SHARE
+        gaps, _ = watch.gaps(self._counts, self._rows)
+        changes = [_change_in(self._model, column, gaps) for column in moved if watch.matters[column]]
+        if changes:
+            subject = "a column that matters has" if len(changes) == 1 else "columns that matter have"
+            warn(
+                f"in these {counted(self._rows, 'row')}, {subject} moved a long way since training, so the model's "
+                f"score may no longer hold: {listed(changes)}"
+            )
 
 
 def _change_in(model: Model, place: int, gaps: Array) -> str:

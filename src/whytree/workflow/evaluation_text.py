@@ -56,9 +56,11 @@ def _sentences(evaluation: "Evaluation") -> list[str]:
     model = evaluation.model
     score = evaluation.score
     classify = evaluation.confusion is not None
-    sentences = [] if score.rare is None else [rare_class_sentence(score.rare, model.outcome)]
+    sentences = []
+    if score.rare is not None and evaluation.confusion is not None:
+        sentences.append(rare_class_sentence(score.rare, evaluation.confusion.names))
     sentences.append(score_sentence(score, classify))
-    if model.decision is not LIKELIEST:
+    if model.decision != LIKELIEST:
         sentences.append("That accuracy and the table of classes follow the decision rule.")
     sentences.append(_other_figures(evaluation))
     if evaluation.flattering is not None:

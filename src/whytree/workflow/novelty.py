@@ -15,7 +15,7 @@ from whytree.table.matching import label_counts, unseen_note
 from whytree.table.schema import Kind
 from whytree.table.table import Table
 from whytree.threads import spans
-from whytree.workflow.drift import FEWEST_ROWS, has_drifted, warn_of_drift, watch_of
+from whytree.workflow.drift import FEWEST_ROWS, Drift, has_drifted
 
 # A column is named if these shares of its rows are outside its range, or are blank, beyond what training leads one to
 # expect. A new value from the training source is outside the range of n others with a chance of 2 in n. The
@@ -102,8 +102,7 @@ class Novelty:
         self._expectations = _expectations_of(model)
         self._rows = 0
         self._counts = np.zeros((len(self._expectations), 2), np.int64)  # outside, and blank
-        self._watch = watch_of(model)
-        self._band_counts = np.zeros((len(self._watch.bands), 2), np.int64)
+        self._drift = Drift(model)
         self._unseen: defaultdict[int, Counter[str]] = defaultdict(Counter)
         self._unseen_rows = Counter[int]()
 
@@ -112,7 +111,7 @@ class Novelty:
         for rows in spans(table.rows, max(_SAMPLED_ROWS, _BLOCK_CELLS // len(table.schema))):
             block = table.by_row(rows)
             count_strays(block, 1, len(rows), self._expectations, self._counts)
-            self._band_counts += self._watch.counts_in(block)
+            self._drift.add(block)
         for column, cells in table.unseen.items():
             counts = label_counts(cells)
             # They became blanks, but have a note of their own.
@@ -131,7 +130,7 @@ class Novelty:
         outside, blanks = self._counts.T * self._model.used_columns[columns]
         places = np.flatnonzero(outside > self._rows * self._expectations["max_outside"])
         mostly_outside = columns[places][2 * outside[places] > self._rows]  # of which the note on ranges says enough
-        warn_of_drift(self._model, self._band_counts, self._rows, already_named=mostly_outside.tolist())
+        self._drift.warn(already_named=mostly_outside.tolist())
         strayed = [
             f"{quoted(names[column])} ({outside[place]:,} outside {range_text(self._model, column)})"
             for place, column in zip(places[:_MAX_NAMED], columns[places[:_MAX_NAMED]].tolist(), strict=True)
