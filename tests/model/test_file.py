@@ -85,7 +85,6 @@ def test_a_cut_or_flipped_file_is_refused_or_unharmed(saved):
     assert refused > 150
 
 
-@pytest.mark.filterwarnings("ignore:.*moved a long way")
 def test_arrays_altered_behind_a_good_checksum_are_refused_or_safe_to_use(saved):
     path, X, _ = saved
     random = np.random.default_rng(0)
