@@ -101,9 +101,7 @@ class Estimator(BaseEstimator):
 
             values, y, sample_weight = computed_together(values, y, sample_weight)
         target = self.model_.target_for(read_target(y, self._classify, len(values), sample_weight))
-        if self._classify:
-            return float(np.average(self.model_.decision.labels(values) == target.values, weights=target.weights))
-        return score_of(values, target, "given").value
+        return score_of(values, target, "given", self.model_.labels(values)).value
 
     def read_table(self, path: str | os.PathLike[str], **options: Any) -> "pl.DataFrame":
         """The model's columns from a file of new rows, read as `whytree predict` reads them.

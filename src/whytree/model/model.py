@@ -14,6 +14,7 @@ from whytree.features.feature import Features
 from whytree.features.fields import Fields
 from whytree.features.one_hot import OneHotGroup
 from whytree.kernels.layout import PackedTrees
+from whytree.model.bands import NO_BANDS
 from whytree.model.calibration import Calibration
 from whytree.model.decision import LIKELIEST, DecisionRule
 from whytree.model.deferred import Deferred
@@ -59,6 +60,7 @@ class Training:
     time: int | None = None  # the column by which some of its rows were judged as later than others
     is_in_time: bool = False  # whether all of its validation was on such rows
     is_mimic: bool = False  # whether its answers were a forest's, and not the true ones
+    bands: Array = field(default_factory=lambda: NO_BANDS)  # BAND: how its columns were spread
 
     def outside(self, values: Array, columns: int | slice = slice(None)) -> Array:
         """Whether each value, of one column or by row and column, is beyond its column's range."""
@@ -284,13 +286,17 @@ class Model:
     def answer_for(self, row: Array) -> Array:
         """The answer for one row, as `Table.by_row` would give it, without the cost of a Table."""
         mean, top = self.walker.mean_for_row(row, self.settings.voting == "hard")
-        if self.calibration is not None or self.outcome.classes is None or self.decision is not LIKELIEST:
+        if self.calibration is not None or self.outcome.classes is None or self.decision != LIKELIEST:
             return self.answers(self.calibrated(mean))
         return self.outcome.classes[top : top + 1].copy()
 
     def answers(self, values: Array) -> Array:
         """The class or number that each row of `values` stands for."""
         return values[:, 0] if self.outcome.classes is None else self.outcome.classes[self.decision.labels(values)]
+
+    def labels(self, values: Array) -> Array | None:
+        """The place of the class that each row of `values` is given, among the model's own; None for numbers."""
+        return None if self.outcome.classes is None else self.decision.labels(values[:, : self.outcome.width])
 
     def learned_from(self, table: Table, threads: int) -> bool:
         """Whether these are the training rows, in any order. The table must have every column, as for `overlaps`."""
