@@ -130,3 +130,9 @@ def test_the_command_gives_the_librarys_ranges(whytree, options):
     table.with_columns(pl.col("y") > 0).write_csv("classes.csv")
     whytree("fit classes.csv --target y -o c")
     assert "probabilities and not ranges" in whytree("predict c classes.csv --interval 0.9").err
+
+
+def test_they_are_the_same_on_any_number_of_threads():
+    X, y = skewed(500, seed=0)
+    one, three = (RandomForestRegressor(30, n_jobs=jobs).fit(X, y).predict_interval(X) for jobs in (1, 3))
+    assert one.tobytes() == three.tobytes()

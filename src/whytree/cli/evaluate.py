@@ -36,7 +36,7 @@ def evaluate(
       whytree evaluate loans.whytree last-year.csv
       whytree evaluate loans.whytree last-year.csv --cost bad=5 --by sex
     """
-    from whytree.model.decision import cost_rule
+    from whytree.model.decision import costs_by_class
     from whytree.model.file import load_model
     from whytree.workflow.evaluating import evaluation_of
     from whytree.workflow.new_rows import rows_with_breakdown
@@ -44,9 +44,10 @@ def evaluate(
     threads = thread_count(n_jobs)
     with progress("Reading"):
         fitted = load_model(model)
-        by_costs = cost_rule(fitted.outcome, options.by_class(cost, "--cost")) if cost else None
-        if decision := options.decision_among(threshold, None, fitted.outcome) or by_costs:
+        prices = costs_by_class(fitted.outcome, options.by_class(cost, "--cost")) if cost else None
+        # Given both, the threshold decides and the costs only put a price on it.
+        if decision := options.decision_among(threshold, None if threshold else cost, fitted.outcome):
             fitted = replace(fitted, decision=decision)
         table, truth, breakdown = rows_with_breakdown(fitted, data, target, by, reading, threads)
-        evaluation = evaluation_of(fitted, table, truth, threads, breakdown, by_costs.costs if by_costs else None)
+        evaluation = evaluation_of(fitted, table, truth, threads, breakdown, prices)
     print(json.dumps(evaluation.to_dict(), indent=2) if as_json else evaluation)

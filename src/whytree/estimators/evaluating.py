@@ -7,7 +7,7 @@ import numpy as np
 
 from whytree.errors import WhytreeError
 from whytree.estimators.base import Estimator
-from whytree.model.decision import cost_rule
+from whytree.model.decision import costs_by_class
 from whytree.table.frames import frame_of, is_dask
 from whytree.table.matching import places_of
 from whytree.workflow.breakdown import Breakdown, breakdown_of
@@ -37,7 +37,7 @@ class Evaluating(Estimator):
         model = self._model()
         if any(map(is_dask, (X, y, by, sample_weight, groups))):
             raise WhytreeError("evaluate does not take a Dask table; compute it, or a sample of it, first")
-        prices = None if costs is None else cost_rule(model.outcome, costs).costs
+        prices = None if costs is None else costs_by_class(model.outcome, costs)
         table, target = self._table_with_answers(X, y, sample_weight, groups)
         breakdown = None if by is None else _breakdown(X, by)
         return evaluation_of(model, table, target, self._threads(), breakdown, prices)

@@ -41,6 +41,7 @@ class Explanation:
     def to_dict(self) -> dict[str, Any]:
         """Its fields and its text, as values that JSON can hold."""
         data = asdict(self)
+        del data["interval_text"]  # which is part of the text
         cautions = [caution | {"columns": list(caution["columns"])} for caution in data["cautions"]]
         interval = self.interval and list(self.interval)
         return data | {"reasons": list(data["reasons"]), "cautions": cautions, "interval": interval, "text": str(self)}

@@ -65,7 +65,13 @@ def threshold_rule(outcome: Outcome, label: Any, threshold: Any) -> FromThreshol
 
 
 def cost_rule(outcome: Outcome, costs: Mapping[Any, Any]) -> DecisionRule:
-    """The rule for the costs that a user gave by class, which are checked. Any other class costs 1."""
+    """The rule for the costs that a user gave by class. Equal costs give the likeliest class."""
+    by_class = costs_by_class(outcome, costs)
+    return ByCosts(by_class) if len(set(by_class)) > 1 else LIKELIEST
+
+
+def costs_by_class(outcome: Outcome, costs: Mapping[Any, Any]) -> tuple[float, ...]:
+    """The cost of missing each class, from those that a user gave, which are checked. Any other class costs 1."""
     if not isinstance(costs, Mapping):
         raise WhytreeError(f'costs are a dict by class, such as {{"bad": 5}}, and not {costs!r}')
     _need_classes(outcome)
@@ -75,7 +81,7 @@ def cost_rule(outcome: Outcome, costs: Mapping[Any, Any]) -> DecisionRule:
         if not _is_number(cost) or not 0 < cost < math.inf:
             raise WhytreeError(f"the cost of missing {quoted(label)} must be a number above 0, and not {cost!r}")
         by_class[place] = float(cost)
-    return ByCosts(tuple(by_class)) if len(set(by_class)) > 1 else LIKELIEST
+    return tuple(by_class)
 
 
 def carried_over(rule: DecisionRule, old: Outcome, new: Outcome) -> DecisionRule:

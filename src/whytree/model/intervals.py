@@ -69,9 +69,10 @@ class SpreadWalker:
     """
 
     def __init__(self, packs: Sequence[PackedTrees], features: Features, forest: bool) -> None:
-        first = packs[0].leaf_stats["value"]
-        self._origin = float(np.median(first))
-        self._unit = float(max(np.abs(first - self._origin).max(), packs[0].moments[:, 1].max())) or 1.0
+        first = trees_of(packs[0], 1)[0]  # and not the first pack, whose size depends on the number of threads
+        values = first.leaf_stats["value"]
+        self._origin = float(np.median(values))
+        self._unit = float(max(np.abs(values - self._origin).max(), first.moments[:, 1].max())) or 1.0
         self._walker = Walker([self._with_squares(packed, forest) for packed in packs], 2, features)
 
     def estimates(self, table: Table, threads: int) -> Estimates:
