@@ -13,7 +13,7 @@ import tables
 
 from whytree.errors import noted
 from whytree.explain.gains import leading_columns
-from whytree.model.bands import bands_of
+from whytree.model.bands import deferred_bands
 
 BATCH_SIZES = (200, 500, 2000, 10_000)
 BATCHES = 20  # of each size
@@ -56,7 +56,7 @@ def main() -> None:
             noted(model.fit, data.X[learned], data.y[learned])
             fitting = time.process_time() - start
             table = model.model_.table_for(data.X[learned], 1, quiet=True)
-            keep_bands = partial(bands_of, table, model.model_.used_columns)
+            keep_bands = partial(deferred_bands, table, lambda used=model.model_.used_columns: used)
             costs.append(min(timeit.repeat(keep_bands, timer=time.process_time, number=1)) / fitting)
 
             leading = [column for column, _ in leading_columns(model.model_)]

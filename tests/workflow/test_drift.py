@@ -94,7 +94,7 @@ def test_time_may_move_on():
 
 def test_bands_hold_true_shares_and_no_rare_value(model):
     table = model.model_.table_for(accounts(2000), 1)
-    bands = model.model_.training.bands
+    bands = model.model_.training.bands.get()
     assert len(bands) > 15
     for band, low, high in zip(bands, *limits_of(bands), strict=True):
         values = table.column(band["column"])

@@ -11,7 +11,7 @@ from whytree.arrays import Array
 from whytree.errors import WhytreeError
 from whytree.estimators.loading import estimator_of
 from whytree.model.builder import Leaves, TreeBuilder
-from whytree.model.model import RANGE, Model, Training
+from whytree.model.model import NO_ROW_HASHES, RANGE, Model, Training
 from whytree.model.settings import Settings
 from whytree.model.tree import Tree, pack_trees
 from whytree.table.schema import Column, Schema, unnamed_numbers
@@ -44,7 +44,7 @@ def from_sklearn(fitted: Any) -> Any:
     drawn = getattr(fitted, "bootstrap", False)
     weighted = not drawn and not np.array_equal(sources[0].n_node_samples, sources[0].weighted_n_node_samples)
     roles = {"weight": ""} if weighted and getattr(fitted, "class_weight", None) is None else {}
-    training = Training(rows, _ranges(sources, len(schema)), "", np.empty(0, np.int64), roles)
+    training = Training(rows, _ranges(sources, len(schema)), "", NO_ROW_HASHES, roles)
     return estimator_of(Model(schema, Outcome(None, classes), (packed,), _settings(fitted), {}, training))
 
 

@@ -36,7 +36,7 @@ from whytree.model.calibration import Calibration
 from whytree.model.deferred import Deferred, settled
 from whytree.model.finishing import finished
 from whytree.model.intervals import NO_INTERVALS, Intervals
-from whytree.model.model import RANGE, Model, Training
+from whytree.model.model import NO_ROW_HASHES, RANGE, Model, Training
 from whytree.model.patterns import deferred_groups
 from whytree.model.scores import Judged, Score, held_out_score
 from whytree.model.settings import Settings
@@ -354,7 +354,7 @@ def _training(context: TrainingContext) -> Training:
         rows=context.rows,
         ranges=ranges,
         fingerprint=context.coded.fingerprint,
-        row_hashes=np.empty(0, np.int64),
+        row_hashes=NO_ROW_HASHES,
         roles=dict(context.target.names),
         one_hot=deferred_groups(context.coded),
         time=None if context.timeline is None else context.timeline.column,

@@ -1,17 +1,19 @@
 """How a model's columns were spread in training: a few bands of each, and how many sampled rows fell in them."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from whytree.arrays import Array
+from whytree.model.deferred import Deferred, settled
 from whytree.table.schema import Kind, Schema
 from whytree.table.table import Table
 
 # A band is the values up to `high`, or just that one value if it is `exact`. Of the sampled `rows` that are not blank
 # in its column, so many are `inside` it.
 BAND = np.dtype([("column", "i8"), ("high", "f8"), ("exact", "?"), ("inside", "i8"), ("rows", "i8")])
-NO_BANDS = np.empty(0, BAND)
+NO_BANDS: Deferred[Array] = settled(np.empty(0, BAND))
 
 FEWEST_VALUES = 100  # of a column that are not blank: the shares of fewer are too rough to compare
 _FEWEST_SAMPLED = 200
@@ -28,19 +30,26 @@ _MOST_CATEGORIES = 12  # of a column, the commonest first, that have a band each
 _FLOAT32_ROUNDING = 2.0**-22  # as a share of a value, and doubled for safety
 
 
-def bands_of(table: Table, is_wanted: Array) -> Array:
-    """The bands of the wanted columns, in order of column. Dates and texts have none, and nor has a small table."""
-    schema = table.schema
+def deferred_bands(table: Table, wanted: Callable[[], Array]) -> Deferred[Array]:
+    """The bands of the columns that `wanted` flags, in order of column. A small table has none."""
     n_sampled = min(max(_FEWEST_SAMPLED, table.rows // _ROWS_FOR_EACH_SAMPLED), _MOST_SAMPLED)
-    n_sampled = min(n_sampled, _MOST_CELLS // len(schema))
+    n_sampled = min(n_sampled, _MOST_CELLS // len(table.schema))
+    if min(table.rows, n_sampled) < _FEWEST_SAMPLED:
+        return NO_BANDS
+    rows = table.by_row((np.arange(n_sampled) * _GOLDEN_RATIO % 1 * table.rows).astype(np.int64))
+    schema = table.schema.without_texts()
+    return Deferred(lambda: _bands_of(rows, schema, wanted()))
+
+
+def _bands_of(rows: Array, schema: Schema, is_wanted: Array) -> Array:
+    """The bands that a sample of rows gives the wanted columns. Dates and texts have none."""
     if not schema.all_numbers:
         is_wanted = is_wanted & [not column.is_date and column.kind != Kind.TEXT for column in schema.columns]
     columns = is_wanted.nonzero()[0]
-    if min(table.rows, n_sampled) < _FEWEST_SAMPLED or not len(columns):
-        return NO_BANDS
+    if not len(columns):
+        return NO_BANDS.get()
 
-    rows = (np.arange(n_sampled) * _GOLDEN_RATIO % 1 * table.rows).astype(np.int64)
-    sample = table.by_row(rows).T[columns]
+    sample = rows.T[columns]
     sample.sort(axis=1)  # which puts the blanks last
     n_values = np.isfinite(sample).sum(axis=1)
     bands = _quantile_bands(sample, n_values)

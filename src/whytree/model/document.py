@@ -48,9 +48,9 @@ def arrays_of(model: Model) -> dict[str, Array]:
     arrays = to_plain(model.trees)
     for name in RANGE.names or ():
         arrays[f"column_{name}"] = model.training.ranges[name]
-    arrays[_ROW_HASHES] = model.training.row_hashes
+    arrays[_ROW_HASHES] = model.training.row_hashes.get()
     for name in BAND.names or ():
-        arrays[f"band_{name}"] = model.training.bands[name]
+        arrays[f"band_{name}"] = model.training.bands.get()[name]
     return arrays
 
 
@@ -73,13 +73,13 @@ def document_of(model: Model) -> Json:
             "roles": model.training.roles,
             "one_hot": [group._asdict() for group in model.training.one_hot.get()],
             "relations": describe_relations(model.training.relations.get()),
-            _ROW_HASHES: len(model.training.row_hashes),
+            _ROW_HASHES: len(model.training.row_hashes.get()),
             **asdict(model.training.conventions),
             "first_reader": model.training.saved_by_0_1_0,
             "time": model.training.time,
             "in_time": model.training.is_in_time,
             "mimic": model.training.is_mimic,
-            "bands": len(model.training.bands),
+            "bands": len(model.training.bands.get()),
         },
         "score": model.score and asdict(model.score),
         "intervals": (intervals := model.intervals.get()) and asdict(intervals),
@@ -264,7 +264,7 @@ def _read_training(described: Json, read: Read, schema: Schema) -> Training:
         rows=_typed(described["rows"], int),
         ranges=ranges,
         fingerprint=_typed(described["fingerprint"], str),
-        row_hashes=read(_ROW_HASHES, n_row_hashes),
+        row_hashes=settled(read(_ROW_HASHES, n_row_hashes)),
         roles={role: _typed(roles[role], str) for role in ("weight", "group") if role in roles},
         conventions=conventions,
         one_hot=read_groups(described.get("one_hot", []), schema),
@@ -273,13 +273,13 @@ def _read_training(described: Json, read: Read, schema: Schema) -> Training:
         time=time,
         is_in_time=is_in_time,
         is_mimic=_typed(described.get("mimic", False), bool),
-        bands=_read_bands(read, _typed(described.get("bands", 0), int), schema),
+        bands=settled(_read_bands(read, _typed(described.get("bands", 0), int), schema)),
     )
 
 
 def _read_bands(read: Read, count: int, schema: Schema) -> Array:
     if not count:
-        return NO_BANDS
+        return NO_BANDS.get()
     fields = {name: read(f"band_{name}", count) for name in BAND.names or ()}
     bands = np.empty(count, BAND)
     for name, values in fields.items():

@@ -1,11 +1,13 @@
 """Make a freshly learned model ready to hand over: it keeps no more of its table than its answers need."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from whytree.arrays import Array
-from whytree.model.bands import bands_of
+from whytree.model.bands import deferred_bands
+from whytree.model.deferred import Deferred
 from whytree.model.model import Model
 from whytree.model.patterns import deferred_relations
 from whytree.model.splits import features_split_on, renumber_features
@@ -21,13 +23,19 @@ def finished(model: Model, table: Table, unasked: Array) -> Model:
     do not go together. It forgets every text, each word that it never asks about, and the categories of each column
     that it never asks about, since those could be people's names. Its trees are changed in place.
     """
-    # A forest uses nearly every column, and is slow to say which.
-    bands = bands_of(table, np.ones(len(model.schema), bool) if model.settings.forest else model.used_columns)
     if not model.schema.all_numbers or unasked.any():
         model = replace(model, schema=_with_only_what_is_used(model, unasked))
     few = hashed_excerpt(table)
+    if few.rows == table.rows:  # which may be the user's own array, and change before it is needed
+        few = replace(few, values=few.values.copy())
+    # A forest uses nearly every column, and is slow to say which.
+    bands = deferred_bands(
+        table, lambda: np.ones(len(model.schema), bool) if model.settings.forest else model.used_columns
+    )
     relations = deferred_relations(table, few, lambda: (model.fields, model.used_columns))
-    row_hashes = row_hashes_of(few, model.schema.forgotten_columns)
+    row_hashes = Deferred(partial(row_hashes_of, few, model.schema.forgotten_columns))
+    if table.schema.text_columns:
+        row_hashes.get()  # now, so that the texts are let go
     training = replace(model.training, row_hashes=row_hashes, relations=relations, bands=bands)
     return replace(model, training=training)
 

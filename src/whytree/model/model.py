@@ -17,7 +17,7 @@ from whytree.kernels.layout import PackedTrees
 from whytree.model.bands import NO_BANDS
 from whytree.model.calibration import Calibration
 from whytree.model.decision import LIKELIEST, DecisionRule
-from whytree.model.deferred import Deferred
+from whytree.model.deferred import Deferred, settled
 from whytree.model.intervals import NO_INTERVALS, Intervals, SpreadWalker
 from whytree.model.patterns import NO_GROUPS, NO_RELATIONS
 from whytree.model.prediction import Walker
@@ -43,6 +43,8 @@ _SMALL_LEAF = 10  # rows, on average: any table that is large enough would fill 
 # What a column held in training: its extremes, its number of blanks, and whether every value was whole, or a float32.
 RANGE = np.dtype([("low", "f8"), ("high", "f8"), ("blanks", "i8"), ("whole", "?"), ("single", "?")])
 
+NO_ROW_HASHES: Deferred[Array] = settled(np.empty(0, np.int64))
+
 
 @dataclass(frozen=True, eq=False)
 class Training:
@@ -51,7 +53,7 @@ class Training:
     rows: int
     ranges: Array  # RANGE, by column
     fingerprint: str  # a hash of its columns' values; empty for an imported model
-    row_hashes: Array  # short hashes of a few of its rows
+    row_hashes: Deferred[Array]  # short hashes of a few of its rows
     roles: dict[str, str]  # the names of its "weight" and "group" columns, if it had them; "" for no name
     conventions: FileConventions = field(default_factory=FileConventions)
     one_hot: Deferred[tuple[OneHotGroup, ...]] = NO_GROUPS
@@ -60,7 +62,7 @@ class Training:
     time: int | None = None  # the column by which some of its rows were judged as later than others
     is_in_time: bool = False  # whether all of its validation was on such rows
     is_mimic: bool = False  # whether its answers were a forest's, and not the true ones
-    bands: Array = field(default_factory=lambda: NO_BANDS)  # BAND: how its columns were spread
+    bands: Deferred[Array] = NO_BANDS  # BAND: how its columns were spread
 
     def outside(self, values: Array, columns: int | slice = slice(None)) -> Array:
         """Whether each value, of one column or by row and column, is beyond its column's range."""
@@ -310,7 +312,7 @@ class Model:
         """Whether these rows include training rows, beyond those that are alike by chance."""
         if self.is_imported:
             return self.training.rows < _SMALL_LEAF * self.trees[0].leaf_count and self._fills_leaves(table)
-        return includes(table, self.training.row_hashes, self.schema.forgotten_columns)
+        return includes(table, self.training.row_hashes.get(), self.schema.forgotten_columns)
 
     def _fills_leaves(self, table: Table) -> bool:
         """Whether each leaf gets at least as many of these rows as it was grown from."""

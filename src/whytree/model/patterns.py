@@ -5,7 +5,6 @@ A fit only puts aside what is needed. The patterns are found when a change is fi
 
 import base64
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -54,13 +53,8 @@ def deferred_relations(
     count = min(table.rows // _ROWS_FOR_EACH_SAMPLED, _MAX_SAMPLE_ROWS, _MAX_SAMPLE_CELLS // len(table.schema))
     if max(count, few.rows) < MIN_ROWS or len(table.schema) < 2:
         return NO_RELATIONS
-    if count > few.rows:
-        sample = table.by_row(spread_rows(table.rows, count))
-    else:
-        sample = few.values.copy() if few.rows == table.rows else few.values  # a whole table may be the user's array
-    source = table.schema
-    if source.text_columns:  # whose texts are not to be held
-        source = replace(source, columns=tuple(replace(column, texts=None) for column in source.columns))
+    sample = table.by_row(spread_rows(table.rows, count)) if count > few.rows else few.values
+    source = table.schema.without_texts()
 
     def find() -> tuple[Relation, ...]:
         fields, used = reading()

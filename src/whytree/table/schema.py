@@ -161,6 +161,12 @@ class Schema:
     def unasked_columns(self) -> list[int]:
         return [place for place, column in enumerate(self.columns) if column.unasked]
 
+    def without_texts(self) -> "Schema":
+        """The same columns, without the texts that they have in a table, for whoever is not to hold those."""
+        if not self.text_columns:
+            return self
+        return replace(self, columns=tuple(replace(column, texts=None) for column in self.columns))
+
     def place_of(self, name: object) -> int:
         """The index of the column that a user names. Columns that have no names can also be given by number."""
         place = LabelIndex(self.names).find(name if self.named or isinstance(name, str) else f"x{name}")

@@ -32,7 +32,7 @@ class Watch:
     """A model's bands, ready for new rows to be counted in them."""
 
     def __init__(self, model: Model) -> None:
-        bands = model.training.bands
+        bands = model.training.bands.get()
         unwatched = list(model.schema.forgotten_columns)
         if model.training.time is not None:  # time is expected to move on
             unwatched.append(model.training.time)
