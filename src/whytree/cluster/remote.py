@@ -115,7 +115,8 @@ def remote_coded(parts: RemoteParts, schema: Schema, threads: int) -> RemoteCode
     """Have the workers, who have so many threads in all, code the table as `encode` would."""
     client = parts.client
     features = Features(_with_date_parts(parts, schema))
-    prose = sparse = None
+    prose = None
+    sparse = None
     if schema.text_columns:
         prose = client.submit(encode, parts.columns(schema.text_columns), 1)
         sparse = client.submit(attrgetter("sparse"), prose)

@@ -81,8 +81,10 @@ def _caution(model: Model, status: int, columns: list[int]) -> Caution:
 def _beyond_dates_text(model: Model, status: int, columns: list[int]) -> str:
     """What follows "is" for dates that are beyond one end of their ranges."""
     if status == CellStatus.LATER:
-        end, text = "high", "after the last date in training{}. The model carries the latest level forward"
+        end = "high"
+        text = "after the last date in training{}. The model carries the latest level forward"
     else:
-        end, text = "low", "before the first date in training{}. The model carries the earliest level back"
+        end = "low"
+        text = "before the first date in training{}. The model carries the earliest level back"
     date = value_text(model.training.ranges[end][columns[0]], model.schema[columns[0]])
     return text.format(f", {date}" if len(columns) == 1 else "") + ", and follows no trend."

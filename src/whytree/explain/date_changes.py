@@ -62,9 +62,9 @@ class DateChanges:
 
     def nearest_in(self, regions: Mapping[int, Region]) -> float | None:
         """The allowed moment that is nearest to the row's and satisfies the regions, or None if there is none."""
-        own = regions.get(self._place, _ANYWHERE)
-        low = max(own.low, self._low)
-        high = min(own.high, self._high)
+        region = regions.get(self._place, _ANYWHERE)
+        low = max(region.low, self._low)
+        high = min(region.high, self._high)
         if low > high:
             return None
         centre = min(max(self._start, low), high)
@@ -77,7 +77,7 @@ class DateChanges:
 
         times = regions.get(self._part_numbers.get(DatePart.TIME, -1), _ANYWHERE)
         moments = self._moments(days, self._times_beside(np.array([times.low, times.high])))
-        moments = self._nearest_first(moments, self._moments_beside(np.array([own.low, own.high])))
+        moments = self._nearest_first(moments, self._moments_beside(np.array([region.low, region.high])))
         moments = moments[self.satisfy(moments, regions)]
         return float(moments[0]) if len(moments) else None
 

@@ -108,8 +108,8 @@ def _weights(model: Model, leaves: Array) -> Array:
         path = np.array(tree.path_to(leaf), np.int64)
         parents = tree.parents[path]
         means = tree.relative_means[:, None] if tree.is_regression else tree.means
-        moves = np.abs(means[path] - means[parents]).sum(axis=1)
-        np.add.at(by_feature, tree.features[parents], moves * np.sqrt(tree.sizes[path]))  # a few rows' mean is noisy
+        shifts = np.abs(means[path] - means[parents]).sum(axis=1)
+        np.add.at(by_feature, tree.features[parents], shifts * np.sqrt(tree.sizes[path]))  # a few rows' mean is noisy
     by_column = model.features.by_column(by_feature)
     return np.asarray(by_column / (by_column.sum() or 1) + _OFF_PATH_WEIGHT * model.used_columns)
 
@@ -118,19 +118,19 @@ def _distances(model: Model, row: Table, cases: Table, weights: Array) -> Array:
     """How far each case is from the row. In each column that is from 0 to 1, and those are weighted."""
     distances = np.zeros(cases.rows)
     for place, column in enumerate(model.schema.columns):
-        own = row.column(place).item()
+        row_value = row.column(place).item()
         values = cases.column(place)
         is_by_label = column.kind == Kind.TEXT or bool(column.forgotten)  # whose codes differ from table to table
         if is_by_label:
-            own = label_checksums(row.column(place), row.schema[place]).item()
+            row_value = label_checksums(row.column(place), row.schema[place]).item()
             values = label_checksums(values, cases.schema[place])
-        differs = ~np.isnan(values) if np.isnan(own) else values != own
+        differs = ~np.isnan(values) if np.isnan(row_value) else values != row_value
         if not differs.any():
             continue
         apart = differs.astype(float)
         if column.kind != Kind.CATEGORY and not is_by_label:
             with np.errstate(all="ignore"):
-                sizes = np.abs(values - own)
+                sizes = np.abs(values - row_value)
                 is_measured = differs & np.isfinite(sizes)
                 if is_measured.any():  # beside the usual gap, so that neither units nor outliers count
                     apart[is_measured] = 1 / (1 + np.median(sizes[is_measured]) / sizes[is_measured])
@@ -144,8 +144,8 @@ def _described(model: Model, row: Table, past: PastCases, nearest: dict[int, int
     n_trees = len(model.trees)
     outcome_heading = [] if past.outcomes is None else [printable(model.outcome.name or "outcome")]
     headings = [*outcome_heading, "same leaf", *map(printable, names)]
-    own_texts = [text for _, text in _cells(row, 0, shown)]
-    lines = [["", *headings], ["this row", *[""] * len(outcome_heading), "", *own_texts]]
+    row_texts = [text for _, text in _cells(row, 0, shown)]
+    lines = [["", *headings], ["this row", *[""] * len(outcome_heading), "", *row_texts]]
     cases = []
     for place, shared in nearest.items():
         number = place if past.numbers is None else past.numbers.item(place)

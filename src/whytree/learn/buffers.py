@@ -16,7 +16,7 @@ from whytree.kernels.grow.grower import Buffers, Task
 from whytree.kernels.grow.node_queue import PendingNode
 from whytree.kernels.grow.search_choice import needs_exact_search
 from whytree.kernels.grow.sorting import SCRATCH_SIZE
-from whytree.kernels.grow.sparse.state import TALLY, SparseBuffers
+from whytree.kernels.grow.sparse.state import SUMMED_SAMPLES, SparseBuffers
 from whytree.kernels.grow.state import CategoryBuffers, Entries, GrowerParams, Workspace
 from whytree.kernels.layout import BINS, SparseCodes
 
@@ -105,7 +105,7 @@ def _sparse_buffers(codes: SparseCodes, n_classes: int) -> SparseBuffers:
     n_features = len(codes.feature_starts) - 1
     return SparseBuffers(
         codes=codes,
-        tally=np.zeros(1, TALLY),
+        summed=np.zeros(1, SUMMED_SAMPLES),
         sums=np.zeros((n_features, max(2, n_classes)), np.int64),
         listed=np.empty(n_features + 1, np.int32),  # a loop without a branch writes one past the last
         is_listed=np.zeros(n_features, np.uint8),

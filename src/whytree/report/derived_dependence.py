@@ -35,8 +35,8 @@ def word_sweep(model: Model, sample: Table, place: int) -> Sweep:
     """The sample's texts, with each of the column's leading words added in turn."""
     column = sample.schema[place]
     words = leading_words(model, place, _WORDS_TRIED)
-    own = column.texts.values if column.texts else ()
-    texts = ["" if code != code else own[int(code)] for code in sample.column(place).tolist()]
+    distinct_texts = column.texts.values if column.texts else ()
+    texts = ["" if code != code else distinct_texts[int(code)] for code in sample.column(place).tolist()]
     edited = Texts(tuple(f"{text} {word}" for word in words for text in texts))
     axis = Column(f"{column.name}, with a word added", Kind.CATEGORY, tuple(map(as_written, words)))
     cells = np.arange(float(len(edited.values))).reshape(len(words), sample.rows)

@@ -59,13 +59,13 @@ class Watch:
         """`counts_in` for a whole table, as if all but these columns were blank."""
         counts = np.full((len(self.bands), 2), (0, table.rows), np.int64)
         for column in columns.tolist():
-            own = slice(*np.searchsorted(self.bands["column"], [column, column + 1]))
-            expectations = self._expectations[own].copy()
+            column_bands = slice(*np.searchsorted(self.bands["column"], [column, column + 1]))
+            expectations = self._expectations[column_bands].copy()
             expectations["column"] = 0
             values = table.column(column)[:, None]
             values.setflags(write=False)  # or the kernel would be compiled again
-            counts[own] = 0
-            count_strays(values, 1, table.rows, expectations, counts[own])
+            counts[column_bands] = 0
+            count_strays(values, 1, table.rows, expectations, counts[column_bands])
         return counts
 
     def gaps(self, counts: Array, n_rows: int) -> tuple[Array, Array]:
@@ -108,7 +108,8 @@ def watch_of(model: Model) -> Watch:
     """The model's one Watch."""
     watch = _watches.get(model)
     if watch is None:
-        watch = _watches[model] = Watch(model)
+        watch = Watch(model)
+        _watches[model] = watch
     return watch
 
 
@@ -172,8 +173,8 @@ def _change_in(model: Model, place: int, gaps: Array) -> str:
     """A column's name, with its band that has changed the most."""
     watch = watch_of(model)
     column = model.schema[place]
-    own = np.flatnonzero(watch.bands["column"] == place)
-    band = own[np.abs(gaps[own]).argmax()]
+    column_bands = np.flatnonzero(watch.bands["column"] == place)
+    band = column_bands[np.abs(gaps[column_bands]).argmax()]
     is_exact = watch.bands["exact"][band]
     if category_counts(model.schema)[place] and not is_exact:
         return f"{quoted(column.name)} (another mix of categories)"

@@ -176,8 +176,8 @@ def _with_class_scores(evaluation: Evaluation, judged: Judged, costs: tuple[floa
 
 def _catching(model: Model, judged: Judged, label: int, ranking: Ranking | None, costs: tuple[float, ...]) -> Catching:
     predictions, target = judged
-    own = predictions[:, : model.outcome.width]
-    thresholds = threshold_table(model.decision, own, target, label, costs_by_row(costs, target))
+    outputs = predictions[:, : model.outcome.width]
+    thresholds = threshold_table(model.decision, outputs, target, label, costs_by_row(costs, target))
     if ranking is None:
         return Catching(label, float(target.values[0] == label), costs, [], thresholds)
     caught = ranking.caught_in(np.arange(_TENTHS + 1) / _TENTHS)

@@ -48,23 +48,24 @@ def row_and_cases(
     if source.data is None and (source.number is not None or not typed):
         raise WhytreeError("give a table and its --row, or values with --set COLUMN=VALUE")
     row = _typed_row(model, typed, reading)
-    file = own_place = None
+    file = None
+    row_place = None
     if source.data is not None:
         file = _read(model, source.data, reading)
-        own_place = _place_of(file.sheet, source.number)
-        row = _overlaid(file.table.take(np.array([own_place])), row, typed)
+        row_place = _place_of(file.sheet, source.number)
+        row = _overlaid(file.table.take(np.array([row_place])), row, typed)
     elif unset := [quoted(name) for place, name in enumerate(model.schema.names) if place not in typed]:
         warn(f"took {listed(unset)} as blank; --set gives a value")
 
     if cases is not None and (source.data is None or cases.resolve() != source.data.resolve()):
         file = _read(model, cases, reading)
-        own_place = None
+        row_place = None
     if file is None:
         return RowAndCases(row, None, None)
     outcomes = _outcomes(model, file.sheet, target, reading)
     if outcomes is None and cases is None:  # these are new rows, and not past cases
         return RowAndCases(row, file.table, None)
-    return RowAndCases(row, file.table, _past_cases(file.table, outcomes, own_place))
+    return RowAndCases(row, file.table, _past_cases(file.table, outcomes, row_place))
 
 
 def _typed_row(model: Model, typed: dict[int, str], reading: ReadOptions) -> Table:
@@ -127,11 +128,11 @@ def _answers_in(model: Model, sheet: Sheet, name: str, reading: ReadOptions) -> 
         return pl.select(pl.when(rows_with_known_target(answers)).then(answers)).to_series()
 
 
-def _past_cases(table: Table, outcomes: pl.Series | None, own_place: int | None) -> PastCases:
+def _past_cases(table: Table, outcomes: pl.Series | None, row_place: int | None) -> PastCases:
     """A file's rows but for the row itself and any whose outcome is not known."""
     is_case = np.ones(table.rows, bool) if outcomes is None else outcomes.is_not_null().to_numpy().copy()
-    if own_place is not None:
-        is_case[own_place] = False
+    if row_place is not None:
+        is_case[row_place] = False
     places = np.flatnonzero(is_case)
     known = None if outcomes is None else outcomes.gather(places).to_numpy()
     return PastCases(table.take(places), known, numbers=places + 1)

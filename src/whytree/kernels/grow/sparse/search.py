@@ -1,7 +1,7 @@
 """Find a node's best split on a sparse feature, and let it challenge the best on a dense one.
 
 The two kinds are drawn apart, so that thousands of words never take the turn of a few columns, unless tuning finds that
-they should. The best of many words gains something by luck alone, so it pays that much before it is compared.
+they should. The best of many words gains something by chance alone, so it pays that much before it is compared.
 """
 
 import math
@@ -32,8 +32,8 @@ from whytree.kernels.node_bits import BLANK_SECOND, THRESHOLD
 _THRESHOLD = PRESENT / 2
 _DENSE_COUNTER = -1  # of that draw, which no other uses
 _CHANCE_STEPS = 1 << 16
-# A tree's dense features have luck of their own, being tried at every threshold, so sparse ones pay only this share.
-_TREE_LUCK = 0.5
+# A tree's dense features gain by chance too, being tried at every threshold, so sparse ones pay only this share.
+_TREE_CHANCE_SHARE = 0.5
 _MARKS_PER_LOOKUP = 32  # looking through one row's features costs about as much as marking so many rows
 _BITS_PER_CHI_SQUARED = 1 / (2 * math.log(2))
 
@@ -71,7 +71,7 @@ def better_of(
     """The better of a node's best dense split and its best sparse one. `n_constant` is that of its parent."""
     if found.feature < 0:
         return dense
-    score = found.gain - _gain_by_luck(found.n_tried, node, context)
+    score = found.gain - _gain_by_chance(found.n_tried, node, context)
     if dense.column >= 0 and score <= dense.score + node.tolerance:
         return dense
     split = Split(found.gain + node.tolerance, found.left, 0, 0, NO_BLANKS, information=0.0)
@@ -83,27 +83,27 @@ def better_of(
 def _best_feature(node: NodeStats, seed: int, context: GrowerContext, buffers: SparseBuffers) -> SparseSplit:
     """Try features until enough have been tried. One too rare to split on is set aside for descendants too."""
     params = context.params
-    tally = buffers.tally[0]
+    summed = buffers.summed[0]
     listed = buffers.listed
     criterion = criterion_for(node.weight_count >> params.weight_shift, context)
-    is_random = params.forest | (params.max_sparse < tally.n_live)
+    is_random = params.forest | (params.max_sparse < summed.n_live)
     best_feature = plain(-1)
     best_gain = -math.inf
     best_left = plain(0)
     n_tried = plain(0)
     n_drawn = plain(0)
     place = plain(0)
-    while (place < tally.n_live) & (n_tried < params.max_sparse):
+    while (place < summed.n_live) & (n_tried < params.max_sparse):
         if is_random:
-            draw_column(sliced(listed, 0, tally.n_live), place, seed + n_drawn * len(listed))
+            draw_column(sliced(listed, 0, summed.n_live), place, seed + n_drawn * len(listed))
             n_drawn += 1
         feature = listed[at(place)]
         sums = buffers.sums[at(feature)]
         left = weight_count_in(sums, node, context)
         if (left == 0) | (not large_enough(left, node, params)):
-            tally.n_live -= 1
-            listed[at(place)] = listed[at(tally.n_live)]
-            listed[at(tally.n_live)] = feature
+            summed.n_live -= 1
+            listed[at(place)] = listed[at(summed.n_live)]
+            listed[at(summed.n_live)] = feature
             continue
         place += 1
         if (left == node.weight_count) | (not large_enough(node.weight_count - left, node, params)):
@@ -130,8 +130,8 @@ def _gain(
     left_weight = left >> shift
     right_weight = weight - left_weight
     if not context.params.n_classes:
-        tally = buffers.tally[0]
-        excess = (sums[1] - tally.target_sum * (left_weight / weight)) / tally.steps_per_unit
+        summed = buffers.summed[0]
+        excess = (sums[1] - summed.target_sum * (left_weight / weight)) / summed.steps_per_unit
         return excess * excess * weight / (float(left_weight) * right_weight)  # the sum of squares between the sides
 
     left_terms = 0.0
@@ -144,7 +144,7 @@ def _gain(
 
 
 @inlined
-def _gain_by_luck(n_tried: int, node: NodeStats, context: GrowerContext) -> float:
+def _gain_by_chance(n_tried: int, node: NodeStats, context: GrowerContext) -> float:
     """How much more the best of n features of noise gains than one does: about 2 ln n, in units of chi-squared."""
     params = context.params
     n_cases = rows_in(node.weight_count, params) / params.rows_per_case
@@ -152,7 +152,7 @@ def _gain_by_luck(n_tried: int, node: NodeStats, context: GrowerContext) -> floa
         unit = (node.weight_count >> params.weight_shift) / n_cases * _BITS_PER_CHI_SQUARED
     else:
         unit = node.cost / n_cases / max(1, node.n_classes - 1)
-    share = 1.0 if params.forest else _TREE_LUCK
+    share = 1.0 if params.forest else _TREE_CHANCE_SHARE
     return share * 2 * math.log(n_tried) * unit
 
 

@@ -8,7 +8,7 @@ from whytree.arrays import Array
 from whytree.kernels.layout import SparseCodes
 
 # Which samples the sums are of, and how their numbers were turned into fixed point.
-TALLY = np.dtype(
+SUMMED_SAMPLES = np.dtype(
     [
         ("start", "i8"),  # their range
         ("stop", "i8"),
@@ -26,7 +26,7 @@ class SparseBuffers(NamedTuple):
     """One thread's scratch arrays for the sparse search, and the codes that it reads."""
 
     codes: SparseCodes
-    tally: Array  # one TALLY
+    summed: Array  # one SUMMED_SAMPLES
     sums: Array  # by feature: each class's weight_count; or for a number, the weight_count and the target sum
     listed: Array  # the features whose sums may not be zero, the live ones first
     is_listed: Array  # by feature

@@ -27,30 +27,30 @@ _FEATURES_PER_CACHE_LINE = 16
 @inlined
 def forget_sums(buffers: SparseBuffers) -> None:
     """Make the sums those of no node, as they must be when a new tree's samples are drawn."""
-    buffers.tally[0].stop = 0
+    buffers.summed[0].stop = 0
 
 
 @called
 def sum_features(node: NodeStats, context: GrowerContext, buffers: SparseBuffers) -> None:
     """Make `sums` those of this node: by taking the other rows off an ancestor's, if that is less work."""
-    tally = buffers.tally[0]
-    is_within = (tally.start <= node.start) & (node.stop <= tally.stop)
-    is_most = 2 * (node.stop - node.start) >= tally.stop - tally.start
+    summed = buffers.summed[0]
+    is_within = (summed.start <= node.start) & (node.stop <= summed.stop)
+    is_most = 2 * (node.stop - node.start) >= summed.stop - summed.start
     reach = math.sqrt(node.cost * (node.weight_count >> context.params.weight_shift))  # at least Σ w·|y − mean|
-    is_precise = (reach * tally.steps_per_unit) ** 2 >= _MIN_COST_SHARE * _FIXED_POINT_RANGE**2
+    is_precise = (reach * summed.steps_per_unit) ** 2 >= _MIN_COST_SHARE * _FIXED_POINT_RANGE**2
     if is_within & is_most & (is_precise | (context.params.n_classes > 0)):
-        _add_samples(tally.start, node.start, plain(-1), context, buffers)
-        _add_samples(node.stop, tally.stop, plain(-1), context, buffers)
+        _add_samples(summed.start, node.start, plain(-1), context, buffers)
+        _add_samples(node.stop, summed.stop, plain(-1), context, buffers)
     else:
-        _clear(tally, buffers)
-        tally.origin = node.mean
-        tally.steps_per_unit = _FIXED_POINT_RANGE / reach
+        _clear(summed, buffers)
+        summed.origin = node.mean
+        summed.steps_per_unit = _FIXED_POINT_RANGE / reach
         _add_samples(node.start, node.stop, plain(1), context, buffers)
-        tally.n_live = tally.n_listed
+        summed.n_live = summed.n_listed
         if context.params.min_leaf_rows > 1:
-            _set_aside_rare(tally, node, context, buffers)
-    tally.start = node.start
-    tally.stop = node.stop
+            _set_aside_rare(summed, node, context, buffers)
+    summed.start = node.start
+    summed.stop = node.stop
 
 
 @inlined
@@ -65,39 +65,39 @@ def weight_count_in(sums: Array, node: NodeStats, context: GrowerContext) -> int
 
 
 @inlined
-def _set_aside_rare(tally: Any, node: NodeStats, context: GrowerContext, buffers: SparseBuffers) -> None:
+def _set_aside_rare(summed: Any, node: NodeStats, context: GrowerContext, buffers: SparseBuffers) -> None:
     """Move the features with too few rows for a leaf behind the live ones. One pass is quicker than drawing each."""
     listed = buffers.listed
     n_live = 0
-    for place in range(tally.n_listed):
+    for place in range(summed.n_listed):
         feature = listed[place]
         listed[place] = listed[at(n_live)]
         listed[at(n_live)] = feature
         n_rows = rows_in(weight_count_in(buffers.sums[at(feature)], node, context), context.params)
         n_live += n_rows >= context.params.min_leaf_rows
-    tally.n_live = n_live
+    summed.n_live = n_live
 
 
 @inlined
-def _clear(tally: Any, buffers: SparseBuffers) -> None:
-    for place in range(tally.n_listed):
+def _clear(summed: Any, buffers: SparseBuffers) -> None:
+    for place in range(summed.n_listed):
         feature = at(buffers.listed[place])
         buffers.is_listed[feature] = 0
         sums = buffers.sums[feature]
         for cell in range(len(sums)):
             sums[cell] = 0
-    tally.n_listed = 0
-    tally.target_sum = 0
+    summed.n_listed = 0
+    summed.target_sum = 0
 
 
 @called
 def _add_samples(start: int, stop: int, sign: int, context: GrowerContext, buffers: SparseBuffers) -> None:
     """Add these samples to the sums of each feature that they have, or with a sign of -1 take them off."""
     params = context.params
-    tally = buffers.tally[0]
+    summed = buffers.summed[0]
     row_starts = buffers.codes.row_starts
     features = buffers.codes.features
-    n_listed = tally.n_listed
+    n_listed = summed.n_listed
     # Rows that hold several values for every feature have most of them, and it is quicker to list them all.
     n_stored = (stop - start) * len(features) // len(buffers.marks)
     lists = sign > 0 and n_stored < _STORED_PER_FEATURE * len(buffers.is_listed)
@@ -111,9 +111,9 @@ def _add_samples(start: int, stop: int, sign: int, context: GrowerContext, buffe
         weight_count = sign * weight_count_of(sample, params)
         target_sum = 0
         if not params.n_classes:
-            distance = context.targets.numbers[at(row)] - tally.origin
-            target_sum = sign * int(distance * (sample >> params.weight_shift) * tally.steps_per_unit)
-            tally.target_sum += target_sum
+            distance = context.targets.numbers[at(row)] - summed.origin
+            target_sum = sign * int(distance * (sample >> params.weight_shift) * summed.steps_per_unit)
+            summed.target_sum += target_sum
 
         stored = sliced(features, row_starts[at(row)], row_starts[at(row + 1)])
         if not params.n_classes:
@@ -132,4 +132,4 @@ def _add_samples(start: int, stop: int, sign: int, context: GrowerContext, buffe
         n_listed = len(buffers.is_listed)
         for feature in range(n_listed):
             buffers.listed[feature] = feature
-    tally.n_listed = n_listed
+    summed.n_listed = n_listed
