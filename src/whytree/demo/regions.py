@@ -19,7 +19,7 @@ from whytree.export.decisions import decision_notes
 from whytree.model.conditions import value_text
 from whytree.model.decision import LIKELIEST, DecisionRule
 from whytree.model.model import Model
-from whytree.table.schema import DAY, Column, Kind
+from whytree.table.schema import DAY, DAY_SECONDS, SECOND, Column, Kind
 from whytree.table.table import Table
 from whytree.table.target import Target
 
@@ -42,7 +42,6 @@ _MAX_CLOCK_INTERVALS = 6
 _MAX_LABEL_INTERVALS = 10
 _MAX_DATE_INTERVALS = 4
 _LONGEST_LABEL = 20  # characters
-_SECOND = 1e6  # in microseconds, as DAY is
 
 
 class _Colouring(NamedTuple):
@@ -210,8 +209,8 @@ def _tick_text(value: float, column: Column) -> str:
     if column.kind == Kind.BOOLEAN:
         return {0.0: "false", 1.0: "true"}.get(value, "")
     if column.is_clock:
-        return value_text(value, column) if 0 <= value < DAY / _SECOND else ""
+        return value_text(value, column) if 0 <= value < DAY_SECONDS else ""
     if column.has_categories:
         return literal(value_text(value, column)[:_LONGEST_LABEL]) if 0 <= value < len(column.categories) else ""
-    unit = DAY if column.kind == Kind.DATE else _SECOND
+    unit = DAY if column.kind == Kind.DATE else SECOND
     return value_text(value // unit * unit, column)

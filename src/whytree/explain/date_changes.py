@@ -9,19 +9,17 @@ import numpy as np
 from whytree.arrays import Array
 from whytree.explain.counterfactuals import domain_of
 from whytree.features.dates import HALF_A_MINUTE, part_values
-from whytree.model.conditions import Region, clock_time
+from whytree.model.conditions import ANYWHERE, Region, clock_time
 from whytree.model.model import Model
-from whytree.table.schema import DAY, Column, DatePart
+from whytree.table.schema import DAY, DAY_SECONDS, SECOND, Column, DatePart
 from whytree.table.zones import UTC, moments_at
 
-_SECOND = 1e6  # in microseconds, as DAY is
 _MINUTE = 60  # seconds
-_LAST_MINUTE = DAY / _SECOND - _MINUTE
+_LAST_MINUTE = DAY_SECONDS - _MINUTE
 _WEEK = 7  # days
 _YEAR = 366  # days, within which every value of a part comes round
 _CALENDAR_CYCLE = 28 * _YEAR  # within which each day of the year falls on every weekday
 _DAYS_CHECKED = 3  # each way: the nearest may lie beyond a threshold's own time of day, or in an hour that clocks skip
-_ANYWHERE = Region()
 
 
 class DateChanges:
@@ -48,7 +46,7 @@ class DateChanges:
 
     def satisfy(self, moments: Array, regions: Mapping[int, Region]) -> Array:
         """Whether each moment is in the regions, which are by feature, of the date and of all its parts."""
-        is_inside = regions.get(self._place, _ANYWHERE).holds(moments)
+        is_inside = regions.get(self._place, ANYWHERE).holds(moments)
         return is_inside & self._parts_satisfy(moments, self._column, regions, self._column.parts)
 
     def _parts_satisfy(
@@ -62,7 +60,7 @@ class DateChanges:
 
     def nearest_in(self, regions: Mapping[int, Region]) -> float | None:
         """The allowed moment that is nearest to the row's and satisfies the regions, or None if there is none."""
-        region = regions.get(self._place, _ANYWHERE)
+        region = regions.get(self._place, ANYWHERE)
         low = max(region.low, self._low)
         high = min(region.high, self._high)
         if low > high:
@@ -75,7 +73,7 @@ class DateChanges:
         middle = np.searchsorted(days, clock_time(centre, self._column))
         days = days[max(0, middle - _DAYS_CHECKED) : middle + _DAYS_CHECKED]
 
-        times = regions.get(self._part_numbers.get(DatePart.TIME, -1), _ANYWHERE)
+        times = regions.get(self._part_numbers.get(DatePart.TIME, -1), ANYWHERE)
         moments = self._moments(days, self._times_beside(np.array([times.low, times.high])))
         moments = self._nearest_first(moments, self._moments_beside(np.array([region.low, region.high])))
         moments = moments[self.satisfy(moments, regions)]
@@ -108,7 +106,7 @@ class DateChanges:
             return np.array([self._time_of_day])
         before = (thresholds[np.isfinite(thresholds)] - HALF_A_MINUTE) // _MINUTE * _MINUTE
         seconds = np.concatenate([before, before + _MINUTE, [0, _LAST_MINUTE]])
-        return np.append(seconds * _SECOND, self._time_of_day)
+        return np.append(seconds * SECOND, self._time_of_day)
 
     def _moments_beside(self, thresholds: Array) -> Array:
         """The values on either side of these thresholds on the date itself."""

@@ -5,11 +5,9 @@ from typing import NamedTuple, TypeAlias
 from whytree.errors import printable
 from whytree.features.feature import Features
 from whytree.features.wording import contents_text
-from whytree.model.conditions import Condition, Region, Threshold, region_words
+from whytree.model.conditions import ANYWHERE, Condition, Region, Threshold, region_words
 from whytree.model.tree import Tree
 from whytree.table.schema import Kind
-
-_ANYWHERE = Region()
 
 
 class ValueClause(NamedTuple):
@@ -88,13 +86,13 @@ class Paths:
         feature = self._features[condition.feature]
         if feature.word is not None or feature.kind == Kind.TEXT:
             return {feature.source: self._narrowed_text(path.get(feature.source), condition)}
-        region = path[condition.feature].region if condition.feature in path else _ANYWHERE
+        region = path[condition.feature].region if condition.feature in path else ANYWHERE
         return {condition.feature: self.clause(condition.feature, region.meeting(condition))}
 
     def _narrowed_text(self, clause: Clause | None, condition: Condition) -> TextClause:
         if not isinstance(clause, TextClause):
             name = printable(self._features[condition.feature].name)
-            clause = TextClause(_ANYWHERE, name, (), (), self._features, self._most_listed)
+            clause = TextClause(ANYWHERE, name, (), (), self._features, self._most_listed)
         if not isinstance(condition, Threshold):
             return clause._replace(region=clause.region.meeting(condition))
         if condition.above:

@@ -12,11 +12,9 @@ from whytree.explain.counterfactuals import Counterfactual
 from whytree.explain.date_changes import DateChanges
 from whytree.explain.editing import RowEditor, Scope
 from whytree.explain.goals import Goal
-from whytree.model.conditions import Categories, Condition, Region
+from whytree.model.conditions import ANYWHERE, Categories, Condition, Region
 from whytree.model.relations import MAX_BINS
 from whytree.table.schema import Kind
-
-_ANYWHERE = Region()
 
 
 class _Branch(NamedTuple):
@@ -65,10 +63,10 @@ class TreeSearch:
             for child, condition, field, on_field in self._branches(node):
                 if not leads_to_goal[child]:
                     continue
-                region = regions.get(on_field.feature, _ANYWHERE).meeting(on_field)
+                region = regions.get(on_field.feature, ANYWHERE).meeting(on_field)
                 narrowed = {**regions, on_field.feature: region}
                 if field not in counterfactual:
-                    asked = region if on_field is condition else _ANYWHERE.meeting(condition)
+                    asked = region if on_field is condition else ANYWHERE.meeting(condition)
                     is_inside = asked.holds(features.item(condition.feature))
                 elif field in dates:
                     is_inside = dates[field].satisfy(np.array([counterfactual[field]]), {condition.feature: region})[0]
@@ -133,7 +131,7 @@ class TreeSearch:
 
 def _on_group(condition: Condition, field: int, code: int) -> Categories:
     """A condition on one column of a one-hot group, as one on the group's category. That column's is `code`."""
-    region = _ANYWHERE.meeting(condition)
+    region = ANYWHERE.meeting(condition)
     allows_others = bool(region.holds(0.0))
     is_apart = bool(region.holds(1.0)) != allows_others
     return Categories(field, (code,) if is_apart else (), negated=allows_others, blank=False)

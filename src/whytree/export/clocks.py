@@ -10,11 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from whytree.arrays import Array
-from whytree.table.schema import Column
+from whytree.table.schema import DAY_SECONDS, SECOND, Column
 from whytree.table.zones import UTC, OffsetSteps, offset_steps
 
-SECOND = 1e6  # microseconds
-DAY_SECONDS = 86_400
 MARCH_2000 = 11_017  # days since 1970. Centuries are counted from here, so that each ends where a leap day may be.
 FOUR_YEARS = 1461  # days
 FOUR_CENTURIES = 146_097  # days

@@ -12,7 +12,7 @@ from whytree.errors import listed, printable, quoted
 from whytree.features.feature import Feature
 from whytree.features.wording import contents_text, part_range_text, part_text
 from whytree.table.cells import moment_text
-from whytree.table.schema import DAY, Column, DatePart, Kind, spelled
+from whytree.table.schema import DAY, DAY_SECONDS, Column, DatePart, Kind, spelled
 from whytree.table.zones import UTC, local_time
 
 
@@ -56,7 +56,6 @@ _AMBIGUOUS = re.compile(r'^\s|\s$|[,"]|^(blank$|not )| or ')
 _ESCAPE_LENGTH = 6  # the room for each character of a quoted name, so that an escape such as \u200b does not cut it
 
 _FEW = 3  # so many categories are easier to read by name than as "not" the others
-_DAY_SECONDS = DAY / 1e6
 _WHOLE_UP_TO = 1e16  # from here Python writes a float with an exponent, and an int would show digits that it never had
 
 # The words for a lower and an upper bound.
@@ -119,6 +118,9 @@ class Region(NamedTuple):
     def categories(self, column: Column) -> Iterator[int]:
         """The codes in it, of a column that has categories."""
         return filter(self.holds, range(len(column.categories)) if self.negated else sorted(self.codes))
+
+
+ANYWHERE = Region()
 
 
 def along(path: Mapping[int, Region], condition: Condition, column: Column) -> tuple[dict[int, Region], Condition]:
@@ -200,7 +202,7 @@ def plain_value(value: float, column: Column) -> Any:
         return np.datetime64(int(value), "us").astype("M8[D]" if column.kind == Kind.DATE else "M8[us]").item()
     if column.kind == Kind.BOOLEAN:
         return bool(value)
-    if column.is_clock and 0 <= value < _DAY_SECONDS:
+    if column.is_clock and 0 <= value < DAY_SECONDS:
         return np.datetime64(round(value * 1e6), "us").item().time()
     return int(value) if abs(value) < _WHOLE_UP_TO and value == int(value) else float(value)
 
@@ -218,7 +220,7 @@ def value_text(value: float, column: Column) -> str:
         return quoted(text, most=len(text) * _ESCAPE_LENGTH) if _AMBIGUOUS.search(text) else printable(text)
     if column.kind == Kind.BOOLEAN:
         return spelled(bool(value))
-    if column.is_clock and 0 <= value < _DAY_SECONDS:
+    if column.is_clock and 0 <= value < DAY_SECONDS:
         date_and_time = moment_text(DAY + round(value * 1e6))
         return date_and_time[len("1970-01-02 ") :] or "00:00"  # midnight is written as a date alone
     if column.zone not in (None, UTC):

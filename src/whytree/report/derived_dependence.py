@@ -11,13 +11,12 @@ from whytree.explain.gains import leading_words
 from whytree.features.dates import MONTHS, WEEKDAYS, part_values
 from whytree.features.wording import as_written
 from whytree.model.model import Model
-from whytree.table.schema import DAY, Column, DatePart, Kind, Texts
+from whytree.table.schema import DAY, DAY_SECONDS, SECOND, Column, DatePart, Kind, Texts
 from whytree.table.table import Table
 from whytree.table.zones import UTC, moments_at, offsets_at
 
 _WORDS_TRIED = 30  # from which those that move the prediction most are drawn
 _TIME_STEP = 1800  # seconds between the points of a day
-_SECOND = 1e6  # in microseconds, as DAY is
 _WEEK = len(WEEKDAYS) * DAY
 _DAYS_IN_LONGEST_MONTH = 31
 
@@ -58,9 +57,9 @@ def date_sweeps(model: Model, sample: Table, place: int, grid: Array) -> Iterato
         return Sweep(axis, points, column, moments_at(moved, zone))
 
     if DatePart.TIME in column.parts:
-        seconds = np.arange(0, DAY / _SECOND, _TIME_STEP)
+        seconds = np.arange(0, DAY_SECONDS, _TIME_STEP, dtype=float)
         axis = Column(f"{DatePart.TIME} of {column.name}", is_clock=True)
-        yield sweep(axis, seconds, clock_times // DAY * DAY + seconds[:, None] * _SECOND)
+        yield sweep(axis, seconds, clock_times // DAY * DAY + seconds[:, None] * SECOND)
 
     weekdays, days = part_values(moments, column, [DatePart.WEEKDAY, DatePart.DAY])
     if DatePart.WEEKDAY in column.parts:

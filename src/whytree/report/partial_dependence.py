@@ -23,7 +23,7 @@ from whytree.report.charts import (
     scale_of,
 )
 from whytree.report.derived_dependence import Sweep, date_sweeps, word_sweep
-from whytree.table.schema import DAY, Column, Kind
+from whytree.table.schema import DAY, SECOND, Column, Kind
 from whytree.table.table import Table
 from whytree.table.zones import UTC, moments_at
 
@@ -36,7 +36,6 @@ _MIN_TO_DRAW = 3  # rows of a category
 _MIN_SHARE_OF_SWING = 0.1  # a part that moves the prediction less, beside its date's strongest, is not drawn
 _HEADROOM = 1.1  # the top of the scale, over the highest probability
 _SECONDS_AN_HOUR = 3600
-_SECOND = 1e6  # in microseconds, as DAY is
 _MOMENT_TICKS = (0.2, 0.8)  # shares of the axis; the labels of dates are long, so only two fit
 
 
@@ -192,7 +191,7 @@ def _clock_scale(column: Column, low: float, high: float) -> Scale:
 def _moment_scale(column: Column, low: float, high: float) -> Scale:
     """An axis for dates and times, with ticks at local midnights, or at whole seconds if it spans few days."""
     span = high - low
-    step = DAY if span > 3 * DAY or column.kind == Kind.DATE else _SECOND
+    step = DAY if span > 3 * DAY or column.kind == Kind.DATE else SECOND
     local_times = np.array([clock_time(low + span * share, column) for share in _MOMENT_TICKS])
     ticks = moments_at(np.unique(local_times // step * step), column.zone or UTC)
     return Scale("", low, high, [(tick, value_text(tick, column)) for tick in ticks.tolist() if tick >= low])

@@ -1,19 +1,16 @@
 """Read text as numbers, booleans and dates, in the ways that people write them. What cannot be read becomes null."""
 
-import datetime as dt
-
 import numpy as np
 import polars as pl
 
 from whytree.errors import WhytreeError, quoted, warn
 from whytree.table.booleans import BOOLEAN_WORDS, STRICT_WORDS
 from whytree.table.cells import cells_of
-from whytree.table.schema import BLANKS
+from whytree.table.schema import BLANKS, ENDLESS
 from whytree.table.zones import UTC, moments_at, zone_for_polars
 
 _CURRENCY = "[$€£¥₹]"
 _DATE_FORMATS = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %B %Y", "%d-%B-%Y", "%B %d, %Y", "%B %d %Y", "%d%B%Y")
-_ENDLESS = {"infinity": dt.date.max, "-infinity": dt.date.min}  # as databases write them
 _DAY_AND_MONTH = r"^(\d{1,2})(?:/(\d{1,2})/(\d{4}|\d\d)|[-.](\d{1,2})[-.](\d{4}))$"
 LAST_SHORT_YEAR = 68  # as in POSIX, two digits stand for a year from 1969 to 2068
 _CLOCK = (  # the time after a date
@@ -89,7 +86,7 @@ def _dates_in(days: pl.Series, name: str, day_first: bool | None) -> pl.Series:
     in_other_forms = pl.coalesce(with_long_year.str.to_date(form, strict=False) for form in _DATE_FORMATS)
     dates = pl.coalesce(
         _day_and_month(days, name, day_first),
-        days.str.to_lowercase().replace_strict(_ENDLESS, default=None, return_dtype=pl.Date),
+        days.str.to_lowercase().replace_strict(ENDLESS, default=None, return_dtype=pl.Date),
         pl.when(has_short_year).then(days.str.replace_all("[- ]", "").str.to_date("%d%b%y", strict=False)),
         pl.when(~days.str.contains(_DAY_AND_MONTH)).then(in_other_forms),
     )

@@ -1,5 +1,6 @@
 """The names and types of a table's columns."""
 
+import datetime as dt
 import re
 import string
 from collections.abc import Iterable, Mapping, Sequence
@@ -20,7 +21,10 @@ TEXT_BLANKS = ("", "?", "na", "n/a", "#n/a", "nan", "null", "<na>", "\\n")
 BLANKS = (*TEXT_BLANKS, "-", "--", "–", "—", ".", "none", "nat", "nil", "n.a.", "missing")
 
 EXACT_UP_TO = 2**53  # a float64 holds every whole number up to this
-DAY = 86_400e6  # dates and times are held as microseconds since 1970
+SECOND = 1e6  # dates and times are held as microseconds since 1970
+DAY_SECONDS = 86_400
+DAY = DAY_SECONDS * SECOND
+ENDLESS = {"infinity": dt.date.max, "-infinity": dt.date.min}  # as databases write them, and the days they stand for
 _EXPONENT_FROM = 1e16  # Python writes a float this large with an exponent
 _LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 

@@ -11,14 +11,13 @@ import numpy as np
 
 from whytree.arrays import Array
 from whytree.errors import WhytreeError, quoted, warn
-from whytree.table.schema import DAY
+from whytree.table.schema import DAY, SECOND
 
 UTC = "UTC"
 HOUR = DAY / 24
 
 _EPOCH = dt.datetime(1970, 1, 1)
 _MICROSECOND = dt.timedelta(microseconds=1)
-_SECOND = 1e6
 # Python's dates run from the year 1 to 9999. An offset must not take a time past either end.
 _EARLIEST = (dt.datetime(1, 1, 3) - _EPOCH) / _MICROSECOND
 _LATEST = (dt.datetime(9999, 12, 29) - _EPOCH) / _MICROSECOND
@@ -103,8 +102,8 @@ def offset_steps(zone: str, near: Array, on_clock: bool) -> OffsetSteps:
 
 def _first_second_with(offset: float, zone: dt.tzinfo, before: float, after: float, on_clock: bool) -> float:
     """When this offset starts, found by bisection between a time that has another offset and one that has this."""
-    while after - before > _SECOND:
-        middle = before + (after - before) // (2 * _SECOND) * _SECOND
+    while after - before > SECOND:
+        middle = before + (after - before) // (2 * SECOND) * SECOND
         if _offset(zone, middle, on_clock) == offset:
             after = middle
         else:
@@ -144,7 +143,7 @@ def zone_with_offsets(moments: Array, offsets: Array) -> str:
         may_fit = all(_offset(rules, moments[row], on_clock=False) == offsets[row] for row in probes)
         if may_fit and np.array_equal(offsets_at(moments, name), offsets):
             return name
-    is_fixed = np.ptp(offsets) == 0 and offsets[0] % (60 * _SECOND) == 0
+    is_fixed = np.ptp(offsets) == 0 and offsets[0] % (60 * SECOND) == 0
     return dt.timezone(offsets[0] * _MICROSECOND).tzname(None).removeprefix(UTC) if is_fixed else UTC
 
 

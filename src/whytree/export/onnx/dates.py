@@ -4,18 +4,16 @@ import numpy as np
 
 from whytree.export.clocks import (
     CYCLE,
-    DAY_SECONDS,
     FOUR_CENTURIES,
     FOUR_YEARS,
     MARCH_2000,
-    SECOND,
     SKIP,
     clocks_of,
     cycle_origin,
 )
 from whytree.export.onnx.graph import GraphBuilder
 from whytree.features.dates import HALF_A_MINUTE, WEEKDAY_OF_DAY_0, WEEKDAYS, part_values
-from whytree.table.schema import DAY, Column, DatePart, Kind
+from whytree.table.schema import DAY, DAY_SECONDS, SECOND, Column, DatePart, Kind
 from whytree.table.zones import OffsetSteps
 
 

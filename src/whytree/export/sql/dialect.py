@@ -5,11 +5,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 
 from whytree.errors import WhytreeError, quoted
-from whytree.export.clocks import SECOND
 from whytree.export.inputs import SPACES, Input, separator_class
 from whytree.table.booleans import BOOLEAN_WORDS
 from whytree.table.cells import moment_text
-from whytree.table.schema import TEXT_BLANKS, Column, Kind, Label, folded, spelled
+from whytree.table.schema import SECOND, TEXT_BLANKS, Column, Kind, Label, folded, spelled
 from whytree.table.zones import OffsetSteps
 
 # These stand for infinite dates. A zone's offset must not take either out of range.

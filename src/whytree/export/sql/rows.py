@@ -1,16 +1,13 @@
 """A row of the user's table as the model reads it: its columns, the parts of its dates and the words of its texts."""
 
-import datetime as dt
 from collections.abc import Sequence
 
-from whytree.export.clocks import CYCLE, DAY_SECONDS, FOUR_CENTURIES, MARCH_2000, SKIP, clocks_of, cycle_origin
+from whytree.export.clocks import CYCLE, FOUR_CENTURIES, MARCH_2000, SKIP, clocks_of, cycle_origin
 from whytree.export.inputs import Input, capitals_for
 from whytree.export.sql.dialect import Dialect, cell_of, identifier, step_at
 from whytree.export.sql.duckdb import DuckDB
 from whytree.features.dates import HALF_A_MINUTE, MONTH_FACTOR, WEEKDAYS
-from whytree.table.schema import Column, DatePart, Kind
-
-_ENDLESS = {"infinity": dt.date.max, "-infinity": dt.date.min}  # the days whose parts the model gives these
+from whytree.table.schema import DAY_SECONDS, ENDLESS, Column, DatePart, Kind
 
 
 def read(given: Input, dialect: Dialect, coded: bool) -> str:
@@ -81,7 +78,7 @@ def _clock(column: Column, dialect: Dialect) -> str:
         shift = f"CASE WHEN {dialect.has_zone(cell)} THEN {offset} ELSE {gap} END"
         shift = dialect.let("s", _in_cycle("u", clocks.cycle_start, dialect), shift)
         time = dialect.time_at(dialect.let("u", dialect.seconds_of(time), f"u + {shift}"))
-    endless = "".join(f"WHEN {cell} = '{word}' THEN '{day}' " for word, day in _ENDLESS.items())
+    endless = "".join(f"WHEN {cell} = '{word}' THEN '{day}' " for word, day in ENDLESS.items())
     time = f"CASE {endless}ELSE {time} END"
     return dialect.date_of(time) if column.kind == Kind.DATE else time
 
