@@ -135,7 +135,7 @@ def remote_coded(parts: RemoteParts, schema: Schema, threads: int) -> RemoteCode
     codes = Codes(np.empty((0, 0), np.uint8), codings, np.empty(0, np.uint8))
     no_words = SparseCodes(*np.empty((len(SparseCodes._fields), 0))) if features.n_sparse else None
     table = _RemoteTable(features.schema, parts.starts[-1], parts)
-    return RemoteCoded(table, features, table, codes, surveys, (), no_words, blocks, whole_codes, prose, sparse)
+    return RemoteCoded(table, features, table, codes, surveys, (), no_words, None, blocks, whole_codes, prose, sparse)
 
 
 def _with_date_parts(parts: RemoteParts, schema: Schema) -> Schema:

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 # scikit-learn's options that whytree lacks. Each is accepted only at the value that turns it off.
-_LACKING = {"monotonic_cst": None, "warm_start": False}
+_LACKING = {"warm_start": False}
 _FROM_THE_FIT = {"oob_score_", "oob_decision_function_", "oob_prediction_", "agreement_"}
 _FLOAT = np.dtype(np.float64)
 _SEEDS = 2**31 - 1  # as many as scikit-learn draws its seeds from
@@ -324,6 +324,8 @@ def _plain(value: Any) -> Any:
     """NumPy's scalars, which a grid of parameters often holds, as Python's."""
     if value is None or type(value) in (int, float, str, bool):
         return value
+    if isinstance(value, np.ndarray):
+        return value.tolist()
     if isinstance(value, Mapping):
         return {_plain(key): _plain(item) for key, item in value.items()}
     return value.item() if isinstance(value, np.generic) else value

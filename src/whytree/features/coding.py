@@ -14,7 +14,7 @@ from whytree.features.one_hot import flag_bits
 from whytree.kernels.compiler.lanes import LANES
 from whytree.kernels.encode import thresholds
 from whytree.kernels.encode.levels import INDEX_SPARE, SURVEY, keep_distinct, write_planes
-from whytree.kernels.layout import BINS, CODING, Codes, PackedTrees, SparseCodes
+from whytree.kernels.layout import BINS, CODING, SPARSE_CODING, Codes, PackedTrees, SparseCodes
 from whytree.memory import need_memory
 from whytree.table.repeats import label_checksums
 from whytree.table.schema import Kind
@@ -56,6 +56,8 @@ class Coded:
     surveys: Array  # SURVEY, by dense feature
     blocks: Sequence[ColumnBlock]
     sparse: SparseCodes | None = None
+    # For a sparse matrix, the column of each of the grower's features, which are the dense ones and then the rest.
+    matrix_columns: Array | None = None
 
     @property
     def fingerprint(self) -> str:
@@ -196,6 +198,9 @@ def _sparse_codes(by_row: Any) -> SparseCodes:
         features=by_row.indices.astype(np.int32, copy=False),
         feature_starts=by_feature.indptr.astype(np.int64),
         rows=by_feature.indices.astype(np.int32, copy=False),
+        levels_by_row=np.empty(0, np.int32),
+        levels_by_feature=np.empty(0, np.int32),
+        columns=np.empty(0, SPARSE_CODING),
     )
 
 

@@ -14,6 +14,10 @@ NODE = np.dtype([("test", "i8"), ("child", "u4"), ("rule", "u4")], align=True)
 LEAF_STAT = np.dtype([("label", "u4"), ("rows", "u4"), ("weight", "f8"), ("value", "f8")], align=True)
 
 
+# The one number that has the least loss on a node's rows, and the mean loss that it leaves.
+OPTIMUM = np.dtype([("centre", "f8"), ("impurity", "f8")], align=True)
+
+
 class PackedTrees(NamedTuple):
     """Trees laid end to end. Indices within a tree count from that tree's start."""
 
@@ -22,6 +26,10 @@ class PackedTrees(NamedTuple):
     moments: Array  # beside each leaf statistic of a regression tree: the true mean and standard deviation
     members: Array  # int32: the categories of the splits that list them
     starts: Array  # where each tree starts in nodes, leaf_stats and members, and a last row where they end
+    optima: Array  # OPTIMUM, by node and target, if the loss is one for which leaves cannot be summed; or else empty
+
+
+NO_OPTIMA = np.empty((0, 1), OPTIMUM)
 
 
 # How one column is coded. A value's level is its rank among its column's distinct values. A category's level is its
@@ -57,13 +65,30 @@ class Codes(NamedTuple):
 PRESENT = -1.0
 
 
+SPARSE_CODING = np.dtype(
+    [
+        ("levels", "i4"),  # the number of them
+        ("zero", "i4"),  # the level of 0
+        ("dense_before", "i4"),  # how many dense columns come before it in the matrix, which settles a tie
+    ],
+    align=True,
+)
+
+
 class SparseCodes(NamedTuple):
-    """Which rows have which sparse features, both ways round. Features are numbered from the first sparse one."""
+    """Which rows have which sparse features, both ways round. Features are numbered from the first sparse one.
+
+    They are words, or the columns of a sparse matrix that are mostly 0. A word is only there or not, so for words the
+    last three arrays are empty. A column's levels count its 0, which is never stored, among its values.
+    """
 
     row_starts: Array  # where each row's features start, and then where the last row's end
     features: Array
     feature_starts: Array  # the same for each feature's rows
     rows: Array
+    levels_by_row: Array  # int32, beside `features`
+    levels_by_feature: Array  # int32, beside `rows`
+    columns: Array  # SPARSE_CODING, by feature
 
 
 # For the walker, a row's sparse features follow its dense ones as bits, 2 ** this to a cell, the first lowest.

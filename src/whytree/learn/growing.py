@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -16,11 +16,12 @@ from whytree.features.coding import Coded
 from whytree.kernels.grow.grower import Output, Task, grow_trees
 from whytree.kernels.grow.random_draws import RowSampler
 from whytree.kernels.grow.state import GrowerParams, Targets
-from whytree.kernels.layout import LEAF_STAT, NODE, PackedTrees
+from whytree.kernels.layout import LEAF_STAT, NO_OPTIMA, NODE, PackedTrees
 from whytree.learn.buffers import buffers_for, scratch
 from whytree.learn.timeline import Timeline
 from whytree.learn.validation import Validation
 from whytree.learn.weights import WholeWeights, whole_weights
+from whytree.model.monotonic import directions_of
 from whytree.model.prediction import Walker
 from whytree.model.settings import Settings
 from whytree.table.target import Target, numbered
@@ -60,6 +61,11 @@ class TrainingContext:
     @property
     def rows(self) -> int:
         return self.coded.table.rows
+
+    @cached_property
+    def directions(self) -> Array | None:
+        """As `directions_of` gives them."""
+        return directions_of(self.settings, self.coded.table.schema, self.target.outcome)
 
     @property
     def calibrates(self) -> bool:
@@ -335,6 +341,7 @@ def _room_for(n_leaves: int, n_members: int, params: GrowerParams) -> PackedTree
         moments=scratch(float, 0 if params.n_classes else n_leaves, 2),
         members=scratch(np.int32, n_members),
         starts=_EMPTY,
+        optima=NO_OPTIMA,
     )
 
 
@@ -348,6 +355,7 @@ def _copied_out(out: Output) -> Grown:
         moments=room.moments[:n_leaf_stats].copy(),
         members=room.members[:n_members].copy(),
         starts=room.starts,
+        optima=room.optima[:n_nodes].copy(),
     )
     return Grown(packed, out.gains[:n_nodes].copy(), out.drawn)
 

@@ -119,7 +119,7 @@ def _total_gains(child: Array, siblings: Array) -> Array:
 
 
 def shrunk_values(tree: Tree, strength: float) -> Array:
-    """By node, its mean as if it also held `strength` rows like its parent's value: small leaves claim less."""
+    """By node, its centre as if it also held `strength` rows like its parent's value: small leaves claim less."""
     parent_share = strength / (tree.sizes + strength)
     parent_share[0] = 0
-    return tree.summed_down(tree.means * (1 - parent_share[:, None]), parent_share)
+    return tree.summed_down(tree.centres * (1 - parent_share[:, None]), parent_share)

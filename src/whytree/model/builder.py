@@ -1,6 +1,7 @@
 """Make a Tree from its splits and leaves, or from the parts in which it was grown."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -82,7 +83,10 @@ def grafted(parts: Sequence[Tree], grafts: Sequence[Graft]) -> tuple[Tree, Array
     kept_stats = indices_in(stat_starts, stat_counts)
     moments = joined.moments[kept_stats] if joined.is_regression else joined.moments
     make_leaves(nodes, leaves, stat_counts)
-    return Tree(nodes, joined.leaf_stats[kept_stats], moments, joined.members, joined.width), origins
+    optima = joined.optima[origins] if len(joined.optima) else joined.optima
+    return replace(
+        joined, nodes=nodes, leaf_stats=joined.leaf_stats[kept_stats], moments=moments, optima=optima
+    ), origins
 
 
 def _end_to_end(parts: Sequence[Tree]) -> Tree:
@@ -95,4 +99,4 @@ def _end_to_end(parts: Sequence[Tree]) -> Tree:
     nodes["child"] += node_starts.astype(np.uint32)
     nodes["test"] += np.where(is_leaf, stat_starts, 0)  # a span's start is in its low bits
     nodes["test"] += np.where(has_list, member_starts, 0)
-    return Tree(nodes, packed.leaf_stats, packed.moments, packed.members, parts[0].width)
+    return Tree(nodes, packed.leaf_stats, packed.moments, packed.members, parts[0].width, packed.optima)

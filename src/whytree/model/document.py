@@ -134,7 +134,7 @@ def model_from(document: Json, read: Read) -> Model:
     chosen = _read_chosen(document["chosen"], settings, outcome)
     score = _read_score(document["score"], outcome)
     other_score = _read_score(document["other_score"], outcome)
-    packed = from_plain(read, n_trees, Features(schema).as_schema(), outcome)
+    packed = from_plain(read, n_trees, Features(schema).as_schema(), outcome, settings.keeps_optima)
     calibration = _read_calibration(document["calibration"], outcome)
     return Model(
         schema=schema,

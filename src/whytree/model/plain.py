@@ -7,7 +7,7 @@ import numpy as np
 
 from whytree.arrays import Array
 from whytree.kernels import node_bits
-from whytree.kernels.layout import LEAF_STAT, NODE, PackedTrees
+from whytree.kernels.layout import LEAF_STAT, NO_OPTIMA, NODE, OPTIMUM, PackedTrees
 from whytree.model.spans import indices_in, leaf_spans, list_spans, packed_spans, starts_of
 from whytree.model.tree import Tree
 from whytree.table.schema import Kind, Schema
@@ -82,6 +82,7 @@ def _plain_leaves(tree: Tree) -> dict[str, Array]:
         "shrunk": is_shrunk,
         "mean": moments[is_shrunk, 0],
         "deviation": moments[:, 1],
+        **{name: tree.optima[name].ravel() for name in OPTIMUM.names or () if len(tree.optima)},
     }
 
 
@@ -94,7 +95,7 @@ class _Splits(NamedTuple):
     branches: Array
 
 
-def from_plain(read: Read, n_trees: int, schema: Schema, outcome: Outcome) -> PackedTrees:
+def from_plain(read: Read, n_trees: int, schema: Schema, outcome: Outcome, has_optima: bool) -> PackedTrees:
     """The trees in a file's arrays. A ValueError is raised if they could not be used safely.
 
     The schema has a column for each feature.
@@ -123,7 +124,8 @@ def from_plain(read: Read, n_trees: int, schema: Schema, outcome: Outcome) -> Pa
     moments = _read_moments(read, leaf_stats, outcome)
 
     starts = np.column_stack([[*roots, len(nodes)], stat_starts, member_starts])
-    return PackedTrees(nodes, leaf_stats, moments, members, starts)
+    optima = _read_optima(read, len(nodes), outcome) if has_optima else NO_OPTIMA
+    return PackedTrees(nodes, leaf_stats, moments, members, starts, optima)
 
 
 def _within(values: Array, low: float, stop: float | Array, what: str) -> Array:
@@ -273,3 +275,11 @@ def _read_moments(read: Read, leaf_stats: Array, outcome: Outcome) -> Array:
     moments[is_shrunk, 0] = read("mean", np.count_nonzero(is_shrunk))
     require(np.isfinite(moments).all(), "a value is not a number")
     return moments
+
+
+def _read_optima(read: Read, n_nodes: int, outcome: Outcome) -> Array:
+    optima = np.empty(n_nodes * outcome.width, OPTIMUM)
+    optima["centre"] = read("centre", len(optima))
+    optima["impurity"] = _within(read("impurity", len(optima)), 0, np.inf, "impurities")
+    require(np.isfinite(optima["centre"]).all(), "a value is not a number")
+    return optima.reshape(n_nodes, outcome.width)

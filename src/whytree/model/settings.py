@@ -11,6 +11,13 @@ from whytree.errors import WhytreeError, listed
 
 CLASS_CRITERIA = ("entropy", "gini", "gain_ratio", "log_loss")  # scikit-learn also calls entropy log_loss
 
+NUMBER_CRITERIA = (
+    "squared_error",
+    "absolute_error",
+    "poisson",
+    "friedman_mse",
+)  # the last is its old name for the first
+
 # The settings by which a user can keep a tree small.
 _SIZE_LIMITS = (
     "max_depth",
@@ -69,7 +76,7 @@ def _allowed_values(forest: bool, classify: bool) -> dict[str, _Allowed]:
     boolean = _Allowed((True, False))
     not_negative = _Allowed(up_to=math.inf)
     return {
-        "criterion": _Allowed(CLASS_CRITERIA if classify else ("squared_error",)),
+        "criterion": _Allowed(CLASS_CRITERIA if classify else NUMBER_CRITERIA),
         "splitter": _Allowed(("best", "random", *auto)),
         "voting": _Allowed(("calibrated", "soft", "hard")),
         "prune": _Allowed(("auto", True, False)),
@@ -121,6 +128,7 @@ class Settings:
     voting: str = "calibrated"
     random_state: int = 0
     time: str | int | None = "auto"
+    monotonic_cst: Any = None
     word_share: float = 0.0  # of a forest's nodes, which try only words. It is no parameter: only tuning sets it.
 
     @property
@@ -130,8 +138,13 @@ class Settings:
 
     @property
     def uses_binned_search(self) -> bool:
-        """Whether splits are chosen among binned thresholds. That search is for forests, and has no gain ratio."""
-        return self.forest and self.criterion != "gain_ratio"
+        """Whether splits are chosen among binned thresholds. That search is for forests, and the usual criteria."""
+        return self.forest and self.criterion != "gain_ratio" and not self.keeps_optima
+
+    @property
+    def keeps_optima(self) -> bool:
+        """Whether a node's best answer and its impurity cannot be found from its leaves, and so must be kept."""
+        return self.criterion in ("absolute_error", "poisson")
 
     @property
     def leaves_a_choice(self) -> bool:

@@ -130,5 +130,5 @@ def thresholds_for(cuts: Array, coded: Coded) -> Array:
     """The threshold of each of `PendingThresholds.cuts_on`, from the coded table of just those columns."""
     nodes = cuts.astype(NODE)  # a copy, with the alignment that a trip between processes may lose
     nothing = np.empty(0)
-    coded.place_thresholds([PackedTrees(nodes, nothing, nothing, nothing, nothing)], threads=1)
+    coded.place_thresholds([PackedTrees(nodes, nothing, nothing, nothing, nothing, nothing)], threads=1)
     return nodes["test"].copy().view(np.float64)

@@ -1,7 +1,7 @@
 """One tree: its shape, its conditions, and what the training rows at each node were like."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 
@@ -10,7 +10,7 @@ import numpy as np
 from whytree.arrays import Array
 from whytree.impurity import impurities
 from whytree.kernels import node_bits
-from whytree.kernels.layout import LEAF_STAT, PackedTrees
+from whytree.kernels.layout import LEAF_STAT, NO_OPTIMA, PackedTrees
 from whytree.kernels.prune.tree_passes import add_down, add_up
 from whytree.model.conditions import Condition
 from whytree.model.spans import indices_in, leaf_spans, leaf_stats_where, make_leaves
@@ -29,6 +29,7 @@ class Tree:
     moments: Array
     members: Array
     width: int  # the number of classes, or 1
+    optima: Array = field(default_factory=lambda: NO_OPTIMA)
 
     def __len__(self) -> int:
         return len(self.nodes)
@@ -184,6 +185,11 @@ class Tree:
         return np.where(self.is_leaf[:, None], leaf_means, means)
 
     @cached_property
+    def centres(self) -> Array:
+        """By node, the answer with the least loss on its rows: its `means`, or under absolute error its median."""
+        return self.optima["centre"] if len(self.optima) else self.means
+
+    @cached_property
     def relative_means(self) -> Array:
         """By node, the mean of a numeric target, from 0 for the tree's lowest to 1 for its highest."""
         halves = self.means[:, 0] / 2  # so that their differences stay in range
@@ -204,13 +210,15 @@ class Tree:
 
     @cached_property
     def values(self) -> Array:
-        """By node, what a leaf predicts; for other nodes, their true means."""
-        return np.where(self.is_leaf[:, None], self._at_leaves(self.leaf_stats["value"]), self.means)
+        """By node, what a leaf predicts; for other nodes, their centres."""
+        return np.where(self.is_leaf[:, None], self._at_leaves(self.leaf_stats["value"]), self.centres)
 
     def impurities(self, criterion: str, relative: bool = False) -> Array:
         """By node, its impurity. A `relative` variance is a share of the root's, which is in range for any target."""
         if not self.is_regression:
             return impurities(self.weights, criterion)
+        if len(self.optima):
+            return self.optima["impurity"].mean(axis=1)
         unit = self.deviations[0] if relative and self.deviations[0] else 1
         return (self.deviations / unit) ** 2
 
@@ -219,14 +227,14 @@ class Tree:
         return costs - np.bincount(self.parents[1:], costs[1:], len(self))
 
     def pruned(self, splits: Array) -> "Tree":
-        """The tree that keeps only the flagged splits, whose ancestors must be flagged. Leaves predict true means."""
+        """The tree with only the flagged splits, whose ancestors must be flagged. Leaves predict their centres."""
         is_kept = splits[self.parents]
         is_kept[0] = True
         leaves = np.flatnonzero(is_kept & ~splits)
         leaf_stats, leaf_of_stat = self._stats_merged_into(leaves)
         if self.is_regression:
             moments = np.column_stack([self.means[leaves, 0], self.deviations[leaves]])
-            leaf_stats["value"] = moments[:, 0]
+            leaf_stats["value"] = self.centres[leaves, 0]
         else:
             moments = self.moments
             leaf_weights = np.bincount(leaf_of_stat, leaf_stats["weight"])
@@ -235,7 +243,8 @@ class Tree:
         nodes = self.nodes[is_kept]
         nodes["child"] = new_places[nodes["child"]]
         make_leaves(nodes, new_places[leaves], np.bincount(leaf_of_stat))
-        return Tree(nodes, leaf_stats, moments, self.members, self.width)
+        optima = self.optima[is_kept] if len(self.optima) else self.optima
+        return replace(self, nodes=nodes, leaf_stats=leaf_stats, moments=moments, optima=optima)
 
     def _stats_merged_into(self, leaves: Array) -> tuple[Array, Array]:
         """The statistics, without values, that these nodes would have as leaves; and the place in `leaves` of each."""
@@ -263,7 +272,7 @@ class Tree:
         moments = self.moments[np.argsort(self.leaf_of_stat)] if self.is_regression else self.moments
         nodes = self.nodes.copy()
         make_leaves(nodes, leaves, sizes)
-        return Tree(nodes, leaf_stats, moments, self.members, values.shape[1])
+        return replace(self, nodes=nodes, leaf_stats=leaf_stats, moments=moments, width=values.shape[1])
 
 
 def trees_of(packed: PackedTrees, width: int) -> list[Tree]:
@@ -272,7 +281,14 @@ def trees_of(packed: PackedTrees, width: int) -> list[Tree]:
     for starts, stops in pairwise(packed.starts.tolist()):
         nodes, stats, members = map(slice, starts, stops)
         trees.append(
-            Tree(packed.nodes[nodes], packed.leaf_stats[stats], packed.moments[stats], packed.members[members], width)
+            Tree(
+                packed.nodes[nodes],
+                packed.leaf_stats[stats],
+                packed.moments[stats],
+                packed.members[members],
+                width,
+                packed.optima[nodes],
+            )
         )
     return trees
 
@@ -286,4 +302,5 @@ def pack_trees(trees: Sequence[Tree]) -> PackedTrees:
         moments=np.concatenate([tree.moments for tree in trees]),
         members=np.concatenate([tree.members for tree in trees]),
         starts=np.cumsum([(0, 0, 0), *sizes], axis=0),
+        optima=np.concatenate([tree.optima for tree in trees]),
     )

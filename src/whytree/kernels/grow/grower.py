@@ -109,7 +109,7 @@ def grow_trees(task: Task, seeds: Array, buffers: Buffers, rows_are_ordered: boo
     categories = reference(buffers.categories)
     context = reference(GrowerContext(reference(task.codes), reference(task.targets), params, work, categories))
     column_order = sliced(buffers.column_order, 0, len(task.offered))
-    nodes, leaf_stats, moments, members, starts = out.packed
+    nodes, leaf_stats, moments, members, starts, _ = out.packed
     if not rows_are_ordered:
         order_rows_by_class(task.sampler, task.targets.labels, params, work)
     for number in range(len(seeds)):
