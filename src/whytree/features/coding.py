@@ -1,6 +1,7 @@
 """Code a table for the grower, and turn the grower's cuts back into values."""
 
 import hashlib
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,13 +12,16 @@ import numpy as np
 from whytree.arrays import Array
 from whytree.features.feature import Features
 from whytree.features.one_hot import flag_bits
+from whytree.features.sparse_coding import coded_columns, dense_columns, word_codes
 from whytree.kernels.compiler.lanes import LANES
 from whytree.kernels.encode import thresholds
 from whytree.kernels.encode.levels import INDEX_SPARE, SURVEY, keep_distinct, write_planes
-from whytree.kernels.layout import BINS, CODING, SPARSE_CODING, Codes, PackedTrees, SparseCodes
+from whytree.kernels.encode.stored import name_columns
+from whytree.kernels.layout import BINS, CODING, Codes, PackedTrees, SparseCodes
 from whytree.memory import need_memory
 from whytree.table.repeats import label_checksums
-from whytree.table.schema import Kind
+from whytree.table.schema import Kind, Schema
+from whytree.table.sparse import compressed_columns
 from whytree.table.table import Table
 from whytree.table.zones import offsets_at
 from whytree.threads import in_threads, spans
@@ -41,7 +45,7 @@ _NO_OFFSETS = np.empty(0)
 class ColumnBlock(NamedTuple):
     """A few adjacent columns that were coded together."""
 
-    columns: range
+    columns: range  # as the grower numbers them
     distinct: Array | None  # their distinct values end to end, if there was room to keep them
 
 
@@ -51,9 +55,9 @@ class Coded:
 
     table: Table
     features: Features
-    dense: Table  # with a column for each dense feature; `table` itself if it has no dates and no text
-    codes: Codes  # of those columns
-    surveys: Array  # SURVEY, by dense feature
+    dense: Table  # with a column for each dense feature: those of `table`, and then the parts of its dates
+    codes: Codes  # of those columns, but for the ones that a sparse matrix has in `sparse`
+    surveys: Array  # SURVEY, by column of `dense`
     blocks: Sequence[ColumnBlock]
     sparse: SparseCodes | None = None
     # For a sparse matrix, the column of each of the grower's features, which are the dense ones and then the rest.
@@ -68,8 +72,17 @@ class Coded:
     def without(self, unasked: Array) -> "Coded":
         """The same, but no split may ask about the dense features that are flagged."""
         codings = self.codes.columns.copy()
-        codings["unasked"] |= unasked
+        codings["unasked"] |= unasked[self.coded_densely]
         return replace(self, codes=self.codes._replace(columns=codings))
+
+    @property
+    def coded_densely(self) -> Array | slice:
+        """The columns of `dense` that `codes` has, in their order there."""
+        return self._columns_at(slice(len(self.codes.columns)))
+
+    def _columns_at(self, numbers: slice) -> Array | slice:
+        """The columns that the grower knows by these numbers."""
+        return numbers if self.matrix_columns is None else self.matrix_columns[numbers]
 
     @property
     def varies(self) -> Array:
@@ -79,7 +92,9 @@ class Coded:
     @property
     def unasked(self) -> Array:
         """By dense feature, whether no split may ask about it."""
-        return self.codes.columns["unasked"] != 0
+        unasked = np.zeros(len(self.surveys), bool)
+        unasked[self.coded_densely] = self.codes.columns["unasked"]
+        return unasked
 
     @property
     def holds_values(self) -> bool:
@@ -92,6 +107,9 @@ class Coded:
 
     def place_thresholds(self, packs: Sequence[PackedTrees], threads: int) -> None:
         """Replace the levels around each cut with a threshold, a few columns at a time if memory is short."""
+        if self.matrix_columns is not None:
+            for packed in packs:
+                name_columns(packed.nodes, self.matrix_columns)
         if self.holds_values:
             in_threads(self._placer_of_all, packs, threads)
             return
@@ -110,7 +128,7 @@ class Coded:
         """A function that places the thresholds of the splits on the columns of these adjacent blocks."""
         parts = in_threads(self._distinct, blocks, threads)
         values = np.concatenate(parts) if len(parts) > 1 else parts[0]
-        columns = slice(blocks[0].columns.start, blocks[-1].columns.stop)
+        columns = self._columns_at(slice(blocks[0].columns.start, blocks[-1].columns.stop))
         n_levels = self.surveys["levels"][columns]
         firsts = np.full(len(self.features), -1)
         firsts[columns] = n_levels.cumsum() - n_levels
@@ -183,28 +201,33 @@ def encode(table: Table, threads: int) -> Coded:
     """The codes of all of a table's features."""
     features = Features(table.schema)
     dense = features.dense_table(table)
-    codes, surveys, blocks = _dense_codes(dense, threads)
+    if table.is_sparse:
+        dense = replace(table, values=compressed_columns(table.values))
+        if table.is_thin and not (is_dense := dense_columns(dense.values, table.schema)).all():
+            return _coded_matrix(table, dense.values, is_dense, threads)
+    codes, surveys, blocks = _dense_codes(dense, _most_held(dense), threads)
     for place in table.schema.text_columns:  # whose dense values say only which are blank
         surveys["digest"][place] = label_checksums(table.column(place), table.schema[place]).sum(dtype=np.int64)
-    sparse = _sparse_codes(features.sparse_matrix(table)) if features.n_sparse else None
+    sparse = word_codes(features.sparse_matrix(table)) if features.n_sparse else None
     return Coded(table, features, dense, codes, surveys, blocks, sparse)
 
 
-def _sparse_codes(by_row: Any) -> SparseCodes:
-    by_feature = by_row.tocsc()
-    by_row = by_feature.tocsr()  # which sorts each row's features, so that draws do not depend on how they were found
-    return SparseCodes(
-        row_starts=by_row.indptr.astype(np.int64),
-        features=by_row.indices.astype(np.int32, copy=False),
-        feature_starts=by_feature.indptr.astype(np.int64),
-        rows=by_feature.indices.astype(np.int32, copy=False),
-        levels_by_row=np.empty(0, np.int32),
-        levels_by_feature=np.empty(0, np.int32),
-        columns=np.empty(0, SPARSE_CODING),
-    )
+def _coded_matrix(table: Table, by_column: Any, is_dense: Array, threads: int) -> Coded:
+    """The codes of a sparse table, of which only the flagged columns are coded as dense ones."""
+    places = np.flatnonzero(is_dense)
+    schema = Schema(tuple(table.schema[place] for place in places.tolist()))
+    # Every distinct value is held, since they are no more than the stored ones.
+    codes, dense_surveys, blocks = _dense_codes(Table(schema, table.rows, by_column[:, places]), math.inf, threads)
+    sparse = coded_columns(by_column, is_dense, threads)
+    blocks.append(ColumnBlock(range(len(places), len(is_dense)), sparse.distinct))
+    columns = np.concatenate([places, np.flatnonzero(~is_dense)])
+    surveys = np.empty(len(columns), SURVEY)
+    surveys[places] = dense_surveys
+    surveys[~is_dense] = sparse.surveys
+    return Coded(table, Features(table.schema), table, codes, surveys, blocks, sparse.codes, columns)
 
 
-def _dense_codes(table: Table, threads: int) -> tuple[Codes, Array, list[ColumnBlock]]:
+def _dense_codes(table: Table, most_held: float, threads: int) -> tuple[Codes, Array, list[ColumnBlock]]:
     """Replace each value with its rank in its column: a byte for up to 256 distinct values, and rarely over three."""
     n_columns = len(table.schema)
     # Every column has room for the most planes that it could need. Pages that are never written take no memory.
@@ -232,7 +255,7 @@ def _dense_codes(table: Table, threads: int) -> tuple[Codes, Array, list[ColumnB
         for rows in pieces:
             piece = table.by_column(columns, rows) if is_tall else values
             write_planes(piece, distinct, block_codings, planes, rows.start, index)
-        has_room = len(distinct) <= _most_held(table) * len(columns) / n_columns
+        has_room = len(distinct) <= most_held * len(columns) / n_columns
         return ColumnBlock(columns, distinct.copy() if has_room else None)  # a view would keep every row alive
 
     doing = "Reading the columns" if table.rows * n_columns > _PROGRESS_FROM else None
@@ -267,7 +290,7 @@ def _check_room(table: Table, planes_per_column: int) -> None:
     what = f"a table of {table.rows:,} rows and {n_columns:,} columns"
     cure = "use fewer of either"
     if table.is_sparse:
-        cure = f"a sparse table takes as much room as a full one, so {cure}"
+        cure = f"a sparse column that has blanks or is often not 0 takes as much room as a full one, so {cure}"
     written = table.rows * (n_columns + _SCRATCH_BYTES_PER_ROW)
     need_memory(written, what, cure, reserved=table.rows * n_columns * (planes_per_column + 1))
 

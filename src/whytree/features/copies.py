@@ -94,6 +94,8 @@ def copies_in(coded: Coded, answers: Array, groups: Array | None) -> Copies | No
 
     `answers` are floats for a number, and whole numbers for classes.
     """
+    if coded.matrix_columns is not None:
+        return None
     every_row = _Rows(coded, answers)
     hashes = _hashes_of_copies(every_row)
     if hashes is None and _has_oversampled_classes(coded, answers):

@@ -35,7 +35,7 @@ def deferred_groups(coded: Coded) -> Deferred[tuple[OneHotGroup, ...]]:
     """The one-hot groups of a table, as shown by all of its rows."""
     schema = coded.table.schema
     columns = flag_columns(schema, coded.surveys)
-    if len(columns) < 2:
+    if len(columns) < 2 or coded.matrix_columns is not None:
         return NO_GROUPS
     blanks = coded.surveys["blanks"][columns]
     flags = Flags(columns, coded.flag_bits(columns, bool(np.count_nonzero(blanks))), coded.table.rows - blanks)
@@ -51,9 +51,9 @@ def deferred_relations(
     `reading` gives the model's fields, and which columns it uses.
     """
     count = min(table.rows // _ROWS_FOR_EACH_SAMPLED, _MAX_SAMPLE_ROWS, _MAX_SAMPLE_CELLS // len(table.schema))
-    if max(count, few.rows) < MIN_ROWS or len(table.schema) < 2:
+    if max(count, few.rows) < MIN_ROWS or len(table.schema) < 2 or table.is_thin:
         return NO_RELATIONS
-    sample = table.by_row(spread_rows(table.rows, count)) if count > few.rows else few.values
+    sample = table.by_row(spread_rows(table.rows, count)) if count > few.rows else few.by_row(range(few.rows))
     source = table.schema.without_texts()
 
     def find() -> tuple[Relation, ...]:

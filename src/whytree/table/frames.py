@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,7 @@ from whytree.table.schema import (
     spelled,
     unnamed_numbers,
 )
+from whytree.table.sparse import compressed_rows, is_sparse
 from whytree.table.table import Table
 from whytree.threads import in_threads
 
@@ -113,9 +115,8 @@ def frame_of(data: Any) -> Frame:
         data = frame_from_arrow(data.drop_columns([*filter(is_unnamed_index, data.schema.names)]))
     if is_from("polars", "DataFrame", data):
         return Frame(data.height, data.width, data.columns, data.to_series)
-    if hasattr(data, "tocsr"):
-        sparse = data.tocsr()
-        return Frame(sparse.shape[0], sparse.shape[1], None, lambda index: sparse[:, [index]].toarray()[:, 0], sparse)
+    if is_sparse(data):
+        return _sparse_frame(data)
     if isinstance(data, list | tuple) and data and all(isinstance(row, Mapping) for row in data):
         names = dict.fromkeys(name for row in data for name in row)
         data = {name: [row.get(name) for row in data] for name in names}
@@ -176,14 +177,26 @@ def _mapping_frame(data: Mapping[Any, Any]) -> Frame:
     return Frame(len(columns[0]) if columns else 0, len(columns), list(data), columns.__getitem__)
 
 
-def _array_frame(data: Any) -> Frame:
-    array = as_array(data)
+def _shape_of(array: Any) -> tuple[int, int]:
     if array.ndim != 2:
         raise WhytreeError(
             f"X must be a table of rows and columns, but it has {array.ndim} dimension(s). Reshape your data: "
             "X.reshape(-1, 1) is one column and X.reshape(1, -1) is one row"
         )
     n_rows, width = array.shape
+    return n_rows, width
+
+
+def _sparse_frame(data: Any) -> Frame:
+    n_rows, width = _shape_of(data)
+    matrix = compressed_rows(data)
+    by_column = cache(lambda: matrix.astype(data.dtype).tocsc())
+    return Frame(n_rows, width, None, lambda index: by_column()[:, [index]].toarray()[:, 0], matrix)
+
+
+def _array_frame(data: Any) -> Frame:
+    array = as_array(data)
+    n_rows, width = _shape_of(array)
     matrix = array if array.dtype.kind in "fiu" else None
     return Frame(n_rows, width, None, lambda index: array[:, index], matrix)
 

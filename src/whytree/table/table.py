@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from whytree.arrays import Array
+from whytree.table import sparse
 from whytree.table.cells import Cells
 from whytree.table.schema import Kind, Schema
 
@@ -25,7 +26,12 @@ class Table:
 
     @property
     def is_sparse(self) -> bool:
-        return hasattr(self.values, "tocsr")
+        return sparse.is_sparse(self.values)
+
+    @property
+    def is_thin(self) -> bool:
+        """Whether it is a sparse matrix of which only the stored values should be visited."""
+        return self.is_sparse and sparse.is_thin(self.values.nnz, self.rows, len(self.schema))
 
     def column(self, index: int) -> Array:
         return self.by_column(range(index, index + 1))[0]
@@ -43,7 +49,9 @@ class Table:
         return Table(self.schema, len(rows), values, {index: cells.take(rows) for index, cells in self.unseen.items()})
 
     def excerpt(self, rows: range | Array) -> "Table":
-        """A few rows as a table in one block, which is quick to read by row."""
+        """A few rows as a table in one block, which is quick to read by row. Those of a thin table stay sparse."""
+        if self.is_thin:
+            return Table(self.schema, len(rows), self.values[_index_for(rows)])
         return Table(self.schema, len(rows), self.by_row(rows))
 
     def by_column(self, columns: range, rows: range | None = None) -> Array:
@@ -62,7 +70,7 @@ class Table:
 
     def by_row(self, rows: range | Array) -> Array:
         """These rows, in an array that may be the user's own and must not be changed."""
-        wanted = slice(rows.start, rows.stop) if isinstance(rows, range) else rows
+        wanted = _index_for(rows)
         if isinstance(self.values, list):
             block = np.empty((len(self.values), len(rows)))
             for row, values in zip(block, self.values, strict=True):
@@ -75,6 +83,10 @@ class Table:
         block = np.ascontiguousarray(block, np.float64).view()  # a view, so that the user's array keeps its flags
         block.flags.writeable = False  # a kernel is compiled anew for each mix of flags
         return block
+
+
+def _index_for(rows: range | Array) -> slice | Array:
+    return slice(rows.start, rows.stop) if isinstance(rows, range) else rows
 
 
 def _dense(matrix: Any) -> Array:

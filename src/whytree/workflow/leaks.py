@@ -91,7 +91,8 @@ def _independent_sample(target: Target) -> Array:
 
 def _measured(coded: Coded, sample: SampledRows) -> dict[int, list[float]]:
     """The three sums of `measure_columns`, for each column that is not clearly over the sample's limit."""
-    results = np.empty((coded.features.n_dense, 3))
+    results = np.empty((len(coded.codes.columns), 3))
     measure_columns(coded.codes, sample, np.empty(MAX_BUCKETS, BUCKET), results)
     suspects = (results[:, 1] <= sample.most_loss).nonzero()[0]
-    return {column: results[column].tolist() for column in suspects.tolist()}
+    columns = np.arange(len(coded.surveys))[coded.coded_densely][suspects]
+    return dict(zip(columns.tolist(), results[suspects].tolist(), strict=True))

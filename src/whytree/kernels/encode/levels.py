@@ -5,6 +5,7 @@ branches. Its last tier has every sixteenth distinct value, the tier before has 
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from whytree.kernels.compiler.intrinsics import as_bits, at, bit_length, nearest
 from whytree.kernels.compiler.jit import called, inlined, kernel
 from whytree.kernels.compiler.lane_memory import load
 from whytree.kernels.compiler.lanes import LANES, count_of
-from whytree.kernels.compiler.views import local_array
+from whytree.kernels.compiler.views import local_array, sliced
 
 INDEX_SPARE = 10 * LANES  # room to pad each tier of the index to whole lanes; no column has so many tiers
 _BLOCK = 256  # values that are searched for together: enough to overlap their loads, and few enough for the stack
@@ -34,6 +35,30 @@ SURVEY = np.dtype(
 )
 
 
+@inlined
+def digest_of(value: float, place: int) -> int:
+    """What a value adds to its column's digest, at this place in sorted order. A 0 adds nothing."""
+    bits = as_bits(value + 0.0)  # adding 0 turns -0 into 0
+    # A round number has only high bits, which the shift mixes into the low. An odd factor loses none of them.
+    return (bits ^ bits >> 29) * (2 * place + 1)
+
+
+@inlined
+def survey_distinct(distinct: Array, survey: Any) -> None:
+    """Fill in the part of a column's survey that its ascending distinct values show."""
+    all_whole = True
+    all_single = True
+    for i in range(len(distinct)):
+        value = distinct[i]
+        all_whole &= value == np.floor(value)
+        all_single &= value == np.float32(value)
+    survey.levels = len(distinct)
+    survey.low = distinct[0] if len(distinct) else math.nan
+    survey.high = distinct[at(len(distinct) - 1)] if len(distinct) else math.nan
+    survey.whole = all_whole
+    survey.single = all_single
+
+
 @kernel
 def keep_distinct(ordered: Array, distinct: Array, surveys: Array) -> int:
     """Survey each sorted row of `ordered`, lay its distinct values end to end in `distinct`, and return their count.
@@ -49,9 +74,7 @@ def keep_distinct(ordered: Array, distinct: Array, surveys: Array) -> int:
 
         digest = n_present
         for i in range(n_present):
-            bits = as_bits(values[i] + 0.0)  # adding 0 turns -0 into 0
-            # A round number has only high bits, which the shift mixes into the low. An odd factor loses none of them.
-            digest += (bits ^ bits >> 29) * (2 * i + 1)
+            digest += digest_of(values[i], i)
 
         first = n_distinct
         previous = math.nan
@@ -61,20 +84,9 @@ def keep_distinct(ordered: Array, distinct: Array, surveys: Array) -> int:
             n_distinct += value != previous
             previous = value
 
-        all_whole = True
-        all_single = True
-        for i in range(first, n_distinct):
-            value = distinct[at(i)]
-            all_whole &= value == np.floor(value)
-            all_single &= value == np.float32(value)
-
         survey = surveys[column]
-        survey.levels = n_distinct - first
+        survey_distinct(sliced(distinct, first, n_distinct), survey)
         survey.blanks = len(values) - n_present
-        survey.low = distinct[first] if n_present else math.nan
-        survey.high = distinct[n_distinct - 1] if n_present else math.nan
-        survey.whole = all_whole
-        survey.single = all_single
         survey.digest = digest
     return n_distinct
 

@@ -1,0 +1,82 @@
+"""Sparse matrices in the one form that a Table holds: SciPy's compressed rows, of float64, with no cell stored twice.
+
+A row's columns may be in any order, and a stored value may be 0. The arrays may be the user's, and are never changed.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from whytree.arrays import Array
+from whytree.errors import WhytreeError
+from whytree.kernels.checks.stored import BROKEN, HAS_DUPLICATES, state_of_rows
+
+# A matrix is treated as a dense one if it has so few cells, or more than this share of them is stored. Visiting every
+# cell in order is then about as quick as visiting the stored ones.
+SMALL_CELLS = 1 << 18
+FULL_SHARE = 1 / 16
+
+
+class StoredRows(NamedTuple):
+    """Compressed rows as kernels take them. One type and one set of flags means one compilation."""
+
+    starts: Array  # int64: where each row's values start, and then where the last row's end
+    columns: Array  # int32
+    values: Array
+
+
+def is_sparse(data: Any) -> bool:
+    return hasattr(data, "tocsr")
+
+
+def is_thin(n_stored: int, n_rows: int, width: int) -> bool:
+    """Whether a matrix is large and empty enough that only its stored values should be visited."""
+    n_cells = n_rows * width
+    return n_cells > SMALL_CELLS and n_stored <= FULL_SHARE * n_cells
+
+
+def stored_rows(matrix: Any) -> StoredRows:
+    return StoredRows(
+        _read_only(matrix.indptr, np.int64), _read_only(matrix.indices, np.int32), _read_only(matrix.data, np.float64)
+    )
+
+
+def _read_only(values: Array, dtype: type) -> Array:
+    view: Array = np.ascontiguousarray(values, dtype).view()  # a view, so that the user's array keeps its flags
+    view.flags.writeable = False
+    return view
+
+
+def compressed_rows(data: Any) -> Any:
+    """Any of SciPy's sparse matrices or arrays of two dimensions, in that form."""
+    if data.dtype.kind not in "fiub":
+        raise WhytreeError(f"a sparse matrix must hold real numbers, but this one holds {data.dtype}")
+    matrix = data.tocsr()
+    state = _state_of(matrix)
+    if state == BROKEN:
+        raise WhytreeError("the sparse matrix is damaged: some of its indices point outside it")
+    if state == HAS_DUPLICATES:
+        matrix = matrix.copy()
+        matrix.has_canonical_format = matrix.has_sorted_indices = False
+        matrix.sum_duplicates()  # in its own type, as `toarray` would
+    if matrix.dtype == np.float64:
+        return matrix
+    return type(matrix)((matrix.data.astype(np.float64), matrix.indices, matrix.indptr), matrix.shape)
+
+
+def _state_of(matrix: Any) -> int:
+    n_rows, width = matrix.shape
+    if len(matrix.indptr) != n_rows + 1 or len(matrix.indices) != len(matrix.data):
+        return BROKEN
+    starts = _read_only(matrix.indptr, np.int64)
+    columns = _read_only(matrix.indices, np.int32)
+    if matrix.indices.dtype != np.int32 and not np.array_equal(columns, matrix.indices):
+        return BROKEN
+    return state_of_rows(starts, columns, np.zeros(width, np.int32))
+
+
+def compressed_columns(matrix: Any) -> Any:
+    """A copy by column, with each column's rows ascending, and with no 0 stored."""
+    by_column = matrix.tocsc(copy=True)
+    by_column.eliminate_zeros()
+    return by_column
