@@ -115,3 +115,15 @@ def _checked_groups(groups: Any) -> NDArray[np.float64]:
             groups = [[group.get(label, 0) for label in classes] for group in groups]
     table = _checked(groups, dimensions=2)
     return table[table.any(axis=1)]
+
+
+def joint_impurities(counts: NDArray[Any], criterion: str, n_targets: int) -> NDArray[np.float64]:
+    """The mean impurity of several targets, whose classes lie side by side in `counts`.
+
+    Taken as one target, each share would be n times too small, which changes either impurity in a known way.
+    """
+    pooled = impurities(counts, criterion)
+    if n_targets == 1:
+        return pooled
+    mean = 1 - n_targets * (1 - pooled) if criterion == "gini" else pooled - np.log2(n_targets)
+    return np.where(np.count_nonzero(counts, axis=-1) > n_targets, mean, 0.0)

@@ -46,6 +46,7 @@ CODING = np.dtype(
         ("levels", "i8"),  # the number of levels, without the blanks'
         ("unordered", "i8"),  # whether the levels are categories that have no order
         ("unasked", "i8"),  # whether no split may ask about it. The searches then take it for constant.
+        ("direction", "i8"),  # 1 if the answer may not fall as it rises, -1 if it may not rise, and otherwise 0
     ],
     align=True,
 )
@@ -70,6 +71,7 @@ SPARSE_CODING = np.dtype(
         ("levels", "i4"),  # the number of them
         ("zero", "i4"),  # the level of 0
         ("dense_before", "i4"),  # how many dense columns come before it in the matrix, which settles a tie
+        ("direction", "i4"),  # as in CODING
     ],
     align=True,
 )

@@ -14,11 +14,13 @@ from whytree.kernels.grow.exact.entries import MAX_HISTOGRAMS
 from whytree.kernels.grow.exact.search import CANDIDATE, ExactBuffers
 from whytree.kernels.grow.grower import Buffers, Task
 from whytree.kernels.grow.node_queue import PendingNode
+from whytree.kernels.grow.objectives.medians import PLACES_PER_WORD
+from whytree.kernels.grow.objectives.state import ABSOLUTE_ERROR, SUMMARY, Objective, ObjectiveBuffers, Side
 from whytree.kernels.grow.search_choice import needs_exact_search
 from whytree.kernels.grow.sorting import SCRATCH_SIZE
-from whytree.kernels.grow.sparse.state import SUMMED_SAMPLES, SparseBuffers
-from whytree.kernels.grow.state import CategoryBuffers, Entries, GrowerParams, Workspace
-from whytree.kernels.layout import BINS, SparseCodes
+from whytree.kernels.grow.sparse.state import LIST_SPAN, SUMMED_SAMPLES, SparseBuffers
+from whytree.kernels.grow.state import CategoryBuffers, Entries, Workspace
+from whytree.kernels.layout import BINS, Codes, SparseCodes
 
 _MAX_TILE_BYTES = 1 << 19  # tiles pay only while they stay in the cache. A larger node reads its columns one by one.
 _MAPPED_FROM_BYTES = 1 << 22  # from this size, NumPy asks for huge pages
@@ -31,7 +33,7 @@ def buffers_for(task: Task) -> Buffers:
     n_rows = task.sampler.size + _PADDING
     n_levels = _max_levels(task.codes.columns)
     needs_exact = needs_exact_search(params, task.codes)
-    work = _workspace(params, n_rows, needs_exact)
+    work = _workspace(task, n_rows, needs_exact)
     n_ordered_entries = n_rows if needs_exact and n_levels else 0
     return Buffers(
         work=work,
@@ -41,7 +43,10 @@ def buffers_for(task: Task) -> Buffers:
         heap=scratch(np.int64, min(params.max_leaves, n_rows) + 1, len(PendingNode._fields)),
         exact=_exact_buffers(len(task.offered)) if needs_exact else None,
         binned=_binned_buffers(task, n_rows, n_levels, work.spare) if params.uses_binned_search else None,
-        sparse=None if task.sparse is None else _sparse_buffers(task.sparse, params.n_classes),
+        sparse=None
+        if task.sparse is None
+        else _sparse_buffers(task.sparse, params.n_classes, task.objective is not None),
+        objective=None if task.objective is None else _objective_buffers(task.objective, n_rows, task.codes),
     )
 
 
@@ -54,11 +59,13 @@ def _max_levels(codings: Array) -> int:
     return int(ends[unordered].max()) + 2  # loops without a branch write one past the last category
 
 
-def _workspace(params: GrowerParams, n_rows: int, needs_exact: bool) -> Workspace:
+def _workspace(task: Task, n_rows: int, needs_exact: bool) -> Workspace:
+    params = task.params
+    width = params.n_classes if task.objective is None else max(params.n_classes, task.objective.width)
     class_bits = max(1, params.weight_shift - params.row_bits)  # a number has two sums to a bin, as two classes do
     n_cells = MAX_HISTOGRAMS * BINS << class_bits if needs_exact else 0
     spare = scratch(np.int64, n_rows)
-    class_totals, present_classes, class_ends, left_weights, branch_weights = _int64_arrays(5, params.n_classes + 1)
+    class_totals, present_classes, class_ends, left_weights, branch_weights = _int64_arrays(5, width + 1)
     return Workspace(
         samples=scratch(np.int64, n_rows),
         spare=spare,
@@ -67,7 +74,7 @@ def _workspace(params: GrowerParams, n_rows: int, needs_exact: bool) -> Workspac
         sides=scratch(np.uint8, N_SLOTS if params.uses_binned_search else 1, n_rows),
         rows_by_class=scratch(np.uint32, n_rows),
         samples_by_class=scratch(np.uint32, n_rows if params.max_leaves else 0),
-        entries=Entries(*_int64_arrays(3, n_rows if needs_exact else 0)),
+        entries=Entries(*_int64_arrays(3, n_rows if needs_exact or task.sparse is not None else 0)),
         histograms=np.zeros(n_cells, np.int64),
         cells_in_use=np.zeros(n_cells, np.uint8),
         sort_scratch=np.zeros(SCRATCH_SIZE, np.int32),
@@ -101,7 +108,9 @@ def _exact_buffers(n_columns: int) -> ExactBuffers:
     )
 
 
-def _sparse_buffers(codes: SparseCodes, n_classes: int) -> SparseBuffers:
+def _sparse_buffers(codes: SparseCodes, n_classes: int, has_objective: bool) -> SparseBuffers:
+    n_rows = len(codes.row_starts) - 1
+    has_lists = has_objective or len(codes.columns) > 0
     n_features = len(codes.feature_starts) - 1
     return SparseBuffers(
         codes=codes,
@@ -109,7 +118,29 @@ def _sparse_buffers(codes: SparseCodes, n_classes: int) -> SparseBuffers:
         sums=np.zeros((n_features, max(2, n_classes)), np.int64),
         listed=np.empty(n_features + 1, np.int32),  # a loop without a branch writes one past the last
         is_listed=np.zeros(n_features, np.uint8),
-        marks=np.zeros(len(codes.row_starts) - 1, np.uint8),
+        marks=np.zeros(n_rows, np.uint8),
+        samples_by_row=np.empty(n_rows, np.int64),
+        spans=np.empty(n_features * has_lists, LIST_SPAN),
+        holders=scratch(np.int64, len(codes.features) * has_lists),
+    )
+
+
+def _objective_buffers(objective: Objective, n_rows: int, codes: Codes) -> ObjectiveBuffers:
+    origins, means, sums, spreads = np.zeros((4, _in_whole_lanes(objective.width)))
+    n_ordered = objective.n_targets if objective.loss == ABSOLUTE_ERROR else 0
+    return ObjectiveBuffers(
+        summaries=np.zeros(objective.n_targets, SUMMARY),
+        gains=scratch(np.float64, n_rows),
+        keys=scratch(np.int64, n_rows),
+        origins=origins,
+        means=means,
+        sums=sums,
+        spreads=spreads,
+        ordered_numbers=scratch(np.float64, n_ordered, n_rows),
+        ordered_weights=scratch(np.int64, n_ordered, n_rows),
+        places=scratch(np.int32, n_ordered, max(n_rows, codes.planes.shape[1])),
+        lower_halves=np.empty((n_ordered, len(Side._fields) - 1)),
+        on_left=np.zeros(n_rows // PLACES_PER_WORD + 1, np.int64),
     )
 
 

@@ -1,6 +1,7 @@
 """Cross-validation of a tree: how each pruning of it does on rows that it did not learn from."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from whytree.features.coding import Coded
 from whytree.learn.growing import TrainingContext
 from whytree.learn.pruning import Prunable, shrunk_values
 from whytree.learn.validation import Pair, is_learnable
+from whytree.model.objective import Loss
 from whytree.model.prediction import Walker
 from whytree.model.tree import Tree, pack_trees
 from whytree.table.table import Table
@@ -82,14 +84,34 @@ def evaluated_fold(prunable: Prunable, pair: Pair, context: TrainingContext) -> 
     held = pair.judged
     leaves = leaves_of(prunable.tree, context.coded, held)
     weights = np.ones(context.rows) if context.weights is None else context.weights / context.weights.max()
-    truth = context.target.values[held]
-    if prunable.tree.is_regression:
-        losses = _squared_errors(prunable, leaves, truth, weights[held])
-    else:
-        balancing = _balancing_weights(context.target, weights, prunable.tree.width)
-        held_weights = weights[held] * is_learnable(pair, context.target) if context.later else weights[held]
-        losses = _brier_scores(prunable.tree, leaves, truth, held_weights, balancing)
-    return Fold(prunable, held, leaves, losses)
+    by_target = []
+    for number, (target, span) in enumerate(zip(context.target.parts(), context.target.outcome.spans, strict=True)):
+        tree = prunable.tree.for_target(number, span) if context.target.outcome.parts else prunable.tree
+        truth = target.values[held]
+        if context.objective.loss is not None:
+            by_target.append(_losses_on_paths(tree, leaves, truth, weights[held], context.objective.loss))
+        elif tree.is_regression:
+            by_target.append(_squared_errors(prunable._replace(tree=tree), leaves, truth, weights[held]))
+        else:
+            balancing = _balancing_weights(target, weights, tree.width)
+            held_weights = weights[held] * is_learnable(pair, target) if context.later else weights[held]
+            by_target.append(_brier_scores(tree, leaves, truth, held_weights, balancing))
+    return Fold(prunable, held, leaves, reduce(np.add, by_target))
+
+
+def _losses_on_paths(tree: Tree, leaves: Array, truth: Array, weights: Array, loss: Loss) -> Array:
+    """`Fold.losses` for any loss of a number. Each row is scored at its leaf, and then at each node above that."""
+    predictions = [shrunk_values(tree, strength)[:, 0] for strength in strengths_for(tree)]
+    losses = np.zeros((len(predictions), len(tree)))
+    nodes = leaves
+    while len(nodes):
+        for by_node, predicted in zip(losses, predictions, strict=True):
+            np.add.at(by_node, nodes, weights * loss.of_rows(truth, predicted[nodes]))
+        has_parent = nodes > 0
+        nodes = tree.parents[nodes[has_parent]]
+        truth = truth[has_parent]
+        weights = weights[has_parent]
+    return losses[None]
 
 
 def _squared_errors(prunable: Prunable, leaves: Array, truth: Array, weights: Array) -> Array:

@@ -13,15 +13,19 @@ import numpy as np
 from whytree.arrays import Array
 from whytree.errors import WhytreeError
 from whytree.features.coding import Coded
+from whytree.kernels.compiler.lanes import LANES
 from whytree.kernels.grow.grower import Output, Task, grow_trees
+from whytree.kernels.grow.objectives.state import ABSOLUTE_ERROR, CLASSES, PLAIN, POISSON
 from whytree.kernels.grow.random_draws import RowSampler
 from whytree.kernels.grow.state import GrowerParams, Targets
-from whytree.kernels.layout import LEAF_STAT, NO_OPTIMA, NODE, PackedTrees
+from whytree.kernels.layout import LEAF_STAT, NODE, OPTIMUM, PackedTrees
 from whytree.learn.buffers import buffers_for, scratch
+from whytree.learn.objectives import SAFE_EXPONENT, codes_with_directions, kernel_objective
 from whytree.learn.timeline import Timeline
 from whytree.learn.validation import Validation
 from whytree.learn.weights import WholeWeights, whole_weights
 from whytree.model.monotonic import directions_of
+from whytree.model.objective import OBJECTIVES, Objective
 from whytree.model.prediction import Walker
 from whytree.model.settings import Settings
 from whytree.table.target import Target, numbered
@@ -35,7 +39,6 @@ _EMPTY = np.empty(0, np.int64)
 _SAMPLE_BITS = 62  # of an int64: one is for the sign, and one lets a sum be doubled
 _MAX_WEIGHT_BITS = 52  # so that every sum of weights is exact as a float64
 _MAX_ROW_BITS = 30  # the binned search counts rows in int32 lanes
-_SAFE_EXPONENT = 100  # a target within 2 ** ±100 can be squared and summed as it is
 _MIN_UNIT_EXPONENT = -500  # so that the unit's square is not 0
 _MAX_UNIT_EXPONENT = 1023  # the largest power of two that is a float64
 _N_LOG_N_SIZE = 1 << 16  # covers most nodes, and is small enough to stay in the cache
@@ -68,21 +71,31 @@ class TrainingContext:
         return directions_of(self.settings, self.coded.table.schema, self.target.outcome)
 
     @property
+    def objective(self) -> Objective:
+        return OBJECTIVES[self.settings.criterion]
+
+    @property
     def calibrates(self) -> bool:
         """Whether a forest's votes are to be calibrated on its out-of-bag rows."""
         settings = self.settings
+        outcome = self.target.outcome
         has_enough_votes = settings.bootstrap and settings.n_estimators >= _MIN_TREES_TO_CALIBRATE
-        return has_enough_votes and settings.voting == "calibrated" and self.target.outcome.width > 1
+        return (
+            has_enough_votes
+            and settings.voting == "calibrated"
+            and outcome.classes is not None
+            and outcome.width > outcome.n_targets
+        )
 
     @property
     def n_dense_features(self) -> int:
         """How many dense features a split may ask about."""
-        return max(1, int(np.count_nonzero(self.coded.codes.columns["unasked"] == 0)))
+        return max(1, int(np.count_nonzero(~self.coded.unasked)))
 
     @property
     def has_only_words(self) -> bool:
         """Whether there are words, and no dense feature that varies."""
-        return self.coded.sparse is not None and not self.coded.varies.any()
+        return self.coded.features.n_sparse > 0 and not self.coded.varies.any()
 
     def without(self, unasked: Array) -> "TrainingContext":
         """A copy in which no split may ask about the dense features that are flagged."""
@@ -150,8 +163,7 @@ def task_for(
     """The grower's task, on all rows or on these, each of which may stand for several."""
     settings = context.settings
     outcome = context.target.outcome
-    features = context.coded.features
-    n_classes = 0 if outcome.classes is None else max(2, outcome.width)
+    n_classes = 0 if outcome.classes is None or outcome.parts else max(2, outcome.width)
     row_bits = context.rows.bit_length()
     weight_shift = row_bits + max(n_classes - 1, 0).bit_length()
     weight_bits = min(_SAMPLE_BITS - weight_shift, _MAX_WEIGHT_BITS)
@@ -161,8 +173,8 @@ def task_for(
     penalises_categories = context.rows >= TEXTBOOK_ROWS and not (settings.multiway and until_pure)
     params = GrowerParams(
         n_classes=n_classes,
-        entropy=settings.criterion in ("entropy", "log_loss", "gain_ratio"),
-        by_ratio=settings.criterion == "gain_ratio",
+        entropy=context.objective.entropy,
+        by_ratio=context.objective.by_ratio,
         multiway=settings.multiway,
         forest=settings.forest,
         uses_binned_search=context.uses_binned_search,
@@ -188,8 +200,13 @@ def task_for(
         rebalanced=_rebalances(context),
         target_unit=target_unit,
     )
-    offered = np.arange(features.n_dense)
-    return Task(context.coded.codes, targets, sampler, params, offered, context.cancelled, context.coded.sparse)
+    codes = context.coded.codes
+    sparse = context.coded.sparse
+    directions = None if context.uses_binned_search else context.directions  # that search cannot refuse a cut
+    if directions is not None:
+        codes, sparse = codes_with_directions(context.coded, directions)
+    objective = kernel_objective(settings, context.target, has_directions=directions is not None)
+    return Task(codes, targets, sampler, params, np.arange(len(codes.columns)), context.cancelled, sparse, objective)
 
 
 def _dense_features_tried(context: TrainingContext) -> int:
@@ -235,7 +252,8 @@ def sampler_for(settings: Settings, size: int, groups: Array | None) -> RowSampl
 
 
 def _rebalances(context: TrainingContext) -> bool:
-    return context.settings.class_weight == "balanced_subsample" and context.target.outcome.classes is not None
+    outcome = context.target.outcome
+    return context.settings.class_weight == "balanced_subsample" and outcome.classes is not None and not outcome.parts
 
 
 def _max_rows_drawn(sampler: RowSampler) -> int:
@@ -267,17 +285,24 @@ def _weighted_sampler(
 
 def targets_of(target: Target) -> tuple[Targets, float]:
     """The target as the grower takes it, and the power of two that its numbers were divided by."""
-    if target.outcome.classes is not None:
+    if target.outcome.classes is not None and not target.outcome.parts:
         return Targets(labels=target.values, numbers=np.empty(0), n_log_n=_n_log_n()), 1.0
     largest = float(max(target.values.max(), -target.values.min()))
     _, exponent = math.frexp(largest)
     unit = 1.0
     numbers = target.values
-    if abs(exponent) >= _SAFE_EXPONENT:
+    if abs(exponent) >= SAFE_EXPONENT:
         unit = 2.0 ** max(_MIN_UNIT_EXPONENT, min(exponent, _MAX_UNIT_EXPONENT))
         numbers = numbers / unit
+    if target.outcome.parts:
+        numbers = side_by_side(numbers)
     numbers = np.require(numbers, requirements=["C", "A", "W"])  # any other kind of array would be compiled for again
     return Targets(labels=np.empty(0, np.int16), numbers=numbers, n_log_n=_n_log_n()), unit
+
+
+def side_by_side(values: Array) -> Array:
+    """Several targets' values in one array, row after row. The last row is read in whole lanes, so it is padded."""
+    return np.concatenate([values.ravel(), np.zeros(LANES)])
 
 
 @cache
@@ -293,7 +318,7 @@ class Grower:
     def __init__(self, task: Task) -> None:
         self._buffers = buffers_for(task)
         self._last_sampler: RowSampler | None = None
-        self._room = _room_for(0, 0, task.params)
+        self._room = _room_for(0, 0, task)
         self._gains = np.empty(0)
 
     @property
@@ -320,9 +345,9 @@ class Grower:
     def _make_room(self, task: Task, n_trees: int, gains: bool) -> None:
         """Make the output arrays large enough for trees that have a leaf for every row."""
         max_leaves = n_trees * min(task.sampler.size, _max_rows_drawn(task.sampler) or task.sampler.size)
-        if max_leaves > len(self._room.leaf_stats):
+        if 2 * max_leaves > len(self._room.nodes):
             n_members = max_leaves + _SPARE_MEMBERS if task.codes.columns["unordered"].any() else 0
-            self._room = _room_for(max_leaves, n_members, task.params)
+            self._room = _room_for(max_leaves, n_members, task)
         if gains and 2 * max_leaves > len(self._gains):
             self._gains = scratch(float, 2 * max_leaves)
 
@@ -333,15 +358,18 @@ def growers_for(task: Task) -> Callable[[], Grower]:
     return lambda: grower_of(threading.get_ident())
 
 
-def _room_for(n_leaves: int, n_members: int, params: GrowerParams) -> PackedTrees:
+def _room_for(n_leaves: int, n_members: int, task: Task) -> PackedTrees:
     """Empty arrays for trees with so many leaves in all."""
+    loss = PLAIN if task.objective is None else task.objective.loss
+    n_targets = 1 if task.objective is None else task.objective.n_targets
+    has_numbers = not task.params.n_classes and loss != CLASSES
     return PackedTrees(
         nodes=scratch(NODE, 2 * n_leaves),
-        leaf_stats=scratch(LEAF_STAT, n_leaves),
-        moments=scratch(float, 0 if params.n_classes else n_leaves, 2),
+        leaf_stats=scratch(LEAF_STAT, n_leaves * n_targets),
+        moments=scratch(float, n_leaves * n_targets * has_numbers, 2),
         members=scratch(np.int32, n_members),
         starts=_EMPTY,
-        optima=NO_OPTIMA,
+        optima=scratch(OPTIMUM, 2 * n_leaves if loss in (POISSON, ABSOLUTE_ERROR) else 0, n_targets),
     )
 
 

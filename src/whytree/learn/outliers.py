@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from whytree.arrays import Array
-from whytree.errors import listed, quoted
+from whytree.errors import listed
 from whytree.table.target import Target
 
 _MIN_RATIO = 3.0  # far-out numbers are at least so many times as far from the median as any other
@@ -60,6 +60,5 @@ def capped(target: Target, rows: Array) -> Target:
 
 def far_out_note(target: Target, rows: Array) -> str:
     """The start of a note that names the rows."""
-    subject = "the target" if target.outcome.name is None else f"the target {quoted(target.outcome.name)}"
     found = listed([f"{target.values[row]:.12g} at {target.place(row)}" for row in rows.tolist()])
-    return f"{subject} is {found}, which is so far beyond its other values that it may be a mistake"
+    return f"{target.outcome.subject} is {found}, which is so far beyond its other values that it may be a mistake"

@@ -11,7 +11,8 @@ import numpy as np
 from whytree.arrays import Array
 from whytree.features.coding import planes_of
 from whytree.kernels.grow.grower import Task
-from whytree.learn.growing import Grower, Grown, growers_for
+from whytree.kernels.grow.state import Targets
+from whytree.learn.growing import Grower, Grown, growers_for, side_by_side
 from whytree.model.builder import Graft, grafted
 from whytree.model.tree import Tree, pack_trees, trees_of
 from whytree.threads import in_threads
@@ -124,7 +125,8 @@ class _StagedTree:
             self._grafts.append(Graft(parent.part, parent.node))
 
     def _tree_of(self, grown: Grown) -> Tree:
-        return trees_of(grown.packed, max(1, self._task.params.n_classes))[0]
+        objective = self._task.objective
+        return trees_of(grown.packed, max(self._task.params.n_classes, 1 if objective is None else objective.width))[0]
 
     def _grow_part(self, task: Task, parent: _OpenLeaf | None, number: int, min_rows: int) -> _Part:
         """The part of this number, in which only nodes of at least `min_rows` are split."""
@@ -195,10 +197,20 @@ def _task_at(task: Task, leaf: _OpenLeaf) -> Task:
     copied = np.empty((len(planes), len(rows)), np.uint8)
     for plane in planes_of(codings).tolist():
         planes[plane].take(rows, out=copied[plane], mode="clip")  # the default mode would copy them twice
+    copy = task._replace(codes=task.codes._replace(planes=copied), sampler=sampler._replace(rows=rows[:0]))
+    return _with_targets_of(rows, copy)
+
+
+def _with_targets_of(rows: Array, task: Task) -> Task:
+    """The task, with a copy of just these rows' targets."""
+    labels, numbers, n_log_n = task.targets
+    objective = task.objective
     if task.params.n_classes:
-        targets = task.targets._replace(labels=task.targets.labels[rows])
-    else:
-        targets = task.targets._replace(numbers=task.targets.numbers[rows])
-    return task._replace(
-        codes=task.codes._replace(planes=copied), targets=targets, sampler=sampler._replace(rows=rows[:0])
-    )
+        return task._replace(targets=Targets(labels[rows], numbers, n_log_n))
+    if objective is None:
+        return task._replace(targets=Targets(labels, numbers[rows], n_log_n))
+
+    cells = rows[:, None] * objective.n_targets + np.arange(objective.n_targets)
+    if len(objective.ranks):
+        objective = objective._replace(ranks=objective.ranks[cells.ravel()])
+    return task._replace(targets=Targets(labels, side_by_side(numbers[cells]), n_log_n), objective=objective)

@@ -12,6 +12,7 @@ from whytree.kernels.grow.grower import Task
 from whytree.learn.bagging import ValidationSample, grow_batches, sample_of_rows, training_walker, validation_sample
 from whytree.learn.growing import Grown, TrainingContext, seeds_for, task_for
 from whytree.learn.validation import Pair, Validation, is_learnable
+from whytree.model.objective import Loss
 from whytree.threads import in_threads
 
 MIN_ROWS = 100  # with fewer, the differences among trials are lost in noise
@@ -136,6 +137,9 @@ def _expected_losses(halves: list[_Votes], answers: Array, row_weights: Array, c
     noise_share = voter_pairs / np.maximum(first_voters + second_voters, 1) / context.settings.n_estimators
 
     truth = _truth_matrix(answers, context)
+    if context.objective.loss is not None:
+        return _extrapolated_losses(halves, truth, weights, noise_share, context.objective.loss)
+
     guess = (truth @ weights / weights.sum())[:, None]
     unit = np.abs(truth - guess).max() or 1.0  # keeps the squares in range
     truth = (truth - guess) / unit
@@ -154,15 +158,40 @@ def _expected_losses(halves: list[_Votes], answers: Array, row_weights: Array, c
     return losses
 
 
+def _extrapolated_losses(
+    halves: list[_Votes], truth: Array, weights: Array, noise_share: Array, loss: Loss
+) -> list[Array]:
+    """`_expected_losses` for any loss of numbers.
+
+    The halves' mean has half of their noise, so it saves about as much again as a forest without noise would. For
+    squared error that would be exact.
+    """
+    guess = loss.best_guess(truth.T, weights)[:, None]
+    total_guess_loss = loss.of_rows(truth, guess).sum(axis=0) @ weights or 1.0
+
+    def means_of(votes: _Votes) -> Array:
+        return np.where(votes.voters, votes.sums.T / np.maximum(votes.voters, 1), guess)
+
+    losses = []
+    for first, second in zip(map(means_of, halves[::2]), map(means_of, halves[1::2]), strict=True):
+        together = loss.of_rows(truth, (first + second) / 2)
+        noise = (loss.of_rows(truth, first) + loss.of_rows(truth, second)) / 2 - together
+        losses.append((together - (1 - 4 * noise_share) * noise).sum(axis=0) * weights / total_guess_loss)
+    return losses
+
+
 def _truth_matrix(answers: Array, context: TrainingContext) -> Array:
-    """The judged rows' numbers as one row, or a row of indicators for each class.
+    """The judged rows' numbers as a row for each target, or a row of indicators for each class.
 
     Classes run down the array, so that a sum over them is a few long additions.
     """
     outcome = context.target.outcome
+    by_target = answers.reshape(len(answers), -1).T
     if outcome.classes is None:
-        return answers[None].astype(float)
-    return (answers == np.arange(outcome.width)[:, None]).astype(float)
+        return by_target.astype(float)
+    truth = np.zeros((outcome.width, len(answers)))
+    truth[by_target, np.arange(len(answers))] = 1
+    return truth
 
 
 def _best_stretch(covariance: Array, variance: Array) -> float:

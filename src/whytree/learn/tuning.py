@@ -104,7 +104,7 @@ def tune(context: TrainingContext, samples: Sequence[TrialRows]) -> tuple[Candid
 
 def _with_word_share(start: Candidate, context: TrainingContext, samples: Sequence[TrialRows]) -> Candidate:
     """The start, with words given the lead if that does better. It is settled first, since the rest depends on it."""
-    has_both_kinds = context.coded.sparse is not None and not context.has_only_words
+    has_both_kinds = context.coded.features.n_sparse > 0 and not context.has_only_words
     if not has_both_kinds or context.settings.max_features != "auto":
         return start
     plain, worded = _results([start, start._replace(word_share=_WORD_SHARE)], context, samples)

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from whytree.arrays import Array
-from whytree.impurity import impurities
+from whytree.impurity import joint_impurities
 from whytree.kernels import node_bits
 from whytree.kernels.layout import LEAF_STAT, NO_OPTIMA, PackedTrees
 from whytree.kernels.prune.tree_passes import add_down, add_up
@@ -28,7 +28,7 @@ class Tree:
     leaf_stats: Array
     moments: Array
     members: Array
-    width: int  # the number of classes, or 1
+    width: int  # the number of classes, or of numeric targets
     optima: Array = field(default_factory=lambda: NO_OPTIMA)
 
     def __len__(self) -> int:
@@ -37,6 +37,11 @@ class Tree:
     @property
     def is_regression(self) -> bool:
         return len(self.moments) > 0
+
+    @property
+    def n_targets(self) -> int:
+        """How many targets it predicts. A leaf's statistics count its rows once for each."""
+        return int(self.optima.shape[1])
 
     @cached_property
     def is_leaf(self) -> Array:
@@ -162,7 +167,8 @@ class Tree:
     @cached_property
     def sizes(self) -> Array:
         """Training rows, by node."""
-        return self.summed_up(np.bincount(self.leaf_of_stat, self.leaf_stats["rows"], len(self))).astype(np.int64)
+        at_leaves = np.bincount(self.leaf_of_stat, self.leaf_stats["rows"], len(self))
+        return self.summed_up(at_leaves).astype(np.int64) // self.n_targets
 
     @cached_property
     def weights(self) -> Array:
@@ -172,13 +178,13 @@ class Tree:
     @cached_property
     def total_weights(self) -> Array:
         """Training weight, by node."""
-        return self.summed_up(np.bincount(self.leaf_of_stat, self.leaf_stats["weight"], len(self)))
+        return self.summed_up(np.bincount(self.leaf_of_stat, self.leaf_stats["weight"], len(self))) / self.n_targets
 
     @cached_property
     def means(self) -> Array:
         """By node, the true share of each class, or the true mean."""
         if not self.is_regression:
-            return np.asarray(self.weights / self.weights.sum(axis=1, keepdims=True))
+            return np.asarray(self.weights * self.n_targets / self.weights.sum(axis=1, keepdims=True))
         leaf_means = self._at_leaves(self.moments[:, 0])
         shares = self.weights / self.weights[0]  # unlike weights, shares keep the sums in range
         means = self.summed_up(leaf_means * shares) * (self.weights[0] / self.weights)
@@ -195,18 +201,23 @@ class Tree:
         halves = self.means[:, 0] / 2  # so that their differences stay in range
         return (halves - halves.min()) / (np.ptp(halves) or 1)
 
-    @cached_property
+    @property
     def deviations(self) -> Array:
-        """By node, the standard deviation of a numeric target."""
-        weights = self.weights[:, 0]
-        means = self.means[:, 0]
+        """By node, the standard deviation of its one numeric target."""
+        return self.deviations_by_target[:, 0]
+
+    @cached_property
+    def deviations_by_target(self) -> Array:
+        """By node and numeric target, the standard deviation."""
         # A node's sum of squares is that within each leaf below it, plus that between siblings at each split.
-        within = self._at_leaves(self.moments[:, 1])[:, 0]
-        between = means - means[self.parents]
-        unit = max(within.max(), np.abs(between).max()) or 1.0  # keeps the squares in range
-        squares_between = np.bincount(self.parents, weights * (between / unit) ** 2, len(self))
-        squares = weights * (within / unit) ** 2 + squares_between
-        return np.asarray(np.sqrt(self.summed_up(squares) / weights) * unit)
+        within = self._at_leaves(self.moments[:, 1])
+        between = self.means - self.means[self.parents]
+        units = np.maximum(within.max(axis=0), np.abs(between).max(axis=0))  # which keep the squares in range
+        units[units == 0] = 1
+        by_target = (self.weights * (between / units) ** 2).T
+        squares_between = np.column_stack([np.bincount(self.parents, squares, len(self)) for squares in by_target])
+        squares = self.weights * (within / units) ** 2 + squares_between
+        return np.asarray(np.sqrt(self.summed_up(squares) / self.weights) * units)
 
     @cached_property
     def values(self) -> Array:
@@ -216,11 +227,11 @@ class Tree:
     def impurities(self, criterion: str, relative: bool = False) -> Array:
         """By node, its impurity. A `relative` variance is a share of the root's, which is in range for any target."""
         if not self.is_regression:
-            return impurities(self.weights, criterion)
+            return joint_impurities(self.weights, criterion, self.n_targets)
         if len(self.optima):
             return self.optima["impurity"].mean(axis=1)
-        unit = self.deviations[0] if relative and self.deviations[0] else 1
-        return (self.deviations / unit) ** 2
+        unit = (self.deviations_by_target[0].max() or 1) if relative else 1
+        return ((self.deviations_by_target / unit) ** 2).mean(axis=1)
 
     def cost_decreases(self, costs: Array) -> Array:
         """By node, its cost less its children's."""
@@ -233,11 +244,11 @@ class Tree:
         leaves = np.flatnonzero(is_kept & ~splits)
         leaf_stats, leaf_of_stat = self._stats_merged_into(leaves)
         if self.is_regression:
-            moments = np.column_stack([self.means[leaves, 0], self.deviations[leaves]])
-            leaf_stats["value"] = self.centres[leaves, 0]
+            moments = np.column_stack([self.means[leaves].ravel(), self.deviations_by_target[leaves].ravel()])
+            leaf_stats["value"] = self.centres[leaves].ravel()
         else:
             moments = self.moments
-            leaf_weights = np.bincount(leaf_of_stat, leaf_stats["weight"])
+            leaf_weights = np.bincount(leaf_of_stat, leaf_stats["weight"]) / self.n_targets
             leaf_stats["value"] = leaf_stats["weight"] / leaf_weights[leaf_of_stat]
         new_places = np.cumsum(is_kept) - 1
         nodes = self.nodes[is_kept]
@@ -269,10 +280,23 @@ class Tree:
         leaves = np.flatnonzero(self.is_leaf)
         is_needed = (values[leaves] != 0) | (counts[leaves] > 0)
         leaf_stats, sizes = leaf_stats_where(is_needed, counts[leaves], weights[leaves], values[leaves])
-        moments = self.moments[np.argsort(self.leaf_of_stat)] if self.is_regression else self.moments
+        moments = self.moments[np.argsort(self.leaf_of_stat, kind="stable")] if self.is_regression else self.moments
         nodes = self.nodes.copy()
         make_leaves(nodes, leaves, sizes)
         return replace(self, nodes=nodes, leaf_stats=leaf_stats, moments=moments, width=values.shape[1])
+
+    def for_target(self, number: int, span: slice) -> "Tree":
+        """The same splits, with only what is known of one of several targets, whose classes or number are this span."""
+        labels = self.leaf_stats["label"]
+        kept = np.flatnonzero((span.start <= labels) & (labels < span.stop))
+        kept = kept[np.argsort(self.leaf_of_stat[kept], kind="stable")]
+        leaf_stats = self.leaf_stats[kept]
+        leaf_stats["label"] -= span.start
+        leaves, sizes = np.unique(self.leaf_of_stat[kept], return_counts=True)
+        nodes = self.nodes.copy()
+        make_leaves(nodes, leaves, sizes)
+        moments = self.moments[kept] if self.is_regression else self.moments
+        return Tree(nodes, leaf_stats, moments, self.members, span.stop - span.start, self.optima[:, [number]])
 
 
 def trees_of(packed: PackedTrees, width: int) -> list[Tree]:

@@ -1,7 +1,9 @@
 """What is to be predicted, and how much each row counts."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -22,12 +24,28 @@ class Outcome:
     """What a model predicts: the target's name and its classes."""
 
     name: str | None
-    classes: Array | None  # sorted; None for a number
+    classes: Array | None  # sorted; None for a number. For several targets, those of each in turn.
+    parts: tuple["Outcome", ...] = ()  # if there are several targets, each of them
+
+    @property
+    def n_targets(self) -> int:
+        return len(self.parts) or 1
+
+    @property
+    def spans(self) -> list[slice]:
+        """For each target, which of a prediction's numbers are its own."""
+        stops = list(accumulate(part.width for part in self.parts or (self,)))
+        return list(map(slice, [0, *stops], stops))
+
+    @property
+    def subject(self) -> str:
+        """The target, as a message calls it."""
+        return "the target" if self.name is None else f"the target {quoted(self.name)}"
 
     @property
     def width(self) -> int:
         """How many numbers a prediction has."""
-        return 1 if self.classes is None else len(self.classes)
+        return self.n_targets if self.classes is None else len(self.classes)
 
     @property
     def class_names(self) -> list[str]:
@@ -44,7 +62,7 @@ class Target:
     """Each row's true answer, with its weight and its group."""
 
     outcome: Outcome
-    values: Array  # each row's place among the classes, or its number
+    values: Array  # each row's place among the classes, or its number; with a column for each of several targets
     weights: Array | None = None
     groups: Array | None = None  # rows with the same number stay together in all validation, as copies do
     rows_per_case: float = 1.0  # on average; more than 1 if rows have copies
@@ -56,15 +74,77 @@ class Target:
         """Where a row is, for a message."""
         return f"{self.unit} {row + 1 if self.places is None else self.places[row]:,}"
 
+    @cached_property
+    def ranks(self) -> Array:
+        """Beside each number, its place in its target's order."""
+        ranks = np.empty(self.values.shape, np.int32)
+        places = np.indices(self.values.shape)[0]
+        np.put_along_axis(ranks, np.argsort(self.values, axis=0), places, axis=0)
+        return ranks
+
+    def parts(self) -> list["Target"]:
+        """Each target by itself."""
+        if not self.outcome.parts:
+            return [self]
+        has_classes = self.outcome.classes is not None
+        return [
+            replace(self, outcome=part, values=values - span.start * has_classes)
+            for part, span, values in zip(self.outcome.parts, self.outcome.spans, self.values.T, strict=True)
+        ]
+
     def take(self, rows: Array) -> "Target":
         by_row = {name: getattr(self, name) for name in ("values", "weights", "groups", "places")}
         return replace(self, **{name: values[rows] for name, values in by_row.items() if values is not None})
 
 
+def joint_outcome(parts: Sequence[Outcome]) -> Outcome:
+    """The outcome that is all of these at once."""
+    classes = [part.classes for part in parts if part.classes is not None]
+    return Outcome(None, np.concatenate(classes, dtype=object) if classes else None, tuple(parts))
+
+
+def joint_target(parts: Sequence[Target]) -> Target:
+    """These targets of the same rows as one, with the weights and the groups of the first."""
+    if len(parts) == 1:
+        return parts[0]
+    outcome = joint_outcome([part.outcome for part in parts])
+    if outcome.width > MAX_CLASSES:
+        what = "are" if outcome.classes is None else "have between them"
+        raise WhytreeError(f"the targets {what} {outcome.width:,} classes or numbers, and the limit is {MAX_CLASSES:,}")
+    values = np.column_stack([part.values for part in parts])
+    if outcome.classes is not None:
+        values += np.array([span.start for span in outcome.spans], values.dtype)
+    return replace(parts[0], outcome=outcome, values=values)
+
+
+def read_targets(y: Any, classify: bool, rows: int, weights: Any = None, groups: Any = None) -> Target:
+    """`read_target`, for a y that may have a column for each of several targets."""
+    first, *others = _columns_of(y)
+    parts = [read_target(first, classify, rows, weights, groups)]
+    return joint_target(parts + [read_target(column, classify, rows) for column in others])
+
+
+def _columns_of(y: Any) -> list[Any]:
+    """The columns of y if it has several, and otherwise y itself."""
+    if is_from("pyarrow", "Table", y):
+        import polars
+
+        y = polars.from_arrow(y)
+    if is_from("polars", "DataFrame", y) and y.width > 1:
+        return list(y.get_columns())
+    if is_from("pandas", "DataFrame", y) and y.shape[1] > 1:
+        return [column for _, column in y.items()]
+    if isinstance(y, np.ndarray) or (isinstance(y, list | tuple) and len(y) and np.ndim(y[0])):
+        array = as_array(y)
+        if array.ndim == 2 and array.shape[1] > 1:
+            return list(array.T)
+    return [y]
+
+
 def read_target(y: Any, classify: bool, rows: int, weights: Any = None, groups: Any = None) -> Target:
     """Check the user's y, sample_weight and groups against a table of so many rows, and convert them."""
     name, cells = _target_cells(y, rows)
-    subject = "the target" if name is None else f"the target {quoted(name)}"
+    subject = Outcome(name, None).subject
     if cells.kind in (Kind.DATE, Kind.DATETIME):
         raise WhytreeError(f"{subject} holds dates; predict a number of days, or give them as text")
     if classify:
@@ -127,7 +207,7 @@ def _target_cells(y: Any, rows: int) -> tuple[str | None, Cells]:
         y = as_array(y)
         y = y[:, 0] if y.ndim == 2 and y.shape[1] == 1 else y
         if y.ndim != 1:
-            raise WhytreeError(f"y must be one column, but has shape {y.shape}; multi-output is not supported")
+            raise WhytreeError(f"y must be one column, but has shape {y.shape}")
     if len(y) != rows:
         raise WhytreeError(f"X has {counted(rows, 'row')} but y has {len(y):,}")
     if not rows:

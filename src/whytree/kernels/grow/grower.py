@@ -22,12 +22,15 @@ from whytree.kernels.grow.node_queue import (
     write_node,
 )
 from whytree.kernels.grow.node_sums import sum_classes, sum_numbers
+from whytree.kernels.grow.objectives.nodes import sum_by_objective, write_leaf_stats, write_optima
+from whytree.kernels.grow.objectives.state import PLAIN, Objective, ObjectiveBuffers
 from whytree.kernels.grow.packing import rows_in
 from whytree.kernels.grow.partition import Partition, split_in_two
 from whytree.kernels.grow.random_draws import RowSampler, random_bits
 from whytree.kernels.grow.samples import fill_samples, order_rows_by_class, record_drawn, restore_class_order
 from whytree.kernels.grow.search_choice import sorting_is_cheaper
-from whytree.kernels.grow.sparse.search import NO_SPARSE_SPLIT, better_of, sparse_split, split_by_presence, tries_dense
+from whytree.kernels.grow.sparse.partition import split_at_level
+from whytree.kernels.grow.sparse.search import NO_SPARSE_SPLIT, better_of, dense_tries, sparse_split
 from whytree.kernels.grow.sparse.state import SparseBuffers
 from whytree.kernels.grow.sparse.sums import forget_sums
 from whytree.kernels.grow.split_rules import ColumnDraw
@@ -57,6 +60,7 @@ class Task(NamedTuple):
     offered: Array  # the columns that may be used
     cancelled: Array  # another thread sets its one element to stop the work
     sparse: SparseCodes | None
+    objective: Objective | None
 
 
 class Buffers(NamedTuple):
@@ -70,6 +74,7 @@ class Buffers(NamedTuple):
     exact: ExactBuffers | None
     binned: BinnedBuffers | None
     sparse: SparseBuffers | None
+    objective: ObjectiveBuffers | None
 
 
 class Output(NamedTuple):
@@ -95,6 +100,7 @@ class _Tree(NamedTuple):
     leaf_stats: Array
     moments: Array
     members: Array
+    optima: Array
     gains: Array
 
 
@@ -107,9 +113,12 @@ def grow_trees(task: Task, seeds: Array, buffers: Buffers, rows_are_ordered: boo
     params = reference(task.params)
     work = reference(buffers.work)
     categories = reference(buffers.categories)
-    context = reference(GrowerContext(reference(task.codes), reference(task.targets), params, work, categories))
+    objective = reference(task.objective)
+    scratch = reference(buffers.objective)
+    codes = reference(task.codes)
+    context = reference(GrowerContext(codes, reference(task.targets), params, work, categories, objective, scratch))
     column_order = sliced(buffers.column_order, 0, len(task.offered))
-    nodes, leaf_stats, moments, members, starts, _ = out.packed
+    nodes, leaf_stats, moments, members, starts, optima = out.packed
     if not rows_are_ordered:
         order_rows_by_class(task.sampler, task.targets.labels, params, work)
     for number in range(len(seeds)):
@@ -134,6 +143,7 @@ def grow_trees(task: Task, seeds: Array, buffers: Buffers, rows_are_ordered: boo
             leaf_stats=after(leaf_stats, first_leaf_stat),
             moments=moments[first_leaf_stat:],
             members=after(members, starts[number, 2]),
+            optima=optima[first_node:],
             gains=out.gains[first_node:],
         )
         sizes = _grow(
@@ -177,19 +187,21 @@ def _grow(
             n_in_heap -= 1
         spare_leaves = params.max_leaves - n_leaves if params.max_leaves else tree.n_rows
         if pending.n_branches == 0 or pending.n_branches - 1 > spare_leaves:  # it is new, or its split no longer fits
-            node = _sum_node(pending, tree.min_leaf_weight, context)
+            node = _sum_node(pending, tree, context, context.objective)
             best = NO_BEST_SPLIT
             if _may_split(pending, node, spare_leaves, params):
-                draw = ColumnDraw(tree.column_order, pending.n_constant, random_bits(~tree.seed, pending.number))
-                found = NO_SPARSE_SPLIT if sparse is None else sparse_split(node, draw.seed, context, sparse)
-                if sparse is None or tries_dense(found, draw.seed, params):
+                seed = random_bits(~tree.seed, pending.number)
+                found = NO_SPARSE_SPLIT if sparse is None else sparse_split(node, seed, context, sparse)
+                n_to_try = params.max_features if sparse is None else dense_tries(found, seed, context, sparse)
+                if sparse is None or n_to_try:
+                    draw = ColumnDraw(tree.column_order, pending.n_constant, seed, n_to_try)
                     best = _best_split(node, draw, spare_leaves, context, exact, binned)
                 if sparse is not None:
-                    best = better_of(best, found, pending.n_constant, node, context)
+                    best = better_of(best, found, pending.n_constant, node, context, sparse)
             if len(tree.gains):
                 tree.gains[at(pending.number)] = best.score / tree.weight
             if best.column < 0 or best.split.gain < params.min_gain * tree.weight:
-                n_leaf_stats = _write_leaf(tree, pending.number, node, n_leaf_stats, context)
+                n_leaf_stats = _write_leaf(tree, pending.number, node, n_leaf_stats, context, context.objective)
                 continue
             partition = _apply_split(best, node, after(tree.members, n_members), context, exact, sparse)
             if tree.cancelled[0] or partition.n_branches == 0:
@@ -211,7 +223,13 @@ def _grow(
 
 
 @inlined
-def _sum_node(pending: PendingNode, min_leaf_weight: int, context: GrowerContext) -> NodeStats:
+def _sum_node(pending: PendingNode, tree: _Tree, context: GrowerContext, objective: Objective | None) -> NodeStats:
+    min_leaf_weight = tree.min_leaf_weight
+    if objective is not None and objective.loss != PLAIN:
+        node = sum_by_objective(pending.start, pending.stop, min_leaf_weight, context)
+        if len(tree.optima):
+            write_optima(tree.optima[at(pending.number)], node, context)
+        return node
     if not context.params.n_classes:
         return sum_numbers(pending.start, pending.stop, min_leaf_weight, context)
     if pending.n_branches:  # it was split, but has no room for its children
@@ -244,7 +262,7 @@ def _best_split(
 ) -> BestSplit:
     """The result of whichever search suits the node."""
     if exact is not None and (binned is None or sorting_is_cheaper(node.n_classes, node.stop - node.start)):
-        return exact_split(node, draw, spare_leaves, context, exact)
+        return exact_split(node, draw, spare_leaves, context, exact, context.objective)
     if binned is not None:
         return binned_split(node, draw, context, binned)
     return NO_BEST_SPLIT
@@ -261,7 +279,7 @@ def _apply_split(
 ) -> Partition:
     """Sort the node's samples into branches. The result has no branches if the categories might not fit `members`."""
     if sparse is not None and best.column >= len(context.codes.columns):
-        return split_by_presence(best.column - len(context.codes.columns), node, context, sparse)
+        return split_at_level(best.column - len(context.codes.columns), best.cut, node, context, sparse)
     coding = context.codes.columns[at(best.column)]
     if coding.unordered and best.split.high + 1 > len(members):
         return Partition(test=0, kind=0, middle=0, n_branches=0)
@@ -282,7 +300,9 @@ def _write_split(record: Any, column: int, partition: Partition, n_members: int)
 
 
 @inlined
-def _write_leaf(tree: _Tree, number: int, node: NodeStats, n_leaf_stats: int, context: GrowerContext) -> int:
+def _write_leaf(
+    tree: _Tree, number: int, node: NodeStats, n_leaf_stats: int, context: GrowerContext, objective: Objective | None
+) -> int:
     """Make a node a leaf, with a leaf stat for each class or one for a number. Returns the tree's new count of them."""
     params = context.params
     weight = node.weight_count >> params.weight_shift
@@ -290,6 +310,10 @@ def _write_leaf(tree: _Tree, number: int, node: NodeStats, n_leaf_stats: int, co
     record.test = NAN_BITS | node.n_classes << 32 | n_leaf_stats
     record.child = number
     record.rule = LEAF
+    if objective is not None and objective.loss != PLAIN:
+        count = write_leaf_stats(after(tree.leaf_stats, n_leaf_stats), tree.moments[n_leaf_stats:], node, context)
+        record.test = NAN_BITS | count << 32 | n_leaf_stats
+        return n_leaf_stats + count
     for i in range(node.n_classes):
         leaf_stat = tree.leaf_stats[at(n_leaf_stats + i)]
         if params.n_classes:

@@ -9,10 +9,10 @@ from whytree.kernels.grow.packing import label_of, row_of
 from whytree.kernels.grow.split_rules import EXACT_TIE, ROUNDED_WEIGHTS_TIE, cost_of, criterion_for, term
 from whytree.kernels.grow.state import GrowerContext, GrowerParams, NodeStats, Workspace
 
-_MIN_MIXED_COST = 1e-300  # a node of several classes stays impure, even if rounding takes all of its cost
+MIN_MIXED_COST = 1e-300  # a node of several classes stays impure, even if rounding takes all of its cost
 # A smaller cost could not be scaled to whole numbers. The largest target is within 2 ** ±100, so it is nothing.
 _MIN_NUMERIC_COST = 1e-250
-_FIXED_POINT_STEP = 2.0**-61  # of the sum of all sizes, so that any sum of target sums fits an int64 with room to spare
+FIXED_POINT_STEP = 2.0**-61  # of the sum of all sizes, so that any sum of target sums fits an int64 with room to spare
 _TARGET_PRECISION = 2.0**-50  # a few steps of double precision
 
 
@@ -59,9 +59,9 @@ def sum_classes(start: int, stop: int, min_leaf_weight: int, context: GrowerCont
         criterion = criterion_for(weight, context)
         for i in range(n_classes):
             terms += term(work.class_totals[at(work.present_classes[i])] >> params.weight_shift, criterion)
-        cost = max(cost_of(weight, terms, criterion), _MIN_MIXED_COST)
+        cost = max(cost_of(weight, terms, criterion), MIN_MIXED_COST)
         second_weight = work.class_totals[at(work.present_classes[1])] >> params.weight_shift
-        tolerance = EXACT_TIE * weight + (ROUNDED_WEIGHTS_TIE if params.rounded_weights else 0)
+        tolerance = tolerance_for(float(weight), weight, params)
     return NodeStats(
         start=start,
         stop=stop,
@@ -107,7 +107,7 @@ def sum_numbers(start: int, stop: int, min_leaf_weight: int, context: GrowerCont
         mean = origin + mean_distance
         cost = squares - total * mean_distance
         cost = cost if cost > _MIN_NUMERIC_COST else 0.0
-        tolerance = cost * (EXACT_TIE + ROUNDED_WEIGHTS_TIE / weight if params.rounded_weights else EXACT_TIE)
+        tolerance = tolerance_for(cost, weight, params)
     return NodeStats(
         start=start,
         stop=stop,
@@ -132,7 +132,7 @@ def with_target_sums(node: NodeStats, params: GrowerParams, work: Workspace) -> 
     for i in range(len(samples)):
         work.distances[i] *= samples[i] >> params.weight_shift
         total_size += abs(work.distances[i])
-    step = total_size * _FIXED_POINT_STEP
+    step = total_size * FIXED_POINT_STEP
     steps_per_unit = 1 / step
     target_sum = 0
     for i in range(len(samples)):
@@ -154,3 +154,16 @@ def with_target_sums(node: NodeStats, params: GrowerParams, work: Workspace) -> 
         mean=node.mean,
         mean_distance=node.mean_distance,
     )
+
+
+@inlined
+def tolerance_for(scale: float, weight: int, params: GrowerParams) -> float:
+    """The difference under which gains tie, in a node of this weight whose cost is of this scale."""
+    return scale * (EXACT_TIE + ROUNDED_WEIGHTS_TIE / weight if params.rounded_weights else EXACT_TIE)
+
+
+@inlined
+def fixed_point(sample: int, origin: float, steps_per_unit: float, context: GrowerContext) -> int:
+    """A sample's weight times its number's distance from the origin, as a whole number of steps."""
+    distance = context.targets.numbers[at(row_of(sample, context.params))] - origin
+    return int(distance * (sample >> context.params.weight_shift) * steps_per_unit)

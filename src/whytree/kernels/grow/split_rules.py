@@ -81,6 +81,7 @@ class ColumnDraw(NamedTuple):
     order: Array  # the columns on offer, shuffled in place as they are drawn
     n_constant: int  # so many at its front have one value in the node, and so in its descendants
     seed: int
+    n_to_try: int
 
 
 @inlined
@@ -94,7 +95,7 @@ def criterion_for(weight: int, context: GrowerContext) -> Criterion:
 
 
 @inlined
-def _log2(number: float) -> float:
+def log2(number: float) -> float:
     """The logarithm, right to the last few bits, and finite for 0. The C library's would cost three times as much.
 
     The exponent is read off, the top of the mantissa is looked up, and a short series does for what is left.
@@ -114,7 +115,7 @@ def term(weight: int, criterion: Criterion) -> float:
         return float(weight) * weight
     if criterion.formula == ENTROPY_BY_TABLE:
         return criterion.n_log_n[at(weight)]
-    return weight * _log2(float(weight))
+    return weight * log2(float(weight))
 
 
 @inlined

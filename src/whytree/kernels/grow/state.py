@@ -4,7 +4,7 @@
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from whytree.arrays import Array
 from whytree.kernels.layout import Codes
@@ -28,7 +28,7 @@ class GrowerParams(NamedTuple):
     until_pure: bool  # make a split that does not earn its penalty for many categories, if there is no other
     free_levels: int  # a column with more categories than this is penalised for them
     max_features: int  # how many columns a node tries
-    max_sparse: int  # and how many sparse features besides
+    max_sparse: int  # and how many words besides. A matrix's sparse columns count towards `max_features`.
     sparse_only: float  # the share of the nodes that try no dense feature, if a sparse one can split them
     rows_per_case: float  # on average; more than 1 if rows have copies, which are no further evidence
     max_depth: int
@@ -109,6 +109,8 @@ class GrowerContext(NamedTuple):
     params: GrowerParams
     work: Workspace
     categories: CategoryBuffers
+    objective: Any  # an `Objective`, or None for a plain one
+    scratch: Any  # its `ObjectiveBuffers`, or None
 
 
 class NodeStats(NamedTuple):

@@ -59,7 +59,7 @@ def binned_split(node: NodeStats, draw: ColumnDraw, context: GrowerContext, buff
     n_rows = node.stop - node.start
     search = NodeSearch(node, n_rows, draw.seed, unpack_samples(node, context, buffers), context, buffers)
     columns, progress = _columns_to_try(draw, search)
-    n_to_try = plain(1 if n_rows == 2 else context.params.max_features)  # any split of two rows is as good as another
+    n_to_try = plain(1 if n_rows == 2 else draw.n_to_try)  # any split of two rows is as good as another
     n_slots = plain(0)
     sharpened_bits = plain(0)  # by which the winning column's keys have become narrower than its bins
     while True:
@@ -104,10 +104,10 @@ def _columns_to_try(draw: ColumnDraw, search: NodeSearch) -> tuple[_Columns, _Pr
     width = len(buffers.has_finer_levels)
     # Tiles read every column, sixteen for the cost of one read alone, which pays unless few of very many are tried.
     # Starting on a column alone costs about as much as two blocks of rows.
-    tiles_pay = n_blocks * width <= LANES * params.max_features * (n_blocks + 2)
+    tiles_pay = n_blocks * width <= LANES * draw.n_to_try * (n_blocks + 2)
     is_tiled = tiles_pay & (n_blocks * LANES * width <= len(buffers.tiles))
     order = draw.order
-    is_random = params.max_features < len(order)
+    is_random = draw.n_to_try < len(order)
     n_constant = draw.n_constant if is_random else 0
     if is_tiled:
         order = sliced(buffers.varying_columns, 0, read_tiles(search.context.codes, search.n_rows, buffers))

@@ -10,6 +10,8 @@ from whytree.kernels.compiler.intrinsics import as_bits, as_float, at, lowest_bi
 from whytree.kernels.compiler.jit import called, inlined
 from whytree.kernels.compiler.views import sliced
 from whytree.kernels.grow.exact.sweeps import gain_of, move_left
+from whytree.kernels.grow.objectives.several import find_means_by_rows
+from whytree.kernels.grow.objectives.state import Objective
 from whytree.kernels.grow.random_draws import TO_UNIT_RANGE, random_bits
 from whytree.kernels.grow.sorting import sort_numbers
 from whytree.kernels.grow.split_rules import Criterion, cost_of, large_enough, term
@@ -82,7 +84,9 @@ def _turn_axis(entries: Entries, n_categories: int, node: NodeStats, context: Gr
 
 
 @called
-def order_categories(entries: Entries, n_categories: int, node: NodeStats, context: GrowerContext) -> None:
+def order_categories(
+    entries: Entries, n_categories: int, node: NodeStats, context: GrowerContext, objective: Objective | None
+) -> None:
     """Copy the entries to `categories.entries` in an order whose cuts hold a good subset, keyed by place in that order.
 
     For two classes or a number, the order of means holds the best subset (Fisher 1958, Breiman et al. 1984). For more
@@ -99,7 +103,10 @@ def order_categories(entries: Entries, n_categories: int, node: NodeStats, conte
             label = context.work.present_classes[i]
             categories.class_axis[at(label)] = random_bits(seed, label) * TO_UNIT_RANGE
     for iteration in range(n_iterations + 1):
-        _find_means(entries, n_categories, node.n_classes, context)
+        if objective is not None and objective.by_rows:
+            find_means_by_rows(entries, n_categories, context)
+        else:
+            _find_means(entries, n_categories, node.n_classes, context)
         if iteration < n_iterations:
             _turn_axis(entries, n_categories, node, context)
     sort_numbers(categories.order, n_categories, categories.levels, context.work.sort_scratch)

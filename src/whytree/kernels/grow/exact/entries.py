@@ -17,7 +17,7 @@ _FLAGS_PER_WORD = 64  # as `take_flags` reads them
 
 
 @inlined
-def _write_entry(place: int, key: int, sample: int, target_sum: int, n_classes: int, context: GrowerContext) -> None:
+def write_entry(place: int, key: int, sample: int, target_sum: int, n_classes: int, context: GrowerContext) -> None:
     """Write one sample as an entry. The given `target_sum` counts only if the target is a number."""
     params = context.params
     if n_classes == 2:
@@ -48,7 +48,7 @@ def entries_by_ranking(bins: Array, samples: Array, n_classes: int, context: Gro
     ranks = after(keys, MAX_RANKED)
     rank_all(keys, len(samples), ranks)
     for i in range(len(samples)):
-        _write_entry(plain(ranks[i]), keys[i] >> POSITION_BITS, samples[i], work.spare[i], n_classes, context)
+        write_entry(plain(ranks[i]), keys[i] >> POSITION_BITS, samples[i], work.spare[i], n_classes, context)
     return len(samples)
 
 
@@ -81,7 +81,7 @@ def entries_by_sorting(coding: Any, samples: Array, n_classes: int, context: Gro
     sort_keys(keys, len(samples), work.entries.weight_counts, work.sort_scratch)
     for place in range(len(samples)):
         i = at(keys[place] & LOW_HALF)
-        _write_entry(place, keys[place] >> 32, samples[i], work.spare[i], n_classes, context)
+        write_entry(place, keys[place] >> 32, samples[i], work.spare[i], n_classes, context)
 
 
 @inlined

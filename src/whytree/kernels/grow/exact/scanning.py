@@ -16,6 +16,8 @@ from whytree.kernels.grow.exact.categories import (
 )
 from whytree.kernels.grow.exact.entries import entries_by_ranking, entries_by_sorting, entries_from_histogram
 from whytree.kernels.grow.exact.sweeps import Cut, CutRange, sweep, without_small_branches
+from whytree.kernels.grow.objectives.cuts import sweep_by_objective
+from whytree.kernels.grow.objectives.state import Direction, Objective
 from whytree.kernels.grow.random_draws import random_below, random_bits
 from whytree.kernels.grow.split_rules import Criterion
 from whytree.kernels.grow.state import (
@@ -53,7 +55,7 @@ def split_on(
         return NO_SPLIT, True
     params = context.params
     n_entries = _condense(coding, histogram, node, context)
-    entries = _first_entries(context.work.entries, n_entries)
+    entries = first_entries(context.work.entries, n_entries)
     if entries.keys[0] == entries.keys[at(n_entries - 1)]:
         return NO_SPLIT, True
     n_categories = plain(0)
@@ -64,12 +66,12 @@ def split_on(
         if 2 < n_categories <= EVERY_SUBSET_UP_TO and node.n_classes > 2 and not params.forest:
             return best_of_every_subset(entries, n_categories, node, criterion, context), False
         if n_categories > 2:
-            order_categories(entries, n_categories, node, context)
-            entries = _first_entries(context.categories.entries, n_entries)
+            order_categories(entries, n_categories, node, context, context.objective)
+            entries = first_entries(context.categories.entries, n_entries)
         cuts = CutRange(n_blanks=0, first=0, stop=n_entries - 1)
     else:
-        cuts = _cuts_to_try(entries.keys, coding.blank, params.random_cuts, seed)
-    cut, blanks = _best_cut(entries, cuts, node, criterion, context)
+        cuts = cuts_to_try(entries.keys, coding.blank, params.random_cuts, seed)
+    cut, blanks = best_cut(entries, cuts, Direction(coding.direction, coding.blank), node, criterion, context)
     last = min(cut.last, n_entries - 2)  # if no cut will do, it may be past the end
     low = entries.keys[at(last)]
     high = entries.keys[at(last + 1)]
@@ -93,13 +95,13 @@ def _condense(coding: Any, histogram: int, node: NodeStats, context: GrowerConte
 
 
 @inlined
-def _first_entries(entries: Entries, count: int) -> Entries:
+def first_entries(entries: Entries, count: int) -> Entries:
     keys, weight_counts, target_sums = entries
     return Entries(sliced(keys, 0, count), sliced(weight_counts, 0, count), sliced(target_sums, 0, count))
 
 
 @inlined
-def _cuts_to_try(keys: Array, blank: int, at_random: bool, seed: int) -> CutRange:
+def cuts_to_try(keys: Array, blank: int, at_random: bool, seed: int) -> CutRange:
     """All the cuts of an ordered column that has several values, or else the one at a random level."""
     n_known = len(keys)
     while keys[at(n_known - 1)] == blank:
@@ -116,8 +118,13 @@ def _cuts_to_try(keys: Array, blank: int, at_random: bool, seed: int) -> CutRang
 
 
 @inlined
-def _best_cut(
-    entries: Entries, cuts: CutRange, node: NodeStats, criterion: Criterion, context: GrowerContext
+def best_cut(
+    entries: Entries,
+    cuts: CutRange,
+    direction: Direction,
+    node: NodeStats,
+    criterion: Criterion,
+    context: GrowerContext,
 ) -> tuple[Cut, int]:
     """The best of these cuts, with any blanks on the right and then on the left, and the side that they take."""
     params = context.params
@@ -131,10 +138,24 @@ def _best_cut(
             allowed = CutRange(0, cuts.first, cuts.stop)
         if params.min_leaf_rows > 1 or node.min_leaf_weight > 1:
             allowed = without_small_branches(entries.weight_counts, allowed, node, params)
-        cut = sweep(entries, allowed, node, criterion, context)
+        cut = _sweep((entries, allowed, direction), node, criterion, context, context.objective)
         if not blanks_are_left:
             best = cut
         elif cut.gain > best.gain + node.tolerance:
             best = cut
             blanks = BLANKS_LEFT
     return best, blanks
+
+
+@inlined
+def _sweep(
+    column: tuple[Entries, CutRange, Direction],
+    node: NodeStats,
+    criterion: Criterion,
+    context: GrowerContext,
+    objective: Objective | None,
+) -> Cut:
+    entries, cuts, direction = column
+    if objective is not None:
+        return sweep_by_objective(entries, cuts, direction, node, criterion, context)
+    return sweep(entries, cuts, node, criterion, context)

@@ -13,6 +13,7 @@ from whytree.kernels.compiler.views import sliced
 from whytree.kernels.grow.exact.entries import MAX_HISTOGRAMS, fill_histograms, read_keys
 from whytree.kernels.grow.exact.scanning import SORT_UP_TO, split_on, wants_histogram
 from whytree.kernels.grow.node_sums import with_target_sums
+from whytree.kernels.grow.objectives.state import PLAIN, Objective
 from whytree.kernels.grow.packing import row_of
 from whytree.kernels.grow.split_rules import (
     EXACT_TIE,
@@ -50,18 +51,28 @@ class _Scan(NamedTuple):
 
 @inlined
 def exact_split(
-    node: NodeStats, draw: ColumnDraw, spare_leaves: int, context: GrowerContext, buffers: ExactBuffers
+    node: NodeStats,
+    draw: ColumnDraw,
+    spare_leaves: int,
+    context: GrowerContext,
+    buffers: ExactBuffers,
+    objective: Objective | None,
 ) -> BestSplit:
     """The node's best split, among every threshold of the columns that it tries."""
-    if not context.params.n_classes:
+    has_plain_number = not context.params.n_classes
+    has_histograms = node.stop - node.start > SORT_UP_TO
+    if objective is not None:
+        has_plain_number &= objective.loss == PLAIN
+        has_histograms &= not objective.by_rows
+    if has_plain_number:
         node = with_target_sums(node, context.params, context.work)
     node_reference = reference(node)  # the scan hands it to many parts, and an address compiles faster
-    max_batch = plain(MAX_HISTOGRAMS if node.stop - node.start > SORT_UP_TO else 1)
+    max_batch = plain(MAX_HISTOGRAMS if has_histograms else 1)
     scan = _scan_columns(draw, max_batch, spare_leaves, node_reference, context, buffers)
     n_constant = scan.n_constant
     if scan.n_candidates:  # the winner by gain ratio is known only now, so it is scanned again
         buffers.winner[0] = _best_by_ratio(sliced(buffers.candidates, 0, scan.n_candidates), node.tolerance)
-        only_winner = ColumnDraw(buffers.winner, 0, draw.seed)
+        only_winner = ColumnDraw(buffers.winner, 0, draw.seed, draw.n_to_try)
         rescan = _scan_columns(only_winner, plain(1), spare_leaves, node_reference, context, buffers)
         if rescan.column >= 0:  # summed in another order, its gain could fall just short of its penalty
             scan = rescan
@@ -84,8 +95,8 @@ def _scan_columns(
     params = context.params
     order = draw.order
     criterion = criterion_for(node.weight_count >> params.weight_shift, context)
-    is_random = params.max_features < len(order)
-    n_to_try = params.max_features
+    is_random = draw.n_to_try < len(order)
+    n_to_try = draw.n_to_try
     n_constant = draw.n_constant
     n_candidates = plain(0)
     best_column = plain(-1)

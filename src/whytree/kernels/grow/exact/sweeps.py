@@ -57,7 +57,7 @@ def without_small_branches(weight_counts: Array, cuts: CutRange, node: NodeStats
 
 
 @inlined
-def _better(best: Cut, cut: Cut, keys: Array, tolerance: float) -> Cut:
+def better_cut(best: Cut, cut: Cut, keys: Array, tolerance: float) -> Cut:
     """The better of the best cut so far and a later one, which counts only if it lies between two different keys.
 
     While a sweep runs, the gain held in `best` has the tolerance added, so that only a clear win replaces it.
@@ -87,7 +87,7 @@ def _sweep_sums(entries: Entries, cuts: CutRange, node: NodeStats, criterion: Cr
             on_left = float(left >> params.weight_shift)
             excess = left_sum - on_left * mean
             gain = excess * excess * scale / (on_left * (weight - on_left))  # the sum of squares between the sides
-            best = _better(best, Cut(gain, i, left), keys, node.tolerance)
+            best = better_cut(best, Cut(gain, i, left), keys, node.tolerance)
         return best
     for i in range(cuts.first, cuts.stop):
         left += weight_counts[at(i)]
@@ -95,7 +95,7 @@ def _sweep_sums(entries: Entries, cuts: CutRange, node: NodeStats, criterion: Cr
         left_weight = left >> params.weight_shift
         left_cost = two_class_cost(left_weight, left_sum, criterion)
         right_cost = two_class_cost(weight - left_weight, node.target_sum - left_sum, criterion)
-        best = _better(best, Cut(node.cost - (left_cost + right_cost), i, left), keys, node.tolerance)
+        best = better_cut(best, Cut(node.cost - (left_cost + right_cost), i, left), keys, node.tolerance)
     return best
 
 
@@ -137,7 +137,7 @@ def _sweep_classes(
     for i in range(cuts.first, cuts.stop):
         left += weight_counts[at(i)]
         terms = move_left(labels[at(i)], weight_counts[at(i)] >> params.weight_shift, terms, criterion, context)
-        best = _better(best, Cut(gain_of(left, terms, node, criterion, params), i, left), keys, node.tolerance)
+        best = better_cut(best, Cut(gain_of(left, terms, node, criterion, params), i, left), keys, node.tolerance)
     return best
 
 

@@ -12,6 +12,8 @@ from whytree.arrays import Array
 from whytree.kernels.compiler.intrinsics import at, plain, prefetch
 from whytree.kernels.compiler.jit import called, inlined
 from whytree.kernels.compiler.views import sliced
+from whytree.kernels.grow.node_sums import fixed_point
+from whytree.kernels.grow.objectives.state import PLAIN, Objective
 from whytree.kernels.grow.packing import label_of, row_of, rows_in, weight_count_of
 from whytree.kernels.grow.sparse.state import SparseBuffers
 from whytree.kernels.grow.state import GrowerContext, NodeStats
@@ -28,6 +30,16 @@ _FEATURES_PER_CACHE_LINE = 16
 def forget_sums(buffers: SparseBuffers) -> None:
     """Make the sums those of no node, as they must be when a new tree's samples are drawn."""
     buffers.summed[0].stop = 0
+    for row in range(len(buffers.samples_by_row)):
+        buffers.samples_by_row[row] = 0
+
+
+@inlined
+def sums_numbers(context: GrowerContext, objective: Objective | None) -> bool:
+    """Whether the sums include a number's. Under any loss but the plain ones they only count the rows."""
+    if objective is not None and objective.loss != PLAIN:
+        return False
+    return not context.params.n_classes
 
 
 @called
@@ -38,11 +50,11 @@ def sum_features(node: NodeStats, context: GrowerContext, buffers: SparseBuffers
     is_most = 2 * (node.stop - node.start) >= summed.stop - summed.start
     reach = math.sqrt(node.cost * (node.weight_count >> context.params.weight_shift))  # at least Σ w·|y − mean|
     is_precise = (reach * summed.steps_per_unit) ** 2 >= _MIN_COST_SHARE * _FIXED_POINT_RANGE**2
-    if is_within & is_most & (is_precise | (context.params.n_classes > 0)):
+    if is_within & is_most & (is_precise | (not sums_numbers(context, context.objective))):
         _add_samples(summed.start, node.start, plain(-1), context, buffers)
         _add_samples(node.stop, summed.stop, plain(-1), context, buffers)
     else:
-        _clear(summed, buffers)
+        _clear(summed, context, buffers)
         summed.origin = node.mean
         summed.steps_per_unit = _FIXED_POINT_RANGE / reach
         _add_samples(node.start, node.stop, plain(1), context, buffers)
@@ -79,7 +91,9 @@ def _set_aside_rare(summed: Any, node: NodeStats, context: GrowerContext, buffer
 
 
 @inlined
-def _clear(summed: Any, buffers: SparseBuffers) -> None:
+def _clear(summed: Any, context: GrowerContext, buffers: SparseBuffers) -> None:
+    for place in range(summed.start, summed.stop):
+        buffers.samples_by_row[at(row_of(context.work.samples[at(place)], context.params))] = 0
     for place in range(summed.n_listed):
         feature = at(buffers.listed[place])
         buffers.is_listed[feature] = 0
@@ -88,6 +102,7 @@ def _clear(summed: Any, buffers: SparseBuffers) -> None:
             sums[cell] = 0
     summed.n_listed = 0
     summed.target_sum = 0
+    summed.has_lists = False
 
 
 @called
@@ -98,6 +113,7 @@ def _add_samples(start: int, stop: int, sign: int, context: GrowerContext, buffe
     row_starts = buffers.codes.row_starts
     features = buffers.codes.features
     n_listed = summed.n_listed
+    has_numbers = sums_numbers(context, context.objective)
     # Rows that hold several values for every feature have most of them, and it is quicker to list them all.
     n_stored = (stop - start) * len(features) // len(buffers.marks)
     lists = sign > 0 and n_stored < _STORED_PER_FEATURE * len(buffers.is_listed)
@@ -109,14 +125,14 @@ def _add_samples(start: int, stop: int, sign: int, context: GrowerContext, buffe
         row = row_of(sample, params)
         label = at(label_of(sample, params))
         weight_count = sign * weight_count_of(sample, params)
+        buffers.samples_by_row[at(row)] = sample if sign > 0 else 0
         target_sum = 0
-        if not params.n_classes:
-            distance = context.targets.numbers[at(row)] - summed.origin
-            target_sum = sign * int(distance * (sample >> params.weight_shift) * summed.steps_per_unit)
+        if has_numbers:
+            target_sum = sign * fixed_point(sample, summed.origin, summed.steps_per_unit, context)
             summed.target_sum += target_sum
 
         stored = sliced(features, row_starts[at(row)], row_starts[at(row + 1)])
-        if not params.n_classes:
+        if has_numbers:
             for i in range(len(stored)):
                 buffers.sums[at(stored[i]), 0] += weight_count
                 buffers.sums[at(stored[i]), 1] += target_sum

@@ -1,0 +1,139 @@
+"""Several targets at once. A set of rows is described by a sum for each target, or for each class of each target."""
+
+from whytree.arrays import Array
+from whytree.kernels.compiler.intrinsics import as_bits, at, pick, plain
+from whytree.kernels.compiler.jit import called, inlined
+from whytree.kernels.compiler.lane_memory import load, store, strides
+from whytree.kernels.compiler.lanes import Lanes, as_float64, lane_numbers, sum_of
+from whytree.kernels.grow.exact.sweeps import CutRange
+from whytree.kernels.grow.objectives.poisson import poisson_gain
+from whytree.kernels.grow.objectives.state import ABSOLUTE_ERROR, CLASSES, POISSON
+from whytree.kernels.grow.split_rules import Criterion, cost_of, term
+from whytree.kernels.grow.state import Entries, GrowerContext, NodeStats
+
+
+@inlined
+def _clear(sums: Array, width: int) -> None:
+    for first in strides(0, width):
+        store(sums, first, as_float64(0))
+
+
+@inlined
+def _add_row(row: int, weight: int, context: GrowerContext) -> None:
+    """Add a row to `sums`. Lanes past the last target take in the next row's numbers, and are never used."""
+    n_targets = context.objective.n_targets
+    numbers = context.targets.numbers
+    sums = context.scratch.sums
+    if context.objective.loss == CLASSES:
+        for target in range(n_targets):
+            sums[at(int(numbers[at(row * n_targets + target)]))] += weight
+        return
+    for first in strides(0, n_targets):
+        distances = load(numbers, row * n_targets + first) - load(context.scratch.origins, first)
+        store(sums, first, load(sums, first) + distances * float(weight))
+
+
+@inlined
+def _squared_excesses(first: int, weight: int, context: GrowerContext) -> Lanes:
+    """For sixteen of `sums`, over rows of this weight: the square of how far each is from the node's share."""
+    excesses = load(context.scratch.sums, first) - load(context.scratch.means, first) * float(weight)
+    return pick(lane_numbers() < context.objective.width - first, excesses * excesses, 0.0)
+
+
+@inlined
+def _gain(left_weight: int, weight: int, node: NodeStats, criterion: Criterion, context: GrowerContext) -> float:
+    """The gain of the cut that has `sums` on its left."""
+    objective = context.objective
+    sums = context.scratch.sums
+    right_weight = weight - left_weight
+
+    if context.params.entropy:
+        left_terms = 0.0
+        right_terms = 0.0
+        for i in range(node.target_sum):
+            label = at(context.work.present_classes[i])
+            on_left = int(sums[label])
+            left_terms += term(on_left, criterion)
+            right_terms += term((context.work.class_totals[label] >> context.params.weight_shift) - on_left, criterion)
+        left_cost = cost_of(left_weight, left_terms / objective.n_targets, criterion)
+        return node.cost - left_cost - cost_of(right_weight, right_terms / objective.n_targets, criterion)
+
+    if objective.loss == POISSON:
+        gain = 0.0
+        for target in range(objective.n_targets):
+            total = context.scratch.means[target] * weight
+            if total:
+                gain += poisson_gain(sums[target], total - sums[target], left_weight, right_weight)
+        return gain / objective.n_targets
+
+    squares = as_float64(0)  # Gini impurity is the squared error of each class's flag
+    for first in strides(0, objective.width):
+        squares = squares + _squared_excesses(first, left_weight, context)
+    return sum_of(squares) * weight / (float(left_weight) * right_weight * objective.n_targets)
+
+
+@called
+def write_joint_gains(
+    entries: Entries, cuts: CutRange, node: NodeStats, criterion: Criterion, context: GrowerContext
+) -> None:
+    """Write the gain of each cut, for any loss but absolute error."""
+    keys, weight_counts, rows = entries
+    weight_shift = context.params.weight_shift
+    weight = node.weight_count >> weight_shift
+    _clear(context.scratch.sums, context.objective.width)
+    left_weight = plain(0)
+    for i in range(-cuts.n_blanks, cuts.stop):
+        left_weight += weight_counts[i] >> weight_shift
+        _add_row(rows[i], weight_counts[i] >> weight_shift, context)
+        if i >= cuts.first and keys[at(i)] != keys[at(i + 1)]:
+            context.scratch.gains[at(i)] = _gain(left_weight, weight, node, criterion, context)
+
+
+@inlined
+def _sum_category(entries: Entries, category: int, context: GrowerContext) -> int:
+    """Make `sums` those of one category, and return its weight."""
+    starts = context.categories.starts
+    _clear(context.scratch.sums, context.objective.width)
+    weight = plain(0)
+    for i in range(starts[category], starts[category + 1]):
+        row_weight = entries.weight_counts[at(i)] >> context.params.weight_shift
+        _add_row(entries.target_sums[at(i)], row_weight, context)
+        weight += row_weight
+    return weight
+
+
+@inlined
+def _most_telling(entries: Entries, n_categories: int, context: GrowerContext) -> int:
+    """The target or class in which the categories differ most."""
+    width = context.objective.width
+    spreads = context.scratch.spreads
+    _clear(spreads, width)
+    for category in range(n_categories if width > 1 else 0):
+        weight = _sum_category(entries, category, context)
+        for first in strides(0, width):
+            store(spreads, first, load(spreads, first) + _squared_excesses(first, weight, context) * (1 / weight))
+    best = plain(0)
+    for place in range(width):
+        best = place if spreads[place] > spreads[at(best)] else best
+    return best
+
+
+@called
+def find_means_by_rows(entries: Entries, n_categories: int, context: GrowerContext) -> None:
+    """Put the bits of a mean for each category in `order`: that of the target or class which tells them apart best.
+
+    Under absolute error a row counts only as above or below the median, so that far-out numbers have no more say.
+    """
+    categories = context.categories
+    telling = _most_telling(entries, n_categories, context)
+    for category in range(n_categories):
+        weight = _sum_category(entries, category, context)
+        total = context.scratch.sums[at(telling)]
+        if context.objective.loss == ABSOLUTE_ERROR:
+            total = 0.0
+            for i in range(categories.starts[category], categories.starts[category + 1]):
+                place = context.scratch.places[at(telling), at(entries.target_sums[at(i)])]
+                number = context.scratch.ordered_numbers[at(telling), at(place)]
+                side = int(number > 0) - int(number < 0)
+                total += side * float(entries.weight_counts[at(i)] >> context.params.weight_shift)
+        categories.order[category] = as_bits(total / weight)
