@@ -65,7 +65,7 @@ def coded_columns(by_column: Any, is_dense: Array, threads: int) -> CodedColumns
     starts = stored.indptr.astype(np.int64)
     levels = np.empty(stored.nnz, np.int32)
     surveys = np.empty(n_columns, SURVEY)
-    codings = np.empty(n_columns, SPARSE_CODING)
+    codings = np.zeros(n_columns, SPARSE_CODING)
     codings["dense_before"] = np.cumsum(is_dense)[~is_dense]
 
     def code(bounds: tuple[int, int]) -> Array:
