@@ -136,6 +136,7 @@ def _objective_buffers(objective: Objective, n_rows: int, codes: Codes) -> Objec
         means=means,
         sums=sums,
         spreads=spreads,
+        sums_by_bin=scratch(np.float64, BINS if objective.n_targets > 1 else 0, len(sums)),
         ordered_numbers=scratch(np.float64, n_ordered, n_rows),
         ordered_weights=scratch(np.int64, n_ordered, n_rows),
         places=scratch(np.int32, n_ordered, max(n_rows, codes.planes.shape[1])),

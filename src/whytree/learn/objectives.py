@@ -31,6 +31,7 @@ def kernel_objective(settings: Settings, target: Target, has_directions: bool) -
         n_targets=outcome.n_targets,
         width=outcome.width,
         by_rows=objective.is_robust or outcome.n_targets > 1,
+        owners=np.repeat(np.arange(outcome.n_targets), [part.width for part in outcome.parts or [outcome]]),
         ranks=target.ranks.ravel() if objective.is_robust else _NO_RANKS,
     )
 

@@ -264,7 +264,7 @@ def _best_split(
     if exact is not None and (binned is None or sorting_is_cheaper(node.n_classes, node.stop - node.start)):
         return exact_split(node, draw, spare_leaves, context, exact, context.objective)
     if binned is not None:
-        return binned_split(node, draw, context, binned)
+        return binned_split(node, draw, context, binned, context.objective)
     return NO_BEST_SPLIT
 
 

@@ -83,7 +83,7 @@ def unpack_samples(node: NodeStats, context: GrowerContext, buffers: BinnedBuffe
 
 
 @inlined
-def _x_log_x(x: Lanes) -> Lanes:
+def x_log_x(x: Lanes) -> Lanes:
     """x * log2(x), and 0 for 0. A float's bits are its exponent plus the t in 1 + t, which is most of its logarithm."""
     bits = same_bits(x)
     t = same_bits(bits & ((1 << _FLOAT32_MANTISSA_BITS) - 1) | _FLOAT32_ONE) - 1
@@ -96,7 +96,7 @@ def _n_log_n(weights: Lanes, scale: Scale, buffers: BinnedBuffers) -> Lanes:
     """The terms of entropy. In a heavy node a weight is taken as a share of it, so that the terms do not cancel."""
     if scale.weight < LOOKED_UP:
         return look_up(buffers.n_log_n, weights)
-    return _x_log_x(as_float32(weights) * (1 / scale.weight))
+    return x_log_x(as_float32(weights) * (1 / scale.weight))
 
 
 @inlined

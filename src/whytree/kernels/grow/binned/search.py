@@ -27,6 +27,8 @@ from whytree.kernels.grow.binned.scores import score_cuts, unpack_samples
 from whytree.kernels.grow.binned.sharpening import MIN_ROWS_PER_BIN, SHARPER_BITS, hides_sharper_cut, sharpen
 from whytree.kernels.grow.binned.state import N_SLOTS, BinnedBuffers, NodeSearch
 from whytree.kernels.grow.binned.sums import PROBED_UP_TO
+from whytree.kernels.grow.objectives.rescoring import rescore_cuts
+from whytree.kernels.grow.objectives.state import Objective
 from whytree.kernels.grow.split_rules import (
     BINNED_GAIN_ERROR,
     ColumnDraw,
@@ -54,7 +56,9 @@ class _Progress(NamedTuple):
 
 
 @inlined
-def binned_split(node: NodeStats, draw: ColumnDraw, context: GrowerContext, buffers: BinnedBuffers) -> BestSplit:
+def binned_split(
+    node: NodeStats, draw: ColumnDraw, context: GrowerContext, buffers: BinnedBuffers, objective: Objective | None
+) -> BestSplit:
     """The node's best split. If its columns do not all fit the slots, each round's winner goes on to the next round."""
     n_rows = node.stop - node.start
     search = NodeSearch(node, n_rows, draw.seed, unpack_samples(node, context, buffers), context, buffers)
@@ -67,12 +71,15 @@ def binned_split(node: NodeStats, draw: ColumnDraw, context: GrowerContext, buff
         n_constant = progress.n_constant if columns.is_random & (not columns.is_tiled) else draw.n_constant
         if not n_slots:
             return BestSplit(column=-1, split=NO_SPLIT, score=0.0, n_constant=n_constant, slot=0, cut=0)
-        if (n_rows == 2) & (node.min_leaf_weight <= 1) & (not has_categories):  # so there is no need to score it
+        if objective is None and (n_rows == 2) & (node.min_leaf_weight <= 1) & (not has_categories):  # any cut will do
             key = buffers.slots[0].low
             left_sample = context.work.samples[at(node.start + (context.work.sides[0, 0] > key))]
             cut = Cut(slot=0, key=key, gain=node.cost, left=left_sample)
             break
-        score_cuts(n_slots, list_cuts(n_slots, search), search)
+        n_probes = list_cuts(n_slots, search)
+        score_cuts(n_slots, n_probes, search)
+        if objective is not None:
+            rescore_cuts(n_slots, n_probes, search)
         if has_categories:
             n_to_try += _penalise_categories(n_slots, search)
         cut = best_cut(plain(0), buffers.slots[at(n_slots - 1)].stop, search)

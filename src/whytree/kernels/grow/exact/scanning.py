@@ -17,7 +17,8 @@ from whytree.kernels.grow.exact.categories import (
 from whytree.kernels.grow.exact.entries import entries_by_ranking, entries_by_sorting, entries_from_histogram
 from whytree.kernels.grow.exact.sweeps import Cut, CutRange, sweep, without_small_branches
 from whytree.kernels.grow.objectives.cuts import sweep_by_objective
-from whytree.kernels.grow.objectives.state import Direction, Objective
+from whytree.kernels.grow.objectives.several import entries_by_summing
+from whytree.kernels.grow.objectives.state import ABSOLUTE_ERROR, Direction, Objective
 from whytree.kernels.grow.random_draws import random_below, random_bits
 from whytree.kernels.grow.split_rules import Criterion
 from whytree.kernels.grow.state import (
@@ -54,7 +55,7 @@ def split_on(
     if coding.unasked:
         return NO_SPLIT, True
     params = context.params
-    n_entries = _condense(coding, histogram, node, context)
+    n_entries = _condense(coding, histogram, node, context, context.objective)
     entries = first_entries(context.work.entries, n_entries)
     if entries.keys[0] == entries.keys[at(n_entries - 1)]:
         return NO_SPLIT, True
@@ -82,12 +83,16 @@ def split_on(
 
 
 @inlined
-def _condense(coding: Any, histogram: int, node: NodeStats, context: GrowerContext) -> int:
+def _condense(coding: Any, histogram: int, node: NodeStats, context: GrowerContext, objective: Objective | None) -> int:
     """Fill `Workspace.entries` in the cheapest way, and return how many there are."""
     if histogram >= 0:
         last_bin = min(coding.bins, BINS - 1)
         return entries_from_histogram(histogram, last_bin, node.n_classes, context.params, context.work)
     samples = sliced(context.work.samples, node.start, node.stop)
+    if objective is not None:
+        has_several_sums = objective.by_rows & (objective.loss != ABSOLUTE_ERROR)
+        if has_several_sums & (len(samples) > coding.bins) & (coding.digits == 0):
+            return entries_by_summing(coding, samples, context)
     if (len(samples) <= SORT_UP_TO) & (coding.digits == 0):
         return entries_by_ranking(context.codes.planes[at(coding.plane)], samples, node.n_classes, context)
     entries_by_sorting(coding, samples, node.n_classes, context)

@@ -102,6 +102,7 @@ def _scan_columns(
     best_column = plain(-1)
     best = NO_SPLIT
     best_score = -math.inf
+    is_pure = False  # whether the best split's branches are
     first = n_constant
     while first < len(order) and (n_to_try > 0 or best_column < 0):
         stop = first + min(max_batch, max(n_to_try, 1), len(order) - first)
@@ -112,6 +113,8 @@ def _scan_columns(
             _fill_batch(sliced(order, first, stop), node, context, buffers)
         for place in range(first, stop):
             column = order[at(place)]
+            if (max_batch == 1) & (column > best_column) & is_pure:  # it could only tie, and would lose that
+                continue
             coding = context.codes.columns[at(column)]
             histogram = buffers.batch_histograms[at(place - first)] if max_batch > 1 else -1
             split, is_constant = split_on(coding, histogram, draw.seed + column + 1, node, criterion, context)
@@ -129,9 +132,10 @@ def _scan_columns(
                 best_column = column
                 best = split
                 best_score = score
+                is_pure = (score >= node.cost - node.tolerance) & (not params.by_ratio)
                 for i in range(split.high if coding.unordered else 0):
                     context.categories.best_levels[i] = context.categories.levels[i]
-        if is_random & (best_score >= node.cost - node.tolerance) & (n_candidates == 0):  # nothing beats pure branches
+        if is_random & is_pure:  # nothing beats pure branches
             break
         first = stop
     return _Scan(best_column, best, best_score, n_constant, n_candidates)

@@ -8,7 +8,8 @@ from whytree.kernels.compiler.jit import called, inlined
 from whytree.kernels.compiler.views import sliced
 from whytree.kernels.grow.node_sums import FIXED_POINT_STEP, MIN_MIXED_COST, fixed_point, tolerance_for
 from whytree.kernels.grow.objectives.medians import summarise_median
-from whytree.kernels.grow.objectives.poisson import poisson_cost
+from whytree.kernels.grow.objectives.poisson import has_lone_count, poisson_cost
+from whytree.kernels.grow.objectives.rescoring import write_guide
 from whytree.kernels.grow.objectives.state import ABSOLUTE_ERROR, CLASSES, POISSON
 from whytree.kernels.grow.packing import row_of, rows_in, weight_count_of
 from whytree.kernels.grow.split_rules import cost_of, criterion_for, term
@@ -19,7 +20,7 @@ _POISSON_ROUNDING = 1e-14  # of a node's sum: the error that its logarithms may 
 
 @called
 def sum_by_objective(start: int, stop: int, min_leaf_weight: int, context: GrowerContext) -> NodeStats:
-    """A node's sums, ready for the exact search: `Workspace.spare` gets each sample's target sum.
+    """A node's sums, ready for its search: `Workspace.spare` gets each sample's target sum, or else the guide.
 
     For classes, the node's `target_sum` is the number that are present, which `Workspace.present_classes` lists.
     """
@@ -44,10 +45,14 @@ def sum_by_objective(start: int, stop: int, min_leaf_weight: int, context: Growe
     step = mean * weight * FIXED_POINT_STEP
     if objective.loss == POISSON and cost:
         tolerance += _POISSON_ROUNDING * mean * weight
+        if has_lone_count(samples, context):  # every cut would be refused, so none need be tried
+            min_leaf_weight = weight
     if cost and not objective.by_rows:  # Poisson loss on one target, whose numbers are summed from 0
         for i in range(len(samples)):
             context.work.spare[i] = fixed_point(samples[i], 0.0, 1 / step, context)
             target_sum += context.work.spare[i]
+    if cost and params.uses_binned_search:
+        write_guide(samples, target_sum, weight, cost, context)
 
     return NodeStats(
         start=start,

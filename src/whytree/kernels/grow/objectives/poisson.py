@@ -26,6 +26,21 @@ def poisson_cost(samples: Array, target: int, mean: float, context: GrowerContex
 
 
 @inlined
+def has_lone_count(samples: Array, context: GrowerContext) -> bool:
+    """Whether some target is above 0 in just one of these rows."""
+    n_targets = context.objective.n_targets
+    for target in range(n_targets):
+        n_positive = 0
+        for i in range(len(samples)):
+            n_positive += context.targets.numbers[at(row_of(samples[i], context.params) * n_targets + target)] > 0
+            if n_positive > 1:
+                break
+        if n_positive == 1:
+            return True
+    return False
+
+
+@inlined
 def poisson_gain(left_sum: float, right_sum: float, left_weight: int, right_weight: int) -> float:
     """The fall in cost when a node is cut into sides with these weighted sums.
 

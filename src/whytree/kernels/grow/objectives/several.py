@@ -1,15 +1,22 @@
 """Several targets at once. A set of rows is described by a sum for each target, or for each class of each target."""
 
+from typing import Any
+
 from whytree.arrays import Array
 from whytree.kernels.compiler.intrinsics import as_bits, at, pick, plain
 from whytree.kernels.compiler.jit import called, inlined
 from whytree.kernels.compiler.lane_memory import load, store, strides
 from whytree.kernels.compiler.lanes import Lanes, as_float64, lane_numbers, sum_of
+from whytree.kernels.compiler.views import after
 from whytree.kernels.grow.exact.sweeps import CutRange
 from whytree.kernels.grow.objectives.poisson import poisson_gain
 from whytree.kernels.grow.objectives.state import ABSOLUTE_ERROR, CLASSES, POISSON
+from whytree.kernels.grow.packing import row_of, weight_count_of
 from whytree.kernels.grow.split_rules import Criterion, cost_of, term
 from whytree.kernels.grow.state import Entries, GrowerContext, NodeStats
+from whytree.kernels.layout import BINS
+
+_ONE_BY_ONE_UP_TO = 6  # sums: so few would leave most lanes idle
 
 
 @inlined
@@ -19,18 +26,56 @@ def _clear(sums: Array, width: int) -> None:
 
 
 @inlined
-def _add_row(row: int, weight: int, context: GrowerContext) -> None:
-    """Add a row to `sums`. Lanes past the last target take in the next row's numbers, and are never used."""
+def _add_row(row: int, weight: int, sums: Array, context: GrowerContext) -> None:
+    """Add a row to some sums. Lanes past the last target take in the next row's numbers, and are never used."""
     n_targets = context.objective.n_targets
-    numbers = context.targets.numbers
-    sums = context.scratch.sums
+    numbers = after(context.targets.numbers, row * n_targets)
+    origins = context.scratch.origins
     if context.objective.loss == CLASSES:
         for target in range(n_targets):
-            sums[at(int(numbers[at(row * n_targets + target)]))] += weight
+            sums[at(int(numbers[target]))] += weight
+    elif n_targets <= _ONE_BY_ONE_UP_TO:
+        for target in range(n_targets):
+            sums[target] += (numbers[target] - origins[target]) * weight
+    else:
+        for first in strides(0, n_targets):
+            store(sums, first, load(sums, first) + (load(numbers, first) - load(origins, first)) * float(weight))
+
+
+@inlined
+def _add_entry(row_or_bin: int, weight: int, context: GrowerContext) -> None:
+    """Add an entry to `sums`: a row, or all those of a bin."""
+    sums = context.scratch.sums
+    if row_or_bin >= 0:
+        _add_row(row_or_bin, weight, sums, context)
         return
-    for first in strides(0, n_targets):
-        distances = load(numbers, row * n_targets + first) - load(context.scratch.origins, first)
-        store(sums, first, load(sums, first) + distances * float(weight))
+    for first in strides(0, context.objective.width):
+        store(sums, first, load(sums, first) + load(context.scratch.sums_by_bin[at(~row_or_bin)], first))
+
+
+@called
+def entries_by_summing(coding: Any, samples: Array, context: GrowerContext) -> int:
+    """Write an entry for each bin in use of a column whose bins are its levels. Returns how many there are."""
+    params = context.params
+    keys, weight_counts, target_sums = context.work.entries
+    bins = context.codes.planes[at(coding.plane)]
+    n_bins = min(coding.bins + 1, BINS)
+    for number in range(n_bins):
+        weight_counts[number] = 0
+        _clear(context.scratch.sums_by_bin[number], context.objective.width)
+    for i in range(len(samples)):
+        row = row_of(samples[i], params)
+        weight_counts[bins[at(row)]] += weight_count_of(samples[i], params)
+        _add_row(row, samples[i] >> params.weight_shift, context.scratch.sums_by_bin[bins[at(row)]], context)
+
+    n_entries = 0
+    for number in range(n_bins):  # the next writes over each entry unless its bin is in use, which spares a branch
+        weight_count = weight_counts[number]
+        keys[at(n_entries)] = number
+        weight_counts[at(n_entries)] = weight_count
+        target_sums[at(n_entries)] = ~number
+        n_entries += weight_count != 0
+    return n_entries
 
 
 @inlined
@@ -66,10 +111,16 @@ def _gain(left_weight: int, weight: int, node: NodeStats, criterion: Criterion, 
                 gain += poisson_gain(sums[target], total - sums[target], left_weight, right_weight)
         return gain / objective.n_targets
 
-    squares = as_float64(0)  # Gini impurity is the squared error of each class's flag
-    for first in strides(0, objective.width):
-        squares = squares + _squared_excesses(first, left_weight, context)
-    return sum_of(squares) * weight / (float(left_weight) * right_weight * objective.n_targets)
+    total = 0.0  # Gini impurity is the squared error of each class's flag
+    if objective.width <= _ONE_BY_ONE_UP_TO:
+        for place in range(objective.width):
+            total += (sums[place] - context.scratch.means[place] * left_weight) ** 2
+    else:
+        squares = as_float64(0)
+        for first in strides(0, objective.width):
+            squares = squares + _squared_excesses(first, left_weight, context)
+        total = sum_of(squares)
+    return total * weight / (float(left_weight) * right_weight * objective.n_targets)
 
 
 @called
@@ -84,7 +135,7 @@ def write_joint_gains(
     left_weight = plain(0)
     for i in range(-cuts.n_blanks, cuts.stop):
         left_weight += weight_counts[i] >> weight_shift
-        _add_row(rows[i], weight_counts[i] >> weight_shift, context)
+        _add_entry(rows[i], weight_counts[i] >> weight_shift, context)
         if i >= cuts.first and keys[at(i)] != keys[at(i + 1)]:
             context.scratch.gains[at(i)] = _gain(left_weight, weight, node, criterion, context)
 
@@ -97,7 +148,7 @@ def _sum_category(entries: Entries, category: int, context: GrowerContext) -> in
     weight = plain(0)
     for i in range(starts[category], starts[category + 1]):
         row_weight = entries.weight_counts[at(i)] >> context.params.weight_shift
-        _add_row(entries.target_sums[at(i)], row_weight, context)
+        _add_entry(entries.target_sums[at(i)], row_weight, context)
         weight += row_weight
     return weight
 

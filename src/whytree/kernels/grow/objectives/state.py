@@ -34,7 +34,8 @@ class Objective(NamedTuple):
     loss: int
     n_targets: int
     width: int  # the numbers in a prediction: one for each class, or else for each target
-    by_rows: bool  # no one sum describes a side of a cut, so each entry is one row, and its target sum names that row
+    by_rows: bool  # no one sum describes a side of a cut, so an entry's target sum names its row, or is ~bin
+    owners: Array  # by number in a prediction: the target that it is of
     ranks: Array  # for absolute error, beside `Targets.numbers`: each number's place in its target's order
 
 
@@ -59,6 +60,7 @@ class ObjectiveBuffers(NamedTuple):
     means: Array  # of what is summed, in the node
     sums: Array  # over the left of a cut, or over a category
     spreads: Array  # the sum of squares between categories
+    sums_by_bin: Array  # a row like `sums` for each bin of one column
     # The next three are for absolute error, and have a row for each target.
     ordered_numbers: Array  # the node's, ascending, and measured from their median
     ordered_weights: Array
