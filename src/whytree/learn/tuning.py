@@ -99,7 +99,8 @@ def tune(context: TrainingContext, samples: Sequence[TrialRows]) -> tuple[Candid
         tried.update(candidates)
         challengers = _results(candidates, context, samples)
     is_whole_table = len(samples[0].learned) == context.rows
-    return best.candidate, best.trial.halves if is_whole_table else []
+    can_be_kept = is_whole_table and context.directions is None  # a trial's trees are not held to constraints
+    return best.candidate, best.trial.halves if can_be_kept else []
 
 
 def _with_word_share(start: Candidate, context: TrainingContext, samples: Sequence[TrialRows]) -> Candidate:
