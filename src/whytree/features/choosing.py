@@ -9,6 +9,7 @@ from whytree.features.dates import supported_parts
 from whytree.features.feature import word_index
 from whytree.features.prose import may_be_prose, words_serve_better
 from whytree.table.schema import Column, Kind
+from whytree.table.sparse import need_room_for_dense
 from whytree.table.table import Table
 from whytree.table.texts import text_column
 
@@ -17,6 +18,8 @@ def with_features(table: Table) -> Table:
     """The table, with parts for its dates, and with its prose as text and not as categories."""
     if table.schema.all_numbers:
         return table
+    if table.is_sparse:
+        return with_features(_as_columns(table)) if _has_derived_features(table) else table
     columns = list(table.schema.columns)
     values = list(table.values)
     for place, column in enumerate(columns):
@@ -25,6 +28,21 @@ def with_features(table: Table) -> Table:
         elif column.kind == Kind.CATEGORY and not column.is_declared:
             columns[place], values[place] = as_prose(column, values[place]) or (column, values[place])
     return Table(replace(table.schema, columns=tuple(columns)), table.rows, values)
+
+
+def _has_derived_features(table: Table) -> bool:
+    return any(
+        column.is_date
+        or (column.kind == Kind.CATEGORY and not column.is_declared and as_prose(column, table.column(place)))
+        for place, column in enumerate(table.schema.columns)
+    )
+
+
+def _as_columns(table: Table) -> Table:
+    """A sparse table as dense columns, from which parts and words can be derived."""
+    cure = "a table that has dates or prose cannot stay sparse, so leave those out or give them as numbers"
+    need_room_for_dense(table.rows, len(table.schema), cure)
+    return replace(table, values=list(table.values.toarray(order="F").T))
 
 
 def as_prose(column: Column, codes: Array, n_filled: int | None = None) -> tuple[Column, Array] | None:

@@ -20,7 +20,7 @@ from whytree.kernels.encode.stored import name_columns
 from whytree.kernels.layout import BINS, CODING, Codes, PackedTrees, SparseCodes
 from whytree.memory import need_memory
 from whytree.table.repeats import label_checksums
-from whytree.table.schema import Kind, Schema
+from whytree.table.schema import Kind
 from whytree.table.sparse import compressed_columns
 from whytree.table.table import Table
 from whytree.table.zones import offsets_at
@@ -215,9 +215,9 @@ def encode(table: Table, threads: int) -> Coded:
 def _coded_matrix(table: Table, by_column: Any, is_dense: Array, threads: int) -> Coded:
     """The codes of a sparse table, of which only the flagged columns are coded as dense ones."""
     places = np.flatnonzero(is_dense)
-    schema = Schema(tuple(table.schema[place] for place in places.tolist()))
+    dense = replace(table, values=by_column).narrowed(places)
     # Every distinct value is held, since they are no more than the stored ones.
-    codes, dense_surveys, blocks = _dense_codes(Table(schema, table.rows, by_column[:, places]), math.inf, threads)
+    codes, dense_surveys, blocks = _dense_codes(dense, math.inf, threads)
     sparse = coded_columns(by_column, is_dense, threads)
     blocks.append(ColumnBlock(range(len(places), len(is_dense)), sparse.distinct))
     columns = np.concatenate([places, np.flatnonzero(~is_dense)])

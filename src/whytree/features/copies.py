@@ -13,7 +13,8 @@ from whytree.arrays import Array
 from whytree.errors import warn
 from whytree.features.coding import Coded, planes_of
 from whytree.features.feature import word_index
-from whytree.kernels.checks.copies import add_to_hashes
+from whytree.kernels.checks.copies import add_stored_to_hashes, add_to_hashes
+from whytree.table.schema import Kind
 from whytree.table.target import Target, numbered
 
 _MIN_SHARE = 0.1  # of the rows that must have a twin, beyond chance. Fewer would hardly move a score.
@@ -57,6 +58,7 @@ class _Rows:
         schema = coded.table.schema
         self._coded = coded
         self._rows = rows
+        self._stored = None if coded.matrix_columns is None else coded.sparse
         self.answers = answers if rows is None else answers[rows]
         self.is_whole = rows is None
         self.count = len(self.answers)
@@ -69,12 +71,13 @@ class _Rows:
 
     @property
     def columns(self) -> Array:
-        """The columns, with those that part the most rows first."""
-        return np.argsort(-self.levels, kind="stable")
+        """The columns that are coded as dense ones, by the grower's numbers, with those that part most rows first."""
+        levels = self.levels if self._stored is None else self.levels[self._coded.coded_densely]
+        return np.argsort(-levels, kind="stable")
 
     @property
     def has_measurement(self) -> bool:
-        is_ordered = self._coded.codes.columns["unordered"][: len(self.levels)] == 0
+        is_ordered = ~self._coded.table.schema.is_kind(Kind.CATEGORY)
         is_ordered[self._coded.table.schema.text_columns] = False
         return self.has_prose or bool((is_ordered & (self.levels >= _MEASURED_FROM)).any())
 
@@ -88,18 +91,23 @@ class _Rows:
             multiplier = np.random.default_rng(place).integers(1 << 62) | 1
             hashes += (texts if self._rows is None else texts[self._rows]) * multiplier
 
+    def first_hashes(self, scatters: bool = False) -> Array:
+        """Each row's hash before any of `columns` is added: that of its values in a sparse matrix's other columns."""
+        hashes = np.zeros(self.count, np.int64)
+        if self._stored is not None:
+            add_stored_to_hashes(self._stored, _ALL_ROWS if self._rows is None else self._rows, scatters, hashes)
+        return hashes
+
 
 def copies_in(coded: Coded, answers: Array, groups: Array | None) -> Copies | None:
     """The table's copies. None if there are few, or if they link nearly all of the groups.
 
     `answers` are floats for a number, and whole numbers for classes.
     """
-    if coded.matrix_columns is not None:
-        return None
     every_row = _Rows(coded, answers)
     hashes = _hashes_of_copies(every_row)
     if hashes is None and _has_oversampled_classes(coded, answers):
-        hashes = np.zeros(every_row.count, np.int64)
+        hashes = every_row.first_hashes()
         every_row.add_to(hashes, every_row.columns)
     if hashes is None:
         return None
@@ -135,7 +143,7 @@ def _hashes_of_copies(rows: _Rows, least_share: float = _MIN_SHARE, fewest: int 
     # A column of n distinct values leaves at most 2 (rows - n) rows with a twin.
     if rows.count <= fewest or (rows.is_whole and 2 * (rows.count - rows.levels.max()) < least_share * rows.count):
         return None
-    hashes = np.zeros(rows.count, np.int64)
+    hashes = rows.first_hashes()
     columns = rows.columns
     for chosen in (columns[:_FIRST_COLUMNS], columns[_FIRST_COLUMNS:]):
         if len(chosen):
@@ -188,7 +196,7 @@ def _repeat_unlike_draws(hashes: Array) -> bool:
 def _is_beyond_chance(share: float, rows: _Rows, answer_bits: Array) -> bool:
     """Whether far more rows have a twin than would with each column shuffled."""
     random = np.random.default_rng(0)
-    shuffled = answer_bits.copy()
+    shuffled = answer_bits + rows.first_hashes(scatters=True)
     for column in rows.columns[:, None]:
         random.shuffle(shuffled)  # the same as shuffling the column that is added next
         rows.add_to(shuffled, column)

@@ -106,13 +106,28 @@ def without_separator(stem: str) -> str:
     return stem.rstrip(f"{_SEPARATORS} ")
 
 
+def first_word(name: str) -> str:
+    return _SEPARATOR.split(name, maxsplit=1)[0]
+
+
+def may_share_a_group(word: str, other: str, word_counts: Counter[str]) -> bool:
+    """Whether two columns' first words allow it. Those that are named for different categories are never one group."""
+    return word == other or word_counts[word] == 1 or word_counts[other] == 1
+
+
+def keep_apart_beyond_chance(sizes: Sequence[int], n_rows: int, is_full: bool) -> bool:
+    """Whether columns that are on in so many rows each, and never together, would have clashed if unrelated."""
+    clashes = (sum(sizes) ** 2 - sum(size**2 for size in sizes)) / 2 / n_rows
+    return bool(clashes >= (_CLASHES_IF_FULL if is_full else _CONVINCING_CLASHES))
+
+
 class _Finder:
     """The search among one table's flags."""
 
     def __init__(self, flags: Flags, names: list[str]) -> None:
         self._names = names
         self._filled = flags.filled.tolist()
-        self._first_words = [_SEPARATOR.split(name, maxsplit=1)[0] for name in names]
+        self._first_words = [first_word(name) for name in names]
         self._word_counts = Counter(self._first_words)
         rows = [int.from_bytes(bits.tobytes(), "little") for bits in flags.bits]
         self._singles = [_Run((place,), bits, bits.bit_count()) for place, bits in enumerate(rows)]
@@ -124,9 +139,8 @@ class _Finder:
         """Whether more than chance keeps these columns apart: their counts show it, or they alone share a name."""
         if len(run.members) < 2:
             return False
-        squares = sum(self._singles[member].size ** 2 for member in run.members)
-        clashes = (run.size**2 - squares) / 2 / self._filled[run.members[0]]
-        if clashes >= (_CLASHES_IF_FULL if self.is_full(run) else _CONVINCING_CLASHES):
+        sizes = [self._singles[member].size for member in run.members]
+        if keep_apart_beyond_chance(sizes, self._filled[run.members[0]], self.is_full(run)):
             return True
         stem = self._stem(run.members)
         return bool(stem) and sum(name.startswith(stem) for name in self._names) == len(run.members)
@@ -147,9 +161,8 @@ class _Finder:
         return runs
 
     def _may_join(self, one: _Run, other: _Run) -> bool:
-        """Whether their names allow it. Columns that are named for two different categories are never one group."""
-        words = {self._first_words[one.members[0]], self._first_words[other.members[0]]}
-        return len(words) == 1 or any(self._word_counts[word] == 1 for word in words)
+        words = self._first_words
+        return may_share_a_group(words[one.members[0]], words[other.members[0]], self._word_counts)
 
     def _with_boundary_settled(self, before: _Run, after: _Run) -> tuple[_Run, _Run]:
         """Two neighbouring runs, once the first has given up the columns that it took only because they are rare."""

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from whytree.arrays import Array
 from whytree.model.deferred import Deferred, settled
 from whytree.table.schema import Kind, Schema
+from whytree.table.sparse import is_sparse
 from whytree.table.table import Table
 
 # A band is the values up to `high`, or just that one value if it is `exact`. Of the sampled `rows` that are not blank
@@ -20,6 +22,7 @@ _FEWEST_SAMPLED = 200
 _MOST_SAMPLED = 2000  # rows, which give a share to within about two points
 _ROWS_FOR_EACH_SAMPLED = 16  # between those limits, so that this stays a small part of a fit
 _MOST_CELLS = 1 << 21  # in the sample: 16 MB
+_MOST_SPARSE_COLUMNS = 256  # that have bands, the fullest first. The rest are 0 in nearly every row.
 _GOLDEN_RATIO = (math.sqrt(5) - 1) / 2  # its multiples spread evenly, but keep in step with no cycle in the rows
 
 # A band ends at a round number between one of these quantiles and the one a twentieth later. So it either is no row's
@@ -33,23 +36,26 @@ _FLOAT32_ROUNDING = 2.0**-22  # as a share of a value, and doubled for safety
 def deferred_bands(table: Table, wanted: Callable[[], Array]) -> Deferred[Array]:
     """The bands of the columns that `wanted` flags, in order of column. A small table has none."""
     n_sampled = min(max(_FEWEST_SAMPLED, table.rows // _ROWS_FOR_EACH_SAMPLED), _MOST_SAMPLED)
-    n_sampled = min(n_sampled, _MOST_CELLS // len(table.schema))
+    n_sampled = min(n_sampled, _MOST_CELLS // table.row_size)
     if min(table.rows, n_sampled) < _FEWEST_SAMPLED:
         return NO_BANDS
-    rows = table.by_row((np.arange(n_sampled) * _GOLDEN_RATIO % 1 * table.rows).astype(np.int64))
+    rows = table.block((np.arange(n_sampled) * _GOLDEN_RATIO % 1 * table.rows).astype(np.int64))
     schema = table.schema.without_texts()
     return Deferred(lambda: _bands_of(rows, schema, wanted()))
 
 
-def _bands_of(rows: Array, schema: Schema, is_wanted: Array) -> Array:
+def _bands_of(rows: Any, schema: Schema, is_wanted: Array) -> Array:
     """The bands that a sample of rows gives the wanted columns. Dates and texts have none."""
     if not schema.all_numbers:
         is_wanted = is_wanted & [not column.is_date and column.kind != Kind.TEXT for column in schema.columns]
     columns = is_wanted.nonzero()[0]
+    if is_sparse(rows):
+        counts = np.bincount(rows.indices, minlength=len(schema))[columns]
+        columns = np.sort(columns[np.argsort(-counts, kind="stable")[:_MOST_SPARSE_COLUMNS]])
     if not len(columns):
         return NO_BANDS.get()
 
-    sample = rows.T[columns]
+    sample = rows[:, columns].T.toarray(order="C") if is_sparse(rows) else rows.T[columns]
     sample.sort(axis=1)  # which puts the blanks last
     n_values = np.isfinite(sample).sum(axis=1)
     bands = _quantile_bands(sample, n_values)

@@ -15,6 +15,7 @@ from whytree.arrays import Array
 from whytree.features.coding import Coded
 from whytree.features.fields import Fields
 from whytree.features.one_hot import Flags, OneHotGroup, flag_columns, may_be_flag, one_hot_groups
+from whytree.features.one_hot_runs import clashes_of, groups_of_neighbours
 from whytree.model.deferred import Deferred, settled
 from whytree.model.plain import require
 from whytree.model.relations import MAX_BINS, MAX_RELATIONS, MIN_ROWS, Axis, Relation, relation, relations_in
@@ -35,12 +36,27 @@ def deferred_groups(coded: Coded) -> Deferred[tuple[OneHotGroup, ...]]:
     """The one-hot groups of a table, as shown by all of its rows."""
     schema = coded.table.schema
     columns = flag_columns(schema, coded.surveys)
-    if len(columns) < 2 or coded.matrix_columns is not None:
+    if len(columns) < 2:
         return NO_GROUPS
     blanks = coded.surveys["blanks"][columns]
-    flags = Flags(columns, coded.flag_bits(columns, bool(np.count_nonzero(blanks))), coded.table.rows - blanks)
+    filled = coded.table.rows - blanks
+    if coded.matrix_columns is not None:
+        return _deferred_sparse_groups(coded.table, columns, filled)
+    flags = Flags(columns, coded.flag_bits(columns, bool(np.count_nonzero(blanks))), filled)
     groups = Deferred(partial(one_hot_groups, flags, schema.names))
     return groups if flags.bits.nbytes <= _MAX_HELD_BYTES else settled(groups.get())
+
+
+def _deferred_sparse_groups(table: Table, columns: Array, filled: Array) -> Deferred[tuple[OneHotGroup, ...]]:
+    """The groups among these flags of a sparse table. If their bits would be too many, only neighbours are tried."""
+    is_on = table.values[:, columns] == 1
+    schema = table.schema
+    if len(columns) * table.rows > 8 * _MAX_HELD_BYTES:
+        clashes = clashes_of(columns, is_on, filled)
+        return Deferred(lambda: groups_of_neighbours(clashes, schema.names))
+    return Deferred(
+        lambda: one_hot_groups(Flags(columns, np.packbits(is_on.T.toarray(), axis=1), filled), schema.names)
+    )
 
 
 def deferred_relations(
@@ -51,7 +67,7 @@ def deferred_relations(
     `reading` gives the model's fields, and which columns it uses.
     """
     count = min(table.rows // _ROWS_FOR_EACH_SAMPLED, _MAX_SAMPLE_ROWS, _MAX_SAMPLE_CELLS // len(table.schema))
-    if max(count, few.rows) < MIN_ROWS or len(table.schema) < 2 or table.is_thin:
+    if max(count, few.rows) < MIN_ROWS or len(table.schema) < 2:
         return NO_RELATIONS
     sample = table.by_row(spread_rows(table.rows, count)) if count > few.rows else few.by_row(range(few.rows))
     source = table.schema.without_texts()

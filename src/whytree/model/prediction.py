@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 
@@ -10,7 +11,18 @@ from whytree.arrays import Array
 from whytree.features.feature import Features
 from whytree.kernels.layout import PackedTrees
 from whytree.kernels.node_bits import KIND, LEAF
-from whytree.kernels.predict.walker import LOCATION_WIDTH, OutOfBag, Rows, locate_trees, walk_row, walk_trees
+from whytree.kernels.predict.row_sets import BLOCK_ROWS, room_for, room_for_ends, walk_sets
+from whytree.kernels.predict.walker import (
+    LOCATION_WIDTH,
+    NODE_COUNT,
+    OutOfBag,
+    Outputs,
+    locate_trees,
+    walk_row,
+    walk_trees,
+)
+from whytree.model.splits import features_split_on
+from whytree.table.sparse import stored_rows
 from whytree.table.table import Table
 from whytree.threads import in_threads, spans
 
@@ -19,9 +31,17 @@ _NO_LEAVES = np.empty((0, 0), np.int64)
 _EVERY_TREE_VOTES: OutOfBag = (np.empty((0, 0), np.uint8), np.empty(0, np.int64), np.empty(0, np.int64))
 _BLOCK_CELLS = 1 << 19  # each tree is brought into the cache once for so many values
 
+# A sparse row of few columns is quicker to make dense, the more so if many trees then share that cost.
+_DENSE_WIDTH_PER_TREE = 50
+_MAX_DENSE_WIDTH = 1000
+_SPARSE_BLOCK_ROWS = 4 * BLOCK_ROWS  # which share the cost of making room
+_FEW_TREES = 8  # for more, turning every column of a sparse matrix round is a small part of the work
+
 # These count walks: rows times trees.
 _THREADED_FROM = 20_000  # fewer do not repay handing the work to threads
 _PROGRESS_FROM = 5_000_000  # fewer are over too soon to need a progress bar
+
+_ArraysFor: TypeAlias = Callable[[slice], tuple[Outputs, OutOfBag]]  # gives some rows' part of each
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,11 +78,7 @@ class Walker:
     def sums(self, table: Table, threads: int, hard: bool = False) -> Array:
         """By row and class, the sum of the trees' predictions, or of their `hard` votes."""
         sums = np.zeros((table.rows, self.width))
-
-        def add(rows: slice, values: Rows, only_thresholds: bool) -> None:
-            walk_trees(self.trees, values, only_thresholds, hard, (sums[rows], _NO_LEAVES), _EVERY_TREE_VOTES)
-
-        self._each_block(table, threads, add)
+        self._walk(table, threads, hard, lambda rows: ((sums[rows], _NO_LEAVES), _EVERY_TREE_VOTES))
         return sums
 
     def out_of_bag(
@@ -77,12 +93,11 @@ class Walker:
         voters = np.zeros(table.rows, np.int64)
         drawn = np.require(drawn, requirements=["C", "W"])  # other flags would compile the kernel again
 
-        def add(rows: slice, values: Rows, only_thresholds: bool) -> None:
+        def arrays_for(rows: slice) -> tuple[Outputs, OutOfBag]:
             block_places = np.arange(rows.start, rows.stop) if places is None else places[rows]
-            out_of_bag = (drawn, block_places, voters[rows])
-            walk_trees(self.trees, values, only_thresholds, hard, (sums[rows], _NO_LEAVES), out_of_bag)
+            return (sums[rows], _NO_LEAVES), (drawn, block_places, voters[rows])
 
-        self._each_block(table, threads, add)
+        self._walk(table, threads, hard, arrays_for)
         return sums, voters
 
     def mean_for_row(self, row: Array, hard: bool) -> tuple[Array, int]:
@@ -94,24 +109,52 @@ class Walker:
     def leaves(self, table: Table, threads: int) -> Array:
         """By row and tree, the leaf that it reaches."""
         leaves = np.empty((table.rows, len(self.trees)), np.int64)
-
-        def find(rows: slice, values: Rows, only_thresholds: bool) -> None:
-            walk_trees(self.trees, values, only_thresholds, False, (_NO_SUMS, leaves[rows]), _EVERY_TREE_VOTES)
-
-        self._each_block(table, threads, find)
+        self._walk(table, threads, False, lambda rows: ((_NO_SUMS, leaves[rows]), _EVERY_TREE_VOTES))
         return leaves
 
-    def _each_block(self, table: Table, threads: int, visit: Callable[[slice, Rows, bool], None]) -> None:
-        """Call `visit` with each block's rows, its values and `only_thresholds`. Each thread gets as many blocks."""
+    def _walk(self, table: Table, threads: int, hard: bool, arrays_for: _ArraysFor) -> None:
+        """Send each block of rows down the trees, into its part of the arrays. Each thread gets as many blocks."""
         n_walks = table.rows * len(self.trees)
-        only_thresholds = self.only_thresholds  # found once, before the threads start
         if n_walks < _THREADED_FROM:
             threads = 1
-        n_cells = table.rows * self.features.packed_width
-        n_blocks = threads * max(1, -(-n_cells // (_BLOCK_CELLS * threads)))
-        in_threads(
-            lambda rows: visit(slice(rows.start, rows.stop), self.features.packed(table, rows), only_thresholds),
-            spans(table.rows, -(-table.rows // n_blocks)),
-            threads,
-            "Predicting" if n_walks >= _PROGRESS_FROM else None,
-        )
+        if table.is_thin and self._gains_by_sets(table):
+            n_blocks = -(-table.rows // _SPARSE_BLOCK_ROWS)
+            walk = self._sparse_walk(table, hard, arrays_for)
+        else:
+            n_blocks = -(-table.rows * self.features.packed_width // _BLOCK_CELLS)
+            walk = self._dense_walk(table, hard, arrays_for)
+        n_blocks = threads * max(1, -(-n_blocks // threads))
+        doing = "Predicting" if n_walks >= _PROGRESS_FROM else None
+        in_threads(walk, spans(table.rows, -(-table.rows // n_blocks)), threads, doing)
+
+    def _gains_by_sets(self, table: Table) -> bool:
+        """Whether sending sets of rows down is quicker than making the rows dense and walking them."""
+        return len(table.schema) > min(_MAX_DENSE_WIDTH, _DENSE_WIDTH_PER_TREE * len(self.trees))
+
+    def _dense_walk(self, table: Table, hard: bool, arrays_for: _ArraysFor) -> Callable[[range], None]:
+        only_thresholds = self.only_thresholds  # found once, before the threads start
+
+        def walk(rows: range) -> None:
+            values = self.features.packed(table, rows)
+            walk_trees(self.trees, values, only_thresholds, hard, *arrays_for(slice(rows.start, rows.stop)))
+
+        return walk
+
+    def _sparse_walk(self, table: Table, hard: bool, arrays_for: _ArraysFor) -> Callable[[range], None]:
+        stored = stored_rows(table.values)
+        is_asked = self._may_be_asked
+        most_nodes = self.trees[:, NODE_COUNT].max()
+
+        def walk(rows: range) -> None:
+            starts = stored.starts[rows.start : rows.stop + 1]
+            most_values = np.diff(np.append(starts[::BLOCK_ROWS], starts[-1])).max()
+            work = (stored._replace(starts=starts), room_for(is_asked, most_values), room_for_ends(most_nodes))
+            walk_sets(self.trees, work, hard, *arrays_for(slice(rows.start, rows.stop)))
+
+        return walk
+
+    @cached_property
+    def _may_be_asked(self) -> Array:
+        """By feature, whether a split may ask about it. Many trees ask about nearly all, and are slow to say which."""
+        every_feature = np.ones(len(self.features), bool)
+        return features_split_on(self.packs, every_feature) if len(self.trees) <= _FEW_TREES else every_feature

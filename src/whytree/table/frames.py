@@ -1,7 +1,7 @@
 """Whatever the user passed as X, as a Table to learn from."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
@@ -26,7 +26,15 @@ from whytree.table.schema import (
     spelled,
     unnamed_numbers,
 )
-from whytree.table.sparse import compressed_rows, is_sparse
+from whytree.table.sparse import (
+    SparseColumns,
+    compressed_rows,
+    is_sparse,
+    is_thin,
+    joined,
+    need_room_for_dense,
+    sparse_columns_of,
+)
 from whytree.table.table import Table
 from whytree.threads import in_threads
 
@@ -50,6 +58,7 @@ class Frame:
     matrix: Any = None  # the whole, if it is one matrix of numbers
     categorical: frozenset[int] = frozenset()  # columns to take as categories, whatever they hold
     conventions: FileConventions = NO_CONVENTIONS  # how its text writes numbers and dates, where that is in doubt
+    sparse: SparseColumns | None = None  # those that it holds as sparse ones, if they are worth keeping so
 
     def name(self, index: int) -> str:
         return f"x{index}" if self.names is None else str(self.names[index])
@@ -68,13 +77,22 @@ class Frame:
         if chosen is None or (isinstance(chosen, str) and chosen == "from_dtype"):
             return self
         given = np.atleast_1d(chosen)
-        names = [self.name(index) for index in range(self.width)]
+        names = {self.name(index): index for index in range(self.width)}
         if given.dtype == bool and len(given) == self.width:
             given = given.nonzero()[0]
-        places = [names.index(entry) if entry in names else entry for entry in given.tolist()]
+        places: list[Any] = [names.get(entry, entry) if isinstance(entry, str) else entry for entry in given.tolist()]
         if not all(type(place) is int and 0 <= place < self.width for place in places):
             raise WhytreeError(f"categorical_features={chosen!r} must be columns' names or places, or a flag for each")
-        return replace(self, matrix=None, categorical=frozenset(places))
+        sparse = self.sparse_columns()
+        if sparse is not None:
+            sparse = sparse.keeping(~np.isin(sparse.places, places))
+        return replace(self, matrix=None, categorical=frozenset(places), sparse=sparse)
+
+    def sparse_columns(self) -> SparseColumns | None:
+        """Its `sparse` columns, which for a thin matrix are all of them."""
+        if is_sparse(self.matrix) and is_thin(self.matrix.nnz, self.rows, self.width):
+            return SparseColumns(np.arange(self.width), self.matrix, np.zeros(self.width, bool))
+        return self.sparse
 
     def with_times_as_ticks(self) -> "Frame":
         """The frame with dates and durations as whole numbers of their column's unit, as scikit-learn takes them."""
@@ -157,7 +175,8 @@ def _pandas_frame(data: Any) -> Frame:
         matrix = data.to_numpy()
         return Frame(len(data), len(names), names, lambda index: matrix[:, index], matrix)
     series = [column for _, column in data.items()]
-    return Frame(len(data), len(names), names, series.__getitem__)
+    sparse = sparse_columns_of(series) if any(hasattr(dtype, "fill_value") for dtype in dtypes) else None
+    return Frame(len(data), len(names), names, series.__getitem__, sparse=sparse)
 
 
 def _is_one_block(data: Any) -> bool:
@@ -225,7 +244,8 @@ def training_table(frame: Frame, rows: Array | None, threads: int) -> Table:
             long_codes[index] = quoted(frame.name(index))
         return column_of(frame.name(index), cells)
 
-    columns, values = zip(*in_threads(convert, range(frame.width), frame.threads(threads)), strict=True)
+    places = dense_places(frame.rows, frame.width, None if frame.sparse is None else frame.sparse.places)
+    converted = in_threads(convert, places, frame.threads(threads))
     for kind, by_index in retyped.items():
         if by_index:
             names = listed([by_index[index] for index in sorted(by_index)])
@@ -233,7 +253,32 @@ def training_table(frame: Frame, rows: Array | None, threads: int) -> Table:
     if long_codes:
         names = listed([long_codes[index] for index in sorted(long_codes)])
         warn(f"took the whole numbers in {names} for categories, since they are too long to tell apart as numbers")
+    if frame.sparse is not None:
+        return _sparse_table(frame, frame.sparse, rows, dict(zip(places, converted, strict=True)))
+    columns, values = zip(*converted, strict=True)
     return Table(Schema(columns, frame.names is not None), n_rows, list(values))
+
+
+def dense_places(n_rows: int, width: int, sparse_places: Array | None) -> Sequence[int]:
+    """The places of a table's columns that are to be converted one by one, which are all but the sparse ones."""
+    if sparse_places is None:
+        return range(width)
+    places: list[int] = np.setdiff1d(np.arange(width), sparse_places).tolist()
+    need_room_for_dense(n_rows, len(places), "columns of categories cannot stay sparse, so name fewer")
+    return places
+
+
+def _sparse_table(
+    frame: Frame, sparse: SparseColumns, rows: Array | None, others: dict[int, tuple[Column, Array]]
+) -> Table:
+    """One sparse table of a frame's sparse columns and, by place, the others with their values."""
+    columns = {place: column for place, (column, _) in others.items()}
+    for place, is_boolean in zip(sparse.places.tolist(), sparse.are_booleans.tolist(), strict=True):
+        columns[place] = Column(frame.name(place), Kind.BOOLEAN if is_boolean else Kind.NUMBER)
+    schema = Schema(tuple(columns[place] for place in range(frame.width)), frame.names is not None)
+    matrix = sparse.matrix if rows is None else sparse.matrix[rows]
+    whole = joined(sparse.places, matrix, {place: values for place, (_, values) in others.items()})
+    return Table(schema, matrix.shape[0], whole)
 
 
 def _check_columns(frame: Frame) -> None:

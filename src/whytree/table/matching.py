@@ -11,9 +11,10 @@ import numpy as np
 from whytree.arrays import Array
 from whytree.errors import WhytreeError, counted, did_you_mean, listed, quoted, warn
 from whytree.table.cells import PLAIN_NUMBER, Cells
-from whytree.table.frames import Frame, column_of, recoded
+from whytree.table.frames import Frame, column_of, dense_places, recoded
 from whytree.table.retyping import labels_read_as, text_read_as
 from whytree.table.schema import DAY, Column, FileConventions, Kind, Label, LabelIndex, Schema, spelled
+from whytree.table.sparse import SparseColumns, joined
 from whytree.table.table import Table
 from whytree.table.target import Outcome, Target
 from whytree.table.texts import text_column
@@ -85,21 +86,45 @@ def matched_table(
         found, values = column_of(column.name, cells)
         return _Matched(values, found)
 
-    matched = in_threads(match, range(len(schema)), frame.threads(threads))
-    unseen = {index: result.unseen for index, result in enumerate(matched) if result.unseen is not None}
+    sparse = _staying_sparse(frame, schema, places)
+    indices = dense_places(frame.rows, len(schema), None if sparse is None else sparse.places)
+    matched = dict(zip(indices, in_threads(match, indices, frame.threads(threads)), strict=True))
+    unseen = {index: result.unseen for index, result in matched.items() if result.unseen is not None}
     if not quiet:
         for index, cells in unseen.items():
             counts = label_counts(cells)
             warn(unseen_note(schema[index], counts, counts.total()))
-    for result in matched:
+    for result in matched.values():
         if result.dropped_zone:
             warn(
                 f"column {quoted(result.column.name)} had no time zone in training, so its times here, which are in "
                 f"{result.dropped_zone}, count as their times in UTC; to use their clock times, remove the zone"
             )
     if schema.text_columns or (every_column and schema.forgotten_columns):
-        schema = replace(schema, columns=tuple(result.column for result in matched))
-    return Table(schema, frame.rows, [result.values for result in matched], unseen)
+        columns = (matched[index].column if index in matched else schema[index] for index in range(len(schema)))
+        schema = replace(schema, columns=tuple(columns))
+    if sparse is None:
+        return Table(schema, frame.rows, [result.values for result in matched.values()], unseen)
+    others = {index: result.values for index, result in matched.items()}
+    return Table(schema, frame.rows, joined(sparse.places, sparse.matrix, others), unseen)
+
+
+def _staying_sparse(frame: Frame, schema: Schema, places: Sequence[int]) -> SparseColumns | None:
+    """The frame's sparse columns that need no converting, with their places in the schema.
+
+    A table that has dates or texts is never sparse, since their parts and words are derived from dense rows.
+    """
+    sparse = frame.sparse_columns()
+    if sparse is None or schema.text_columns or any(column.is_date for column in schema.columns):
+        return None
+    in_schema = np.full(frame.width, -1)
+    in_schema[np.asarray(places)] = np.arange(len(schema))
+    indices = in_schema[sparse.places]
+    values = sparse.matrix.data
+    may_be_boolean = np.ones(len(indices), bool)
+    may_be_boolean[sparse.matrix.indices[(values != 0) & (values != 1)]] = False
+    fits = schema.is_kind(Kind.NUMBER)[indices] | (schema.is_kind(Kind.BOOLEAN)[indices] & may_be_boolean)
+    return sparse._replace(places=indices).keeping(fits & (indices >= 0))
 
 
 def _number_if_plain(label: Label | None) -> Label | None:

@@ -57,17 +57,36 @@ def short_hashes(table: Table, rows: Array | range, by_label: Sequence[int]) -> 
     In the columns `by_label`, whose codes the model does not keep, a category counts as a checksum of its label. So
     does a text.
     """
+    if table.is_thin:
+        return (_hashes_of_stored(table.excerpt(rows), by_label) >> 32).view(np.int64)
     width = len(table.schema)
     hashes = np.empty(len(rows), np.uint64)
-    with np.errstate(over="ignore"):
-        for part in spans(len(rows), _BLOCK_CELLS // width):
-            cells = table.by_row(rows[part.start : part.stop])
-            values = cells.astype(np.float32) + 0  # -0 is 0
-            bits = np.where(values == values, values.view(np.uint32), _BLANK_BITS)
-            for column in (*by_label, *table.schema.text_columns):
-                bits[:, column] = label_checksums(cells[:, column], table.schema[column])
-            hashes[part.start : part.stop] = bits @ _multipliers(width)
+    for part in spans(len(rows), _BLOCK_CELLS // width):
+        cells = table.by_row(rows[part.start : part.stop])
+        bits = _bits_of(cells)
+        for column in (*by_label, *table.schema.text_columns):
+            bits[:, column] = label_checksums(cells[:, column], table.schema[column])
+        hashes[part.start : part.stop] = bits @ _multipliers(width)
     return (hashes >> 32).view(np.int64)
+
+
+def _bits_of(cells: Array) -> Array:
+    with np.errstate(over="ignore"):
+        values = cells.astype(np.float32) + 0  # -0 is 0
+    return np.where(values == values, values.view(np.uint32), _BLANK_BITS)
+
+
+def _hashes_of_stored(table: Table, by_label: Sequence[int]) -> Array:
+    """The same sums for a sparse table, to which its zeros add nothing."""
+    matrix = table.values
+    multipliers = _multipliers(len(table.schema)).copy()
+    hashes = np.zeros(table.rows, np.uint64)
+    for column in by_label:
+        hashes += label_checksums(table.column(column), table.schema[column]) * multipliers[column]
+        multipliers[column] = 0
+    totals = np.zeros(len(matrix.data) + 1, np.uint64)
+    np.cumsum(_bits_of(matrix.data) * multipliers[matrix.indices], out=totals[1:])
+    return hashes + np.diff(totals[matrix.indptr])
 
 
 @lru_cache(maxsize=8)

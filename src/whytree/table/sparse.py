@@ -3,13 +3,15 @@
 A row's columns may be in any order, and a stored value may be 0. The arrays may be the user's, and are never changed.
 """
 
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from whytree.arrays import Array
 from whytree.errors import WhytreeError
-from whytree.kernels.checks.stored import BROKEN, HAS_DUPLICATES, state_of_rows
+from whytree.kernels.checks.stored import BROKEN, HAS_DUPLICATES, StoredRows, state_of_rows
+from whytree.memory import need_memory
 
 # A matrix is treated as a dense one if it has so few cells, or more than this share of them is stored. Visiting every
 # cell in order is then about as quick as visiting the stored ones.
@@ -17,12 +19,16 @@ SMALL_CELLS = 1 << 18
 FULL_SHARE = 1 / 16
 
 
-class StoredRows(NamedTuple):
-    """Compressed rows as kernels take them. One type and one set of flags means one compilation."""
+class SparseColumns(NamedTuple):
+    """The columns of a user's table that it holds as sparse ones."""
 
-    starts: Array  # int64: where each row's values start, and then where the last row's end
-    columns: Array  # int32
-    values: Array
+    places: Array
+    matrix: Any
+    are_booleans: Array
+
+    def keeping(self, is_kept: Array) -> "SparseColumns":
+        kept = np.flatnonzero(is_kept)
+        return SparseColumns(self.places[kept], self.matrix[:, kept], self.are_booleans[kept])
 
 
 def is_sparse(data: Any) -> bool:
@@ -80,3 +86,41 @@ def compressed_columns(matrix: Any) -> Any:
     by_column = matrix.tocsc(copy=True)
     by_column.eliminate_zeros()
     return by_column
+
+
+def sparse_columns_of(series: Sequence[Any]) -> SparseColumns | None:
+    """Those of a pandas frame's columns that leave out their zeros, if they make it a thin table."""
+    places = [place for place, column in enumerate(series) if _leaves_out_zeros(column.dtype)]
+    if not places:
+        return None
+    from scipy.sparse import csc_array
+
+    arrays = [series[place].array for place in places]
+    n_rows = len(arrays[0])
+    starts = np.cumsum([0, *(len(array.sp_values) for array in arrays)])
+    if not is_thin(starts[-1] + n_rows * (len(series) - len(places)), n_rows, len(series)):
+        return None
+    values = np.concatenate([array.sp_values for array in arrays], dtype=np.float64)
+    rows = np.concatenate([array.sp_index.to_int_index().indices for array in arrays])
+    matrix = csc_array((values, rows, starts), (n_rows, len(places))).tocsr()
+    return SparseColumns(np.array(places), matrix, np.array([array.sp_values.dtype == bool for array in arrays]))
+
+
+def _leaves_out_zeros(dtype: Any) -> bool:
+    fill_value = getattr(dtype, "fill_value", None)
+    return isinstance(fill_value, int | float | np.number | np.bool_) and fill_value == 0 and dtype.kind in "fiub"
+
+
+def joined(places: Array, matrix: Any, others: Mapping[int, Array]) -> Any:
+    """One sparse matrix, with this one's columns at these places, and the `others` at theirs."""
+    from scipy.sparse import csr_array, hstack
+
+    whole = hstack([matrix, csr_array(np.column_stack([*others.values()]))], "csr", np.float64) if others else matrix
+    new_places = np.concatenate([places, [*others]]).astype(whole.indices.dtype)
+    return csr_array((whole.data, new_places[whole.indices], whole.indptr), whole.shape)
+
+
+def need_room_for_dense(n_rows: int, width: int, why: str) -> None:
+    """Refuse to make so many columns of a sparse table dense, if they would not fit in memory."""
+    what = f"a table of {n_rows:,} rows and {width:,} dense columns"
+    need_memory(n_rows * width * np.dtype(float).itemsize, what, why)

@@ -21,7 +21,7 @@ class Table:
 
     schema: Schema
     rows: int
-    values: Any  # a matrix, dense or sparse, or a list with an array for each column
+    values: Any  # a matrix, dense or as `compressed_rows` gives it, or a list with an array for each column
     unseen: Mapping[int, Cells] = field(default_factory=dict)  # as given, the columns with categories that became NaN
 
     @property
@@ -32,6 +32,11 @@ class Table:
     def is_thin(self) -> bool:
         """Whether it is a sparse matrix of which only the stored values should be visited."""
         return self.is_sparse and sparse.is_thin(self.values.nnz, self.rows, len(self.schema))
+
+    @property
+    def row_size(self) -> int:
+        """How many values a row has in a `block`, on average."""
+        return 1 + self.values.nnz // self.rows if self.is_thin else len(self.schema)
 
     def column(self, index: int) -> Array:
         return self.by_column(range(index, index + 1))[0]
@@ -50,9 +55,20 @@ class Table:
 
     def excerpt(self, rows: range | Array) -> "Table":
         """A few rows as a table in one block, which is quick to read by row. Those of a thin table stay sparse."""
-        if self.is_thin:
-            return Table(self.schema, len(rows), self.values[_index_for(rows)])
-        return Table(self.schema, len(rows), self.by_row(rows))
+        return Table(self.schema, len(rows), self.block(rows))
+
+    def block(self, rows: range | Array) -> Any:
+        """These rows as `by_row` gives them or, from a thin table, as a sparse matrix of their own."""
+        return self.values[_index_for(rows)] if self.is_thin else self.by_row(rows)
+
+    def narrowed(self, columns: Array) -> "Table":
+        """Just these columns of a table that is one matrix."""
+        schema = Schema(tuple(self.schema[column] for column in columns.tolist()), self.schema.named)
+        return Table(schema, self.rows, self.values[:, columns])
+
+    def without_empty_columns(self) -> "Table":
+        """The table, or if it is sparse, only its columns that store a value. One column is always left."""
+        return self.narrowed(np.union1d(self.values.indices, [0])) if self.is_sparse else self
 
     def by_column(self, columns: range, rows: range | None = None) -> Array:
         """A new array with a row for each of these columns."""

@@ -1,6 +1,7 @@
 """Notice that a column that matters is spread very differently in new rows than it was in training."""
 
 from collections.abc import Collection
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -14,7 +15,9 @@ from whytree.model.bands import FEWEST_VALUES, category_counts, limits_of
 from whytree.model.conditions import value_text
 from whytree.model.model import Model
 from whytree.table.schema import Kind
+from whytree.table.sparse import is_sparse
 from whytree.table.table import Table
+from whytree.workflow.limits import Limits
 
 FEWEST_ROWS = 200  # a smaller batch is often one kind of case, and says little about the rest
 
@@ -48,15 +51,18 @@ class Watch:
         self._expectations = np.zeros(len(self.bands), EXPECTATION)
         self._expectations["column"] = self.bands["column"]
         self._expectations["low"], self._expectations["high"] = limits_of(self.bands)
+        self._limits = Limits(self._expectations, len(model.schema))
 
-    def counts_in(self, rows: Array, step: int = 1) -> Array:
+    def counts_in(self, rows: Any, step: int = 1) -> Array:
         """By band, how many of every `step`th row are outside it, and how many are blank."""
         counts = np.zeros((len(self.bands), 2), np.int64)
-        count_strays(rows, step, len(rows), self._expectations, counts)
+        self._limits.count(rows, step, rows.shape[0], counts)
         return counts
 
     def counts_in_columns(self, table: Table, columns: Array) -> Array:
-        """`counts_in` for a whole table, as if all but these columns were blank."""
+        """`counts_in` for a whole table, as if all but these columns were blank. A sparse one has all counted."""
+        if table.is_sparse:
+            return self.counts_in(table.values)
         counts = np.full((len(self.bands), 2), (0, table.rows), np.int64)
         for column in columns.tolist():
             column_bands = slice(*np.searchsorted(self.bands["column"], [column, column + 1]))
@@ -113,12 +119,12 @@ def watch_of(model: Model) -> Watch:
     return watch
 
 
-def has_drifted(model: Model, table: Table, rows: Array, step: int) -> bool:
+def has_drifted(model: Model, table: Table, rows: Any, step: int) -> bool:
     """Whether a column has moved that may matter. Every `step`th of `rows` is a sample that says which to count."""
     watch = watch_of(model)
     if not len(watch.bands):
         return False
-    n_seen = -(-len(rows) // step)
+    n_seen = -(-rows.shape[0] // step)
     distances = watch.distances(*watch.gaps(watch.counts_in(rows, step), n_seen))
     suspects = watch.columns[distances > _WORTH_COUNTING]
     if watch.matters is not None:
@@ -139,14 +145,15 @@ class Drift:
         self._held = self._watch.columns[model.schema.is_kind(Kind.NUMBER)[self._watch.columns]]
         self._first_row = np.empty(0)
 
-    def add(self, rows: Array) -> None:
-        """Count a block of rows, as `Table.by_row` gives it."""
+    def add(self, rows: Any) -> None:
+        """Count a block of rows, as `Table.block` gives it."""
         if not self._rows:
-            self._first_row = rows[0].copy()
+            self._first_row = (rows[:1].toarray() if is_sparse(rows) else rows)[0].copy()
             self._held = self._held[self._first_row[self._held] != 0]
-        self._held = self._held[(rows[:, self._held] == self._first_row[self._held]).all(axis=0)]
+        held = rows[:, self._held].toarray() if is_sparse(rows) else rows[:, self._held]
+        self._held = self._held[(held == self._first_row[self._held]).all(axis=0)]
         self._counts += self._watch.counts_in(rows)
-        self._rows += len(rows)
+        self._rows += rows.shape[0]
 
     def warn(self, already_named: Collection[int]) -> None:
         """Warn of the columns that matter and have moved."""

@@ -1,11 +1,15 @@
 """Find the columns that give the target away: rows that are neighbours in one nearly always have the same answer."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from whytree.arrays import Array
-from whytree.features.coding import Coded
+from whytree.features.coding import Coded, encode
 from whytree.kernels.checks.leaks import BUCKET, MAX_BUCKETS, SampledRows, measure_columns
+from whytree.kernels.layout import Codes
 from whytree.learn.bagging import sampled_rows
+from whytree.table.table import Table
 from whytree.table.target import Target
 
 _SAMPLED_ROWS = 2000  # enough to tell a leak from a strong column, and a small part of any fit
@@ -91,8 +95,33 @@ def _independent_sample(target: Target) -> Array:
 
 def _measured(coded: Coded, sample: SampledRows) -> dict[int, list[float]]:
     """The three sums of `measure_columns`, for each column that is not clearly over the sample's limit."""
-    results = np.empty((len(coded.codes.columns), 3))
-    measure_columns(coded.codes, sample, np.empty(MAX_BUCKETS, BUCKET), results)
+    measured = _measured_in(coded.codes, np.arange(len(coded.surveys))[coded.coded_densely], sample)
+    if coded.matrix_columns is None:
+        return measured
+    sampled = coded.table.take(sample.rows)
+    columns = np.intersect1d(
+        _marking_columns(sampled, sample.answers), coded.matrix_columns[len(coded.codes.columns) :]
+    )
+    if len(columns):
+        few = sampled.narrowed(columns)
+        codes = encode(replace(few, values=few.by_row(range(few.rows))), 1).codes
+        measured |= _measured_in(codes, columns, sample._replace(rows=np.arange(few.rows)))
+    return dict(sorted(measured.items()))
+
+
+def _measured_in(codes: Codes, columns: Array, sample: SampledRows) -> dict[int, list[float]]:
+    """`_measured` for the codes of these columns."""
+    results = np.empty((len(columns), 3))
+    measure_columns(codes, sample, np.empty(MAX_BUCKETS, BUCKET), results)
     suspects = (results[:, 1] <= sample.most_loss).nonzero()[0]
-    columns = np.arange(len(coded.surveys))[coded.coded_densely][suspects]
-    return dict(zip(columns.tolist(), results[suspects].tolist(), strict=True))
+    return dict(zip(columns[suspects].tolist(), results[suspects].tolist(), strict=True))
+
+
+def _marking_columns(table: Table, answers: Array) -> Array:
+    """The columns of a sparse table that store a value in most of the rows that lack the commonest answer.
+
+    No other column that is mostly 0 can be a leak, since the rows in which a leak is 0 nearly all have one answer.
+    """
+    distinct, counts = np.unique(answers, return_counts=True)
+    others = np.flatnonzero(answers != distinct[counts.argmax()])
+    return np.flatnonzero(2 * np.bincount(table.values[others].indices) > len(others))

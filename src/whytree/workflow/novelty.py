@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -16,6 +17,7 @@ from whytree.table.schema import Kind
 from whytree.table.table import Table
 from whytree.threads import spans
 from whytree.workflow.drift import FEWEST_ROWS, Drift, has_drifted
+from whytree.workflow.limits import NO_COUNTS, Limits
 
 # A column is named if these shares of its rows are outside its range, or are blank, beyond what training leads one to
 # expect. A new value from the training source is outside the range of n others with a chance of 2 in n. The
@@ -27,31 +29,51 @@ _SAMPLED_ROWS = 128  # at least, of a longer table, which is counted in full onl
 _BLOCK_CELLS = 1 << 16  # counted at a time, which stays in the cache
 _MAX_LABELS = 10_000  # new categories that are remembered for one column, the commonest first
 _MAX_NAMED = 5  # columns in a note. A wide table may have hundreds, whose ranges would be slow to put in words.
-_NO_COUNTS = np.empty((0, 2), np.int64)
 
-_expectations: WeakKeyDictionary[Model, Array] = WeakKeyDictionary()
+# Each of a sparse matrix's columns has few values to set its range, so with many columns most new rows set a record
+# in one of them. It takes a few rows to show more than that.
+_MANY_SPARSE_COLUMNS = 100
+_EXCUSED_ROWS = 2
+
+_limits: WeakKeyDictionary[Model, Limits] = WeakKeyDictionary()
+_sparse_limits: WeakKeyDictionary[Model, Limits] = WeakKeyDictionary()
 
 
-def _expectations_of(model: Model) -> Array:
+def _limits_of(model: Model, is_sparse: bool = False) -> Limits:
+    """The model's limits for new rows, which are made once."""
+    known = _sparse_limits if is_sparse else _limits
+    limits = known.get(model)
+    if limits is None:
+        limits = Limits(_expectations_of(model, is_sparse), len(model.schema))
+        known[model] = limits
+    return limits
+
+
+def _expectations_of(model: Model, is_sparse: bool) -> Array:
     """An EXPECTATION for each column that the model may use. A forest uses nearly all, and is slow to say which."""
-    expectations = _expectations.get(model)
-    if expectations is None:
-        ranges = model.training.ranges
-        columns = np.arange(len(ranges))
-        if not model.settings.forest:
-            columns = columns[model.used_columns]
-            ranges = ranges[columns]
-        by_chance = 2 * max(1, math.log(len(model.schema))) / model.training.rows
-        expectations = np.empty(len(columns), EXPECTATION)
-        expectations["column"] = columns
-        expectations["low"] = ranges["low"]
-        expectations["high"] = ranges["high"]
-        expectations["max_outside"] = _MANY_OUTSIDE + by_chance
-        expectations["max_blank"] = _MANY_BLANK + ranges["blanks"] / model.training.rows
-        if not model.schema.all_numbers or model.training.is_in_time:
-            expectations["max_outside"][np.isin(columns, _unbounded_columns(model))] = _NEVER
-        _expectations[model] = expectations
+    ranges = model.training.ranges
+    columns = np.arange(len(ranges))
+    if not model.settings.forest:
+        columns = columns[model.used_columns]
+        ranges = ranges[columns]
+    by_chance = 2 * max(1, math.log(len(model.schema))) / model.training.rows
+    expectations = np.zeros(len(columns), EXPECTATION)
+    expectations["column"] = columns
+    expectations["low"] = ranges["low"]
+    expectations["high"] = ranges["high"]
+    expectations["max_outside"] = _MANY_OUTSIDE + by_chance
+    expectations["max_blank"] = _MANY_BLANK + ranges["blanks"] / model.training.rows
+    if not model.schema.all_numbers or model.training.is_in_time:
+        expectations["max_outside"][np.isin(columns, _unbounded_columns(model))] = _NEVER
+    if is_sparse and np.count_nonzero(_may_be_sparse(model.training.ranges)) >= _MANY_SPARSE_COLUMNS:
+        expectations["excused"] = _EXCUSED_ROWS * _may_be_sparse(ranges)
     return expectations
+
+
+def _may_be_sparse(ranges: Array) -> Array:
+    """By column, whether its range has 0 in it. A column of 0 and 1 does not count, since it has no record to set."""
+    is_flag = ranges["whole"] & (ranges["low"] == 0) & (ranges["high"] == 1)
+    return (ranges["low"] <= 0) & (ranges["high"] >= 0) & ~is_flag
 
 
 def _unbounded_columns(model: Model) -> list[int]:
@@ -72,23 +94,25 @@ def _unbounded_columns(model: Model) -> list[int]:
 
 def is_ordinary(model: Model, row: Array) -> bool:
     """Whether one row, as `Table.by_row` gives it, has nothing to warn of."""
-    return not count_strays(row, 1, 1, _expectations_of(model), _NO_COUNTS)
+    return not count_strays(row, 1, 1, _limits_of(model).expectations, NO_COUNTS)
 
 
 def warn_of_novelty(model: Model, table: Table) -> None:
     """Warn of values outside the training range, many more blanks, and drift. Matching has told of new categories."""
     rows, step = _sample_of(table)
-    may_have_strays = count_strays(rows, step, table.rows, _expectations_of(model), _NO_COUNTS)
+    may_have_strays = _limits_of(model, table.is_sparse).count(rows, step, table.rows)
     if may_have_strays or (table.rows >= FEWEST_ROWS and has_drifted(model, table, rows, step)):
-        novelty = Novelty(model)
+        novelty = Novelty(model, table.is_sparse)
         novelty.add(table)
         novelty.warn_of_strays()
 
 
-def _sample_of(table: Table) -> tuple[Array, int]:
-    """Rows, and the step at which to take a sample of them. A plain matrix is sampled where it lies."""
+def _sample_of(table: Table) -> tuple[Any, int]:
+    """Rows, and the step at which to take a sample of them. A plain or sparse matrix is sampled where it lies."""
     step = max(1, table.rows // _SAMPLED_ROWS)
     values = table.values
+    if table.is_sparse:
+        return values, step
     if step == 1 or (isinstance(values, np.ndarray) and values.dtype == float and values.flags.c_contiguous):
         return table.by_row(range(table.rows)), step
     return table.by_row(np.arange(0, table.rows, step)), 1
@@ -97,9 +121,10 @@ def _sample_of(table: Table) -> tuple[Array, int]:
 class Novelty:
     """Counts what is new to a model, over all the batches of a table."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, is_sparse: bool = False) -> None:
         self._model = model
-        self._expectations = _expectations_of(model)
+        self._limits = _limits_of(model, is_sparse)
+        self._expectations = self._limits.expectations
         self._rows = 0
         self._counts = np.zeros((len(self._expectations), 2), np.int64)  # outside, and blank
         self._drift = Drift(model)
@@ -108,9 +133,10 @@ class Novelty:
 
     def add(self, table: Table) -> None:
         self._rows += table.rows
-        for rows in spans(table.rows, max(_SAMPLED_ROWS, _BLOCK_CELLS // len(table.schema))):
-            block = table.by_row(rows)
-            count_strays(block, 1, len(rows), self._expectations, self._counts)
+        block_rows = table.rows if table.is_thin else max(_SAMPLED_ROWS, _BLOCK_CELLS // len(table.schema))
+        for rows in spans(table.rows, block_rows):
+            block = table.block(rows)
+            self._limits.count(block, 1, len(rows), self._counts)
             self._drift.add(block)
         for column, cells in table.unseen.items():
             counts = label_counts(cells)
@@ -128,7 +154,8 @@ class Novelty:
         names = self._model.schema.names
         columns = self._expectations["column"]
         outside, blanks = self._counts.T * self._model.used_columns[columns]
-        places = np.flatnonzero(outside > self._rows * self._expectations["max_outside"])
+        most_outside = np.maximum(self._rows * self._expectations["max_outside"], self._expectations["excused"])
+        places = np.flatnonzero(outside > most_outside)
         mostly_outside = columns[places][2 * outside[places] > self._rows]  # of which the note on ranges says enough
         self._drift.warn(already_named=mostly_outside.tolist())
         strayed = [

@@ -78,6 +78,12 @@ def lowest_bit(typing: Any, bits: Any) -> Any:
 
 
 @operation
+def bit_count(typing: Any, bits: Any) -> Any:
+    """The number of bits that are set."""
+    return types.int64(types.int64), lambda context, builder, sig, args: builder.ctpop(args[0])
+
+
+@operation
 def bit_length(typing: Any, number: Any) -> Any:
     """Python's int.bit_length, for a number that is not negative."""
 

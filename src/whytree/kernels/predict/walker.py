@@ -38,6 +38,7 @@ _PREFETCHED_NODES_PER_ROW = 16  # a tree with fewer nodes for each row is fetche
 # their lengths.
 _N_ARRAYS = 3
 LOCATION_WIDTH = 2 * _N_ARRAYS
+NODE_COUNT = _N_ARRAYS  # the place of the first length
 
 # These only lend their types to `array_at` and `local_array`.
 _LIKE_NODES = np.empty(0, NODE)
@@ -53,7 +54,7 @@ Outputs: TypeAlias = tuple[Array, Array]  # sums, leaves
 OutOfBag: TypeAlias = tuple[Array, Array, Array]  # drawn, places, voters
 
 
-class _Tree(NamedTuple):
+class WalkedTree(NamedTuple):
     """The arrays of one tree, and how to read the rows that it is given."""
 
     nodes: Array
@@ -104,7 +105,7 @@ def _value_of(feature: int, row: Array, first_sparse: int | None) -> float:
 
 
 @inlined
-def _next_node(node: Any, row: Array, tree: _Tree, simple: bool) -> int:
+def _next_node(node: Any, row: Array, tree: WalkedTree, simple: bool) -> int:
     """The child that a row goes to. A leaf leads to itself.
 
     `simple` is for trees that have only thresholds, and rows that have no blanks.
@@ -116,7 +117,7 @@ def _next_node(node: Any, row: Array, tree: _Tree, simple: bool) -> int:
 
 
 @inlined
-def _walk(tree: _Tree, cells: Array, simple: bool, n_walking: int, walks: Array, ended: Array) -> None:
+def _walk(tree: WalkedTree, cells: Array, simple: bool, n_walking: int, walks: Array, ended: Array) -> None:
     """Take the first `n_walking` walks down to their leaves, a level at a time, and leave them in `ended`."""
     nodes = tree.nodes
     n_ended = 0
@@ -149,7 +150,7 @@ def _walk(tree: _Tree, cells: Array, simple: bool, n_walking: int, walks: Array,
 
 
 @called
-def _walk_block(tree: _Tree, cells: Array, simple: bool, n_walking: int, walks: Array, ended: Array) -> None:
+def _walk_block(tree: WalkedTree, cells: Array, simple: bool, n_walking: int, walks: Array, ended: Array) -> None:
     """Run one of two copies of `_walk`. In each, `simple` is a constant, so its test vanishes from the loops."""
     if simple:  # Numba would compile `_walk` once for a literal True and again for False
         _walk(tree, cells, plain(1) == 1, n_walking, walks, ended)
@@ -164,7 +165,7 @@ def _row_of(walk: Any, rows_per_cell: float) -> int:
 
 
 @inlined
-def _add_leaf(span: int, leaf_stats: Array, hard: bool, total: Array) -> None:
+def add_leaf(span: int, leaf_stats: Array, hard: bool, total: Array) -> None:
     """Add a leaf's values to `total`, by class; or for a `hard` vote, add 1 for its top class."""
     top = leaf_stats[at(span & LOW_HALF)]  # taken before the loop, since most leaves have no other
     if not hard:
@@ -185,7 +186,7 @@ def _add_leaves(nodes: Array, leaf_stats: Array, hard: bool, ended: Array, rows_
     for i in range(len(ended)):  # leaves are scattered, so ask for them all before waiting for any
         prefetch(leaf_stats, nodes[ended[i].node].test & LOW_HALF)
     for i in range(len(ended)):
-        _add_leaf(nodes[ended[i].node].test, leaf_stats, hard, sums[_row_of(ended[i], rows_per_cell)])
+        add_leaf(nodes[ended[i].node].test, leaf_stats, hard, sums[_row_of(ended[i], rows_per_cell)])
 
 
 @kernel_of_short_loops
@@ -203,9 +204,9 @@ def locate_trees(nodes: Array, leaf_stats: Array, members: Array, starts: Array,
 
 
 @inlined
-def _tree_at(locations: Array, number: int, first_sparse: int | None) -> _Tree:
+def tree_at(locations: Array, number: int, first_sparse: int | None) -> WalkedTree:
     location = locations[at(number)]
-    return _Tree(
+    return WalkedTree(
         array_at(location[0], location[_N_ARRAYS], _LIKE_NODES),
         array_at(location[1], location[_N_ARRAYS + 1], _LIKE_LEAF_STATS),
         array_at(location[2], location[_N_ARRAYS + 2], _LIKE_INT32),
@@ -219,6 +220,17 @@ def _any_blank(values: Array) -> bool:
     for i in range(len(values)):  # with no early exit, this is vectorised
         blanks |= values[i] != values[i]
     return blanks != 0
+
+
+@inlined
+def count_if_voter(out_of_bag: OutOfBag, number: int, row: int) -> bool:
+    """Whether a tree did not learn from a row. If so, it is counted among the row's voters."""
+    drawn, places, voters = out_of_bag
+    place = places[row]
+    drawn_bit = (drawn[number, at(max(place, 0) >> 3)] >> (place & 7)) & 1
+    is_out_of_bag = (place < 0) | (drawn_bit == 0)
+    voters[row] += is_out_of_bag
+    return is_out_of_bag
 
 
 @kernel
@@ -235,14 +247,14 @@ def walk_trees(
     """
     values, first_sparse = rows
     sums, leaves = outputs
-    drawn, places, voters = out_of_bag
+    _, _, voters = out_of_bag
     n_rows, n_columns = values.shape
     walks = local_array(_LIKE_ROW_WALKS, WALKS)
     ended = local_array(_LIKE_ROW_WALKS, WALKS)
     cells = array_at(values.ctypes.data, values.size, values[0])
     simple = only_thresholds and not _any_blank(cells)
     for number in range(len(locations)):
-        tree = _tree_at(locations, number, first_sparse)
+        tree = tree_at(locations, number, first_sparse)
         if len(tree.nodes) < _PREFETCHED_NODES_PER_ROW * n_rows:
             for node in range(0, len(tree.nodes), _NODES_PER_CACHE_LINE):
                 prefetch(tree.nodes, node)
@@ -253,11 +265,7 @@ def walk_trees(
                 walk.node = 0
                 walk.row_start = row * n_columns
                 if len(voters):
-                    place = places[row]
-                    drawn_bit = (drawn[number, at(max(place, 0) >> 3)] >> (place & 7)) & 1
-                    is_out_of_bag = (place < 0) | (drawn_bit == 0)
-                    voters[row] += is_out_of_bag
-                    n_walks += is_out_of_bag
+                    n_walks += count_if_voter(out_of_bag, number, row)
                 else:
                     n_walks += 1
             _walk_block(tree, cells, simple, n_walks, walks, ended)
@@ -290,7 +298,7 @@ def walk_row(locations: Array, values: Array, only_thresholds: bool, hard: bool,
             for i in range(n_walking):
                 node_number = walks[i].node
                 tree_number = walks[i].tree
-                tree = _tree_at(locations, first + tree_number, None)
+                tree = tree_at(locations, first + tree_number, None)
                 node = tree.nodes[node_number]
                 reached[tree_number] = node_number
                 if_kept = walks[at(n_kept)]
@@ -299,8 +307,8 @@ def walk_row(locations: Array, values: Array, only_thresholds: bool, hard: bool,
                 n_kept += node.rule & LEAF == 0
             n_walking = n_kept
         for i in range(n_trees):
-            tree = _tree_at(locations, first + i, None)
-            _add_leaf(tree.nodes[at(reached[i])].test, tree.leaf_stats, hard, total)
+            tree = tree_at(locations, first + i, None)
+            add_leaf(tree.nodes[at(reached[i])].test, tree.leaf_stats, hard, total)
     top = 0
     for i in range(len(total)):
         total[i] /= len(locations)
