@@ -19,6 +19,8 @@ from whytree.threads import in_threads
 
 STAGED_FROM = 20_000  # rows: a smaller tree is grown too soon for stages to repay their cost
 
+_OBJECTIVE_COST = 4  # about how many plain rows a row is worth under any other objective
+
 # A node with this share of the rows would keep one thread busy while the rest wait, so threads share its columns. The
 # number of such nodes is capped, since a lopsided tree has a long chain of them.
 _TOP_SHARE = 0.3
@@ -59,7 +61,8 @@ def grow_in_stages(task: Task, seed: Array, threads: int) -> Grown:
 
     So is a tree with sparse features, whose search at each node builds on that at its parent.
     """
-    if task.sampler.size < STAGED_FROM or task.params.max_leaves or task.sparse is not None:
+    work = task.sampler.size * (1 if task.objective is None else _OBJECTIVE_COST)
+    if work < STAGED_FROM or task.params.max_leaves or task.sparse is not None:
         return Grower(task).grow(task, seed, gains=True)
     tree = _StagedTree(task, seed, threads)
     min_rows = int(_TOP_SHARE * task.sampler.size)

@@ -8,8 +8,8 @@ from whytree.kernels.compiler.views import sliced
 from whytree.kernels.grow.exact.sweeps import Cut, CutRange, better_cut, sweep
 from whytree.kernels.grow.objectives.medians import add_median_gains
 from whytree.kernels.grow.objectives.poisson import write_poisson_gains
-from whytree.kernels.grow.objectives.several import write_joint_gains
-from whytree.kernels.grow.objectives.state import ABSOLUTE_ERROR, PLAIN, Direction
+from whytree.kernels.grow.objectives.several import write_joint_gains, write_squares_gains
+from whytree.kernels.grow.objectives.state import ABSOLUTE_ERROR, PLAIN, SQUARED_ERROR, Direction
 from whytree.kernels.grow.split_rules import Criterion
 from whytree.kernels.grow.state import Entries, GrowerContext, NodeStats
 
@@ -36,6 +36,8 @@ def sweep_by_objective(
             gains[at(i)] = 0.0
         for target in range(objective.n_targets):
             add_median_gains(entries, cuts, direction, target, node, context)
+    elif objective.loss == SQUARED_ERROR:
+        write_squares_gains(entries, cuts, node, context)
     elif objective.by_rows:
         write_joint_gains(entries, cuts, node, criterion, context)
     else:

@@ -6,7 +6,7 @@ from whytree.arrays import Array
 from whytree.kernels.compiler.intrinsics import as_bits, at, pick, plain
 from whytree.kernels.compiler.jit import called, inlined
 from whytree.kernels.compiler.lane_memory import load, store, strides
-from whytree.kernels.compiler.lanes import Lanes, as_float64, lane_numbers, sum_of
+from whytree.kernels.compiler.lanes import Lanes, as_float64, lane_numbers, multiply_add, sum_of
 from whytree.kernels.compiler.views import after
 from whytree.kernels.grow.exact.sweeps import CutRange
 from whytree.kernels.grow.objectives.poisson import poisson_gain
@@ -124,10 +124,41 @@ def _gain(left_weight: int, weight: int, node: NodeStats, criterion: Criterion, 
 
 
 @called
+def write_squares_gains(entries: Entries, cuts: CutRange, node: NodeStats, context: GrowerContext) -> None:
+    """Write the gain of each cut under squared error. Sixteen targets go at a time, and their sums stay in registers.
+
+    Numbers are measured from the node's means, so a left side's sums are its excesses.
+    """
+    _, weight_counts, rows = entries
+    n_targets = context.objective.n_targets
+    weight_shift = context.params.weight_shift
+    weight = node.weight_count >> weight_shift
+    numbers = context.targets.numbers
+    gains = context.scratch.gains
+    sums_by_bin = context.scratch.sums_by_bin
+    for first in strides(0, n_targets):
+        origins = load(context.scratch.origins, first)
+        shares = pick(lane_numbers() < n_targets - first, as_float64(weight / n_targets), 0.0)
+        sums = as_float64(0)
+        left_weight = 0.0
+        for i in range(-cuts.n_blanks, cuts.stop):
+            row = rows[i]
+            row_weight = float(weight_counts[i] >> weight_shift)
+            left_weight += row_weight
+            if row >= 0:
+                sums = multiply_add(load(numbers, row * n_targets + first) - origins, row_weight, sums)
+            else:
+                sums = sums + load(sums_by_bin[at(~row)], first)
+            if i >= 0:
+                gain = sum_of(sums * sums * shares) / (left_weight * (weight - left_weight))
+                gains[at(i)] = gains[at(i)] + gain if first else gain
+
+
+@called
 def write_joint_gains(
     entries: Entries, cuts: CutRange, node: NodeStats, criterion: Criterion, context: GrowerContext
 ) -> None:
-    """Write the gain of each cut, for any loss but absolute error."""
+    """Write the gain of each cut, for classes or under Poisson loss."""
     keys, weight_counts, rows = entries
     weight_shift = context.params.weight_shift
     weight = node.weight_count >> weight_shift
