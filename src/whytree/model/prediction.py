@@ -31,9 +31,7 @@ _NO_LEAVES = np.empty((0, 0), np.int64)
 _EVERY_TREE_VOTES: OutOfBag = (np.empty((0, 0), np.uint8), np.empty(0, np.int64), np.empty(0, np.int64))
 _BLOCK_CELLS = 1 << 19  # each tree is brought into the cache once for so many values
 
-# A sparse row of few columns is quicker to make dense, the more so if many trees then share that cost.
-_DENSE_WIDTH_PER_TREE = 50
-_MAX_DENSE_WIDTH = 1000
+MAX_DENSE_WIDTH = 400  # a sparse row of so few columns is as quick to make dense and walk
 _SPARSE_BLOCK_ROWS = 4 * BLOCK_ROWS  # which share the cost of making room
 _FEW_TREES = 8  # for more, turning every column of a sparse matrix round is a small part of the work
 
@@ -117,7 +115,7 @@ class Walker:
         n_walks = table.rows * len(self.trees)
         if n_walks < _THREADED_FROM:
             threads = 1
-        if table.is_thin and self._gains_by_sets(table):
+        if table.is_thin and len(table.schema) > MAX_DENSE_WIDTH:
             n_blocks = -(-table.rows // _SPARSE_BLOCK_ROWS)
             walk = self._sparse_walk(table, hard, arrays_for)
         else:
@@ -126,10 +124,6 @@ class Walker:
         n_blocks = threads * max(1, -(-n_blocks // threads))
         doing = "Predicting" if n_walks >= _PROGRESS_FROM else None
         in_threads(walk, spans(table.rows, -(-table.rows // n_blocks)), threads, doing)
-
-    def _gains_by_sets(self, table: Table) -> bool:
-        """Whether sending sets of rows down is quicker than making the rows dense and walking them."""
-        return len(table.schema) > min(_MAX_DENSE_WIDTH, _DENSE_WIDTH_PER_TREE * len(self.trees))
 
     def _dense_walk(self, table: Table, hard: bool, arrays_for: _ArraysFor) -> Callable[[range], None]:
         only_thresholds = self.only_thresholds  # found once, before the threads start
