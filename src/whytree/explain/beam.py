@@ -22,6 +22,8 @@ QUICK_ROWS = 600  # for a whole file, where the time counts thousands of times o
 _MAX_WALKS = 3_000_000  # rows times trees, which bounds the time for a large forest
 _MAX_CELLS = 1 << 22  # rows times columns, which bounds the memory for a wide table: 32 MB
 _MAX_FEATURE_CELLS = 1 << 26  # rows times features, which bounds the time for a model of many words
+_MAX_SPARSE_ROWS = 6000  # which bounds the time for the deep trees of a sparse matrix
+_MAX_SPARSE_COLUMNS = 300  # that are tried for a sparse row, so that each gets several values
 _MIN_ROWS = 100  # so that even a huge model gets a search
 _MIN_VALUES = 4  # tried in each direction of each column, even if that goes over the budget
 
@@ -60,33 +62,75 @@ class ForestSearch:
 
     def __init__(self, scope: Scope, budget: int, threads: int) -> None:
         model = scope.model
-        affordable = min(budget, _MAX_WALKS // len(model.trees), _MAX_CELLS // len(model.schema))
-        self._budget = max(_MIN_ROWS, min(affordable, _MAX_FEATURE_CELLS // len(model.features)))
+        self._scope = scope
+        affordable = min(budget, _MAX_WALKS // len(model.trees))
+        self._sparse_budget = max(_MIN_ROWS, min(affordable, _MAX_SPARSE_ROWS))
+        affordable = min(affordable, _MAX_CELLS // len(model.schema), _MAX_FEATURE_CELLS // len(model.features))
+        self._budget = max(_MIN_ROWS, affordable)
         self._threads = threads
         self._dated = [column for column in model.features.dated if column not in scope.kept]
         by_field = {scope.fields.of_column.item(column): cuts for column, cuts in _thresholds_by_column(model).items()}
-        self._stops = {
-            field: _Stops(scope.domain(field), thresholds)
+        self._thresholds = {
+            field: thresholds
             for field, thresholds in by_field.items()
             if field not in scope.kept and field not in model.features.dated
         }
+        self._stops: dict[int, _Stops] = {}
 
     def counterfactuals(self, editor: RowEditor, goal: Goal, most: int) -> list[Counterfactual]:
         """Counterfactuals that meet the goal, cheapest first. It aims for `most`.
 
         They resemble real rows, unless none such was found.
         """
-        grids = {field: stops.grids_from(editor.values.item(field)) for field, stops in self._stops.items()}
+        if editor.is_sparse:
+            grids = self._promising_grids(editor, goal)
+        else:
+            grids = {field: self._grids(field, editor) for field in self._thresholds}
         for column in self._dated:
             moment = editor.values.item(column)
             grid = DateChanges(editor.scope.model, column, moment).grid()
             grids[column] = [grid[grid != moment]]
-        search = _BeamSearch(editor, grids, goal, self._budget, self._threads)
+        search = _BeamSearch(
+            editor, grids, goal, self._sparse_budget if editor.is_sparse else self._budget, self._threads
+        )
         found = search.find(most)
         if not found and search.has_passed_over:
             search.allows_unusual = True
             found = search.find(most)
         return sorted(map(search.shrink, found), key=editor.cost)
+
+    def _grids(self, field: int, editor: RowEditor) -> list[Array]:
+        if field not in self._stops:
+            self._stops[field] = _Stops(self._scope.domain(field), self._thresholds[field])
+        return self._stops[field].grids_from(editor.values.item(field))
+
+    def _promising_grids(self, editor: RowEditor, goal: Goal) -> dict[int, list[Array]]:
+        """The grids of only the columns that promise most, for a row that has too many to try."""
+        fields = self._scope.fields
+        promise = _promise_of_columns(editor, goal)
+        promise[np.isin(fields.of_column, [*self._scope.kept])] = 0
+        columns = np.argsort(-promise, kind="stable")[:_MAX_SPARSE_COLUMNS]
+        columns = columns[promise[columns] > 0]
+        grids = {field: self._grids(field, editor) for field in np.unique(fields.of_column[columns]).tolist()}
+        for field in grids.keys() & fields.groups.keys():
+            codes = np.intersect1d(grids[field][0], fields.code_of_column[columns[fields.of_column[columns] == field]])
+            if len(codes):  # or else it is only the row's own category that promises, by being left
+                grids[field] = [codes]
+        return grids
+
+
+def _promise_of_columns(editor: RowEditor, goal: Goal) -> Array:
+    """By column, how much nearer to the goal than the row's leaves are the branches that it is turned away from."""
+    model = editor.scope.model
+    promise = np.zeros(len(model.schema))
+    leaves = model.walker.leaves(editor.table.excerpt(range(editor.place, editor.place + 1)), 1)[0]
+    for tree, leaf in zip(model.trees, leaves.tolist(), strict=True):
+        path = np.array(tree.path_to(leaf), np.int64)
+        splits = tree.parents[path]
+        others = tree.first_children[splits] + (path == tree.first_children[splits])
+        gains = goal.progress(tree.values[others]) - goal.progress(tree.values[[leaf]])
+        np.add.at(promise, tree.features[splits], np.maximum(gains, 0))
+    return promise
 
 
 class _BeamSearch:
@@ -149,12 +193,10 @@ class _BeamSearch:
 
     def _try_edits(self, beam: list[Counterfactual], parents: Array, edits: _Edits) -> _Trials:
         """Predict each of the beam's `parents` with its edit made."""
-        rows = self._editor.rows(beam)
         batches = [np.empty((0, self._model.outcome.width))]
         for start in range(0, len(parents), self._budget):
             batch = slice(start, start + self._budget)
-            edited = rows[parents[batch]]
-            self._editor.scope.fields.write(edited, np.arange(len(edited)), edits.columns[batch], edits.values[batch])
+            edited = self._editor.edited_rows(beam, parents[batch], edits.columns[batch], edits.values[batch])
             batches.append(self._editor.predictions(edited, self._threads))
         predictions = np.concatenate(batches)
         return _Trials(parents, edits, self._goal.met(predictions), self._goal.progress(predictions))

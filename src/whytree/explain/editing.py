@@ -13,11 +13,14 @@ from whytree.features.fields import Fields
 from whytree.model.model import Model
 from whytree.model.patterns import deferred_groups, spread_rows
 from whytree.model.relations import MIN_BIN_ROWS, Axis, Relation, relations_in
+from whytree.table.sparse import FULL_SHARE
 from whytree.table.table import Table
 
 # Of a table of real rows that the caller gives. More would hardly move the gaps, and would take longer.
 _MAX_REAL_ROWS = 20_000
 _MAX_REAL_CELLS = 1 << 22
+
+_SPARSE_FROM = 1000  # columns. With fewer, every one can be tried, in dense rows.
 
 
 class Scope:
@@ -81,6 +84,12 @@ class RowEditor:
         self.row = cells[0]  # by column
         self.values = scope.fields.values(cells, table.schema)[0]  # by field
         self._bins: dict[Axis, int] = {}
+        # Whether changed copies of it are better held as sparse rows.
+        self.is_sparse = (
+            len(self.row) >= _SPARSE_FROM
+            and not (scope.model.features.has_derived or table.schema.text_columns)
+            and np.count_nonzero(self.row) <= FULL_SHARE * len(self.row)
+        )
 
     def rows(self, counterfactuals: Sequence[Counterfactual]) -> Array:
         """A copy of the row for each counterfactual, with its changes made."""
@@ -91,9 +100,20 @@ class RowEditor:
         self.scope.fields.write(rows, places, fields, values)
         return rows
 
-    def predictions(self, rows: Array, threads: int) -> Array:
+    def edited_rows(self, beam: Sequence[Counterfactual], parents: Array, fields: Array, values: Array) -> Any:
+        """A row for each of the beam's `parents`, with one more field given a value."""
+        rows = self.rows(beam)
+        if self.is_sparse:
+            from scipy.sparse import csr_array
+
+            return self.scope.fields.rewritten(csr_array(rows)[parents], fields, values)
+        edited = rows[parents]
+        self.scope.fields.write(edited, np.arange(len(edited)), fields, values)
+        return edited
+
+    def predictions(self, rows: Any, threads: int) -> Array:
         """The model's values for changed copies of the row."""
-        return self.scope.model.values(Table(self.table.schema, len(rows), rows), threads)  # that schema has its texts
+        return self.scope.model.values(Table(self.table.schema, rows.shape[0], rows), threads)  # which has its texts
 
     def cost(self, counterfactual: Counterfactual) -> tuple[int, float]:
         """What counterfactuals are ranked by: how many fields they change, and then how far."""

@@ -13,6 +13,7 @@ from whytree.kernels.explain.permutation import Swaps, add_swaps
 from whytree.learn.bagging import sampled_rows
 from whytree.learn.held_out import HeldOutEvaluator
 from whytree.model.scores import squared_errors
+from whytree.table.table import Table
 from whytree.table.target import Target
 from whytree.threads import in_threads, spans
 
@@ -20,7 +21,8 @@ from whytree.threads import in_threads, spans
 # More would narrow the spread, but take longer.
 _MAX_ROWS = 20_000
 _MAX_REPEATS = 20
-# Rows times words. A model of many words has deep trees and wide rows, so fewer are used, but enough to rank columns.
+# Rows times words, or times a sparse matrix's columns. A model of many has deep trees and wide rows, so fewer are used,
+# but enough to rank columns.
 _MAX_WORD_CELLS = 1 << 26
 _MIN_ROWS = 2000
 
@@ -30,6 +32,10 @@ _JOB_ROWS = 2000  # counting each repeat, so that there are jobs enough to share
 # These keep the two draws apart from each other, and from all else that is drawn with the model's seed.
 _SAMPLING_STREAM = 2
 _SHUFFLING_STREAM = 3
+
+# With more columns than the first, as a sparse matrix has, only so many of the most important are printed.
+_MAX_PRINTED = 1000
+_FIRST_PRINTED = 50
 
 _ALL_ONE_CLASS = 1 - 1e-12  # a share that falls short of 1 only by rounding
 
@@ -68,9 +74,12 @@ class Importance(dict[str, float]):
         return {"importance": dict(self), "spread": self.spread, "source": self.source, "stand_ins": stand_ins}
 
     def __repr__(self) -> str:
+        shown = [*self] if len(self) <= _MAX_PRINTED else [*self][:_FIRST_PRINTED]
         # Adding 0 turns -0 into 0.
-        rows = [[printable(name), f"{round(self[name], 4) + 0:.4f}", f"± {self.spread[name]:.4f}"] for name in self]
+        rows = [[printable(name), f"{round(self[name], 4) + 0:.4f}", f"± {self.spread[name]:.4f}"] for name in shown]
         table = aligned([["column", "importance", "spread"], *rows])
+        if len(shown) < len(self):
+            table += f"\n... and {len(self) - len(shown):,} more"
         caption = f"The fall in R² ({self.source}) when a column is shuffled."
         if self.source == "later rows":
             caption += " Those are the latest rows, judged by learning only from earlier ones."
@@ -105,7 +114,10 @@ class _Shuffler:
         self._threads = threads
         self._votes = evaluator.mean_votes(threads)
         seed = evaluator.model.settings.random_state
-        affordable = _MAX_WORD_CELLS // max(1, evaluator.model.features.n_sparse)
+        table = evaluator.table
+        affordable = _MAX_WORD_CELLS // max(
+            1, len(table.schema) if table.is_thin else evaluator.model.features.n_sparse
+        )
         most_rows = min(_MAX_ROWS, max(_MIN_ROWS, affordable))
         self._rows, self._weights = _rows_to_judge(evaluator, self._votes, most_rows, seed)
         self._baseline = _baseline(evaluator.target.take(self._rows), self._weights)
@@ -121,23 +133,26 @@ class _Shuffler:
         n_repeats = len(self._shuffles)
         sources = leaders[evaluator.model.features.sources]
 
-        def sums_for(job: range) -> Array:
-            """By column, the sums of w x, w² x and w² x², where w is a row's weight and x its rise in loss."""
+        def sums_for(job: range) -> tuple[Array, Array]:
+            """Some columns, and the sums of w x, w² x and w² x², where w is a row's weight and x its rise in loss."""
             part = slice(job.start, job.stop)
             rows = self._rows[part]
-            rises = sum(self._rises(rows, donors[part], sources) for donors in self._shuffles)
+            columns, places = _swapped_columns(evaluator.table, np.append(rows, self._shuffles[:, part]), sources)
+            rises = sum(self._rises(rows, donors[part], places, len(columns)) for donors in self._shuffles)
             weighted = weights[part, None] * (rises / n_repeats)
-            return np.array([weighted.sum(axis=0), weights[part] @ weighted, (weighted * weighted).sum(axis=0)])
+            return columns, np.array([weighted.sum(axis=0), weights[part] @ weighted, (weighted**2).sum(axis=0)])
 
         cells_a_row = max(len(evaluator.model.features), len(leaders) * self._votes.shape[1])
         job_size = min(_JOB_ROWS // n_repeats, _JOB_CELLS // cells_a_row)
-        sums_by_job = in_threads(sums_for, spans(len(self._rows), job_size), self._threads, "Shuffling columns")
-        means, crossed, squares = np.sum(sums_by_job, axis=0)
+        totals = np.zeros((3, len(leaders)))
+        for columns, sums in in_threads(sums_for, spans(len(self._rows), job_size), self._threads, "Shuffling columns"):
+            totals[:, columns] += sums
+        means, crossed, squares = totals
         variances = squares - 2 * means * crossed + means * means * (weights @ weights)  # the sum of w² (x - mean)²
         return np.array([means, np.sqrt(np.maximum(variances, 0))]) / self._baseline.loss
 
-    def _rises(self, rows: Array, donors: Array, sources: Array) -> Array:
-        """By row and column, the rise in squared error when the features of that source are the row's donor's."""
+    def _rises(self, rows: Array, donors: Array, sources: Array, n_sources: int) -> Array:
+        """By row and source, the rise in squared error when the features of that source are the row's donor's."""
         evaluator = self._evaluator
         model = evaluator.model
         votes = self._votes[rows]
@@ -145,7 +160,7 @@ class _Shuffler:
         learned = _learned_from(evaluator.learned, rows)
         features = model.features
         swaps = Swaps(features.by_row(evaluator.table, rows), features.by_row(evaluator.table, donors), sources)
-        changes = _vote_changes(evaluator, swaps, learned)
+        changes = _vote_changes(evaluator, swaps, learned, n_sources)
         n_voters = len(learned) - learned.sum(axis=0, dtype=np.int64)
         target = evaluator.target.take(rows)
         before = squared_errors(model.calibrated(votes), target, unit)
@@ -156,6 +171,19 @@ class _Shuffler:
         rises = np.zeros(changes.shape[:2])
         rises[changed_rows, changed_columns] = after - before[changed_rows]
         return rises
+
+
+def _swapped_columns(table: Table, rows: Array, sources: Array) -> tuple[Array, Array]:
+    """The columns that swaps among these rows can change, and by feature the place of its source among those.
+
+    A column that none of the rows stores is 0 on both sides of every swap, so any place serves for it.
+    """
+    if not table.is_thin:
+        return np.arange(len(table.schema)), sources
+    columns = np.union1d(sources[table.values[rows].indices], [0])
+    places = np.zeros(len(table.schema), np.int64)
+    places[columns] = np.arange(len(columns))
+    return columns, places[sources]
 
 
 def _shuffled_together(shuffler: _Shuffler, sets: list[list[int]], names: Sequence[str]) -> list[StandIns]:
@@ -195,9 +223,8 @@ def _baseline(target: Target, weights: Array) -> _Baseline:
     return _Baseline(float(weights @ (distances / unit) ** 2), unit)
 
 
-def _vote_changes(evaluator: HeldOutEvaluator, swaps: Swaps, learned: Array) -> Array:
+def _vote_changes(evaluator: HeldOutEvaluator, swaps: Swaps, learned: Array, n_columns: int) -> Array:
     """By row, column and class, the change in the summed votes of the trees that have not `learned` from the row."""
-    n_columns = len(evaluator.table.schema)
     scratch = np.empty(n_columns, np.int64)
     changes = np.zeros((len(swaps.rows), n_columns, evaluator.model.outcome.width))
     first_tree = 0

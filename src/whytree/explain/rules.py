@@ -40,6 +40,8 @@ class _Rows:
 
     def meeting(self, clauses: dict[int, Clause]) -> Array:
         """Which rows meet all of these clauses."""
+        if self._table.is_thin:
+            return self._stored_meeting(clauses)
         meets_all = np.ones(self._table.rows, bool)
         for feature, clause in clauses.items():
             meets_all &= clause.region.holds(self._dense.column(feature))
@@ -47,6 +49,22 @@ class _Rows:
                 meets_all &= self._count_of(clause.contained) == len(clause.contained)
                 meets_all &= self._count_of(clause.lacked) == 0
         return meets_all
+
+    def _stored_meeting(self, clauses: dict[int, Clause]) -> Array:
+        """`meeting` for a sparse table. A row fails the clauses that a 0 does, but for those of its stored values."""
+        by_column = self._by_column
+        n_failed = np.zeros(self._table.rows, np.int64)
+        n_failed_by_zeros = 0
+        for column, clause in clauses.items():
+            stored = slice(by_column.indptr[column], by_column.indptr[column + 1])
+            zero_fails = int(not clause.region.holds(0.0))
+            n_failed_by_zeros += zero_fails
+            n_failed[by_column.indices[stored]] += ~clause.region.holds(by_column.data[stored]) - zero_fails
+        return n_failed == -n_failed_by_zeros
+
+    @cached_property
+    def _by_column(self) -> Any:
+        return self._table.values.tocsc()
 
     @cached_property
     def _words(self) -> Any:

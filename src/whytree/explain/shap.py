@@ -7,7 +7,9 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from whytree.arrays import Array
+from whytree.errors import counted
 from whytree.kernels.explain.shapley import MAX_CLASSES, Path, Quadrature, RowBlocks, WeightedTree, add_shap_values
+from whytree.memory import need_memory
 from whytree.model.model import Model
 from whytree.model.tree import trees_of
 from whytree.table.table import Table
@@ -17,6 +19,7 @@ _BLOCK_ROWS = 128  # the most that go through a tree together: enough to fill th
 _JOB_WORK = 1 << 26  # nodes times rows in a job, so that progress is shown and Ctrl-C is noticed between jobs
 _JOB_CELLS = 1 << 21  # SHAP values, or features' values, that a job holds at once, which bounds its memory
 _PATH_CELLS = 1 << 24  # numbers in a job's Path, which bounds its memory for very deep trees
+_BYTES_A_VALUE = 8
 
 
 class _Plan:
@@ -78,8 +81,10 @@ def _quadrature(degree: int) -> Quadrature:
 
 def shap_values(model: Model, table: Table, threads: int) -> Array:
     """The SHAP values by row, column and class. With `expected_values`, they add up to the mean votes."""
-    plan = _plan_for(model)
     width = model.outcome.width
+    what = f"the SHAP values of {counted(table.rows, 'row')} and {counted(len(model.schema), 'column')}"
+    need_memory(table.rows * len(model.schema) * width * _BYTES_A_VALUE, what, "ask for fewer rows at a time")
+    plan = _plan_for(model)
     first_class = 1 if width == 2 else 0  # of two classes, one's values are the other's negated
     class_groups = [
         range(first_class, width)[part.start : part.stop] for part in spans(width - first_class, MAX_CLASSES)

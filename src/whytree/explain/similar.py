@@ -1,7 +1,7 @@
 """The past cases that a model treats most like a row: those that share the most leaves with it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from whytree.explain.rows import BLOCK_CELLS, cell_of, for_json
 from whytree.export.columns import aligned
 from whytree.model.model import Model
 from whytree.table.repeats import label_checksums
-from whytree.table.schema import Kind, spelled
+from whytree.table.schema import Kind, Schema, spelled
 from whytree.table.table import Table
 from whytree.threads import spans
 
@@ -24,6 +24,8 @@ _TREES_FOR_WEIGHTS = 20  # enough to tell which columns matter, and quick for an
 # Columns that do not matter for a row still part cases that are otherwise equal: first those that the model uses.
 _OFF_PATH_WEIGHT = 1e-3
 _LEAST_WEIGHT = 1e-6
+_MEASURED_COLUMNS = 200  # of a sparse table, the heaviest, in which the size of each gap is measured
+_USUAL_GAP = 0.5  # what `_distances` gives for a gap of the median size
 
 
 class PastCases(NamedTuple):
@@ -76,7 +78,8 @@ def similar_cases(model: Model, row: Table, past: PastCases, most: int, threads:
     most = min(most, table.rows)
     candidates = np.flatnonzero(kinship >= np.partition(kinship, -most)[-most])
     weights = _weights(model, leaves)
-    distances = _distances(model, row, table.take(candidates), weights)
+    cases = table.take(candidates)
+    distances = (_sparse_distances if table.is_thin else _distances)(model.schema, row, cases, weights)
     nearest = candidates[np.lexsort((distances, -kinship[candidates]))[:most]]
     shown = [column for column in np.argsort(-weights, kind="stable")[:_MAX_SHOWN].tolist() if weights[column]]
     return _described(model, row, past, {place: shared.item(place) for place in nearest.tolist()}, shown)
@@ -114,10 +117,24 @@ def _weights(model: Model, leaves: Array) -> Array:
     return np.asarray(by_column / (by_column.sum() or 1) + _OFF_PATH_WEIGHT * model.used_columns)
 
 
-def _distances(model: Model, row: Table, cases: Table, weights: Array) -> Array:
+def _sparse_distances(schema: Schema, row: Table, cases: Table, weights: Array) -> Array:
+    """`_distances` to sparse cases. Where the row is 0 in a column of little weight, any other value is a usual gap."""
+    cells = row.by_row(range(1))
+    heaviest = np.argsort(-weights, kind="stable")[:_MEASURED_COLUMNS]
+    columns = np.union1d(np.union1d(heaviest, np.flatnonzero(cells[0])), schema.forgotten_columns).astype(np.int64)
+    other_weights = np.maximum(weights, _LEAST_WEIGHT)
+    other_weights[columns] = 0
+    few = cases.narrowed(columns)
+    few = replace(few, values=few.values.tocsc())
+    few_of_row = replace(row, values=cells).narrowed(columns)
+    measured = _distances(schema.narrowed(columns), few_of_row, few, weights[columns])
+    return np.asarray(measured + _USUAL_GAP * ((cases.values != 0) @ other_weights))
+
+
+def _distances(schema: Schema, row: Table, cases: Table, weights: Array) -> Array:
     """How far each case is from the row. In each column that is from 0 to 1, and those are weighted."""
     distances = np.zeros(cases.rows)
-    for place, column in enumerate(model.schema.columns):
+    for place, column in enumerate(schema.columns):
         row_value = row.column(place).item()
         values = cases.column(place)
         is_by_label = column.kind == Kind.TEXT or bool(column.forgotten)  # whose codes differ from table to table

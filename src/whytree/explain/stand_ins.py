@@ -20,6 +20,8 @@ _MAX_COUNTED = 100  # columns of few values that are compared with each column o
 
 def stand_in_sets(table: Table, ranked: Array) -> list[list[int]]:
     """Sets of columns that say much the same. Each has one of the `ranked` columns, and then those close to it."""
+    if table.is_thin:
+        return _sets_among_sparse(table, ranked)
     n_columns = len(table.schema)
     values = table.by_row(spread_rows(table.rows, min(_MAX_ROWS, max(_MIN_ROWS, _MAX_CELLS // n_columns))))
     leaders = ranked[:_MAX_LEADERS]
@@ -41,6 +43,20 @@ def stand_in_sets(table: Table, ranked: Array) -> list[list[int]]:
             if len(others):
                 sets.append([leader, *others.tolist()])
     return sets
+
+
+def _sets_among_sparse(table: Table, ranked: Array) -> list[list[int]]:
+    """The sets among those of a sparse table's columns that are not 0 in enough rows to show one."""
+    sample = table.take(spread_rows(table.rows, _MAX_ROWS))
+    counts = np.bincount(sample.values.indices, minlength=len(table.schema))
+    fullest = np.argsort(-counts, kind="stable")[: _MAX_CELLS // sample.rows]
+    columns = np.sort(fullest[counts[fullest] >= _MIN_ROWS])
+    if not len(columns):
+        return []
+    few = sample.narrowed(columns)
+    leaders = np.searchsorted(columns, ranked[np.isin(ranked, columns)])
+    sets = stand_in_sets(Table(few.schema, few.rows, few.by_row(range(few.rows))), leaders)
+    return [columns[places].tolist() for places in sets]
 
 
 def _rank_correlations(values: Array, leaders: Array) -> Array:

@@ -96,7 +96,7 @@ class TreeSearch:
             field = fields.of_column.item(column)
             on_field = condition
             if field in fields.groups:
-                on_field = _on_group(condition, field, fields.columns_of(field).index(column))
+                on_field = _on_group(condition, field, fields.code_of_column.item(column))
             branches.append(_Branch(child, condition, field, on_field))
         return branches
 

@@ -5,6 +5,7 @@ number of columns if none is.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -24,8 +25,11 @@ class Fields:
         self.schema = schema
         self.groups = {group.columns[0]: group for group in groups}
         self.of_column = np.arange(len(schema))  # by column, its field
-        for field, group in self.groups.items():
-            self.of_column[list(group.columns)] = field
+        self.code_of_column = np.zeros(len(schema), np.int64)  # by column, its place in its group
+        self._members = {field: np.array(group.columns) for field, group in self.groups.items()}
+        for field, members in self._members.items():
+            self.of_column[members] = field
+            self.code_of_column[members] = np.arange(len(members))
         self._described = {field: _as_column(schema, group) for field, group in self.groups.items()}
 
     def __getitem__(self, field: int) -> Column:
@@ -68,6 +72,20 @@ class Fields:
             columns = self.groups[field].columns
             is_here = fields == field
             rows[np.ix_(places[is_here], columns)] = values[is_here, None] == np.arange(len(columns))
+
+    def rewritten(self, rows: Any, fields: Array, values: Array) -> Any:
+        """A copy of sparse rows in which each has its entry in `fields` given its entry in `values`."""
+        columns = fields.copy()
+        cells = values.copy()
+        for field in self.groups.keys() & set(fields.tolist()):
+            members = self._members[field]
+            is_here = fields == field
+            columns[is_here] = members.take(values[is_here].astype(np.int64), mode="clip")
+            cells[is_here] = values[is_here] < len(members)
+        old = rows.tocoo()
+        stays = self.of_column[old.col] != fields[old.row]
+        places = np.append(old.row[stays], np.arange(len(fields))), np.append(old.col[stays], columns)
+        return type(rows)((np.append(old.data[stays], cells), places), rows.shape)
 
 
 def check_fixed(wanted: Sequence[str], names: Sequence[str]) -> None:

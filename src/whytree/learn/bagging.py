@@ -118,7 +118,7 @@ def sample_of_rows(target: Target, rows: Array, size: int, seed: tuple[int, int]
 
 def validation_sample(context: TrainingContext, among: Array, share: float = 1.0) -> ValidationSample:
     """A sample of these training rows, with their values copied out. It may be only a share of the usual size."""
-    cells_per_row = max(context.target.outcome.width, len(context.coded.table.schema))
+    cells_per_row = max(context.target.outcome.width, context.coded.table.row_size)
     size = min(_MAX_VALIDATION_ROWS, max(_MIN_VALIDATION_ROWS, _VALIDATION_CELLS // cells_per_row))
     rows, weights = sample_of_rows(context.target, among, int(share * size), (context.settings.random_state, 0))
     if context.weights is not None:

@@ -171,6 +171,10 @@ class Schema:
             return self
         return replace(self, columns=tuple(replace(column, texts=None) for column in self.columns))
 
+    def narrowed(self, places: np.ndarray) -> "Schema":
+        """Just the columns at these places."""
+        return Schema(tuple(self.columns[place] for place in places.tolist()), self.named)
+
     def place_of(self, name: object) -> int:
         """The index of the column that a user names. Columns that have no names can also be given by number."""
         place = LabelIndex(self.names).find(name if self.named or isinstance(name, str) else f"x{name}")

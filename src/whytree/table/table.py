@@ -63,8 +63,7 @@ class Table:
 
     def narrowed(self, columns: Array) -> "Table":
         """Just these columns of a table that is one matrix."""
-        schema = Schema(tuple(self.schema[column] for column in columns.tolist()), self.schema.named)
-        return Table(schema, self.rows, self.values[:, columns])
+        return Table(self.schema.narrowed(columns), self.rows, self.values[:, columns])
 
     def without_empty_columns(self) -> "Table":
         """The table, or if it is sparse, only its columns that store a value. One column is always left."""
