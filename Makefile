@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo compiled test lint bounds oldest installed bench bench-rest bench-explaining bench-files bench-exports bench-shapes bench-rare bench-checks bench-features bench-intervals bench-cluster accuracy criteria
+.PHONY: demo compiled test lint bounds oldest installed bench bench-rest bench-explaining bench-files bench-exports bench-shapes bench-rare bench-checks bench-features bench-intervals bench-cluster accuracy criteria swap-in
 
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -95,3 +95,7 @@ bench-intervals: .venv-bench/ready
 
 bench-cluster: .venv/ready
 	$(BIN)/python bench/cluster.py
+
+# scikit-learn's own tests of its trees and forests, on whytree's classes. docs/scikit-learn.md says why some fail.
+swap-in: compiled
+	$(BIN)/python bench/swap_in.py $(ARGS)

@@ -8,6 +8,7 @@ import pytest
 import sklearn.ensemble
 import sklearn.tree
 from samples import ESTIMATORS, arrays, fitted, mixed, outputs, rows_by_node
+from scipy.sparse import csr_array
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.inspection import partial_dependence
@@ -50,10 +51,9 @@ def test_every_parameter_of_scikit_learns_is_accepted(kind):
 @pytest.mark.parametrize(
     ("kind", "option"),
     [
-        (DecisionTreeClassifier, {"monotonic_cst": [1]}),
-        (DecisionTreeRegressor, {"criterion": "poisson"}),
-        (RandomForestRegressor, {"criterion": "absolute_error"}),
-        (RandomForestClassifier, {"warm_start": True}),
+        (DecisionTreeRegressor, {"criterion": "gini"}),
+        (RandomForestClassifier, {"criterion": "absolute_error"}),
+        (RandomForestClassifier, {"warm_start": "yes"}),
         (DecisionTreeClassifier, {"class_weight": "balanced_subsample"}),
         (RandomForestClassifier, {"n_estimators": 0}),
         (RandomForestClassifier, {"oob_score": True, "bootstrap": False}),
@@ -119,7 +119,7 @@ def test_a_forests_trees_and_paths_are_at_hand():
     assert (paths[:, starts[3] : starts[4]].toarray() == expected).all()
     assert (trees[3].decision_path(X).toarray() == expected).all()
     assert len(forest.set_params(n_estimators=2).fit(X, X["member"].is_null()).estimators_) == 2
-    with pytest.raises(AttributeError, match=r"use to_text\(\), rules"):
+    with pytest.raises(AttributeError, match=r"use to_text\(\), to_svg"):
         _ = trees[0].tree_
 
 
@@ -202,3 +202,28 @@ def test_a_tree_may_draw_more_rows_than_there_are(tmp_path):
     forest = RandomForestClassifier(20, max_samples=1.5).fit(np.arange(200.0)[:, None], np.arange(200) % 2)
     forest.save(tmp_path / "m")
     assert {tree.total_weights[0] for tree in whytree.load(tmp_path / "m").model_.trees} == {300}
+
+
+def test_a_forest_is_a_sequence_of_its_trees():
+    forest = RandomForestClassifier(6, max_depth=2)
+    assert forest and np.array([forest], object).shape == (1,)
+    forest.fit([[0], [1]] * 9, [0, 1] * 9)
+    assert len(forest) == 6 and list(forest) == forest.estimators_ == forest[:] and forest[-1] is forest.estimators_[5]
+    assert len({tree.random_state for tree in forest}) == 6 and forest.estimator_.max_depth == 2
+
+
+@pytest.mark.parametrize(("given", "tried"), [(None, 9), ("sqrt", 3), (0.5, 4), (20, 9)])
+def test_a_tree_says_how_many_columns_it_tried(given, tried):
+    assert DecisionTreeClassifier(max_features=given).fit(np.eye(9), np.arange(9) % 2).max_features_ == tried
+
+
+def test_rows_with_no_out_of_bag_vote_are_noted():
+    with pytest.warns(whytree.WhytreeWarning, match="no tree left out") as notes:
+        forest = RandomForestRegressor(2, oob_score=True).fit(np.arange(50.0)[:, None], np.arange(50.0) % 7)
+    assert f" {len(np.intersect1d(*forest.estimators_samples_))} rows" in str(notes[-1].message)
+
+
+@pytest.mark.parametrize("error", [TypeError, WhytreeError])
+def test_a_sparse_target_is_refused(error):
+    with pytest.raises(error, match=r"give y.toarray"):
+        DecisionTreeClassifier().fit([[0], [1]], csr_array([[0], [1]]))

@@ -6,6 +6,7 @@ import pytest
 import shap
 from samples import outputs
 from sklearn import ensemble, linear_model, pipeline, tree
+from sklearn.base import is_classifier
 from sklearn.exceptions import NotFittedError
 
 import whytree
@@ -99,8 +100,7 @@ def test_names_and_counts_carry_over():
     [
         (ensemble.GradientBoostingRegressor(), "not a GradientBoostingRegressor"),
         (pipeline.make_pipeline(linear_model.Ridge()), "pass its last step"),
-        (tree.DecisionTreeRegressor(criterion="absolute_error"), "absolute_error"),
-        (tree.DecisionTreeRegressor(monotonic_cst=[1]), "monotonic_cst"),
+        (whytree.DecisionTreeRegressor(), "whytree's already"),
         (tree.DecisionTreeClassifier(), "multi-output"),
     ],
 )
@@ -137,3 +137,25 @@ def test_extra_columns_change_nothing():
     model = whytree.from_sklearn(fitted)
     assert (model.predict(extra) == fitted.predict(X)).all()
     assert model.what_if(extra[:1])[0].changes == model.what_if(X[:1])[0].changes
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        tree.DecisionTreeRegressor(criterion="absolute_error", max_depth=4),
+        ensemble.RandomForestRegressor(4, criterion="poisson", max_depth=4),
+        tree.DecisionTreeRegressor(monotonic_cst=np.array([1, 0, -1]), max_depth=4),
+        ensemble.RandomForestClassifier(4, monotonic_cst=[1, 0, -1], max_depth=4),
+    ],
+)
+def test_other_losses_and_constraints_carry_over(source, tmp_path):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(200, 3))
+    y = random.poisson(np.exp(X[:, 0] - X[:, 2] / 2))
+    source.set_params(random_state=0).fit(X, y > 1 if is_classifier(source) else y)
+    whytree.from_sklearn(source).save(tmp_path / "m")
+    model = whytree.load(tmp_path / "m")
+    assert outputs(model, X * 0.9).tobytes() == outputs(source, X * 0.9).tobytes()
+    assert model.criterion == source.criterion and np.array_equal(model.monotonic_cst, source.monotonic_cst)
+    if source.monotonic_cst is None:
+        np.testing.assert_allclose(model.feature_importances_, source.feature_importances_)

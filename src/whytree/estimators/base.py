@@ -3,19 +3,20 @@
 import os
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias
 
 import numpy as np
-from scipy.sparse import csr_matrix
+from scipy.sparse import csr_matrix, issparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 
 from whytree.arrays import Array
 from whytree.errors import WhytreeError
+from whytree.explain.dependence import dependence_at
 from whytree.learn.fitting import Fit
 from whytree.model.decision import LIKELIEST, DecisionRule, carried_over, cost_rule, threshold_rule
 from whytree.model.file import save_model
@@ -24,7 +25,7 @@ from whytree.model.model import Model
 from whytree.model.scores import score_of
 from whytree.model.settings import Settings
 from whytree.model.tree import Tree
-from whytree.table.frames import frame_of, is_dask
+from whytree.table.frames import Frame, frame_of, is_dask
 from whytree.table.table import Table
 from whytree.table.target import Outcome, Target, read_target
 from whytree.threads import thread_count, watched, watcher
@@ -34,11 +35,16 @@ from whytree.workflow.novelty import is_ordinary, warn_of_novelty
 if TYPE_CHECKING:
     import polars as pl
 
-# scikit-learn's options that whytree lacks. Each is accepted only at the value that turns it off.
-_LACKING = {"warm_start": False}
-_FROM_THE_FIT = {"oob_score_", "oob_decision_function_", "oob_prediction_", "agreement_"}
+_FROM_THE_FIT = {"oob_score_", "oob_decision_function_", "oob_prediction_", "agreement_", "_draws"}
+_CACHES = ("_laid_out", "_members")  # each is made from the model when it is first asked for
 _FLOAT = np.dtype(np.float64)
-_SEEDS = 2**31 - 1  # as many as scikit-learn draws its seeds from
+SEEDS = 2**31 - 1  # as many as scikit-learn draws its seeds from
+
+Constraints: TypeAlias = Sequence[int] | Array | Mapping[Any, int] | None
+
+
+class SparseTargetError(WhytreeError, TypeError):
+    """y is a sparse matrix. scikit-learn's trees raise a TypeError for that, and its forests a ValueError."""
 
 
 class Estimator(BaseEstimator):
@@ -65,6 +71,8 @@ class Estimator(BaseEstimator):
         """
         if is_dask(X):
             return self._fit_on_cluster(X, y, sample_weight, groups)
+        if issparse(y):
+            raise SparseTargetError("y is a sparse matrix, which only X may be; give y.toarray()")
         settings = self._settings()
         frame = frame_of(X).with_categories(self.categorical_features)
         target = read_target(y, self._classify, frame.rows, sample_weight, groups)
@@ -72,10 +80,11 @@ class Estimator(BaseEstimator):
             message = "A column-vector y was passed when a 1d array was expected; its one column was used"
             warnings.warn(message, DataConversionWarning, stacklevel=2)
         with watched(_print_progress if getattr(self, "verbose", 0) else watcher.get()):
-            fitted = fit_model(TrainingData(frame, target), settings, self._threads())
-        self._adopt(self._with_rule(fitted.model))
-        self._adopt_held_out(fitted, target)
+            self._learn(TrainingData(frame, target), settings)
         return self
+
+    def _learn(self, data: TrainingData, settings: Settings) -> None:
+        self._adopt_fit(fit_model(data, settings, self._threads()), data.target)
 
     def predict(self, X: Any) -> Array:
         """Each row's class or number. Columns are matched by name, and categories by value."""
@@ -132,13 +141,6 @@ class Estimator(BaseEstimator):
             setattr(changed, name, getattr(self, name))
         return changed
 
-    @property
-    def tree_(self) -> NoReturn:
-        raise AttributeError(
-            "whytree has no tree_, since a split may be on categories or blanks; use to_text(), rules(), explain(X) or "
-            "to_svg(), and shap_values(X) in place of shap.TreeExplainer"
-        )
-
     def _paths(self, X: Any) -> list[Any]:
         """For each tree, a sparse matrix of the nodes that each row passes."""
         model = self._model()
@@ -156,6 +158,7 @@ class Estimator(BaseEstimator):
 
         for given, what in (
             (groups is not None, "groups"),
+            (getattr(self, "warm_start", False), "warm_start"),
             (callable(getattr(self, "oob_score", None)), "a function for oob_score"),
             (np.ndim(self.categorical_features) > 0, "a list of categorical_features"),
         ):
@@ -172,11 +175,6 @@ class Estimator(BaseEstimator):
     def _settings(self) -> Settings:
         """The parameters, as the learner takes them."""
         given = {name: _plain(value) for name, value in vars(self).items()}
-        for name, off in _LACKING.items():
-            value = given.get(name, off)
-            is_off = value is None if off is None else value == off
-            if not is_off:
-                raise WhytreeError(f"whytree does not have scikit-learn's option {name}; leave it at {off!r}")
         if callable(given.get("oob_score")):
             given["oob_score"] = True
         given |= {"forest": self._forest, "random_state": _seed(self.random_state)}
@@ -195,6 +193,8 @@ class Estimator(BaseEstimator):
         """Set the fitted attributes from a model, in place of any from an earlier fit."""
         for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
             delattr(self, name)
+        for name in _CACHES:
+            self.__dict__.pop(name, None)
         self.model_ = model
         self._rule = None if model.decision is LIKELIEST else (model.decision, model.outcome)
         self.n_features_in_ = len(model.schema)
@@ -208,8 +208,9 @@ class Estimator(BaseEstimator):
         for name, value in model.chosen.items():
             setattr(self, f"{name}_", value)
 
-    def _adopt_held_out(self, fitted: Fit, target: Target) -> None:
-        """Set the attributes that come from held-out predictions. Only a forest has any."""
+    def _adopt_fit(self, fitted: Fit, target: Target) -> None:
+        """Set the fitted attributes from a fit to this target."""
+        self._adopt(self._with_rule(fitted.model))
 
     def _model(self) -> Model:
         if "model_" not in vars(self):
@@ -236,6 +237,14 @@ class Estimator(BaseEstimator):
         table = self._table(X, threads)
         warn_of_novelty(model, table)
         return result(model, model.values(table, threads))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in super().__getstate__().items() if name not in _CACHES}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "model_" in state and not self.model_.packs[0].nodes.dtype.isnative:
+            self.model_ = _in_native_order(self.model_)
 
     def __sklearn_clone__(self) -> Self:
         unfitted: Self = super().__sklearn_clone__()
@@ -297,6 +306,23 @@ class Regressor(RegressorMixin, Estimator):
         warn_of_novelty(model, table)
         return model.ranges(table, coverage, self._threads())
 
+    def _compute_partial_dependence_recursion(self, grid: Array, target_features: Array) -> Array:
+        """By point of the grid, the dependence on these columns. scikit-learn's `partial_dependence` calls this."""
+        model = self._model()
+        given = dict(zip(np.asarray(target_features).tolist(), np.transpose(grid), strict=True))
+        blanks = np.full(len(grid), np.nan)
+        points = Frame(len(grid), len(model.schema), None, lambda place: given.get(place, blanks))
+        return dependence_at(model, self._table(points), np.asarray(target_features))[:, 0]
+
+
+def _in_native_order(model: Model) -> Model:
+    """A model that was pickled on a machine whose bytes are in the other order, as the kernels can read it."""
+
+    def native(array: Array) -> Array:
+        return array.astype(array.dtype.newbyteorder("="))
+
+    return replace(model, packs=tuple(type(packed)(*map(native, packed)) for packed in model.packs))
+
 
 def _paths_to(leaves: Array, tree: Tree) -> Any:
     """A sparse matrix, by row and node, of the nodes on the way to each row's leaf."""
@@ -334,9 +360,9 @@ def _plain(value: Any) -> Any:
 def _seed(random_state: Any) -> int:
     """A whole number from any `random_state` that scikit-learn takes."""
     if random_state is None or isinstance(random_state, np.random.RandomState):
-        return int((random_state or np.random).randint(_SEEDS))
+        return int((random_state or np.random).randint(SEEDS))
     if isinstance(random_state, np.random.Generator):
-        return int(random_state.integers(_SEEDS))
+        return int(random_state.integers(SEEDS))
     if not isinstance(random_state, int | np.integer) or random_state < 0:
         raise WhytreeError(f"random_state={random_state!r} is not supported; use a whole number from 0, or None")
     return int(random_state)

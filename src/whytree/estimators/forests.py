@@ -1,26 +1,39 @@
 """The two estimators of a forest."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from numbers import Integral
+from typing import Any, TypeAlias
 
 import numpy as np
+import sklearn.base
+import sklearn.ensemble
 from scipy.sparse import hstack
 
 from whytree.arrays import Array
-from whytree.estimators.base import Classifier, Regressor
+from whytree.errors import WhytreeError, counted, warn
+from whytree.estimators.base import SEEDS, Classifier, Constraints, Regressor
+from whytree.estimators.converting import sklearn_forest
 from whytree.estimators.evaluating import Evaluating
 from whytree.estimators.explaining import Explaining
 from whytree.estimators.exporting import Exporting
 from whytree.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
 from whytree.export.text import tree_text
+from whytree.learn.draws import Draws, presumed_draws
 from whytree.learn.fitting import Fit
+from whytree.learn.growing import seeds_for
 from whytree.learn.mimic import MIMIC_LEAVES, mimic_of
+from whytree.learn.warm_start import Earlier
 from whytree.model.model import Model
 from whytree.model.scores import scored_rows
 from whytree.model.settings import FOREST_DEFAULTS as DEFAULTS
+from whytree.model.settings import Settings
 from whytree.table.target import Target
+from whytree.workflow.fitting import TrainingData
+from whytree.workflow.warm_start import fit_more_trees
 
 Metric = Callable[[Array, Array], float]
+Member: TypeAlias = DecisionTreeClassifier | DecisionTreeRegressor
 
 
 class _Forest(Evaluating, Explaining, Exporting):
@@ -28,6 +41,8 @@ class _Forest(Evaluating, Explaining, Exporting):
 
     _forest = True
     oob_score: bool | Metric
+    warm_start: bool
+    _draws: tuple[Draws, ...] = ()  # of the trees that this estimator grew, or has found the draws of
 
     def to_text(self, max_depth: int | None = None, tree: int = 0) -> str:
         """One of the trees, one line a node. Its counts are of the rows that it drew."""
@@ -43,44 +58,124 @@ class _Forest(Evaluating, Explaining, Exporting):
         return hstack(paths, format="csr"), np.cumsum([0, *(path.shape[1] for path in paths)])
 
     @property
-    def estimators_(self) -> list[DecisionTreeClassifier | DecisionTreeRegressor]:
+    def estimators_(self) -> list[Member]:
         """Each tree as a fitted estimator. It predicts the forest's own classes."""
-        if "_trees_" not in vars(self):
-            self._trees_ = [self._as_tree(model) for model in self._model().single_trees()]
-        return self._trees_
+        if "_members" not in vars(self):
+            self._members = list(map(self._member, self._model().single_trees(), self._seeds()))
+        return self._members
 
-    def _as_tree(self, model: Model) -> DecisionTreeClassifier | DecisionTreeRegressor:
-        return (DecisionTreeClassifier if self._classify else DecisionTreeRegressor)()._holding(model)
+    def __len__(self) -> int:
+        return len(self._model().trees)
 
-    def mimic(self, X: Any, max_leaf_nodes: int = MIMIC_LEAVES) -> DecisionTreeClassifier | DecisionTreeRegressor:
+    def __getitem__(self, index: int | slice) -> Member | list[Member]:
+        return self.estimators_[index]
+
+    def __iter__(self) -> Iterator[Member]:
+        return iter(self.estimators_)
+
+    def __bool__(self) -> bool:
+        """True, as for any other estimator. Python would otherwise ask an unfitted forest for its length."""
+        return True
+
+    @property
+    def estimator(self) -> Member:
+        """An unfitted tree of the kind that the forest is made of."""
+        return (DecisionTreeClassifier if self._classify else DecisionTreeRegressor)(prune=False)
+
+    @property
+    def estimator_(self) -> Member:
+        """The same, with the parameters with which the forest grew its latest trees."""
+        return sklearn.base.clone(self.estimators_[-1])
+
+    @property
+    def estimators_samples_(self) -> list[Array]:
+        """For each tree, the places of the rows that it drew, in ascending order, each as often as it was drawn.
+
+        They are places in the table on which that tree grew. They are drawn again each time that they are asked for.
+        """
+        draws = self._draws or _draws_without_table(self._model())
+        if sum(len(each.trees) for each in draws) < len(self):
+            raise AttributeError(
+                "estimators_samples_ is not known, since the forest was imported, grown on a cluster, or saved without "
+                "the weights, groups, copied rows or warm starts that its draws depend on; a pickle keeps those"
+            )
+        return [sample for each in draws for sample in each.samples()]
+
+    def to_sklearn(self) -> Any:
+        """One of scikit-learn's own forests that predicts the same, if its layout can hold every tree.
+
+        With calibration, a threshold or costs, it is a subclass that applies them to the trees' `uncalibrated_proba`.
+        """
+        return sklearn_forest(self._model(), self._seeds())
+
+    def _seeds(self) -> list[int]:
+        """For each tree, a `random_state` from the seed with which it grew."""
+        seeds = seeds_for(self._model().settings, len(self))
+        for draws in self._draws:
+            seeds[draws.trees.start : draws.trees.stop] = draws.seeds
+        return (seeds % SEEDS).tolist()
+
+    def _member(self, model: Model, seed: int) -> Member:
+        member = self.estimator._holding(replace(model, settings=replace(model.settings, random_state=seed)))
+        member._votes_hard = self._model().settings.voting == "hard"
+        return member
+
+    def mimic(self, X: Any, max_leaf_nodes: int = MIMIC_LEAVES) -> Member:
         """A small tree that learns the forest's answers for these rows.
 
         Its `agreement_` is cross-validated: the share of rows that get the forest's class, or R² against its numbers.
         """
         table = self._table(X, every_column=True)
-        tree = self._as_tree(mimic_of(self._model(), table, max_leaf_nodes, self._threads()))
+        tree = self.estimator._holding(mimic_of(self._model(), table, max_leaf_nodes, self._threads()))
         tree.agreement_ = tree.model_.score.value if tree.model_.score else np.nan
         return tree
 
+    def _learn(self, data: TrainingData, settings: Settings) -> None:
+        if not isinstance(self.warm_start, bool | np.bool_):
+            raise WhytreeError(f"warm_start={self.warm_start!r} is not supported; use True or False")
+        if not self.warm_start or "model_" not in vars(self):
+            super()._learn(data, settings)
+            return
+        if not isinstance(self.random_state, Integral):  # one seed for all lets the draws be repeated after a save
+            settings = replace(settings, random_state=self.model_.settings.random_state)
+        fitted = fit_more_trees(Earlier(self.model_, self._draws), data, settings, self._threads())
+        if fitted is not None:
+            self._adopt_fit(fitted, data.target)
+
     def _adopt(self, model: Model) -> None:
         super()._adopt(model)
-        self.__dict__.pop("_trees_", None)
+        self._draws = ()
         if model.settings.oob_score:
             scores = (score for score in (model.score, model.other_score) if score and score.time is None)
             self.oob_score_ = next((score.value for score in scores), np.nan)
 
-    def _adopt_held_out(self, fitted: Fit, target: Target) -> None:
+    def _adopt_fit(self, fitted: Fit, target: Target) -> None:
+        super()._adopt_fit(fitted, target)
+        self._draws = fitted.draws
         if not self.oob_score or fitted.held_out is None:
             return
+        if n_unjudged := np.count_nonzero(np.isnan(fitted.held_out[:, 0])):
+            warn(
+                f"no tree left out {counted(int(n_unjudged), 'row')}, whose out-of-bag predictions are NaN and are "
+                "not scored; use more trees"
+            )
         if self._classify:
             self.oob_decision_function_ = fitted.held_out
         else:
             self.oob_prediction_ = fitted.held_out[:, 0]
         if callable(self.oob_score):
-            counted = scored_rows(fitted.held_out, target)
+            scored = scored_rows(fitted.held_out, target)
             classes = target.outcome.classes
-            truth = target.values[counted] if classes is None else classes[target.values[counted]]
-            self.oob_score_ = self.oob_score(truth, fitted.model.answers(fitted.held_out[counted]))
+            truth = target.values[scored] if classes is None else classes[target.values[scored]]
+            self.oob_score_ = self.oob_score(truth, fitted.model.answers(fitted.held_out[scored]))
+
+
+def _draws_without_table(model: Model) -> tuple[Draws, ...]:
+    """The draws of a forest that was loaded, if they follow from its settings alone."""
+    class_weight = model.settings.class_weight
+    leaves_classes_out = isinstance(class_weight, Mapping) and not all(class_weight.values())
+    draws = None if model.training.roles or leaves_classes_out else presumed_draws(model, groups=None)
+    return () if draws is None else (draws,)
 
 
 class RandomForestClassifier(_Forest, Classifier):
@@ -91,10 +186,13 @@ class RandomForestClassifier(_Forest, Classifier):
     voting: a class's probability is the share of trees that vote for it ("hard"), the mean of leaf shares ("soft"), or
         that mean corrected on out-of-bag rows ("calibrated").
     min_impurity: a node this pure is a leaf.
+    monotonic_cst: 1 for a column with which the second of two classes may only grow likelier, -1 for one with which
+        it may only grow less likely, and 0 for any other. It is a list or an array by place, or a dict by name.
     categorical_features: columns to take as categories, by name, place or flag. Text always is, unless it
         is prose: then splits ask about its words.
     time: the column that puts the rows in order of time, so that the model is judged on later rows than it learned
         from. "auto" takes a date that the rows follow, and None takes none.
+    warm_start: a later fit keeps the trees and the settings that were chosen, and adds trees up to `n_estimators`.
     n_jobs: threads; None uses every processor.
     """
 
@@ -122,7 +220,7 @@ class RandomForestClassifier(_Forest, Classifier):
         random_state: Any = DEFAULTS.random_state,
         categorical_features: Any = None,
         time: str | int | None = DEFAULTS.time,
-        monotonic_cst: None = None,
+        monotonic_cst: Constraints = None,
         warm_start: bool = False,
         verbose: int = 0,
     ) -> None:
@@ -136,7 +234,11 @@ class RandomForestClassifier(_Forest, Classifier):
 class RandomForestRegressor(_Forest, Regressor):
     """A random forest that predicts a number: the mean of its trees' answers.
 
-    Its parameters are as in RandomForestClassifier.
+    Its other parameters are as in RandomForestClassifier.
+
+    criterion: "squared_error" (also called "friedman_mse"), "absolute_error" for medians, or "poisson" for counts.
+    monotonic_cst: 1 for a column with which the number may only rise, -1 for one with which it may only fall, and 0
+        for any other. It is a list or an array by place, or a dict by name.
     """
 
     def __init__(
@@ -161,8 +263,13 @@ class RandomForestRegressor(_Forest, Regressor):
         random_state: Any = DEFAULTS.random_state,
         categorical_features: Any = None,
         time: str | int | None = DEFAULTS.time,
-        monotonic_cst: None = None,
+        monotonic_cst: Constraints = None,
         warm_start: bool = False,
         verbose: int = 0,
     ) -> None:
         self._keep(locals())
+
+
+# shap.TreeExplainer asks for scikit-learn's classes, and then reads only what these have too.
+sklearn.ensemble.RandomForestClassifier.register(RandomForestClassifier)
+sklearn.ensemble.RandomForestRegressor.register(RandomForestRegressor)

@@ -1,6 +1,6 @@
 """Bring in a fitted scikit-learn tree or forest."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,10 @@ from sklearn.exceptions import NotFittedError
 
 from whytree.arrays import Array
 from whytree.errors import WhytreeError
+from whytree.estimators.base import Estimator
+from whytree.estimators.converting import CalibratedForestClassifier
 from whytree.estimators.loading import estimator_of
+from whytree.kernels.layout import NO_OPTIMA, OPTIMUM
 from whytree.model.builder import Leaves, TreeBuilder
 from whytree.model.model import NO_ROW_HASHES, RANGE, Model, Training
 from whytree.model.settings import Settings
@@ -29,6 +32,8 @@ _CRITERIA = {
     "log_loss": "entropy",
     "squared_error": "squared_error",
     "friedman_mse": "squared_error",
+    "absolute_error": "absolute_error",
+    "poisson": "poisson",
 }
 
 
@@ -39,18 +44,24 @@ def from_sklearn(fitted: Any) -> Any:
     classes = getattr(fitted, "classes_", None)
     names = getattr(fitted, "feature_names_in_", None)
     schema = unnamed_numbers(fitted.n_features_in_) if names is None else Schema(tuple(map(Column, map(str, names))))
-    packed = pack_trees([_tree(source, classes is not None) for source in sources])
+    settings = _settings(fitted)
+    packed = pack_trees([_tree(source, settings, classes is not None) for source in sources])
     rows = int(getattr(fitted, "_n_samples", sources[0].n_node_samples[0]))
     drawn = getattr(fitted, "bootstrap", False)
     weighted = not drawn and not np.array_equal(sources[0].n_node_samples, sources[0].weighted_n_node_samples)
     roles = {"weight": ""} if weighted and getattr(fitted, "class_weight", None) is None else {}
     training = Training(rows, _ranges(sources, len(schema)), "", NO_ROW_HASHES, roles)
-    return estimator_of(Model(schema, Outcome(None, classes), (packed,), _settings(fitted), {}, training))
+    model = Model(schema, Outcome(None, classes), (packed,), settings, {}, training)
+    if isinstance(fitted, CalibratedForestClassifier):
+        model = replace(model, calibration=fitted.calibration_, decision=fitted.decision_)
+    return estimator_of(model)
 
 
 def _check(fitted: Any) -> None:
     """Refuse, by name, whatever cannot be carried over."""
     name = type(fitted).__name__
+    if isinstance(fitted, Estimator):
+        raise WhytreeError(f"this {name} is whytree's already, and needs no from_sklearn")
     if not isinstance(fitted, (*_FORESTS, tree.DecisionTreeClassifier, tree.DecisionTreeRegressor)):
         wraps = hasattr(fitted, "steps") or hasattr(fitted, "best_estimator_")
         inner = "; pass its last step, or best_estimator_" if wraps else ""
@@ -60,11 +71,9 @@ def _check(fitted: Any) -> None:
     if not hasattr(fitted, "n_outputs_"):
         raise NotFittedError(f"this {name} is not fitted yet; call fit first")
     classes = np.asarray(getattr(fitted, "classes_", ())) if fitted.n_outputs_ == 1 else np.empty(0)
-    criterion = f"criterion={fitted.criterion!r}, whose leaves do not record a mean and variance"
     for lacking, what in (
         (fitted.n_outputs_ > 1, "multi-output"),
-        (fitted.criterion not in _CRITERIA, criterion),
-        (fitted.monotonic_cst is not None, "monotonic_cst, whose leaves do not record their true counts"),
+        (fitted.criterion not in _CRITERIA, f"criterion={fitted.criterion!r}"),
         (np.any(getattr(fitted, "is_categorical_", None)), "categorical_features; fit whytree on the table itself"),
         (classes.dtype.kind not in "biufUO", f"classes of type {classes.dtype}"),
         (len(classes) > MAX_CLASSES, f"over {MAX_CLASSES:,} classes"),
@@ -88,6 +97,7 @@ def _settings(fitted: Any) -> Settings:
         "criterion": _CRITERIA[fitted.criterion],
         "splitter": (fitted.estimators_[0] if forest else fitted).splitter,
         "class_weight": "balanced" if weights == "balanced_subsample" else weights,
+        "monotonic_cst": None if fitted.monotonic_cst is None else np.asarray(fitted.monotonic_cst, int).tolist(),
         "random_state": given["random_state"] if isinstance(given["random_state"], int) else 0,
     }
     if forest:
@@ -105,7 +115,7 @@ def float32_limits(thresholds: Array) -> Array:
     return np.where(middle.astype(np.float32) == below, middle, np.nextafter(middle, -np.inf))
 
 
-def _tree(source: Any, classify: bool) -> Tree:
+def _tree(source: Any, settings: Settings, classify: bool) -> Tree:
     """One of scikit-learn's trees, numbered afresh so that each split's children are adjacent."""
     splits = np.flatnonzero(source.children_left >= 0)
     asks_blank = np.isinf(source.threshold[splits])  # scikit-learn's way to ask whether a value is blank
@@ -121,11 +131,24 @@ def _tree(source: Any, classify: bool) -> Tree:
     builder.set_thresholds(
         nodes[~asks_blank], float32_limits(source.threshold[cuts]), source.missing_go_to_left[cuts] == 0
     )
-    return builder.build(_leaves(source, source_nodes[source.children_left[source_nodes] < 0], classify))
+    leaves = _leaves(source, source_nodes[source.children_left[source_nodes] < 0], settings, classify)
+    return builder.build(leaves, _optima(source, source_nodes) if settings.keeps_optima else NO_OPTIMA)
 
 
-def _leaves(source: Any, nodes: Array, classify: bool) -> Leaves:
-    """What these leaves of one of scikit-learn's trees saw and predict."""
+def _optima(source: Any, nodes: Array) -> Array:
+    """By node and target, the answer and the mean loss that scikit-learn recorded."""
+    optima = np.empty((len(nodes), source.n_outputs), OPTIMUM)
+    optima["centre"] = source.value[nodes, :, 0]
+    optima["impurity"] = np.maximum(source.impurity[nodes, None], 0)  # rounding may leave it just under
+    return optima
+
+
+def _leaves(source: Any, nodes: Array, settings: Settings, classify: bool) -> Leaves:
+    """What these leaves of one of scikit-learn's trees saw and predict.
+
+    Only squared error records a deviation, and a median or a value that a constraint moved is not the mean. A leaf's
+    value then stands in for its mean, and 0 for its deviation. `Model.knows_moments` keeps them from being shown.
+    """
     values = source.value[nodes, 0]
     shares = values if classify else np.ones_like(values)
     weights = shares * source.weighted_n_node_samples[nodes, None]
@@ -133,7 +156,7 @@ def _leaves(source: Any, nodes: Array, classify: bool) -> Leaves:
     rows = np.diff(np.rint(np.cumsum(shares, axis=1) * source.n_node_samples[nodes, None]), prepend=0)
     if classify:
         return Leaves(rows, weights, values, np.empty((0, 2)))
-    deviations = np.sqrt(np.maximum(source.impurity[nodes], 0))
+    deviations = np.zeros(len(nodes)) if settings.keeps_optima else np.sqrt(np.maximum(source.impurity[nodes], 0))
     return Leaves(rows, weights, values, np.column_stack([values[:, 0], deviations]))
 
 

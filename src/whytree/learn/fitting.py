@@ -14,8 +14,9 @@ from whytree.features.choosing import with_all_words, with_features
 from whytree.features.coding import encode, with_bins_by_row
 from whytree.kernels.layout import PackedTrees
 from whytree.learn.bagging import validation_sample
+from whytree.learn.draws import Draws
 from whytree.learn.feature_choice import with_features_chosen
-from whytree.learn.forest import later_forest, learn_forest, mean_votes
+from whytree.learn.forest import KeptTrees, later_forest, learn_forest, mean_votes
 from whytree.learn.growing import TrainingContext, cancellation
 from whytree.learn.intervals import MIN_JUDGED_ROWS, measured_intervals
 from whytree.learn.outliers import capped, far_out_note, far_out_rows
@@ -60,9 +61,10 @@ class Fit(NamedTuple):
     held_out: Array | None  # by row, its out-of-bag or cross-validated prediction; NaN if it has none
     sizes: dict[int, Score]  # for a pruned tree that was to be scored: how it would do with other numbers of leaves
     judged: Judged | None = None  # what the model's score comes from
+    draws: tuple[Draws, ...] = ()  # of a forest's trees
 
 
-class _Learned(NamedTuple):
+class Learned(NamedTuple):
     """A model before it is given its scores."""
 
     model: Model
@@ -138,11 +140,24 @@ def fit(
     """
     with training_context(frame, target, settings, threads) as (context, rows):
         context = with_outliers_capped(prepare(context))
-        learned = _learned(context, scored)
+        learned = learned_model(with_features_chosen(context), scored)
+    fitted = finished_fit(learned, context, rows, frame, target)
+    return fitted._replace(draws=(draws_in(context, rows),)) if settings.forest else fitted
+
+
+def draws_in(context: TrainingContext, rows: Array | None, first_tree: int = 0) -> Draws:
+    """How a forest's trees, from this one on, draw from the context's table, which is these rows of the user's."""
+    trees = range(first_tree, context.settings.n_estimators)
+    return Draws(trees, context.settings, context.coded.fingerprint, context.rows, context.target.groups, rows)
+
+
+def finished_fit(
+    learned: Learned, context: TrainingContext, rows: Array | None, given: Frame | Table, target: Target
+) -> Fit:
+    """The fit with its scores, and with a prediction for every row that was `given`. It learned from these `rows`."""
     if rows is None:
         return _with_scores(learned, context.target)
-
-    held_out = [_for_every_row(each, rows, learned.model, frame, threads) for each in learned.held_out]
+    held_out = [_for_every_row(each, rows, learned.model, given, context.threads) for each in learned.held_out]
     answers = target.values.copy()
     answers[rows] = context.target.values
     return _with_scores(learned._replace(held_out=held_out), replace(target, values=answers))
@@ -166,7 +181,7 @@ def _for_every_row(held_out: HeldOut, rows: Array, model: Model, frame: Frame | 
 
 def fit_in_context(context: TrainingContext, scored: bool) -> Fit:
     """`fit`, for a table that is already coded."""
-    return _with_scores(_learned(context, scored), context.target)
+    return _with_scores(learned_model(with_features_chosen(context), scored), context.target)
 
 
 def unfinished_fit(context: TrainingContext, scored: bool) -> Fit:
@@ -235,16 +250,16 @@ def _without_copies(rows: Array, answers: Array) -> Array:
     return np.repeat(firsts, np.where(counts > _MAX_COPIES, counts, 1))
 
 
-def _learned(context: TrainingContext, scored: bool) -> _Learned:
-    context = with_features_chosen(context)
-    learned = _unfinished(context, scored)
+def learned_model(context: TrainingContext, scored: bool, kept: KeptTrees | None = None) -> Learned:
+    """A finished model, once its features are chosen. A forest starts with any trees that are `kept`."""
+    learned = _unfinished(context, scored, kept)
     model = finished(learned.model, context.coded.table, context.coded.unasked)
     if model.outcome.classes is None:
         model = replace(model, intervals=_intervals(model, learned, context))
     return learned._replace(model=model)
 
 
-def _intervals(model: Model, learned: _Learned, context: TrainingContext) -> Deferred[Intervals | None]:
+def _intervals(model: Model, learned: Learned, context: TrainingContext) -> Deferred[Intervals | None]:
     """A model's intervals, from the rows on which it was validated."""
     if model.outcome.classes is not None:
         return NO_INTERVALS
@@ -272,22 +287,24 @@ def _intervals_of_a_refit(table: Table, target: Target, settings: Settings) -> I
     return noted(fit, table, target, replace(settings, bootstrap=True), 1, True).result.model.intervals.get()
 
 
-def _unfinished(context: TrainingContext, scored: bool) -> _Learned:
+def _unfinished(context: TrainingContext, scored: bool, kept: KeptTrees | None = None) -> Learned:
     # Rows that have a date but are not in its order are scored on later rows as well.
     timeline = context.timeline
     second = _later_rows(context, timeline) if timeline is not None and not timeline.is_followed else None
-    return _learned_forest(context, second) if context.settings.forest else _learned_tree(context, scored, second)
+    if context.settings.forest:
+        return _learned_forest(context, second, kept)
+    return _learned_tree(context, scored, second)
 
 
-def _learned_tree(context: TrainingContext, scored: bool, second: Validation | None) -> _Learned:
+def _learned_tree(context: TrainingContext, scored: bool, second: Validation | None) -> Learned:
     tree = learn_tree(context, scored, second)
-    return _Learned(_model(context, (tree.packed,), tree.chosen), tree.held_out, tree.sizes, tree.judges)
+    return Learned(_model(context, (tree.packed,), tree.chosen), tree.held_out, tree.sizes, tree.judges)
 
 
-def _learned_forest(context: TrainingContext, second: Validation | None) -> _Learned:
+def _learned_forest(context: TrainingContext, second: Validation | None, kept: KeptTrees | None) -> Learned:
     settings = context.settings
     scores_out_of_bag = settings.oob_score or (second is not None and settings.bootstrap)
-    forest = learn_forest(context, scores_out_of_bag)
+    forest = learn_forest(context, scores_out_of_bag, kept)
     model = _model(context, forest.packs, forest.chosen, forest.calibration)
 
     held_out = []
@@ -299,8 +316,8 @@ def _learned_forest(context: TrainingContext, second: Validation | None) -> _Lea
     if scores_out_of_bag and second is not None:
         held_out.append(HeldOut("later rows", later_forest(context.using(**forest.chosen), second).predictions))
     if (later := forest.later) is not None:
-        return _Learned(model, held_out, {}, judges=lambda: later.judges)
-    return _Learned(model, held_out, {}, drawn=forest.drawn if settings.bootstrap else None)
+        return Learned(model, held_out, {}, judges=lambda: later.judges)
+    return Learned(model, held_out, {}, drawn=forest.drawn if settings.bootstrap else None)
 
 
 def _model(
@@ -314,7 +331,7 @@ def _model(
     return Model(schema, context.target.outcome, packs, context.settings, chosen, training, calibration=calibration)
 
 
-def _with_scores(learned: _Learned, target: Target) -> Fit:
+def _with_scores(learned: Learned, target: Target) -> Fit:
     """The fit, whose model has the scores of its held-out predictions."""
     model = learned.model
     scores = []

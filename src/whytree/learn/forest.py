@@ -1,6 +1,7 @@
 """Learn a forest: choose its settings, grow it, and calibrate its votes."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from whytree.learn.bagging import ValidationSample, grow_batches, mean_of, train
 from whytree.learn.calibrating import calibration_for
 from whytree.learn.growing import Grown, TrainingContext, seeds_for, task_for
 from whytree.learn.trials import trial_rows
-from whytree.learn.tuning import can_tune, starting_candidate, tune
+from whytree.learn.tuning import Candidate, can_tune, starting_candidate, tune
 from whytree.learn.validation import Judges, Pair, Validation, is_learnable, out_of_bag
 from whytree.memory import need_memory
 from whytree.model.calibration import Calibration
@@ -44,6 +45,16 @@ class LaterForest(NamedTuple):
     power: float | None = None  # of the calibration that fits them
 
 
+class KeptTrees(NamedTuple):
+    """The trees of an earlier fit, with which a forest starts."""
+
+    packs: tuple[PackedTrees, ...]
+    n_trees: int
+    chosen: dict[str, int | float | str]  # what that fit chose, for the settings that are still left open
+    barred: Callable[[], Array]  # gives, by tree, a bit for each row that it may have learned from
+    n_voters: int  # those that are known to have left some of the rows out
+
+
 @dataclass(frozen=True, eq=False)
 class Forest:
     """A learned forest's trees, and what was chosen and fitted along with them."""
@@ -55,33 +66,56 @@ class Forest:
     later: LaterForest | None  # if the rows are in time
 
 
-def learn_forest(context: TrainingContext, needs_drawn: bool) -> Forest:
+def learn_forest(context: TrainingContext, needs_drawn: bool, kept: KeptTrees | None = None) -> Forest:
+    """A forest, which starts with any trees that are `kept`. Only a forest with none chooses its settings."""
     n_trees = context.settings.n_estimators
     need_memory(n_trees * _MIN_TREE_BYTES, counted(n_trees, "tree"), "ask for fewer")
 
+    n_voters = n_trees if kept is None else n_trees - kept.n_trees + kept.n_voters
+    calibrates = context.using(n_estimators=n_voters).calibrates if n_voters < n_trees else context.calibrates
     # Out-of-bag rows calibrate a class's votes, and give a number its ranges.
-    needs_drawn |= context.calibrates or (context.settings.bootstrap and context.target.outcome.classes is None)
-    chosen = starting_candidate(context)
-    grown: list[Grown] = []
-    sample = None
-    if can_tune(context):
-        samples = trial_rows(context, context.later or out_of_bag(context.rows))
-        chosen, grown = tune(context, samples)
-        sample = None if context.later else samples[0].judged
-    context = context.using(**chosen._asdict())
+    needs_drawn |= calibrates or (context.settings.bootstrap and context.target.outcome.classes is None)
+    start = _tuned_start(context) if kept is None else _kept_start(context, kept, needs_drawn)
+    context = context.using(**start.chosen._asdict())
     later = None if context.later is None else later_forest(context, context.later)
 
-    n_kept = sum(len(batch.packed.starts) - 1 for batch in grown)  # those of the winning trial
-    seeds = seeds_for(context.settings, n_trees)[n_kept:]
-    grown += _grow_trees(context, task_for(context, until_pure=False), seeds, needs_drawn)
-    packs = tuple(batch.packed for batch in grown)
-    drawn = np.concatenate([batch.drawn for batch in grown])
+    n_grown = sum(len(packed.starts) - 1 for packed in start.packs)
+    seeds = seeds_for(context.settings, n_trees)[n_grown:]
+    grown = _grow_trees(context, task_for(context, until_pure=False), seeds, needs_drawn)
+    packs = (*start.packs, *(batch.packed for batch in grown))
+    drawn = np.concatenate([*start.drawn, *(batch.drawn for batch in grown)])
 
     calibration = None
-    if context.calibrates:
-        sample = sample or validation_sample(context, np.arange(context.rows))
+    if calibrates:
+        sample = start.sample or validation_sample(context, np.arange(context.rows))
         calibration = _calibration(context, Judges(packs, drawn), sample, None if later is None else later.power)
-    return Forest(packs, drawn, chosen.as_settings(), calibration, later)
+    return Forest(packs, drawn, start.chosen.as_settings(), calibration, later)
+
+
+class _Start(NamedTuple):
+    """A forest's settings, and the trees that it has before any are grown with them."""
+
+    chosen: Candidate
+    packs: list[PackedTrees]
+    drawn: list[Array]  # as in `Forest`, for one or more of the packs at a time
+    sample: ValidationSample | None = None  # from all of the rows, if one was taken
+
+
+def _tuned_start(context: TrainingContext) -> _Start:
+    """The settings that did best on trial, and that trial's trees if they can be the forest's first."""
+    if not can_tune(context):
+        return _Start(starting_candidate(context), [], [])
+    samples = trial_rows(context, context.later or out_of_bag(context.rows))
+    chosen, grown = tune(context, samples)
+    sample = None if context.later else samples[0].judged
+    return _Start(chosen, [batch.packed for batch in grown], [batch.drawn for batch in grown], sample)
+
+
+def _kept_start(context: TrainingContext, kept: KeptTrees, needs_drawn: bool) -> _Start:
+    context = context.using(**kept.chosen)
+    chosen = starting_candidate(context)._replace(word_share=context.settings.word_share)
+    drawn = kept.barred() if needs_drawn else np.empty((0, math.ceil(context.rows / 8)), np.uint8)
+    return _Start(chosen, list(kept.packs), [drawn])
 
 
 def _grow_trees(context: TrainingContext, task: Task, seeds: Array, needs_drawn: bool) -> list[Grown]:

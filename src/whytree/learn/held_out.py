@@ -10,12 +10,10 @@ from whytree.arrays import Array
 from whytree.errors import WhytreeError, listed, quoted
 from whytree.features.coding import encode
 from whytree.features.copies import copies_in, with_copies
-from whytree.kernels.compiler.lanes import LANES
-from whytree.kernels.grow.random_draws import draw_again
 from whytree.learn.bagging import mean_of
+from whytree.learn.draws import presumed_draws
 from whytree.learn.fitting import outlier_rows, training_context, with_time
 from whytree.learn.forest import judges_of_later_rows, learn_forest
-from whytree.learn.growing import sampler_for, seeds_for
 from whytree.learn.outliers import capped
 from whytree.learn.tree import learn_tree
 from whytree.learn.validation import Judges, Source
@@ -23,13 +21,8 @@ from whytree.model.decision import carried_over
 from whytree.model.model import Model
 from whytree.model.prediction import Walker
 from whytree.model.scores import Judged
-from whytree.model.tree import Tree, pack_trees
 from whytree.table.table import Table
 from whytree.table.target import Target
-
-# So many trees are checked against the table's order. Two rows that changed places go unnoticed only if every one of
-# these drew both or neither, and each check costs a walk of the whole table.
-_TREES_CHECKED = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,28 +107,12 @@ def _no_rows(n_trees: int, n_rows: int) -> Array:
 def replayed_draws(model: Model, table: Table, groups: Array | None) -> Array | None:
     """By tree, a bit for each row of the training table that it drew, found by repeating the draws from its seed.
 
-    It is None if the model drew no samples, or if the table is now in another order.
+    It is None if the trees drew no samples or did not all draw alike, or if the table is now in another order.
     """
-    bag = sampler_for(model.settings, table.rows, groups)
-    if not bag.draws:
+    if not (model.settings.forest and model.settings.bootstrap) or table.rows != model.training.rows:
         return None
-    counts = np.empty(table.rows + LANES, np.int32)  # padded, since the kernel stores whole lanes
-    drawn = _no_rows(len(model.trees), table.rows)
-    seeds = seeds_for(model.settings, len(model.trees))
-    checked = model.trees[:_TREES_CHECKED]
-    leaves = Walker([pack_trees(checked)], model.outcome.width, model.features).leaves(table, 1)
-    for number, (tree, seed) in enumerate(zip(model.trees, seeds, strict=True)):
-        draw_again(bag, seed, counts)
-        is_drawn = counts[: table.rows] > 0
-        if number < len(checked) and not _fill_its_leaves(tree, leaves[is_drawn, number]):
-            return None
-        drawn[number] = np.packbits(is_drawn, bitorder="little")
-    return drawn
-
-
-def _fill_its_leaves(tree: Tree, leaves: Array) -> bool:
-    """Whether rows that reach these leaves give each as many as it counted in training."""
-    return np.array_equal(np.bincount(leaves, minlength=len(tree)), tree.sizes * tree.is_leaf)
+    draws = presumed_draws(model, groups)
+    return draws.bits() if draws and draws.match_order(model.trees, table, model.features) else None
 
 
 def _learned_again(model: Model, table: Table, target: Target, threads: int) -> HeldOutEvaluator:

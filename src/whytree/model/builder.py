@@ -8,7 +8,7 @@ import numpy as np
 
 from whytree.arrays import Array
 from whytree.kernels import node_bits
-from whytree.kernels.layout import NODE
+from whytree.kernels.layout import NO_OPTIMA, NODE
 from whytree.model.spans import indices_in, leaf_spans, leaf_stats_where, make_leaves, starts_of
 from whytree.model.tree import Tree, pack_trees
 
@@ -46,11 +46,11 @@ class TreeBuilder:
         """Blanks take these splits' first branches, and all other values their second."""
         self._nodes["rule"][nodes] |= node_bits.IS_BLANK
 
-    def build(self, leaves: Leaves) -> Tree:
-        """The finished tree. Its `leaves` are in the order of their nodes."""
+    def build(self, leaves: Leaves, optima: Array = NO_OPTIMA) -> Tree:
+        """The finished tree. Its `leaves` are in the order of their nodes, and any `optima` are by node."""
         leaf_stats, sizes = leaf_stats_where(leaves.weights != 0, leaves.rows, leaves.weights, leaves.values)
         make_leaves(self._nodes, np.flatnonzero(self._nodes["rule"] & node_bits.LEAF), sizes)
-        return Tree(self._nodes, leaf_stats, leaves.moments, np.empty(0, np.int32), leaves.values.shape[1])
+        return Tree(self._nodes, leaf_stats, leaves.moments, np.empty(0, np.int32), leaves.values.shape[1], optima)
 
 
 class Graft(NamedTuple):
