@@ -95,7 +95,7 @@ def test_its_nodes_hold_what_their_rows_do(kind):
 
 
 def test_scikit_learns_printers_show_it_as_they_show_their_own():
-    X, y = [[0.0], [1.0], [4.0], [5.0]], ["a", "a", "b", "b"]
+    X, y = [[0.0], [1.0], [9.0], [10.0]], ["a", "a", "b", "b"]
     ours, theirs = (
         DecisionTreeClassifier().fit(X, y),
         sklearn.tree.DecisionTreeClassifier(criterion="entropy").fit(X, y),

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 import sklearn.ensemble
-from samples import WORDED, arrays, mixed, outputs
+from samples import arrays, mixed, orders, outputs
 
 import whytree
 from whytree import RandomForestClassifier, RandomForestRegressor, WhytreeError, WhytreeWarning
@@ -31,9 +31,10 @@ def grown_to(forest, n_trees, *data, **settings):
     return forest.set_params(warm_start=True, n_estimators=n_trees, **settings).fit(*data)
 
 
+@pytest.mark.filterwarnings("ignore:.*training never saw:whytree.WhytreeWarning")  # in the rows of no weight
 @pytest.mark.parametrize("is_saved", [False, True])
 @pytest.mark.parametrize("kind", [RandomForestClassifier, RandomForestRegressor])
-@pytest.mark.parametrize("table", [mixed, WORDED])
+@pytest.mark.parametrize("table", [mixed, orders])
 def test_it_equals_a_cold_fit(table, kind, is_saved, tmp_path):
     X, classes, amounts = table(240)
     weights = np.minimum(np.arange(240) % 9, 2)
@@ -53,13 +54,13 @@ def test_it_equals_a_cold_fit(table, kind, is_saved, tmp_path):
 
 
 def test_the_first_choices_stand_until_they_are_overruled():
-    X, y = numbers(600)
+    X, y = numbers(1500)
     forest = RandomForestRegressor(30).fit(X, y)
     chosen = forest.model_.chosen
     assert chosen["min_samples_leaf"] > 1 == RandomForestRegressor(40).fit(X, X[:, 0]).min_samples_leaf_
     assert grown_to(forest, 40, X, X[:, 0]).model_.chosen == chosen
-    grown_to(forest, 41, X, y, min_samples_leaf=200)
-    assert forest.min_samples_leaf_ == 200 and forest[40].get_n_leaves() == 1 < forest[39].get_n_leaves()
+    grown_to(forest, 41, X, y, min_samples_leaf=700)
+    assert forest.min_samples_leaf_ == 700 and forest[40].get_n_leaves() == 1 < forest[39].get_n_leaves()
 
 
 @pytest.mark.filterwarnings("ignore:.*training never saw:whytree.WhytreeWarning")
@@ -78,10 +79,10 @@ def test_another_tables_categories_are_learned_and_old_answers_stay(n_old, tmp_p
 
 
 def test_another_tables_words_and_dates_leave_old_answers_alone(tmp_path):
-    X, y, _ = WORDED(300)
+    X, y, _ = orders(300)
     forest = RandomForestClassifier(4, **FIXED).fit(X, y)
     before = forest.apply(X)
-    other, answers, _ = WORDED(60, 1)
+    other, answers, _ = orders(60, 1)
     forest = reloaded(grown_to(forest, 8, other[:, ::-1], answers), tmp_path)
     assert (forest.apply(X)[:, :4] == before).all()
 

@@ -57,7 +57,7 @@ class Draws:
     def match_sizes(self, forest: Sequence[Tree]) -> bool:
         """Whether each tree holds as many rows as these draws would give it. Other draws seldom would."""
         pairs = zip(self.trees, self.counts(), strict=True)
-        return all(forest[number].leaf_stats["rows"].sum() == np.count_nonzero(counts) for number, counts in pairs)
+        return all(_rows_in(forest[number]) == np.count_nonzero(counts) for number, counts in pairs)
 
     def match_order(self, forest: Sequence[Tree], table: Table, features: Features) -> bool:
         """Whether these draws from this table give each leaf of the first few trees the rows that it counted."""
@@ -83,6 +83,11 @@ def presumed_draws(model: Model, groups: Array | None) -> Draws | None:
     """A forest's draws, if all of its trees drew as its settings say, from rows in these groups."""
     draws = Draws(range(len(model.trees)), model.settings, model.training.fingerprint, model.training.rows, groups)
     return draws if not model.is_imported and draws.match_sizes(model.trees) else None
+
+
+def _rows_in(tree: Tree) -> int:
+    """The size of a tree's root, without summing every other node."""
+    return int(tree.leaf_stats["rows"].sum()) // tree.n_targets
 
 
 def _fill_its_leaves(tree: Tree, leaves: Array, counts: Array) -> bool:
