@@ -10,6 +10,7 @@ import pytest
 import shap
 import sklearn.ensemble
 import sklearn.tree
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from samples import ESTIMATORS, fitted, mixed, outputs
 from sklearn.inspection import partial_dependence
@@ -103,7 +104,9 @@ def test_scikit_learns_printers_show_it_as_they_show_their_own():
     for show in (
         sklearn.tree.export_text,
         sklearn.tree.export_graphviz,
-        lambda model: [box.get_text() for box in sklearn.tree.plot_tree(model, ax=Figure().add_subplot())],
+        lambda model: [
+            box.get_text() for box in sklearn.tree.plot_tree(model, ax=FigureCanvasAgg(Figure()).figure.add_subplot())
+        ],
     ):
         assert show(ours) == show(ours.to_sklearn()) == show(theirs)
 
@@ -147,6 +150,13 @@ def test_what_the_layout_cannot_hold_is_refused(values, message):
     for each in (model, RandomForestClassifier(2, bootstrap=False, time=None).fit(X, [0, 1, 1])):
         with pytest.raises(WhytreeError, match=f"{message}.*use to_text"):
             each.to_sklearn()
+
+
+def test_a_few_values_that_float32_merges_are_noted():
+    X = np.append(np.arange(200.0), 99 + 1e-9)[:, None]
+    model = DecisionTreeClassifier(prune=False).fit(X, X[:, 0] > 99)
+    with pytest.warns(whytree.WhytreeWarning, match="a few rows may reach other leaves"):
+        assert (model.to_sklearn().predict(X) != model.predict(X)).sum() == 1
 
 
 def test_answers_that_its_tools_would_misread_are_refused():

@@ -57,8 +57,9 @@ def test_the_first_choices_stand_until_they_are_overruled():
     X, y = numbers(1500)
     forest = RandomForestRegressor(30).fit(X, y)
     chosen = forest.model_.chosen
-    assert chosen["min_samples_leaf"] > 1 == RandomForestRegressor(40).fit(X, X[:, 0]).min_samples_leaf_
-    assert grown_to(forest, 40, X, X[:, 0]).model_.chosen == chosen
+    product = X.prod(axis=1)
+    assert RandomForestRegressor(40).fit(X, product).model_.chosen != chosen
+    assert grown_to(forest, 40, X, product).model_.chosen == chosen
     grown_to(forest, 41, X, y, min_samples_leaf=700)
     assert forest.min_samples_leaf_ == 700 and forest[40].get_n_leaves() == 1 < forest[39].get_n_leaves()
 

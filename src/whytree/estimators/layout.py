@@ -5,16 +5,18 @@ from sklearn.tree._tree import NODE_DTYPE, TREE_LEAF, TREE_UNDEFINED
 from sklearn.tree._tree import Tree as SklearnTree
 
 from whytree.arrays import Array
-from whytree.errors import WhytreeError, quoted
+from whytree.errors import WhytreeError, quoted, warn
 from whytree.model.cuts import Cuts, cuts_of
 from whytree.model.model import Model
 from whytree.model.monotonic import directions_of
 from whytree.model.tree import Tree
 from whytree.table.schema import Kind
 
-# scikit-learn rounds its input to float32. A tree is refused if that would send this share of its rows another way.
-# Any large table has a few neighbouring values that float32 merges, and refusing for those would help nobody.
-_MAX_MISROUTED = 1e-3
+# scikit-learn rounds its input to float32, which may send some of a tree's rows another way. Any large table has a few
+# neighbouring values that float32 merges, so a small share is let pass, a larger one is noted, and this is refused.
+_NOTED_SHARE = 1e-3
+_REFUSED_SHARE = 0.02
+_ROUNDING = 1e-6  # the most that a division can leave on a whole number of float32's nine digits
 
 _ALTERNATIVES = (
     "use to_text(), to_svg(), to_dot(), rules() or explain(X), and shap_values(X) in place of shap.TreeExplainer"
@@ -48,8 +50,9 @@ class Layout:
         splits = np.flatnonzero(~tree.is_leaf)
         columns = tree.features[splits]
         self._check_features(columns)
-        cuts = Cuts(*(by_node[splits] for by_node in cuts_of(tree)))
-        self._check_precision(cuts.thresholds, columns, tree.sizes[splits] / tree.sizes[0], int(tree.sizes[0]))
+        by_node = cuts_of(tree)
+        self._check_precision(tree, by_node.thresholds)
+        cuts = Cuts(*(array[splits] for array in by_node))
 
         nodes = np.zeros(len(tree), NODE_DTYPE)
         nodes["left_child"] = nodes["right_child"] = TREE_LEAF
@@ -78,24 +81,21 @@ class Layout:
             f"{quoted(column.name)}; {_ALTERNATIVES}, or encode the column as numbers and fit again"
         )
 
-    def _check_precision(self, thresholds: Array, columns: Array, shares: Array, n_rows: int) -> None:
-        """Refuse splits between values that float32 cannot tell apart. Each has its share of the tree's rows."""
+    def _check_precision(self, tree: Tree, thresholds: Array) -> None:
+        """Note or refuse splits between values that float32 cannot tell apart. The thresholds are by node."""
         ranges = self._model.training.ranges
-        is_rounded = ~ranges["single"][columns] & ~np.isnan(thresholds)
-        thresholds, columns, shares = thresholds[is_rounded], columns[is_rounded], shares[is_rounded]
-        with np.errstate(all="ignore"):
-            spacings = np.abs(np.spacing(thresholds.astype(np.float32))).astype(np.float64)  # NaN if out of its range
-            blurs = np.nan_to_num(spacings / (ranges["high"] - ranges["low"])[columns], nan=1).clip(max=1)
-            # A threshold is the roundest number in its gap, so one with digits past float32's has a gap as narrow.
-            steps = thresholds / 10 ** np.floor(np.log10(spacings))
-            is_narrow = (thresholds != 0) & ~np.isclose(steps, np.rint(steps), rtol=0, atol=1e-6)
-        misrouted = np.where(is_narrow | (blurs == 1), np.maximum(shares * blurs, 1 / n_rows), 0)
-        if misrouted.sum() >= _MAX_MISROUTED:
-            name = quoted(self._model.schema.names[columns[misrouted.argmax()]])
-            raise LayoutError(
-                f"scikit-learn rounds its input to float32, which cannot tell apart the values at which this model "
-                f"splits {name}; {_ALTERNATIVES}, or fit it to the column as float32"
-            )
+        splits = np.flatnonzero(~np.isnan(thresholds) & ~ranges["single"][tree.features])
+        columns = tree.features[splits]
+        half_ranges = ranges["high"][columns] / 2 - ranges["low"][columns] / 2  # halved, so as to stay in range
+        shares = _misrouted_rows(thresholds[splits], half_ranges, tree.sizes[splits]) / tree.sizes[0]
+        if shares.sum() < _NOTED_SHARE:
+            return
+        name = quoted(self._model.schema.names[np.bincount(columns, shares).argmax()])
+        why = f"scikit-learn rounds its input to float32, which cannot tell apart some of the values in {name}"
+        cure = "fit to the column as float32"
+        if shares.sum() >= _REFUSED_SHARE:
+            raise LayoutError(f"{why}; {_ALTERNATIVES}, or {cure}")
+        warn(f"{why}, so a few rows may reach other leaves there than here; for the same answers, {cure}")
 
     def _for_float32(self, thresholds: Array, columns: Array) -> Array:
         """Thresholds that a value is still at most once it is rounded to float32, as 0.1 is not at most 0.1.
@@ -104,6 +104,17 @@ class Layout:
         """
         raised = np.maximum(thresholds, thresholds.astype(np.float32))
         return np.where(self._model.training.ranges["single"][columns], thresholds, raised)
+
+
+def _misrouted_rows(thresholds: Array, half_ranges: Array, sizes: Array) -> Array:
+    """About how many of each split's rows cross its threshold when they are rounded to float32."""
+    with np.errstate(all="ignore"):
+        spacings = np.abs(np.spacing(thresholds.astype(np.float32))).astype(np.float64)  # NaN beyond its range
+        blurs = np.fmin(spacings / half_ranges / 2, 1)  # the share of the column's range that one float32 covers
+        # A threshold is the roundest number in its gap, so one with digits past float32's has a gap as narrow.
+        steps = thresholds / 10 ** np.floor(np.log10(spacings))
+        is_narrow = np.abs(steps - np.rint(steps)) > _ROUNDING
+    return np.where(is_narrow | (blurs == 1), np.maximum(sizes * blurs, 1), 0)
 
 
 def _values_within_leaves(tree: Tree) -> Array:
