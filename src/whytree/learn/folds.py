@@ -13,7 +13,6 @@ from whytree.learn.validation import Pair, is_learnable
 from whytree.model.objective import Loss
 from whytree.model.prediction import Walker
 from whytree.model.tree import Tree, pack_trees
-from whytree.table.table import Table
 from whytree.table.target import Target
 from whytree.threads import spans
 
@@ -73,9 +72,8 @@ def leaves_of(tree: Tree, coded: Coded, rows: Array) -> Array:
     table = coded.table
     walker = Walker([pack_trees([tree])], tree.width, coded.features)
     leaves = []
-    for span in spans(len(rows), _BLOCK_CELLS // len(table.schema)):
-        values = table.by_row(rows[span.start : span.stop])
-        leaves.append(walker.leaves(Table(table.schema, len(values), values), 1)[:, 0])
+    for span in spans(len(rows), _BLOCK_CELLS // table.row_size):
+        leaves.append(walker.leaves(table.excerpt(rows[span.start : span.stop]), 1)[:, 0])
     return np.concatenate(leaves)
 
 

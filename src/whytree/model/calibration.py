@@ -22,3 +22,16 @@ class Calibration:
         np.exp(odds, out=odds)
         odds *= self.scales
         return np.divide(odds, odds.sum(axis=1, keepdims=True), out=odds)
+
+
+@dataclass(frozen=True)
+class JointCalibration:
+    """A calibration for each of several targets, whose classes lie side by side."""
+
+    parts: tuple[Calibration | None, ...]  # None for one whose votes are left as they are
+    spans: tuple[slice, ...]
+
+    def apply(self, votes: Array) -> Array:
+        """The probabilities for these mean votes, by row and class."""
+        by_target = zip(self.parts, self.spans, strict=True)
+        return np.hstack([votes[:, span] if part is None else part.apply(votes[:, span]) for part, span in by_target])

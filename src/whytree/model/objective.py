@@ -37,9 +37,15 @@ class Loss:
 
     name: str  # of its mean, for people
     key: str  # and for programs
+    heading: str  # and in a table
     of_rows: Callable[[Array, Array], Array]  # from the true numbers and the predicted ones
     best_guess: Callable[[Array, Array | None], Array]  # the one answer with the least loss, from numbers and weights
     guess_name: str
+
+    def mean(self, truth: Array, predicted: Array, weights: Array | None) -> float:
+        losses = self.of_rows(truth, predicted)
+        unit = losses.max() or 1.0  # keeps the sum in range
+        return float(np.average(losses / unit, weights=weights) * unit)
 
 
 @dataclass(frozen=True)
@@ -67,8 +73,10 @@ class Objective:
         return self.kernel_loss == kernel.POISSON
 
 
-ABSOLUTE_ERROR = Loss("mean absolute error", "mae", absolute_errors, weighted_median, "median")
-POISSON_DEVIANCE = Loss("mean Poisson deviance", "poisson_deviance", poisson_deviances, weighted_mean, "mean")
+ABSOLUTE_ERROR = Loss("mean absolute error", "mae", "MAE", absolute_errors, weighted_median, "median")
+POISSON_DEVIANCE = Loss(
+    "mean Poisson deviance", "poisson_deviance", "deviance", poisson_deviances, weighted_mean, "mean"
+)
 
 OBJECTIVES = {
     "entropy": Objective(kernel.CLASSES, entropy=True),

@@ -1,12 +1,13 @@
 """How well predictions match the truth, beside always guessing the same answer."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from whytree.arrays import Array
+from whytree.model.objective import Loss
 from whytree.model.ranking import ranking_of
 from whytree.table.target import Target
 
@@ -47,6 +48,14 @@ class RareClass:
 
 
 @dataclass(frozen=True)
+class ChosenLoss:
+    """The mean of the loss that a model of numbers was asked to minimise, if that is not squared error."""
+
+    value: float
+    baseline: float  # the same for always giving the one best answer
+
+
+@dataclass(frozen=True)
 class Score:
     """How well a model did on some rows, beside a baseline that ignores the columns."""
 
@@ -58,6 +67,8 @@ class Score:
     baseline_loss: float
     time: str | None = None  # if it comes from later rows, the column by which they are later
     rare: RareClass | None = None
+    chosen_loss: ChosenLoss | None = None
+    parts: tuple["Score", ...] = ()  # if there are several targets, each one's
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,19 +105,24 @@ def confusion_of(given: Array, target: Target) -> Confusion:
     return Confusion(target.outcome.class_names, counts, weights)
 
 
-def score_of(predictions: Array, target: Target, source: str, given: Array | None = None) -> Score:
+def score_of(
+    predictions: Array, target: Target, source: str, given: Array | None = None, loss: Loss | None = None
+) -> Score:
     """The score of `predictions`, which has a row of class probabilities, or of one number, for each true answer.
 
-    Accuracy is that of the classes that were `given`, or else of the likeliest.
+    Accuracy is that of the classes that were `given`, or else of the likeliest. Numbers are also scored by any `loss`.
     """
+    if target.outcome.parts:
+        return _joint_score(predictions, target, source, loss)
     if target.outcome.classes is None:
-        return _regression_score(predictions, target, source)
+        score = _regression_score(predictions, target, source)
+        return score if loss is None else replace(score, chosen_loss=_chosen_loss(predictions, target, loss))
     return _classification_score(predictions, target, source, predictions.argmax(axis=1) if given is None else given)
 
 
 def rare_class_in(predictions: Array, target: Target) -> RareClass | None:
     """If one class has nearly all of the rows, how well the largest of the others is ranked. No weight may be 0."""
-    if target.outcome.classes is None or predictions.shape[1] < 2:
+    if target.outcome.classes is None or target.outcome.parts or predictions.shape[1] < 2:
         return None
     sizes = np.bincount(target.values, target.weights, predictions.shape[1])
     if sizes.max() <= _DOMINANT_SHARE * sizes.sum():
@@ -126,13 +142,6 @@ def log_loss(predictions: Array, target: Target) -> float:
     return float(np.average(-np.log(probabilities), weights=target.weights)) + 0  # adding 0 turns -0.0 into 0.0
 
 
-def mean_absolute_error(predictions: Array, target: Target) -> float:
-    """How far the predicted numbers are from the true ones, on average."""
-    errors = np.abs(predictions[:, 0] - target.values)
-    unit = errors.max() or 1.0  # keeps the sum in range
-    return float(np.average(errors / unit, weights=target.weights) * unit)
-
-
 def differ(first: Score, second: Score, classify: bool) -> bool:
     """Whether two scores are further apart than would matter, and than so few rows would explain."""
     n_rows = min(first.rows, second.rows)
@@ -149,14 +158,39 @@ def scored_rows(held_out: Array, target: Target) -> Array:
     return was_held_out if target.weights is None else was_held_out & (target.weights > 0)
 
 
-def held_out_score(predictions: Array, target: Target, source: str) -> Score | None:
+def held_out_score(predictions: Array, target: Target, source: str, loss: Loss | None = None) -> Score | None:
     """The score of the predictions that are not NaN, or None if all are."""
     predictions, target = Judged(predictions, target).scored()
     if not len(predictions):
         return None
-    score = score_of(predictions, target, source)
+    score = score_of(predictions, target, source, loss=loss)
     rare = rare_class_in(predictions, target) if score.baseline > _DOMINANT_SHARE else None
     return score if rare is None else replace(score, rare=rare)
+
+
+def _chosen_loss(predictions: Array, target: Target, loss: Loss) -> ChosenLoss:
+    guess = loss.best_guess(target.values, target.weights)
+    value = loss.mean(target.values, predictions[:, 0], target.weights)
+    return ChosenLoss(value, baseline=loss.mean(target.values, guess, target.weights))
+
+
+def _joint_score(predictions: Array, target: Target, source: str, loss: Loss | None) -> Score:
+    """For several targets, the means of their scores. But a row is accurate only if all of its classes are right."""
+    by_target = list(zip(target.parts(), target.outcome.spans, strict=True))
+    parts = tuple(score_of(predictions[:, span], part, source, loss=loss) for part, span in by_target)
+    figures = np.mean([(part.value, part.baseline, part.loss, part.baseline_loss) for part in parts], axis=0)
+    score = Score(source, len(predictions), *figures.tolist(), parts=parts)
+    if chosen := [astuple(part.chosen_loss) for part in parts if part.chosen_loss]:
+        return replace(score, chosen_loss=ChosenLoss(*np.mean(chosen, axis=0).tolist()))
+    if target.outcome.classes is None:
+        return score
+
+    is_right = np.all([predictions[:, span].argmax(axis=1) == part.values for part, span in by_target], axis=0)
+    _, combinations = np.unique(target.values, axis=0, return_inverse=True)
+    sizes = np.bincount(combinations, target.weights)
+    return replace(
+        score, value=float(np.average(is_right, weights=target.weights)), baseline=float(sizes.max() / sizes.sum())
+    )
 
 
 def _regression_score(predictions: Array, target: Target, source: str) -> Score:

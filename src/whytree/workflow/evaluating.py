@@ -9,6 +9,7 @@ from whytree.arrays import Array
 from whytree.errors import WhytreeError
 from whytree.learn.held_out import evaluator_for
 from whytree.model.model import Model
+from whytree.model.objective import ABSOLUTE_ERROR
 from whytree.model.ranking import Ranking, ranking_of
 from whytree.model.scores import (
     Confusion,
@@ -16,7 +17,6 @@ from whytree.model.scores import (
     Score,
     confusion_of,
     log_loss,
-    mean_absolute_error,
     rare_class_in,
     score_of,
 )
@@ -129,7 +129,9 @@ def evaluation_of(
         score = replace(score, time=model.time_column)
     evaluation = Evaluation(model, score, evaluator.rows_are, truth.weights is not None, {})
     if model.outcome.classes is None:
-        evaluation = replace(evaluation, figures={"mae": mean_absolute_error(predictions, target)})
+        evaluation = replace(
+            evaluation, figures={"mae": ABSOLUTE_ERROR.mean(target.values, predictions[:, 0], target.weights)}
+        )
     else:
         evaluation = _with_class_scores(evaluation, judged, costs or costs_of(model))
     if evaluator.rows_are != "new":
