@@ -2,11 +2,13 @@
 
 import pickle
 
+import dask.array
 import numpy as np
 import polars as pl
 import pytest
 import sklearn.ensemble
 from samples import arrays, mixed, orders, outputs
+from scipy.sparse import random_array
 
 import whytree
 from whytree import RandomForestClassifier, RandomForestRegressor, WhytreeError, WhytreeWarning
@@ -51,6 +53,15 @@ def test_it_equals_a_cold_fit(table, kind, is_saved, tmp_path):
     assert (outputs(first, X) == before).all()
     if kind is RandomForestRegressor:
         assert (warm.predict_interval(X) == cold.predict_interval(X)).all()
+
+
+def test_a_sparse_matrix_gives_what_a_cold_fit_does():
+    X = random_array((300, 4000), density=0.004, rng=0, format="csr")
+    y = X[:, :1000].sum(axis=1) > 2
+    cold = RandomForestClassifier(20, oob_score=True).fit(X, y)
+    warm = grown_to(RandomForestClassifier(8).fit(X, y), 20, X, y, oob_score=True)
+    assert arrays(warm) == arrays(cold) and warm.oob_score_ == cold.oob_score_
+    np.testing.assert_allclose(warm.to_sklearn().predict_proba(X), cold.predict_proba(X))
 
 
 def test_the_first_choices_stand_until_they_are_overruled():
@@ -153,6 +164,11 @@ def test_what_the_old_trees_cannot_be_part_of_is_refused(change, message):
     with pytest.raises(WhytreeError, match=message):
         forest.set_params(**{"warm_start": True, "n_estimators": 4} | change).fit(*numbers())
     assert len(forest) == 3
+
+
+def test_a_dask_table_is_refused():
+    with pytest.raises(WhytreeError, match="warm_start is not supported on a cluster"):
+        RandomForestRegressor(warm_start=True).fit(*map(dask.array.from_array, numbers()))
 
 
 def test_an_imported_forest_has_no_draws_to_go_on():

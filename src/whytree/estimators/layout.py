@@ -55,8 +55,8 @@ class Layout:
         cuts = Cuts(*(array[splits] for array in by_node))
 
         nodes = np.zeros(len(tree), NODE_DTYPE)
-        nodes["left_child"] = nodes["right_child"] = TREE_LEAF
-        nodes["feature"] = nodes["threshold"] = TREE_UNDEFINED
+        nodes[["left_child", "right_child"]] = TREE_LEAF
+        nodes[["feature", "threshold"]] = TREE_UNDEFINED
         # scikit-learn asks whether a value is blank with a threshold of infinity, so there the blanks go right.
         first_children = tree.first_children[splits]
         nodes["left_child"][splits] = first_children + cuts.asks_blank

@@ -67,8 +67,7 @@ class Draws:
 
     def joined(self, later: "Draws") -> "Draws | None":
         """These and the draws of the next trees from the same rows as one, or None if they were made another way."""
-        names = ("random_state", "bootstrap", "max_samples")
-        is_same_way = all(repr(getattr(self.settings, name)) == repr(getattr(later.settings, name)) for name in names)
+        is_same_way = _way_of(self.settings) == _way_of(later.settings)
         if is_same_way and self.trees.stop == later.trees.start and _are_equal(self.places, later.places):
             return replace(self, trees=range(self.trees.start, later.trees.stop))
         return None
@@ -83,6 +82,11 @@ def presumed_draws(model: Model, groups: Array | None) -> Draws | None:
     """A forest's draws, if all of its trees drew as its settings say, from rows in these groups."""
     draws = Draws(range(len(model.trees)), model.settings, model.training.fingerprint, model.training.rows, groups)
     return draws if not model.is_imported and draws.match_sizes(model.trees) else None
+
+
+def _way_of(settings: Settings) -> tuple[object, ...]:
+    """All in the settings that the draws depend on. A `max_samples` of 1 is a row, and one of 1.0 is all of them."""
+    return settings.random_state, settings.bootstrap, settings.max_samples, isinstance(settings.max_samples, float)
 
 
 def _rows_in(tree: Tree) -> int:

@@ -222,7 +222,8 @@ def outlier_rows(table: Table, target: Target, settings: Settings) -> Array:
 
 def _can_be_predicted(rows: Array, table: Table, target: Target, settings: Settings) -> bool:
     """Whether a model that has seen only some of these rows can pick out the rest from among ordinary ones."""
-    group = rows[_without_copies(table.by_row(rows), target.values[rows])]
+    far_out = table.excerpt(rows).without_empty_columns()
+    group = rows[_without_copies(far_out.by_row(range(far_out.rows)), target.values[rows])]
     if len(group) < 2:
         return False
     count = min(table.rows, max(_ORDINARY_ROWS, _ORDINARY_FOR_EACH * len(group)))

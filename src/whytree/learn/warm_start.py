@@ -62,15 +62,15 @@ def fit_further(
         new_draws = draws_in(context, rows, first_tree=len(widened.trees))
         known = earlier.draws or _presumed(old, new_draws)
         repeatable = [draws for draws in known if _can_be_repeated(draws, new_draws, widened, context)]
-        n_strangers = len(widened.trees) - sum(len(draws.trees) for draws in repeatable)
-        if n_strangers:
-            _tell_of_strangers(n_strangers, len(new_draws.trees), settings)
+        n_unrepeatable = len(widened.trees) - sum(len(draws.trees) for draws in repeatable)
+        if n_unrepeatable:
+            _tell_of_unrepeatable(n_unrepeatable, len(new_draws.trees), settings)
             if not new_draws.trees:
                 return None
         learned = learned_model(context, scored=False, kept=_kept_trees(widened, repeatable, context))
 
     training = replace(learned.model.training, conventions=old.training.conventions)
-    if n_strangers:
+    if n_unrepeatable:
         training = _of_both_tables(old, training)
     learned = learned._replace(model=replace(learned.model, training=training, fixed=old.fixed))
     fitted = finished_fit(learned, context, rows, table, target)
@@ -149,13 +149,14 @@ def _can_be_repeated(draws: Draws, new_draws: Draws, widened: Model, context: Tr
     return draws.share_rows_with(new_draws) and draws.match_order(widened.trees, coded.table, coded.features)
 
 
-def _tell_of_strangers(n_strangers: int, n_new: int, settings: Settings) -> None:
+def _tell_of_unrepeatable(n_unrepeatable: int, n_new: int, settings: Settings) -> None:
     """Say that some trees grew on other rows, where that bears on what was asked for."""
-    why = f"it is not known which of these rows {counted(n_strangers, 'old tree')} learned from"
+    why = f"it is not known which of these rows {counted(n_unrepeatable, 'old tree')} learned from"
     if not n_new:
         warn(f"{why}, so the forest is left as it was; to score it, give the same rows in the same order")
     elif settings.oob_score:
-        warn(f"{why}, so the out-of-bag score is that of the other {settings.n_estimators - n_strangers:,}")
+        n_others = settings.n_estimators - n_unrepeatable
+        warn(f"{why}, so the out-of-bag score is that of the other {n_others:,}")
 
 
 def _kept_trees(widened: Model, repeatable: Sequence[Draws], context: TrainingContext) -> KeptTrees:
