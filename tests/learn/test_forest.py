@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from samples import column, fitted, mixed
 
-from whytree import RandomForestClassifier, RandomForestRegressor
+from whytree import RandomForestClassifier, RandomForestRegressor, WhytreeWarning
 
 
 @pytest.mark.parametrize("voting", ["hard", "soft"])
@@ -33,7 +33,8 @@ def row_number_forest(rows, trees, weights=None, **settings):
 
 
 def test_out_of_bag_counts_only_rows_that_some_tree_left_out():
-    model = row_number_forest(203, 3, oob_score=True)
+    with pytest.warns(WhytreeWarning, match="no tree left out"):
+        model = row_number_forest(203, 3, oob_score=True)
     y = np.arange(203)
     left_out = drawn_rows(model, 203) == 0
     answers = np.array(
