@@ -232,6 +232,7 @@ def peak_bytes(client):
     client.unregister_worker_plugin("meter")
 
 
+@pytest.mark.filterwarnings("ignore:no tree left out:whytree.WhytreeWarning")  # by the small forest on one machine
 def test_a_table_larger_than_the_workers_is_sampled_across_all_partitions(client, peak_bytes, monkeypatch):
     """The workers claim less memory than they have, so that the table can be small, and are held to that claim."""
     memory = 75e6
