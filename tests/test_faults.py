@@ -57,8 +57,14 @@ def test_a_full_disk_leaves_the_old_file_whole_and_no_other(whytree, name):
     [
         ("RandomForestClassifier(10**9).fit([[0], [1]], [0, 1])", "1,000,000,000 trees would need"),
         ("RandomForestRegressor(10**5).fit(*[np.arange(1e5)[:, None]] * 2)", "100,000 trees of this size would need"),
-        ("DecisionTreeClassifier().fit(sparse.eye(500_000), np.arange(500_000) % 2)", "500,000 columns would need"),
-        ("DecisionTreeClassifier().fit(sparse.eye(20_000, 100_000), np.arange(20_000) % 2)", "a sparse table takes"),
+        (
+            "DecisionTreeClassifier().fit(np.broadcast_to(0.0, (500_000,) * 2), np.arange(500_000) % 2)",
+            "columns would need",
+        ),
+        (
+            "DecisionTreeClassifier().fit(sparse.eye(100_000) * np.nan, np.arange(100_000) % 2)",
+            "column that has blanks",
+        ),
     ],
 )
 def test_a_fit_that_cannot_fit_in_memory_is_refused(fit, message):

@@ -11,6 +11,7 @@ from whytree.kernels.compiler.intrinsics import (
     as_bits,
     as_float,
     at,
+    bit_count,
     bit_length,
     lowest_bit,
     nearest,
@@ -135,3 +136,13 @@ def test_a_reference_has_its_tuples_fields_and_none_stays_none():
     scale_by_reference(first, second, None)
     assert first.values.tolist() == [0.5, 0.5, 1]
     assert second.values.tolist() == [-4, 1]
+
+
+@kernel
+def count_bits(number):
+    return bit_count(number)
+
+
+def test_bits_are_counted_with_the_sign_among_them():
+    for number in [0, -1, -(1 << 63), *np.random.default_rng(0).integers(-(1 << 63), 1 << 63, size=50).tolist()]:
+        assert count_bits(number) == (number % (1 << 64)).bit_count()

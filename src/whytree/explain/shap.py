@@ -1,5 +1,6 @@
 """Exact path-dependent SHAP values."""
 
+import math
 from functools import cache
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -20,6 +21,7 @@ _JOB_WORK = 1 << 26  # nodes times rows in a job, so that progress is shown and 
 _JOB_CELLS = 1 << 21  # SHAP values, or features' values, that a job holds at once, which bounds its memory
 _PATH_CELLS = 1 << 24  # numbers in a job's Path, which bounds its memory for very deep trees
 _BYTES_A_VALUE = 8
+_EXACT_EXPONENT = 44  # an error of e to the minus this is a thousandth of a float64's rounding
 
 
 class _Plan:
@@ -74,8 +76,13 @@ def expected_values(model: Model) -> Array:
 
 @cache
 def _quadrature(degree: int) -> Quadrature:
-    """The Gauss-Legendre rule that integrates any polynomial below this degree exactly, from 0 to 1."""
-    points, weights = np.polynomial.legendre.leggauss(max(1, (degree + 1) // 2))
+    """A Gauss-Legendre rule that integrates a product of fewer factors than this from 0 to 1, exactly but for rounding.
+
+    Half as many points as the degree d suffice for any polynomial. Here each factor is at most cosh(s) on the Bernstein
+    ellipse of size eˢ, so n points leave an error of about exp(-2n² / d), and a very deep tree needs far fewer.
+    """
+    n_points = min((degree + 1) // 2, math.ceil(math.sqrt(_EXACT_EXPONENT * degree / 2)))
+    points, weights = np.polynomial.legendre.leggauss(max(1, n_points))
     return Quadrature((points + 1) / 2, weights / 2)
 
 

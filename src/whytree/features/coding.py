@@ -162,7 +162,7 @@ class Coded:
         styles = np.where(self.surveys["whole"], thresholds.WHOLE, thresholds.DECIMAL)
         styles[schema.is_kind(Kind.DATE)] = thresholds.DAYS
         styles[schema.is_kind(Kind.DATETIME)] = thresholds.MOMENTS
-        styles[[column.is_clock for column in schema.columns]] = thresholds.TIMES_OF_DAY
+        styles[schema.clock_columns] = thresholds.TIMES_OF_DAY
         return styles
 
     def _distinct(self, block: ColumnBlock) -> Array:

@@ -23,6 +23,7 @@ from whytree.table.schema import (
     Schema,
     in_order,
     is_unnamed_index,
+    number_column,
     spelled,
     unnamed_numbers,
 )
@@ -296,7 +297,7 @@ def _check_columns(frame: Frame) -> None:
 def _schema_of_numbers(frame: Frame) -> Schema:
     if frame.names is None:
         return unnamed_numbers(frame.width)
-    return Schema(tuple(Column(str(name)) for name in frame.names))
+    return Schema(tuple(number_column(str(name)) for name in frame.names))
 
 
 def are_long_codes(cells: Cells) -> bool:

@@ -162,6 +162,10 @@ class Schema:
         return [place for place, column in enumerate(columns) if column.kind == Kind.TEXT]
 
     @cached_property
+    def clock_columns(self) -> list[int]:
+        return [place for place, column in enumerate(self.columns) if column.is_clock]
+
+    @cached_property
     def unasked_columns(self) -> list[int]:
         return [place for place, column in enumerate(self.columns) if column.unasked]
 
@@ -211,7 +215,14 @@ NO_CONVENTIONS = FileConventions()
 @lru_cache(maxsize=8)
 def unnamed_numbers(width: int) -> Schema:
     """The schema of a plain matrix."""
-    return Schema(tuple(Column(f"x{index}") for index in range(width)), named=False)
+    return Schema(tuple(number_column(f"x{index}") for index in range(width)), named=False)
+
+
+def number_column(name: str) -> Column:
+    """Column(name), made many times as quickly: its other fields are left to the class, which has their defaults."""
+    column = object.__new__(Column)
+    object.__setattr__(column, "name", name)
+    return column
 
 
 def spelled(label: object) -> str:
