@@ -11,6 +11,7 @@ from whytree.kernels.grow.binned.rare_rows import RARE
 from whytree.kernels.grow.grower import Task
 from whytree.kernels.layout import PackedTrees
 from whytree.learn.growing import Grown, TrainingContext, growers_for
+from whytree.learn.monotonic import constrained_forest
 from whytree.learn.pruning import pruned_at
 from whytree.memory import need_memory
 from whytree.model.prediction import Walker
@@ -51,19 +52,20 @@ def grow_batches(
     """Grow a batch of trees for each task, one from each of its seeds. The tasks must be on the same rows.
 
     `doing` labels the progress bar. `drawn` and `gains` ask for those fields of `Grown`. It stops with an error as soon
-    as it sees that there is no room `to_keep` so many trees like these.
+    as it sees that there is no room `to_keep` so many trees like these. Trees that are to be kept obey any constraints.
     """
     if not batches:
         return []
     penalty = context.settings.ccp_alpha
     needs_gains = gains or penalty > 0
+    constrains = to_keep > 0 and context.directions is not None
     coded = context.coded
     growers = [growers_for(batches[0][0])]  # in a list, so that their scratch memory can be let go
 
     def grow_batch(batch: tuple[Task, Array]) -> Grown:
         task, seeds = batch
         grower = context.remote or growers[0]()
-        grown = grower.grow(task, seeds, needs_gains, drawn)
+        grown = grower.grow(task, seeds, needs_gains, drawn or constrains)
         packed = pruned_at(penalty, grown, context.target.outcome.width, task.params.target_unit)
         bytes_per_tree = sum(array.nbytes for array in (*packed, grown.drawn)) / len(seeds)
         trees = counted(to_keep, "tree") + " of this size"
@@ -79,7 +81,7 @@ def grow_batches(
     growers.clear()  # a pool thread may hold on to `grow_batch` a while longer
     if not coded.holds_values:
         coded.place_thresholds([batch.packed for batch in grown], context.threads)
-    return grown
+    return constrained_forest(grown, context, batches[0][0]) if constrains else grown
 
 
 def sampled_rows(target: Target, size: int, seed: tuple[int, int]) -> tuple[Array, Array]:

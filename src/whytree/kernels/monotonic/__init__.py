@@ -1,0 +1,1 @@
+"""Make the leaves of grown trees obey monotonic constraints."""
