@@ -10,7 +10,7 @@ from typer import Option
 from whytree.cli import options
 from whytree.cli.terminal import progress, say
 from whytree.errors import WhytreeError, counted, printable
-from whytree.model.settings import FOREST_DEFAULTS, Settings
+from whytree.model.settings import CLASS_CRITERIA, FOREST_DEFAULTS, NUMBER_CRITERIA, Settings
 from whytree.threads import thread_count
 
 if TYPE_CHECKING:
@@ -36,6 +36,7 @@ def fit(
     category: options.Category = None,
     number: options.Number = None,
     date: options.Date = None,
+    order: options.Order = None,
     weight: Annotated[str | None, Option(metavar="COLUMN", help="How much each row counts.")] = None,
     group: Annotated[str | None, Option(metavar="COLUMN", help="Hold out whole groups, such as customers.")] = None,
     time: Annotated[
@@ -46,6 +47,11 @@ def fit(
     threshold: options.Threshold = None,
     cost: options.Cost = None,
     fixed: Annotated[list[str] | None, options.columns("Never suggest a change to this column.")] = None,
+    increasing: Annotated[list[str] | None, options.columns("The answer may only rise with this column.")] = None,
+    decreasing: Annotated[list[str] | None, options.columns("The answer may only fall with this column.")] = None,
+    of: Annotated[
+        str | None, Option(metavar="CLASS", help="The class whose chance rises or falls.  [default: the second]")
+    ] = None,
     criterion: options.Criterion = None,
     multiway: options.Multiway = None,
     prune: Annotated[
@@ -78,6 +84,7 @@ def fit(
     Example:
       whytree fit loans.csv --target written_off -o loans.whytree
       whytree fit loans.csv --target written_off --forest --drop branch
+      whytree fit loans.csv --target written_off --decreasing income --of yes
     """
     given = options.settings_among(locals())
     choices = options.column_choices_among(locals())
@@ -102,6 +109,7 @@ def fit(
         examples = examples_in(files[0], choices, reading, whole=len(files) == 1)
         given["time"] = None if no_time else examples.time or Settings.time
         settings = _settings(given, balanced, classify=examples.target.outcome.classes is not None)
+        settings = _with_constraints(settings, examples, of)
         if not cluster:  # so that a mistake is found before the work. A cluster's first file may lack a class.
             options.decision_among(threshold, cost, examples.target.outcome)
         check_fixed(fixed or (), examples.features.columns)
@@ -147,21 +155,47 @@ def _settings(given: dict[str, Any], balanced: bool, classify: bool) -> Settings
         if name in given:
             flag = {"n_estimators": "trees", "prune": "prune" if given[name] else "no-prune"}.get(name, name)
             raise WhytreeError(f"--{flag} {'is for a single tree' if forest else 'needs --forest'}")
-    for_classes: list[str] = [name for name in ("criterion", "voting") if name in given]
+    for_classes: list[str] = ["voting"] if "voting" in given else []
     if balanced:
         for_classes.append("balanced")
     if for_classes and not classify:
         raise WhytreeError(f"--{for_classes[0]} is for classes, but the target is a number; see --task")
+    criterion = given.get("criterion", (CLASS_CRITERIA if classify else NUMBER_CRITERIA)[0])
+    if classify and criterion not in CLASS_CRITERIA:
+        raise WhytreeError(f"--criterion {criterion} is for a number, but the target is classes; see --task")
+    if not classify and criterion not in NUMBER_CRITERIA:
+        raise WhytreeError(f"--criterion {criterion} is for classes, but the target is a number; see --task")
     defaults = FOREST_DEFAULTS if forest else Settings()
     settings = replace(defaults, **given, class_weight="balanced" if balanced else None, oob_score=forest)
-    if not classify:
-        settings = replace(settings, criterion="squared_error")
+    settings = replace(settings, criterion=criterion)
     settings.check(classify)
     return settings
 
 
+def _with_constraints(settings: Settings, examples: "Examples", of: str | None) -> Settings:
+    """The settings with the constraints that the options ask for, on the chance of the class that is named."""
+    from whytree.model.decision import class_place
+
+    if not examples.directions:
+        if of is not None:
+            raise WhytreeError("--of names the class for --increasing and --decreasing, but neither is given")
+        return settings
+    outcome = examples.target.outcome
+    if of is None:
+        return replace(settings, monotonic_cst=examples.directions)
+    if outcome.classes is None:
+        raise WhytreeError("--of is for classes, but the target is a number; see --task")
+    if outcome.width == 1:  # a cluster's other files may have another, which could come before it or after
+        raise WhytreeError("--of needs both classes to be in the file, or in the first of a cluster's files")
+    if class_place(outcome, of) > 0:
+        return replace(settings, monotonic_cst=examples.directions)
+    opposites = {name: -direction for name, direction in examples.directions.items()}
+    return replace(settings, monotonic_cst=opposites, monotonic_class=0)
+
+
 def _as_data(fitted: "Fit", examples: "Examples", rows: int) -> dict[str, Any]:
     """What --json prints."""
+    from whytree.export.constraints import constraints_as_data
     from whytree.export.summary import flagging_of
     from whytree.workflow.evaluating import score_figures
 
@@ -179,6 +213,8 @@ def _as_data(fitted: "Fit", examples: "Examples", rows: int) -> dict[str, Any]:
         "features": {column.name: column.kind for column in model.schema.columns},
         "left_out": examples.left_out,
         "fixed": [model.schema.names[place] for place in model.fixed],
+        "constraints": constraints_as_data(model),
+        "criterion": model.settings.criterion,
         "trees": len(model.trees),
         "leaves": sum(tree.leaf_count for tree in model.trees),
         "chosen": model.chosen,

@@ -1,5 +1,6 @@
 """Arguments and options that several commands share."""
 
+import csv
 from collections.abc import Callable, Sequence
 from inspect import Parameter, Signature, signature
 from pathlib import Path
@@ -56,7 +57,20 @@ Category = Annotated[list[str] | None, columns("Read this column as categories."
 Number = Annotated[list[str] | None, columns("Read this column as numbers.")]
 Date = Annotated[list[str] | None, columns("Read this column as dates.")]
 
+Order = Annotated[
+    list[str] | None,
+    Option(metavar="COLUMN=A,B,C", help="Put this column's categories in order, from the lowest. May be repeated."),
+]
+
 Criterion = Annotated[
+    Literal["entropy", "gini", "gain_ratio", "squared_error", "absolute_error", "poisson"] | None,
+    Option(
+        metavar="NAME",
+        help="How to score a split: entropy, gini or gain_ratio for classes; squared_error, absolute_error or poisson "
+        "for a number.  [default: the first]",
+    ),
+]
+ClassCriterion = Annotated[
     Literal["entropy", "gini", "gain_ratio"] | None, Option(help="How to score a split.  [default: entropy]")
 ]
 Multiway = Annotated[bool | None, Option("--multiway", help="One branch for each category, as in ID3.")]
@@ -99,7 +113,7 @@ def settings_among(given: dict[str, Any]) -> dict[str, Any]:
 
 
 def column_choices_among(given: dict[str, Any]) -> "ColumnChoices":
-    """What a command's options say about the file's columns. Only `fit` has a weight, a group and a time."""
+    """What a command's options say about the file's columns. Only `fit` has roles, orders and constraints."""
     from whytree.table.schema import Kind
     from whytree.workflow.examples import ColumnChoices
 
@@ -117,7 +131,21 @@ def column_choices_among(given: dict[str, Any]) -> "ColumnChoices":
         drop=given["drop"] or (),
         keep=given["keep"] or (),
         kinds=kinds,
+        orders=dict(map(_order_in, given.get("order") or ())),
+        increasing=given.get("increasing") or (),
+        decreasing=given.get("decreasing") or (),
     )
+
+
+def _order_in(text: str) -> tuple[str, tuple[str, ...]]:
+    """The column and the categories in a value of --order. As in a CSV file, one that has a comma is quoted."""
+    name, _, rest = text.partition("=")
+    labels = tuple(label.strip() for label in next(csv.reader([" ".join(rest.splitlines())], skipinitialspace=True)))
+    if len(labels) < 2 or not all(labels) or len(set(labels)) < len(labels):
+        raise WhytreeError(
+            f"--order takes a column and two or more different categories, as in size=S,M,L, and not {quoted(text)}"
+        )
+    return name, labels
 
 
 def by_class(given: Sequence[str] | None, option: str) -> dict[str, float]:

@@ -17,7 +17,7 @@ def steps(
     reading: "ReadOptions",
     data: options.Data,
     target: options.TargetName,
-    criterion: options.Criterion = None,
+    criterion: options.ClassCriterion = None,
     multiway: options.Multiway = None,
     levels: Annotated[
         int | None, Option(min=1, metavar="N", help="Work N levels.  [default: all of a small tree]")

@@ -14,11 +14,13 @@ from whytree.explain.ranges import with_ranges
 from whytree.explain.rows import BLOCK_CELLS, cell_of, for_json
 from whytree.explain.votes import forest_explanations
 from whytree.explain.words import MAX_CATEGORIES, NOTICEABLE, PredictionFormatter
+from whytree.export.constraints import is_constrained
 from whytree.export.decisions import why_given
 from whytree.export.text import percent, rounded
 from whytree.features.feature import Feature
 from whytree.model.conditions import value_text
 from whytree.model.model import Model
+from whytree.model.objective import OBJECTIVES
 from whytree.table.table import Table
 from whytree.threads import spans
 
@@ -168,13 +170,16 @@ class _LeafExplainer:
 
     def _number_evidence(self, leaf: int, size: int, prediction: float) -> str:
         spread = self._model.spread
-        mean = rounded(self._tree.means[leaf, 0], spread)
-        if size > 1:
+        centre = rounded(self._tree.centres[leaf, 0], spread)
+        if size > 1 and OBJECTIVES[self._model.settings.criterion].is_robust:
+            deviation = rounded(self._tree.optima["impurity"][leaf, 0], spread)
+            evidence = f"The {_rows_text(leaf, size)} have a median of {centre}, give or take {deviation}."
+        elif size > 1:
             deviation = rounded(self._tree.deviations[leaf], spread)
-            evidence = f"The {_rows_text(leaf, size)} average {mean}, give or take {deviation}."
+            evidence = f"The {_rows_text(leaf, size)} average {centre}, give or take {deviation}."
         else:
-            evidence = f"The {_rows_text(leaf, size)} had {mean}."
-        if mean != rounded(prediction, spread):
+            evidence = f"The {_rows_text(leaf, size)} had {centre}."
+        if centre != rounded(prediction, spread):
             evidence += self._why_prediction_differs()
         return evidence
 
@@ -193,11 +198,13 @@ class _LeafExplainer:
         return evidence
 
     def _why_prediction_differs(self) -> str:
-        """The sentence to add where a prediction is not the plain mean of its leaf: by weights, or by shrinkage."""
+        """The sentence for a prediction that is not its leaf's plain mean: by weights, constraints or shrinkage."""
         if self._model.weighs_classes:
             return " The prediction weighs the classes, so its percentage is not a real chance."
         if self._model.is_weighted:
             return " The prediction counts some rows for more than others."
+        if is_constrained(self._model):
+            return " The prediction also leans on the rows nearby, and obeys the constraints."
         return " The prediction also leans on the rows nearby."
 
 

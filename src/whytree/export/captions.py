@@ -5,7 +5,7 @@ import textwrap
 from typing import NamedTuple
 
 from whytree.errors import counted, printable
-from whytree.export.text import answer_text, counts_text, printable_classes, printed_walk, rounded
+from whytree.export.text import answer_text, centre_word, counts_text, printable_classes, printed_walk, rounded
 from whytree.model.conditions import Condition, Threshold
 from whytree.model.model import Model
 from whytree.model.tree import Tree
@@ -54,7 +54,7 @@ def captions(model: Model, tree: Tree, children: dict[int, list[int]]) -> dict[i
             notes=_notes(model, tree, node, len(shown)),
             edge_label=_wrapped(_edge_label(model, tree, node, branches[node]), 1)[0],
             label_is_beside_edge=not tree.is_multiway[tree.parents[node]],
-            tooltip=f"{branches[node].words}: {counts_text(tree, node, names)}",
+            tooltip=f"{branches[node].words}: {counts_text(model, tree, node, names)}",
         )
     return found
 
@@ -107,8 +107,8 @@ def _notes(model: Model, tree: Tree, node: int, n_shown: int) -> list[str]:
     """Lines on a node's rows, and on what is hidden below it when only so many of its children are shown."""
     rows = counted(int(tree.sizes[node]), "row")
     details = ""
-    if tree.is_regression and n_shown:  # without children, its heading has the mean
-        details = f"mean {rounded(tree.means[node, 0], model.spread)}"
+    if tree.is_regression and n_shown:  # without children, its heading has that
+        details = f"{centre_word(model)} {rounded(tree.centres[node, 0], model.spread)}"
     elif not tree.is_regression and tree.width <= _MAX_CLASSES:
         details = " / ".join(f"{count:,}" for count in tree.counts[node])
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from whytree.errors import listed, printable, quoted
+from whytree.export.constraints import constraint_sentence
 from whytree.model.decision import ByCosts, DecisionRule, FromThreshold
 from whytree.model.model import Model
 
@@ -31,8 +32,9 @@ def chance_word(model: Model) -> str:
 
 
 def decision_notes(model: Model) -> list[str]:
-    """A sentence on the model's class weights and one on its decision rule, where it has them."""
-    notes = []
+    """A sentence each on the model's constraints, its class weights and its decision rule, where it has them."""
+    constraints = constraint_sentence(model, chance_word(model))
+    notes = [] if constraints is None else [constraints]
     if model.weighs_classes:
         notes.append("Its classes were weighted, so its probabilities are weighted too, and are not real chances.")
     rule = model.decision

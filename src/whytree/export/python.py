@@ -106,7 +106,7 @@ def _function_body(model: Model, tree: Tree, input_names: Sequence[str]) -> Iter
         if is_leaf:
             line = f"{indent}return {_literal(tree.values[node].tolist())}"
             if not model.settings.forest:
-                line += f"  # {answer_text(model, tree, node, names)}, from {counts_text(tree, node, names)}"
+                line += f"  # {answer_text(model, tree, node, names)}, from {counts_text(model, tree, node, names)}"
             yield line
 
 

@@ -15,7 +15,7 @@ NEXT_STEP = (
 
 
 def introduction(model: Model) -> str:
-    """The headline, with what a reader must know of the model's class weights and its decision rule."""
+    """The headline, with what a reader must know of the model's constraints, class weights and decision rule."""
     return " ".join([headline(model), *decision_notes(model)])
 
 

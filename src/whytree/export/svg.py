@@ -11,7 +11,7 @@ from whytree.errors import WhytreeError, counted, printable
 from whytree.export.captions import Caption, captions, shortened
 from whytree.export.colours import BLUE, GREY, LIGHT_GREY, tree_colours
 from whytree.export.layout import depth_that_fits, positions, shown_children
-from whytree.export.text import footnotes, label_at, rounded
+from whytree.export.text import centre_word, footnotes, label_at, rounded
 from whytree.model.model import Model
 from whytree.model.tree import Tree
 
@@ -149,9 +149,9 @@ def _legend_entries(model: Model, number: int) -> list[tuple[str | None, str]]:
     if model.outcome.name is not None:
         entries.append((None, f"{model.outcome.name}:"))
     if tree.is_regression:
-        low = rounded(tree.means.min(), model.spread)
-        high = rounded(tree.means.max(), model.spread)
-        entries.append((BLUE, f"mean, from {low} to {high}"))
+        low = rounded(tree.centres.min(), model.spread)
+        high = rounded(tree.centres.max(), model.spread)
+        entries.append((BLUE, f"{centre_word(model)}, from {low} to {high}"))
     else:
         class_by_colour = dict(zip(tree_colours(tree), model.outcome.class_names, strict=True))
         entries += [(colour, "other classes" if colour == GREY else name) for colour, name in class_by_colour.items()]

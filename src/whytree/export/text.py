@@ -7,9 +7,11 @@ import numpy as np
 
 from whytree.arrays import Array
 from whytree.errors import counted, printable
+from whytree.export.constraints import is_constrained
 from whytree.export.decisions import decision_notes
 from whytree.model.conditions import Condition, Region, along, in_words
 from whytree.model.model import Model
+from whytree.model.objective import OBJECTIVES
 from whytree.model.tree import Tree
 from whytree.table.target import Outcome
 from whytree.table.zones import UTC
@@ -64,11 +66,9 @@ def tree_text(model: Model, number: int = 0, max_depth: int | None = None, most_
             words += f" → {answer_text(model, tree, node, names)}"
         elif depth == max_depth:
             words += " …"
-        lines.append(f"{words}  [{counts_text(tree, node, names)}]")
-    if model.chosen.get("shrinkage"):
-        lines.append(
-            "The counts are the true ones. Each answer is drawn towards its parent's, the more so in a small leaf."
-        )
+        lines.append(f"{words}  [{counts_text(model, tree, node, names)}]")
+    if differences := _why_answers_differ(model):
+        lines.append(differences)
     if not _all_had_blanks(model, list(shown_features)):
         is_unweighted = not model.settings.forest and np.array_equal(tree.leaf_stats["rows"], tree.leaf_stats["weight"])
         size = "larger branch" if is_unweighted else "larger branch, by weight"
@@ -76,6 +76,19 @@ def tree_text(model: Model, number: int = 0, max_depth: int | None = None, most_
             f"Where neither branch mentions blanks, a blank goes with the {size} (the first, if they are equal)."
         )
     return "\n".join([*lines, *_class_notes(model), *zone_notes(model, tree.features[~tree.is_leaf])])
+
+
+def _why_answers_differ(model: Model) -> str:
+    """Sentences on why a leaf's answer may not be that of its rows; empty if it always is."""
+    reasons = []
+    if model.chosen.get("shrinkage"):
+        reasons.append("Each answer is drawn towards its parent's, the more so in a small leaf.")
+    if is_constrained(model):
+        in_forest = ", and to make up for the other trees' moves" if model.settings.forest else ""
+        reasons.append(f"Answers are moved where that is needed to obey the constraints{in_forest}.")
+    if reasons and not model.is_imported:
+        reasons.insert(0, "The counts are the true ones.")
+    return " ".join(reasons)
 
 
 def _all_had_blanks(model: Model, features: Sequence[int] | Array) -> bool:
@@ -105,11 +118,13 @@ def footnotes(model: Model, features: Sequence[int] | Array) -> list[str]:
         notes.append("Counts are of rows; answers use weights.")
     if model.chosen.get("shrinkage"):
         notes.append("A small leaf's answer leans on the rows nearby.")
+    if is_constrained(model):
+        notes.append("Answers are moved to obey the constraints.")
     return notes + _class_notes(model) + zone_notes(model, features)
 
 
 def _class_notes(model: Model) -> list[str]:
-    """Sentences on how a tree's classes were weighted, counted and chosen, where that is not as one would assume."""
+    """Sentences on a tree's constraints, and how its classes were weighted, counted and chosen, where that is not as one would assume."""
     notes = decision_notes(model)
     if model.outcome.classes is not None and model.is_imported and model.is_weighted:
         notes.append("Counts by class are shared out by weight, since scikit-learn does not keep the true ones.")
@@ -140,14 +155,18 @@ def probability_text(model: Model, probability: float, true_share: float | None 
     return f"{percent(true_share)} of rows, weighted {percent(probability)}"
 
 
-def counts_text(tree: Tree, node: int, class_names: list[str]) -> str:
-    """A node's number of rows, with their mean and deviation or with the count of each class."""
+def centre_word(model: Model) -> str:
+    """What a model of numbers takes for the middle of some rows."""
+    loss = OBJECTIVES[model.settings.criterion].loss
+    return "mean" if loss is None else loss.guess_name
+
+
+def counts_text(model: Model, tree: Tree, node: int, class_names: list[str]) -> str:
+    """A node's number of rows, with their centre and spread or with the count of each class."""
     counts = tree.counts[node]
     rows = counted(int(counts.sum()), "row")
     if tree.is_regression:
-        mean = rounded(tree.means[node, 0], tree.deviations[0])
-        deviation = rounded(tree.deviations[node], tree.deviations[0])
-        return f"{rows}: mean {mean}, sd {deviation}"
+        return f"{rows}: {_numbers_text(model, tree, node)}"
     shown = np.arange(len(counts)) if len(counts) <= _MAX_CLASSES_WITH_ZEROS else np.flatnonzero(counts)
     if len(shown) > _MAX_CLASSES_NAMED:
         shown = np.argsort(-counts, kind="stable")[: _MAX_CLASSES_NAMED - 1]
@@ -156,6 +175,15 @@ def counts_text(tree: Tree, node: int, class_names: list[str]) -> str:
     if n_others:
         parts.append(f"{n_others:,} others")
     return f"{rows}: {', '.join(parts)}"
+
+
+def _numbers_text(model: Model, tree: Tree, node: int) -> str:
+    """A node's mean and standard deviation, or its median and the mean absolute deviation from that."""
+    scale = tree.deviations[0]
+    centre = f"{centre_word(model)} {rounded(tree.centres[node, 0], scale)}"
+    if OBJECTIVES[model.settings.criterion].is_robust:
+        return f"{centre}, mean deviation {rounded(tree.optima['impurity'][node, 0], scale)}"
+    return f"{centre}, sd {rounded(tree.deviations[node], scale)}"
 
 
 def outcome_text(outcome: Outcome, answer: str) -> str:

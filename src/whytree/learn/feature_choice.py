@@ -47,16 +47,22 @@ class _Option(NamedTuple):
 
 
 def with_features_chosen(context: TrainingContext) -> TrainingContext:
-    """The context, with the features that do not help on held-out rows marked as not to be asked about."""
+    """The context, with the features that do not help on held-out rows marked as not to be asked about.
+
+    A constrained column stays, and its parts go, since they come round again as it rises.
+    """
     features = context.coded.features
+    constrained = [] if context.directions is None else np.flatnonzero(context.directions).tolist()
+    if constrained and features.dated:
+        context = context.without(_parts_of(features, constrained))
     if context.rows < MIN_ROWS or not (context.later or features.dated):
         return context
     if context.settings.prune is False and not context.settings.forest:  # it must be able to make its leaves pure
         return context
     timeline = context.timeline if context.later else None
     trending = [] if timeline is None else trending_columns(context.coded.table, timeline)
-    of_time = _options_for_time(context, trending)
-    of_others = _options_for_other_dates(context, trending)
+    of_time = _options_for_time(context, [place for place in trending if place not in constrained])
+    of_others = _options_for_other_dates(context, [*trending, *constrained])
     if len(of_time) == 1 and not of_others:
         return context
 
@@ -66,7 +72,7 @@ def with_features_chosen(context: TrainingContext) -> TrainingContext:
     losses = np.array(
         [_loss_with_margin(option, trial, with_all) for option, trial in zip(of_time, trials, strict=False)]
     )
-    if timeline and later and _seasons_are_untested(features, timeline, later):
+    if timeline and later and timeline.column not in constrained and _seasons_are_untested(features, timeline, later):
         losses[_ruled_out(of_time, losses, context.target, timeline)] = np.inf
 
     unasked = of_time[int(losses.argmin())].unasked
@@ -97,10 +103,10 @@ def _options_for_time(context: TrainingContext, trending: Sequence[int]) -> list
     return list(distinct.values())
 
 
-def _options_for_other_dates(context: TrainingContext, trending: Sequence[int]) -> list[_Option]:
-    """For a forest, the parts of each other date, any of which may be left out."""
+def _options_for_other_dates(context: TrainingContext, settled: Sequence[int]) -> list[_Option]:
+    """For a forest, the parts of each date that is not `settled`, any of which may be left out."""
     features = context.coded.features
-    others = [place for place in features.dated if place not in trending and context.settings.forest]
+    others = [place for place in features.dated if place not in settled and context.settings.forest]
     sets = [[place] for place in others] if len(others) <= _MAX_TRIED_APART else [others]
     return [_Option(_parts_of(features, places), wins_ties=True) for places in sets]
 
@@ -123,6 +129,7 @@ def _trials(context: TrainingContext, options: Sequence[_Option], validation: Va
         min_samples_leaf=round(_TRIAL_LEAF * context.target.rows_per_case),
         voting="soft",
         random_state=settings.random_state,
+        monotonic_cst=settings.monotonic_cst,
     )
     context = replace(context, settings=trial_settings)
     ways = [context.without(option.unasked) for option in options]

@@ -10,9 +10,11 @@ from whytree.features.copies import copies_in
 from whytree.learn.bagging import mean_of
 from whytree.learn.fitting import fit
 from whytree.learn.held_out import replayed_draws
+from whytree.learn.monotonic import constrained_tree
 from whytree.model.decision import DecisionRule
 from whytree.model.intervals import NO_INTERVALS
 from whytree.model.model import Model
+from whytree.model.monotonic import constraints_on, directions_of
 from whytree.model.prediction import Walker
 from whytree.model.settings import Settings
 from whytree.model.tree import Tree, pack_trees
@@ -35,6 +37,7 @@ def mimic_of(forest: Model, table: Table, leaves: int, threads: int, trained: bo
     classify = forest.outcome.classes is not None
     answers = forest.decision.labels(values).astype(np.int16) if classify else values[:, 0].copy()
     settings = Settings(criterion="entropy" if classify else "squared_error", max_leaf_nodes=leaves, time=None)
+    settings = replace(settings, monotonic_cst=forest.settings.monotonic_cst)
     mimic = fit(table, Target(forest.outcome, answers, groups=groups), settings, threads, scored=True).model
     if classify:
         tree = mimic.trees[0]
@@ -56,6 +59,8 @@ def mimic_of_chances(forest: Model, table: Table, label: int, threads: int) -> M
     target = Target(Outcome(None, np.array([False, True])), is_of_class, np.concatenate([1 - chances, chances]))
     smallest = max(1, round(SMALLEST_SEGMENT * twice.rows))
     settings = Settings(max_leaf_nodes=MIMIC_LEAVES, min_samples_leaf=smallest, time=None)
+    if (directions := directions_of(forest.settings, forest.schema, forest.outcome)) is not None:
+        settings = replace(settings, monotonic_cst=directions if label else -directions)
     mimic = fit(twice, target, settings, threads).model
 
     # The same splits, with leaves that hold the forest's classes.
@@ -70,12 +75,22 @@ def mimic_of_chances(forest: Model, table: Table, label: int, threads: int) -> M
 
 
 def _standing_for(forest: Model, mimic: Model) -> Model:
-    """The mimic with the forest's decision rule and class weights, since it holds the forest's probabilities."""
+    """The mimic with the forest's decision rule, class weights and constraints, since it holds its probabilities."""
+    directions = directions_of(forest.settings, forest.schema, forest.outcome)
+    if directions is not None and forest.outcome.classes is not None:  # its leaves have been given new values
+        tree = constrained_tree(mimic.trees[0], constraints_on(mimic.features, directions))
+        mimic = replace(mimic, packs=(pack_trees([tree]),))
     class_weight = "balanced" if isinstance(forest.settings.class_weight, str) else forest.settings.class_weight
+    settings = replace(
+        mimic.settings,
+        class_weight=class_weight,
+        monotonic_cst=forest.settings.monotonic_cst,
+        monotonic_class=forest.settings.monotonic_class,
+    )
     return replace(
         mimic,
         intervals=NO_INTERVALS,  # they would be ranges of the forest's answers, and not of the truth
-        settings=replace(mimic.settings, class_weight=class_weight),
+        settings=settings,
         training=replace(mimic.training, is_mimic=True, conventions=forest.training.conventions),
         decision=forest.decision,
     )

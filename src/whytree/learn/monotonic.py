@@ -14,15 +14,15 @@ from whytree.kernels.monotonic.leaves import Rules, Workspace, constrain_trees
 from whytree.kernels.monotonic.order import STEP, Order
 from whytree.kernels.monotonic.summaries import SUMMARY
 from whytree.learn.growing import Grown, TrainingContext
+from whytree.model.monotonic import Constraints, constraints_on
 from whytree.model.prediction import Walker
+from whytree.model.tree import Tree, pack_trees, trees_of
 from whytree.table.table import Table
 from whytree.threads import in_threads, spans
 
-TUNE = np.array([1.0, 0.0, 5.0, 1.0])
-
 # Nearly all of the time goes on pairs of leaves, so these keep it in proportion to the rows. A forest's next trees make
 # up for the detail that one loses. A single tree has no such help, and so has room for any that a person would read.
-_FOREST_PAIRS_PER_ROW = 1.0
+_FOREST_PAIRS_PER_ROW = 0.5
 _MIN_FOREST_PAIRS = 256
 _TREE_PAIRS_PER_ROW = 2
 _MIN_TREE_PAIRS = 1 << 15
@@ -38,43 +38,54 @@ _PROGRESS_FROM = 1_000_000  # rows times trees; fewer are over too soon to need 
 # A forest's shares are multiples of this. Their sums are then exact, and two that differ do so by far more than the
 # rounding in calibration, which could otherwise swap them.
 _SHARE_GRID = 2.0**-32
+# A share of 0 or 1 leaves no room to repay a debt. So where calibration will stretch the votes again, trees aim for only
+# this much of each leaf's distance from the overall share. With less, calibration cannot restore a rare class.
+_CALIBRATED_REACH = 0.8
+_MIN_ROWS_TO_STRETCH = 200  # a smaller table is calibrated weakly, or not at all
 
 _NO_PROBES = Probes(
-    np.empty((0, 0), np.int64), np.empty(0, np.int64), np.empty((0, 0), np.uint8), np.empty(0), np.empty(0), TUNE
+    np.empty((0, 0), np.int64), np.empty(0, np.int64), np.empty((0, 0), np.uint8), np.empty(0), np.empty(0), 1.0
 )
 
 
-def constrained_tree(packed: PackedTrees, context: TrainingContext, unit: float) -> PackedTrees:
-    """A single tree with the nearest values that obey any constraints. `unit` is that of its target.
+def constraints_in(context: TrainingContext) -> Constraints:
+    """The constraints of a context that has some."""
+    assert context.directions is not None
+    return constraints_on(context.coded.features, context.directions)
 
-    With prune=False it is a textbook's tree, and so follows the textbook's rule of midpoints, which can be checked by
-    eye.
+
+def constrained_tree(tree: Tree, constraints: Constraints, unit: float = 1.0, by_midpoints: bool = False) -> Tree:
+    """A single tree with the nearest values that obey the constraints. `unit` is that of its target.
+
+    It may instead follow the textbook's rule, `by_midpoints`, which constrains more but can be checked by eye.
     """
-    if context.directions is None:
-        return packed
-    by_midpoints = context.settings.prune is False
-    most_pairs = 0 if by_midpoints else max(_MIN_TREE_PAIRS, _TREE_PAIRS_PER_ROW * context.rows)
-    work = _workspace(context, [packed], most_pairs)
-    return _constrained(packed, Rules(by_midpoints, unit, 0.0), _NO_PROBES, work)
+    packed = pack_trees([tree])
+    n_leaves = tree.leaf_count
+    allowed = max(_MIN_TREE_PAIRS, _TREE_PAIRS_PER_ROW * int(tree.leaf_stats["rows"].sum()))
+    most_pairs = 0 if by_midpoints else min(allowed, n_leaves * n_leaves)
+    work = _workspace(constraints, [packed], most_pairs)
+    return trees_of(_constrained(packed, Rules(by_midpoints, unit, 0.0), _NO_PROBES, work), tree.width)[0]
 
 
 def constrained_forest(batches: Sequence[Grown], context: TrainingContext, task: Task) -> list[Grown]:
     """Trees that were grown for a task, each made to obey the constraints. They must come with their `drawn`."""
+    constraints = constraints_in(context)
     places, table = _probe_rows(context, task)
+    reach = _CALIBRATED_REACH if context.calibrates and context.rows >= _MIN_ROWS_TO_STRETCH else 1.0
     rules = Rules(False, task.params.target_unit, 0.0 if context.target.outcome.classes is None else _SHARE_GRID)
     most_pairs = max(_MIN_FOREST_PAIRS, int(_FOREST_PAIRS_PER_ROW * task.sampler.size))
 
     def constrain_chain(trees: range) -> list[Grown]:
         pieces = list(_pieces(batches, trees))
-        work = _workspace(context, [piece.packed for piece in pieces], most_pairs)
-        probes = _NO_PROBES._replace(places=places, debts=np.zeros(len(places)), arrears=np.zeros(len(places)))
+        work = _workspace(constraints, [piece.packed for piece in pieces], most_pairs)
+        debts, arrears = np.zeros((2, len(places)))
         done = []
         for piece in pieces:
             if context.cancelled[0]:
                 raise InterruptedError
             leaves = Walker([piece.packed], context.target.outcome.width, context.coded.features).leaves(table, 1)
-            packed = _constrained(piece.packed, rules, probes._replace(leaves=leaves, drawn=piece.drawn), work)
-            done.append(piece._replace(packed=packed))
+            probes = Probes(leaves, places, piece.drawn, debts, arrears, reach)
+            done.append(piece._replace(packed=_constrained(piece.packed, rules, probes, work)))
         return done
 
     n_trees = sum(len(batch.drawn) for batch in batches)
@@ -128,17 +139,10 @@ def _constrained(packed: PackedTrees, rules: Rules, probes: Probes, work: Worksp
     )
 
 
-def _workspace(context: TrainingContext, packs: Sequence[PackedTrees], most_pairs: int) -> Workspace:
+def _workspace(constraints: Constraints, packs: Sequence[PackedTrees], most_pairs: int) -> Workspace:
     """Room for any one of these trees, with up to so many pairs of leaves."""
-    assert context.directions is not None
     n_nodes = max(int(np.diff(packed.starts[:, 0]).max()) for packed in packs)
-    features = context.coded.features
-    directions = np.zeros(len(features), np.int8)
-    directions[: len(context.directions)] = context.directions
-    n_categories = np.zeros(len(features), np.int64)
-    if not features.schema.all_numbers:
-        n_categories[: features.n_dense] = context.coded.dense.schema.category_counts
-    region = regions.whole_region(n_categories, features.n_dense, n_nodes)
+    region = regions.whole_region(constraints.n_categories, constraints.n_dense, n_nodes)
     network = Network(
         values=np.empty(n_nodes),
         weights=np.empty(n_nodes),
@@ -149,5 +153,5 @@ def _workspace(context: TrainingContext, packs: Sequence[PackedTrees], most_pair
         queue=np.empty(n_nodes + 1, np.int32),
         groups=np.empty(n_nodes, GROUP),
     )
-    order = Order(np.empty((most_pairs, 2), np.int32), directions, region, np.empty(n_nodes, STEP))
+    order = Order(np.empty((most_pairs, 2), np.int32), constraints.directions, region, np.empty(n_nodes, STEP))
     return Workspace(np.empty(n_nodes, SUMMARY), np.empty(n_nodes, np.int64), order, network, np.array([2.0]))

@@ -54,21 +54,29 @@ class PruningPath:
     def fold_tree_at(self, fold: Fold, step: int) -> Tree:
         return fold.prunable.pruned_and_shrunk(self.fold_penalties[step], self.strengths[step])
 
+    def fold_predictions(self, fold: Fold, step: int) -> Array:
+        """The predictions for a fold's held-out rows from its tree at a step."""
+        return fold.predict(self.fold_penalties[step], self.strengths[step])
+
     def held_out_predictions(self, folds: Sequence[Fold], steps: Sequence[int], n_rows: int) -> Array:
         """Each row's prediction from the fold that held it out, with each fold's tree pruned to its step; or NaN."""
         predictions = np.full((n_rows, self.full.tree.width), np.nan)
         for fold, step in zip(folds, steps, strict=True):
-            predictions[fold.rows] = fold.predict(self.fold_penalties[step], self.strengths[step])
+            predictions[fold.rows] = self.fold_predictions(fold, step)
         return predictions
 
-    def other_sizes(self, chosen: int) -> dict[int, int]:
-        """A few steps with fewer or more leaves than the chosen one, and their numbers of leaves."""
+    def leaf_counts(self) -> Array:
+        """By step, the number of leaves."""
         order = np.argsort(self.full.penalties)
         added = leaves_added(self.full.tree)[order]
         last_pruned = np.searchsorted(self.full.penalties[order], self.penalties, side="right") - 1
-        n_leaves = 1 + added.sum() - np.cumsum(added)[last_pruned]  # by step
-        nearest = [int(np.abs(np.log(n_leaves / (n_leaves[chosen] * times))).argmin()) for times in _OTHER_SIZES]
-        return {step: int(n_leaves[step]) for step in nearest if step != chosen}
+        return np.asarray(1 + added.sum() - np.cumsum(added)[last_pruned])
+
+    def other_sizes(self, chosen: int, multiples: Sequence[float] = _OTHER_SIZES) -> dict[int, int]:
+        """The steps with nearest to these multiples of the chosen one's leaves, and their numbers of leaves."""
+        n_leaves = self.leaf_counts()
+        nearest = [int(np.abs(np.log(n_leaves / (n_leaves[chosen] * times))).argmin()) for times in multiples]
+        return {step: int(n_leaves[step]) for step in nearest if n_leaves[step] != n_leaves[chosen]}
 
 
 def cross_validated_path(full: Prunable, folds: Sequence[Fold], least_alpha: float) -> PruningPath:

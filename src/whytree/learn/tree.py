@@ -10,8 +10,10 @@ import numpy as np
 
 from whytree.arrays import Array
 from whytree.kernels.layout import PackedTrees
+from whytree.learn.constrained_path import constrained_path
 from whytree.learn.folds import Fold, evaluated_fold, leaves_of
 from whytree.learn.growing import TEXTBOOK_ROWS, Grown, TrainingContext, seeds_for, task_for
+from whytree.learn.monotonic import constrained_tree, constraints_in
 from whytree.learn.pruning import Prunable, best_splits, prunable_of, pruned_at
 from whytree.learn.pruning_path import PruningPath, cross_validated_path
 from whytree.learn.staging import grow_in_stages
@@ -65,6 +67,8 @@ def _pruned_tree(context: TrainingContext, validations: list[Validation], scored
     full, all_folds = _full_tree_and_folds(context, [pair for validation in validations for pair in validation.pairs])
     folds = all_folds[: len(first.pairs)]
     path = cross_validated_path(full, folds, context.settings.ccp_alpha)
+    if context.directions is not None:
+        path = constrained_path(path, folds, first.pairs, context)
     step = path.chosen_step()
     packed = pack_trees([path.tree_at(step)])
 
@@ -123,7 +127,7 @@ def _unpruned_tree(context: TrainingContext, validations: list[Validation]) -> L
     """Grow a tree as its settings say. Any validations serve only to score it."""
     learned_rows = [None, *(pair.learned for validation in validations for pair in validation.pairs)]
     per_tree = _sharing_threads(context, len(learned_rows))
-    packs = iter(in_threads(lambda rows: _grow_within_limits(per_tree, rows), learned_rows, context.threads, "Growing"))
+    packs = iter(in_threads(partial(_grow_as_set, per_tree), learned_rows, context.threads, "Growing"))
     packed = next(packs)
 
     width = context.target.outcome.width
@@ -139,18 +143,28 @@ def _unpruned_tree(context: TrainingContext, validations: list[Validation]) -> L
     return LearnedTree(packed, {}, held_out, {}, judges)
 
 
-def _grow_within_limits(context: TrainingContext, rows: Array | None) -> PackedTrees:
-    """A tree from these rows or else all, whose size only the user's limits decide."""
+def _grow_as_set(context: TrainingContext, rows: Array | None) -> PackedTrees:
+    """A tree from these rows or else all, within the user's limits and constraints. prune=False is the textbook's."""
+    packed, unit = _grow_within_limits(context, rows)
+    if context.directions is None:
+        return packed
+    tree = trees_of(packed, context.target.outcome.width)[0]
+    by_midpoints = context.settings.prune is False
+    return pack_trees([constrained_tree(tree, constraints_in(context), unit, by_midpoints)])
+
+
+def _grow_within_limits(context: TrainingContext, rows: Array | None) -> tuple[PackedTrees, float]:
+    """A tree from these rows or else all, whose size only the user's limits decide; and the unit of its target."""
     settings = context.settings
     width = context.target.outcome.width
     most_leaves = settings.max_leaf_nodes or 0
     can_search = settings.prune == "auto" and not settings.ccp_alpha and not settings.multiway
     if can_search and 0 < most_leaves <= _MAX_SEARCHED_LEAVES:
-        grown, _ = _grow(context.using(max_leaf_nodes=most_leaves * _OVERGROWTH), rows, until_pure=True)
+        grown, unit = _grow(context.using(max_leaf_nodes=most_leaves * _OVERGROWTH), rows, until_pure=True)
         tree = trees_of(grown.packed, width)[0]
-        return pack_trees([tree.pruned(best_splits(tree, grown.gains, most_leaves))])
+        return pack_trees([tree.pruned(best_splits(tree, grown.gains, most_leaves))]), unit
     grown, unit = _grow(context, rows, until_pure=True)
-    return pruned_at(settings.ccp_alpha, grown, width, unit)
+    return pruned_at(settings.ccp_alpha, grown, width, unit), unit
 
 
 def prunable_tree(context: TrainingContext, rows: Array | None, until_pure: bool) -> Prunable:

@@ -21,4 +21,7 @@ class Calibration:
         odds *= self.power
         np.exp(odds, out=odds)
         odds *= self.scales
+        if len(self.scales) == 2:
+            # In this form each step is monotonic even as it is rounded, which a monotonic constraint relies on.
+            return 1 / (1 + odds[:, ::-1] / odds)
         return np.divide(odds, odds.sum(axis=1, keepdims=True), out=odds)

@@ -17,6 +17,7 @@ from whytree.model.decision import LIKELIEST, ByCosts, DecisionRule, FromThresho
 from whytree.model.deferred import settled
 from whytree.model.intervals import CHANCES, Intervals
 from whytree.model.model import RANGE, Model, Training
+from whytree.model.monotonic import directions_of, plain_constraints
 from whytree.model.patterns import describe_relations, read_columns, read_groups, read_relations
 from whytree.model.plain import MAX_MICROSECONDS, Read, from_plain, require, to_plain
 from whytree.model.scores import RareClass, Score
@@ -64,7 +65,7 @@ def document_of(model: Model) -> Json:
         "target": model.outcome.name,
         "classes": _describe_classes(model.outcome.classes),
         "trees": len(model.trees),
-        "settings": _describe_settings(model.settings),
+        "settings": _describe_settings(model.settings, model.schema),
         "chosen": model.chosen,
         "fixed": model.fixed,
         "training": {
@@ -112,8 +113,8 @@ def _describe_classes(classes: Array | None) -> Json | None:
     return {"labels": classes.tolist(), "type": "str" if classes.dtype.kind == "U" else classes.dtype.name}
 
 
-def _describe_settings(settings: Settings) -> Json:
-    described = asdict(replace(settings, class_weight=None))
+def _describe_settings(settings: Settings, schema: Schema) -> Json:
+    described = asdict(replace(settings, class_weight=None, monotonic_cst=plain_constraints(settings, schema)))
     weights = settings.class_weight
     # As pairs, since the keys of a JSON object can only be text.
     described["class_weight"] = list(weights.items()) if isinstance(weights, Mapping) else weights
@@ -127,7 +128,7 @@ def model_from(document: Json, read: Read) -> Model:
     schema = Schema(tuple(map(_read_column, document["columns"])), _typed(document["named"], bool))
     require(0 < len(schema) == len(set(schema.names)), "its columns are not distinct")
     outcome = Outcome(_typed(document["target"], str, type(None)), _read_classes(document["classes"]))
-    settings = _read_settings(document["settings"], outcome)
+    settings = _read_settings(document["settings"], schema, outcome)
     training = _read_training(document["training"], read, schema)
     n_trees = _typed(document["trees"], int)
     require(n_trees == 1 or (n_trees > 1 and settings.forest), "it has the wrong number of trees")
@@ -231,11 +232,12 @@ def _read_classes(described: Json | None) -> Array | None:
     return np.array(labels, dtype)
 
 
-def _read_settings(described: Json, outcome: Outcome) -> Settings:
+def _read_settings(described: Json, schema: Schema, outcome: Outcome) -> Settings:
     if isinstance(described["class_weight"], list):
         described = described | {"class_weight": dict(described["class_weight"])}
     settings = Settings(**described)
     settings.check(classify=outcome.classes is not None)
+    directions_of(settings, schema, outcome)  # which checks them
     return settings
 
 

@@ -3,17 +3,37 @@
 import numbers
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from whytree.arrays import Array
 from whytree.errors import WhytreeError, counted, did_you_mean, quoted
+from whytree.features.feature import Features
 from whytree.model.settings import Settings
 from whytree.table.schema import Kind, LabelIndex, Schema
 from whytree.table.target import Outcome
 
 _MEANINGS = "1 to rise, -1 to fall or 0 for no constraint"
+
+
+class Constraints(NamedTuple):
+    """What must be known of a table's features to constrain a tree on them."""
+
+    directions: Array  # by feature
+    n_categories: Array  # by feature; 0 unless its categories have no order
+    n_dense: int
+
+
+def constraints_on(features: Features, directions: Array) -> Constraints:
+    """The constraints for these directions, which are by column."""
+    by_feature = np.zeros(len(features), np.int8)
+    by_feature[: len(directions)] = directions
+    n_categories = np.zeros(len(features), np.int64)
+    for number in () if features.schema.all_numbers else range(features.n_dense):
+        if features[number].kind == Kind.CATEGORY:
+            n_categories[number] = features[number].category_count
+    return Constraints(by_feature, n_categories, features.n_dense)
 
 
 def directions_of(settings: Settings, schema: Schema, outcome: Outcome) -> Array | None:

@@ -11,12 +11,8 @@ from whytree.errors import WhytreeError, listed
 
 CLASS_CRITERIA = ("entropy", "gini", "gain_ratio", "log_loss")  # scikit-learn also calls entropy log_loss
 
-NUMBER_CRITERIA = (
-    "squared_error",
-    "absolute_error",
-    "poisson",
-    "friedman_mse",
-)  # the last is its old name for the first
+# The last is its old name for the first.
+NUMBER_CRITERIA = ("squared_error", "absolute_error", "poisson", "friedman_mse")
 
 # The settings by which a user can keep a tree small.
 _SIZE_LIMITS = (
@@ -97,6 +93,7 @@ def _allowed_values(forest: bool, classify: bool) -> dict[str, _Allowed]:
         "min_impurity_decrease": not_negative,
         "ccp_alpha": not_negative,
         "class_weight": _Allowed(("balanced", *by_tree, None), also="a dict of weights by class"),
+        "monotonic_class": _Allowed((0, 1)),
         "word_share": _Allowed(up_to=1),
         "time": _Allowed(("auto", None), whole_from=0, also="a column's name"),
     }
@@ -128,7 +125,8 @@ class Settings:
     voting: str = "calibrated"
     random_state: int = 0
     time: str | int | None = "auto"
-    monotonic_cst: Any = None
+    monotonic_cst: Any = None  # `model.monotonic` checks it, since that takes the table
+    monotonic_class: int = 1  # the place of the class in whose terms those are told. They bind the second regardless.
     word_share: float = 0.0  # of a forest's nodes, which try only words. It is no parameter: only tuning sets it.
 
     @property
@@ -139,7 +137,7 @@ class Settings:
     @property
     def uses_binned_search(self) -> bool:
         """Whether splits are chosen among binned thresholds. That search is for forests, and the usual criteria."""
-        return self.forest and self.criterion != "gain_ratio" and not self.keeps_optima
+        return self.forest and self.criterion not in ("gain_ratio", "absolute_error")
 
     @property
     def keeps_optima(self) -> bool:

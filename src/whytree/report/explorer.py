@@ -88,7 +88,7 @@ def _explorer(model: Model, tree: Tree, table: Table, opened: Array) -> dict[str
                 test = _test(condition, model.features[condition.feature], offered[condition.feature])
         answer = answer_text(model, tree, node, names) if tree.is_leaf[node] else None
         place = places[tree.features[node]] if opened[node] else None
-        counts = counts_text(tree, node, names)
+        counts = counts_text(model, tree, node, names)
         if node in ranges:
             counts += f"; {ranges[node]}"
         nodes[node] = _Node(words, counts, _bar(tree, node), answer, place, test, [])

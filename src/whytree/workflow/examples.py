@@ -15,6 +15,7 @@ from whytree.table.sheet import ReadOptions, Sheet
 from whytree.table.target import Target, read_weights
 from whytree.workflow.guesses import are_labels, target_from, useless_columns
 from whytree.workflow.identifiers import FREE_TEXT, WHEN_TEXT_IS_USED, is_prose
+from whytree.workflow.orders import evident_order, with_order
 
 _MAX_NAMED = 12  # columns in one message
 
@@ -31,6 +32,9 @@ class ColumnChoices:
     drop: Collection[str] = ()
     keep: Collection[str] = ()  # although they look like IDs
     kinds: dict[str, Kind] = field(default_factory=dict)
+    orders: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by column, its categories from the lowest
+    increasing: Collection[str] = ()
+    decreasing: Collection[str] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +48,8 @@ class Examples:
     summary: list[str]  # what was read and what was inferred, a sentence a line
     conventions: FileConventions
     time: str | None  # the name of the column that the user gave for the time, as the file spells it
+    directions: dict[str, int]  # by constrained column, 1 or -1
+    orders: dict[str, tuple[str, ...]]  # those that columns were given, or that their constraints rest on
 
 
 def examples_in(data: Path, choices: ColumnChoices, reading: ReadOptions, whole: bool = True) -> Examples:
@@ -51,7 +57,7 @@ def examples_in(data: Path, choices: ColumnChoices, reading: ReadOptions, whole:
 
     A file that is not the `whole` table may lack some classes.
     """
-    as_text = [*choices.kinds, choices.group or "", choices.target]
+    as_text = [*choices.kinds, *choices.orders, choices.group or "", choices.target]
     sheet = require_rows(read_examples(data, reading, as_text))
     choices = _as_spelled(choices, sheet)
     table, conventions = _typed(sheet, choices, reading)
@@ -59,6 +65,13 @@ def examples_in(data: Path, choices: ColumnChoices, reading: ReadOptions, whole:
 
     known = rows_with_known_target(table[choices.target])
     features, left_out = _features(table, sheet, choices)  # before rows go, which would break a run of row numbers
+    directions = dict.fromkeys(choices.increasing, 1) | dict.fromkeys(choices.decreasing, -1)
+    evident = {name: evident_order(features[name]) for name in directions if name not in choices.orders}
+    orders = choices.orders | {name: order for name, order in evident.items() if order}
+    for name, order in orders.items():
+        if name in evident and features[name].dtype != pl.Enum:
+            summary.append(f"In {quoted(name)}, {quoted(order[1])} counts as more than {quoted(order[0])}.")
+        features = features.with_columns(with_order(features[name], order))
     if choices.weight:  # and while a message can still give a bad weight's row
         read_weights(table[choices.weight].set(~known, 0), table.height)
     features = features.filter(known)
@@ -82,7 +95,10 @@ def examples_in(data: Path, choices: ColumnChoices, reading: ReadOptions, whole:
         target = replace(target, places=sheet.places.filter(known).to_numpy(), unit=sheet.unit)
     units = {name: unit for name, unit in conventions.units.items() if name not in left_out}
     conventions = replace(conventions, units=units)
-    return Examples(features, target, sheet.cells.width, left_out, [*summary, task], conventions, choices.time)
+    summary.append(task)
+    return Examples(
+        features, target, sheet.cells.width, left_out, summary, conventions, choices.time, directions, orders
+    )
 
 
 def _as_spelled(choices: ColumnChoices, sheet: Sheet) -> ColumnChoices:
@@ -98,18 +114,30 @@ def _as_spelled(choices: ColumnChoices, sheet: Sheet) -> ColumnChoices:
         drop.add(sheet.weight)
     keep = {column_named(name, sheet) for name in choices.keep}
     time = column_named(choices.time, sheet) if choices.time else None
-    if time is not None:
-        if time in (target, weight, group, *drop):
-            raise WhytreeError(f"--time {quoted(time)} must be one of the columns that are learned from")
-        keep.add(time)
+    orders = {column_named(name, sheet): order for name, order in choices.orders.items()}
+    increasing = [column_named(name, sheet) for name in choices.increasing]
+    decreasing = [column_named(name, sheet) for name in choices.decreasing]
+    needed = {"time": [time] if time else [], "order": [*orders], "increasing": increasing, "decreasing": decreasing}
+    for option, names in needed.items():
+        for name in names:
+            if name in (target, weight, group, *drop):
+                raise WhytreeError(f"--{option} {quoted(name)} must be one of the columns that are learned from")
+            keep.add(name)
+    if both := [name for name in increasing if name in decreasing]:
+        raise WhytreeError(f"column {quoted(both[0])} cannot be both --increasing and --decreasing")
     kinds = {column_named(name, sheet): kind for name, kind in choices.kinds.items()}
+    for name in orders:
+        if kinds.setdefault(name, Kind.CATEGORY) != Kind.CATEGORY:
+            raise WhytreeError(f"column {quoted(name)} cannot be both --{kinds[name]} and --order")
     if group:
         kinds[group] = Kind.CATEGORY
     if weight:
         kinds[weight] = Kind.NUMBER
     if choices.classify is False:
         kinds[target] = Kind.NUMBER
-    return ColumnChoices(target, choices.classify, weight, group, time, drop, keep, kinds)
+    return ColumnChoices(
+        target, choices.classify, weight, group, time, drop, keep, kinds, orders, increasing, decreasing
+    )
 
 
 def _typed(sheet: Sheet, choices: ColumnChoices, reading: ReadOptions) -> tuple[pl.DataFrame, FileConventions]:

@@ -21,6 +21,7 @@ from whytree.table.schema import Column, FileConventions, Kind
 from whytree.table.sheet import ReadOptions
 from whytree.workflow.examples import Examples, column_named, rows_with_known_target
 from whytree.workflow.fitting import warn_if_later_rows_differ, with_file_conventions
+from whytree.workflow.orders import with_order
 from whytree.workflow.predicting import FilePredictor
 from whytree.workflow.traps import checked_and_prepared
 
@@ -98,6 +99,7 @@ class _PartitionReader:
     weight: str | None
     reading: ReadOptions
     conventions: FileConventions
+    orders: dict[str, tuple[str, ...]]
 
     def read(self, path: Path) -> tuple[pl.DataFrame, pl.Series, pl.Series | None]:
         """A file's features, answers and weights."""
@@ -113,6 +115,7 @@ class _PartitionReader:
                 for column, cells in zip(columns, typed, strict=True)
             }
         )
+        table = table.with_columns(with_order(table[name], order) for name, order in self.orders.items())
         if table.height:
             table = table.filter(rows_with_known_target(table[self.target.name]))
         answers = table[self.target.name]
@@ -131,6 +134,7 @@ def _reader_like(first: Examples, reading: ReadOptions) -> _PartitionReader:
         weight=first.target.names.get("weight"),
         reading=reading,
         conventions=first.conventions,
+        orders=first.orders,
     )
 
 

@@ -6,7 +6,7 @@ sides are then solved apart, each starting from the flow that it has. A group th
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -112,20 +112,20 @@ def _measure_distances(network: Network, members: Array, tolerance: float) -> in
 
 
 @inlined
-def _room(network: Network, arc: np.void) -> float:
+def _room(network: Network, arc: Any) -> float:
     """How much more may flow along an arc."""
     return network.flows[at(arc.pair >> 1)] if arc.pair & 1 else math.inf
 
 
 @inlined
-def _send(network: Network, vertex: np.void, arc: np.void, amount: float) -> None:
+def _send(network: Network, vertex: Any, arc: Any, amount: float) -> None:
     vertex.excess -= amount
     network.vertices[at(arc.to)].excess += amount
     network.flows[at(arc.pair >> 1)] += -amount if arc.pair & 1 else amount
 
 
 @inlined
-def _fill_neighbours(network: Network, vertex: np.void) -> int:
+def _fill_neighbours(network: Network, vertex: Any) -> int:
     """Make up what shortfalls a vertex can beside it. Returns the least distance of a neighbour that it can send to."""
     nearest = _UNREACHED
     for arc in sliced(network.arcs, vertex.first, vertex.stop):

@@ -73,6 +73,8 @@ def _project(tree: PackedTrees, work: Workspace, bounds: tuple[float, float], gr
     """Replace the network's values with the nearest that are monotonic and within the bounds."""
     n_pairs = _order_that_fits(tree, work)
     values = work.network.values
+    for number in range(len(tree.nodes)):
+        work.network.weights[number] = work.summaries[number].weight
     solve_isotonic(work.network, work.order.pairs[:n_pairs], len(tree.nodes))
     lowest, highest = bounds
     for number in range(len(tree.nodes)):  # none of these steps can put two values out of order
@@ -90,6 +92,7 @@ def _clip_at_midpoints(tree: PackedTrees, work: Workspace) -> None:
     summaries = work.summaries
     values = work.network.values
     _count_leaves(tree.nodes, work, 0.0)
+    values[0] = summaries[0].centre
     summaries[0].low = -math.inf
     summaries[0].high = math.inf
     for number in range(1, len(tree.nodes)):
@@ -128,9 +131,6 @@ def constrain_trees(packed: PackedTrees, rules: Rules, probes: Probes, work: Wor
         )
         bounds = summarise(tree, rules.unit, work.summaries)
         values = sliced(work.network.values, 0, len(tree.nodes))
-        for node in range(len(values)):
-            values[node] = work.summaries[node].centre
-            work.network.weights[node] = work.summaries[node].weight
         if rules.by_midpoints:
             _clip_at_midpoints(tree, work)
         else:

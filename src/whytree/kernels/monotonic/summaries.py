@@ -1,6 +1,7 @@
 """What is known of each of a tree's nodes while it is constrained, and the tree that is written from that."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -34,7 +35,7 @@ SUMMARY = np.dtype(
 
 
 @inlined
-def _summarise_leaf(summary: np.void, tree: PackedTrees, test: int, unit: float) -> None:
+def _summarise_leaf(summary: Any, tree: PackedTrees, test: int, unit: float) -> None:
     first = test & LOW_HALF
     for place in range(first, first + ((test >> SIZE_SHIFT) & LEAF_SIZE_MASK)):
         stat = tree.leaf_stats[at(place)]
@@ -53,7 +54,7 @@ def _summarise_leaf(summary: np.void, tree: PackedTrees, test: int, unit: float)
 
 
 @inlined
-def _add_child(summary: np.void, child: np.void) -> None:
+def _add_child(summary: Any, child: Any) -> None:
     """Pool a child's rows with its parent's so far, by the formulas of Chan, Golub and LeVeque."""
     share = child.weight / (summary.weight + child.weight)
     summary.squares += child.squares + summary.weight * share * (child.mean - summary.mean) ** 2
@@ -101,7 +102,7 @@ def _write_stat(out: PackedTrees, place: int, label: int, tally: tuple[int, floa
 
 
 @inlined
-def _write_stats(out: PackedTrees, place: int, summary: np.void, value: float, unit: float) -> int:
+def _write_stats(out: PackedTrees, place: int, summary: Any, value: float, unit: float) -> int:
     """Write a leaf's statistics from this place, and return the next."""
     first_tally = (int(summary.rows) - int(summary.second_rows), summary.first_weight)
     if len(out.moments) == 0:
