@@ -28,7 +28,7 @@ def constraints_as_data(model: Model) -> dict[str, Any] | None:
 
 
 def constraint_sentence(model: Model, chance: str) -> str | None:
-    """The sentence that says which chance or number may only rise or fall with what, if any does. `chance` names one."""
+    """A sentence on what may only rise or fall with what, if anything. `chance` is the word for a probability."""
     constraints = constraints_as_data(model)
     if constraints is None:
         return None

@@ -124,7 +124,7 @@ def footnotes(model: Model, features: Sequence[int] | Array) -> list[str]:
 
 
 def _class_notes(model: Model) -> list[str]:
-    """Sentences on a tree's constraints, and how its classes were weighted, counted and chosen, where that is not as one would assume."""
+    """Sentences on a tree's constraints, and on any unusual way in which its classes were weighted or chosen."""
     notes = decision_notes(model)
     if model.outcome.classes is not None and model.is_imported and model.is_weighted:
         notes.append("Counts by class are shared out by weight, since scikit-learn does not keep the true ones.")

@@ -38,8 +38,8 @@ _PROGRESS_FROM = 1_000_000  # rows times trees; fewer are over too soon to need 
 # A forest's shares are multiples of this. Their sums are then exact, and two that differ do so by far more than the
 # rounding in calibration, which could otherwise swap them.
 _SHARE_GRID = 2.0**-32
-# A share of 0 or 1 leaves no room to repay a debt. So where calibration will stretch the votes again, trees aim for only
-# this much of each leaf's distance from the overall share. With less, calibration cannot restore a rare class.
+# A share of 0 or 1 leaves no room to repay a debt. So where calibration will stretch the votes again, trees aim for
+# only this much of each leaf's distance from the overall share. With less, calibration cannot restore a rare class.
 _CALIBRATED_REACH = 0.8
 _MIN_ROWS_TO_STRETCH = 200  # a smaller table is calibrated weakly, or not at all
 
@@ -98,7 +98,7 @@ def _probe_rows(context: TrainingContext, task: Task) -> tuple[Array, Table]:
     """A sample of a task's rows: their places among those, and their values."""
     table = context.coded.table
     n_rows = task.sampler.size
-    most = _MAX_PROBES if table.is_thin else min(_MAX_PROBES, max(_MIN_PROBES, _PROBE_CELLS // len(table.schema)))
+    most = min(_MAX_PROBES, max(_MIN_PROBES, _PROBE_CELLS // table.row_size))
     places = np.arange(n_rows)
     if n_rows > most:
         places = np.sort(np.random.default_rng(context.settings.random_state).choice(n_rows, most, replace=False))
