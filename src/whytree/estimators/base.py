@@ -22,7 +22,11 @@ from whytree.model.decision import LIKELIEST, DecisionRule, carried_over, cost_r
 from whytree.model.file import save_model
 from whytree.model.intervals import DEFAULT_COVERAGE
 from whytree.model.model import Model
-from whytree.model.scores import score_of
+from whytree.model.scores import score_of, widened
+from whytree.model.joint import model_for_target, target_place
+from whytree.model.monotonic import with_columns_renamed
+from whytree.table.joint import read_targets
+from whytree.estimators.outputs import by_target, describe_outputs, one_target
 from whytree.model.settings import Settings
 from whytree.model.tree import Tree
 from whytree.table.frames import Frame, frame_of, is_dask
@@ -68,6 +72,7 @@ class Estimator(BaseEstimator):
         """Learn from a table: NumPy, lists, pandas, Polars or Arrow, with its text, dates and blanks as they are.
 
         Rows with the same value in `groups`, such as one customer's, are held out or drawn together.
+        `y` may have a column for each of several targets, which then share the same splits.
         """
         if is_dask(X):
             return self._fit_on_cluster(X, y, sample_weight, groups)
@@ -75,8 +80,8 @@ class Estimator(BaseEstimator):
             raise SparseTargetError("y is a sparse matrix, which only X may be; give y.toarray()")
         settings = self._settings()
         frame = frame_of(X).with_categories(self.categorical_features)
-        target = read_target(y, self._classify, frame.rows, sample_weight, groups)
-        if len(getattr(y, "shape", ())) == 2:
+        target = read_targets(y, self._classify, frame.rows, sample_weight, groups)
+        if len(getattr(y, "shape", ())) == 2 and not target.outcome.parts:
             message = "A column-vector y was passed when a 1d array was expected; its one column was used"
             warnings.warn(message, DataConversionWarning, stacklevel=2)
         with watched(_print_progress if getattr(self, "verbose", 0) else watcher.get()):
@@ -103,13 +108,18 @@ class Estimator(BaseEstimator):
         return self._predicted(X, Model.answers)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Accuracy for classes, or R² for numbers."""
+        """Accuracy for classes, or R² for numbers.
+
+        For several targets it is the share of rows in which every class is right, or the mean of each number's R².
+        """
         values = self._predicted(X, _as_they_are)
         if any(map(is_dask, (values, y, sample_weight))):
             from whytree.cluster.aligning import computed_together
 
             values, y, sample_weight = computed_together(values, y, sample_weight)
-        target = self.model_.target_for(read_target(y, self._classify, len(values), sample_weight))
+        target = self.model_.target_for(read_targets(y, self._classify, len(values), sample_weight))
+        if target.outcome.parts:
+            values = widened(values, self.model_.outcome, target.outcome)
         return score_of(values, target, "given", self.model_.labels(values)).value
 
     def read_table(self, path: str | os.PathLike[str], **options: Any) -> "pl.DataFrame":
@@ -131,7 +141,17 @@ class Estimator(BaseEstimator):
     def with_names(self, names: Iterable[Any]) -> Self:
         """A copy whose columns have these names, such as an encoder's `get_feature_names_out()`."""
         model = self._model()
-        return self._copy_with(replace(model, schema=model.schema.renamed([str(name) for name in names])))
+        schema = model.schema.renamed([str(name) for name in names])
+        settings = with_columns_renamed(model.settings, model.schema, schema)
+        return self._copy_with(replace(model, schema=schema, settings=settings))
+
+    def for_target(self, target: str | int) -> Self:
+        """For one of several targets, by its name or place: a model with the same splits and the same answers for it.
+
+        It can be explained, evaluated and exported like any other.
+        """
+        model = self._model()
+        return copy(self)._holding(model_for_target(model, target_place(model, target)))
 
     def _copy_with(self, model: Model) -> Self:
         """A copy of this estimator that holds a changed model, and keeps what only the fit could tell it."""
@@ -158,6 +178,7 @@ class Estimator(BaseEstimator):
 
         for given, what in (
             (groups is not None, "groups"),
+            (getattr(y, "shape", ())[1:] > (1,), "a y with several targets"),
             (getattr(self, "warm_start", False), "warm_start"),
             (callable(getattr(self, "oob_score", None)), "a function for oob_score"),
             (np.ndim(self.categorical_features) > 0, "a list of categorical_features"),
@@ -198,13 +219,10 @@ class Estimator(BaseEstimator):
         self.model_ = model
         self._rule = None if model.decision is LIKELIEST else (model.decision, model.outcome)
         self.n_features_in_ = len(model.schema)
-        self.n_outputs_ = 1
         self.time_ = model.time_column if model.training.is_in_time else None
         if model.schema.named:
             self.feature_names_in_ = np.array(model.schema.names, object)
-        if model.outcome.classes is not None:
-            self.classes_ = model.outcome.classes
-            self.n_classes_ = model.outcome.width
+        describe_outputs(self, model.outcome)
         for name, value in model.chosen.items():
             setattr(self, f"{name}_", value)
 
@@ -256,6 +274,7 @@ class Estimator(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         tags.input_tags.sparse = True
+        tags.target_tags.multi_output = True
         return tags
 
 
@@ -263,14 +282,15 @@ class Classifier(ClassifierMixin, Estimator):
     _classify = True
     score = Estimator.score
 
-    def predict_proba(self, X: Any) -> Array:
-        """By row, the probability of each of `classes_`."""
-        return self._predicted(X, _as_they_are)
+    def predict_proba(self, X: Any) -> Any:
+        """By row, the probability of each of `classes_`. For several targets it is a list, with an array for each."""
+        return by_target(self._predicted(X, _as_they_are), self.model_.outcome)
 
-    def predict_log_proba(self, X: Any) -> Array:
+    def predict_log_proba(self, X: Any) -> Any:
         with np.errstate(divide="ignore"):
-            return np.log(self.predict_proba(X))
+            return by_target(np.log(self._predicted(X, _as_they_are)), self.model_.outcome)
 
+    @one_target
     def with_threshold(self, label: Any, threshold: float) -> Self:
         """A copy that gives this class wherever its probability is at least the threshold.
 
@@ -280,6 +300,7 @@ class Classifier(ClassifierMixin, Estimator):
         model = self._model()
         return self._copy_with(replace(model, decision=threshold_rule(model.outcome, label, threshold)))
 
+    @one_target
     def with_costs(self, costs: Mapping[Any, float]) -> Self:
         """A copy that gives the class whose probability times its cost is the largest.
 
@@ -289,11 +310,17 @@ class Classifier(ClassifierMixin, Estimator):
         model = self._model()
         return self._copy_with(replace(model, decision=cost_rule(model.outcome, costs)))
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
 
 class Regressor(RegressorMixin, Estimator):
     _classify = False
     score = Estimator.score
 
+    @one_target
     def predict_interval(self, X: Any, coverage: float = DEFAULT_COVERAGE) -> Array:
         """By row, the low and the high end of a range that holds the true number with the chance `coverage`.
 
@@ -312,7 +339,8 @@ class Regressor(RegressorMixin, Estimator):
         given = dict(zip(np.asarray(target_features).tolist(), np.transpose(grid), strict=True))
         blanks = np.full(len(grid), np.nan)
         points = Frame(len(grid), len(model.schema), None, lambda place: given.get(place, blanks))
-        return dependence_at(model, self._table(points), np.asarray(target_features))[:, 0]
+        by_point = dependence_at(model, self._table(points), np.asarray(target_features))
+        return by_point.T if model.outcome.parts else by_point[:, 0]
 
 
 def _in_native_order(model: Model) -> Model:

@@ -11,8 +11,9 @@ from sklearn import ensemble, tree
 
 from whytree.arrays import Array
 from whytree.estimators.layout import Layout, LayoutError
+from whytree.estimators.outputs import describe_outputs
 from whytree.learn.growing import features_tried
-from whytree.model.calibration import Calibration
+from whytree.model.calibration import Calibration, Calibrations
 from whytree.model.decision import LIKELIEST, DecisionRule
 from whytree.model.model import Model
 from whytree.model.monotonic import directions_of
@@ -31,10 +32,12 @@ class CalibratedForestClassifier(ensemble.RandomForestClassifier):
     """
 
     calibration_: Calibration | None = None
+    calibrations_: Calibrations = ()  # for several targets
     decision_: DecisionRule = LIKELIEST
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         self.calibration_ = None
+        self.calibrations_ = ()
         self.decision_ = LIKELIEST
         super().fit(X, y, sample_weight)
         return self
@@ -43,12 +46,20 @@ class CalibratedForestClassifier(ensemble.RandomForestClassifier):
         """By row and class, the trees' mean vote."""
         return super().predict_proba(X)
 
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Any) -> Any:
         votes = self.uncalibrated_proba(X)
-        return votes if self.calibration_ is None else self.calibration_.apply(votes)
+        if self.calibrations_:
+            return list(map(_calibrated, votes, self.calibrations_))
+        return _calibrated(votes, self.calibration_)
 
     def predict(self, X: Any) -> Array:
+        if self.n_outputs_ > 1:
+            return super().predict(X)
         return self.classes_[self.decision_.labels(self.predict_proba(X))]
+
+
+def _calibrated(votes: Array, calibration: Calibration | None) -> Array:
+    return votes if calibration is None else calibration.apply(votes)
 
 
 def sklearn_tree(model: Model) -> Any:
@@ -74,11 +85,12 @@ def sklearn_forest(model: Model, seeds: list[int]) -> Any:
     parameters["oob_score"] = False  # since it has no `oob_score_`
     if model.outcome.classes is None:
         forest = _made_with(ensemble.RandomForestRegressor, parameters)
-    elif model.calibration is None and model.decision is LIKELIEST:
+    elif model.calibration is None and not model.calibrations and model.decision is LIKELIEST:
         forest = _made_with(ensemble.RandomForestClassifier, parameters)
     else:
         forest = _made_with(CalibratedForestClassifier, parameters)
         forest.calibration_ = model.calibration
+        forest.calibrations_ = model.calibrations
         forest.decision_ = model.decision
     _describe(forest, model)
 
@@ -89,7 +101,8 @@ def sklearn_forest(model: Model, seeds: list[int]) -> Any:
     for own, seed in zip(_fresh_trees(model), seeds, strict=True):
         member = _fitted_tree(model, layout.of(own), parameters | {"random_state": seed})
         if model.outcome.classes is not None:
-            member.classes_ = np.arange(float(model.outcome.width))  # its trees predict the places of the classes
+            places = [np.arange(float(part.width)) for part in model.outcome.parts]  # which are what its trees predict
+            member.classes_ = places or np.arange(float(model.outcome.width))
         forest.estimators_.append(member)
     return _with_names(forest, model)
 
@@ -135,10 +148,7 @@ def _fitted_tree(model: Model, laid_out: Any, parameters: dict[str, Any]) -> Any
 def _describe(fitted: Any, model: Model) -> None:
     """Set the attributes that give the shapes of an estimator's input and output."""
     fitted.n_features_in_ = len(model.schema)
-    fitted.n_outputs_ = 1
-    if model.outcome.classes is not None:
-        fitted.classes_ = model.outcome.classes.copy()
-        fitted.n_classes_ = model.outcome.width
+    describe_outputs(fitted, model.outcome)
 
 
 def _with_names(fitted: Any, model: Model) -> Any:

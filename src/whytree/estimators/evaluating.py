@@ -7,6 +7,7 @@ import numpy as np
 
 from whytree.errors import WhytreeError
 from whytree.estimators.base import Estimator
+from whytree.estimators.outputs import one_target
 from whytree.model.decision import costs_by_class
 from whytree.table.frames import frame_of, is_dask
 from whytree.table.matching import places_of
@@ -17,6 +18,7 @@ from whytree.workflow.evaluating import Evaluation, evaluation_of
 class Evaluating(Estimator):
     """The estimators' method that scores a model in full."""
 
+    @one_target
     def evaluate(
         self,
         X: Any,

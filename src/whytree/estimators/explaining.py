@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 from whytree.arrays import Array
 from whytree.errors import WhytreeError, counted
 from whytree.estimators.base import Estimator
+from whytree.estimators.outputs import one_target
 from whytree.explain.editing import Scope
 from whytree.explain.explanation import Explanation
 from whytree.explain.importance import Importance, importance
@@ -32,10 +33,12 @@ if TYPE_CHECKING:
 class Explaining(Estimator):
     """The estimators' methods that explain a model or its answers."""
 
+    @one_target
     def explain(self, X: Any) -> list[Explanation]:
         """The reasons for each row's prediction. Each prints as plain English, and `to_dict` gives it as data."""
         return explanations(self._model(), self._table(as_rows(X)), self._threads())
 
+    @one_target
     def what_if(
         self, row: Any, keep: str | int | Iterable[Any] = (), *, to: Any = None, most: int = MAX_CHANGES, X: Any = None
     ) -> Changes:
@@ -53,6 +56,7 @@ class Explaining(Estimator):
         found = what_if(scope, self._one_row(frame), to, most, self._threads())
         return Changes((replace(change, changes=relabelled(change.changes)) for change in found), found.heading)
 
+    @one_target
     def rules(self, tree: int | None = None, *, of: Any = None, X: Any = None, y: Any = None) -> Rules:
         """The tree as if/then rules, of which every row meets one. For a forest's, see also `mimic`.
 
@@ -81,6 +85,7 @@ class Explaining(Estimator):
         model = self._model()
         return [model.schema.names[place] for place in model.fixed]
 
+    @one_target
     def similar(self, row: Any, X: Any, most: int = MAX_CASES, *, y: Any = None) -> SimilarCases:
         """The rows of X that share the most leaves with this one, nearest first. Each has its place in X as `row`.
 
@@ -90,14 +95,13 @@ class Explaining(Estimator):
         table = self._real_rows(X)
         outcomes = None
         if y is not None:
-            target = read_target(y, self._classify, table.rows)
-            classes = target.outcome.classes
-            outcomes = target.values if classes is None else classes[target.values]
+            outcomes = read_target(y, self._classify, table.rows).answers
         return similar_cases(model, self._one_row(row), PastCases(table, outcomes), most, self._threads())
 
     def _real_rows(self, X: Any) -> Table:
         return self._model().table_for(X, self._threads(), type(self).__name__, quiet=True, every_column=True)
 
+    @one_target
     def shap_values(self, X: Any) -> Array:
         """Exact path-dependent SHAP values, by row, column and (for a classifier) class.
 
@@ -107,11 +111,13 @@ class Explaining(Estimator):
         return values if self._classify else values[:, :, 0]
 
     @property
+    @one_target
     def expected_value_(self) -> Any:
         """The mean prediction over the training rows, from which SHAP values start."""
         values = expected_values(self._model())
         return values if self._classify else float(values[0])
 
+    @one_target
     def importance(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Importance:
         """By column, how much worse the model does when it is shuffled, on rows that it did not learn from.
 
@@ -123,6 +129,7 @@ class Explaining(Estimator):
         stand_ins = [each._replace(columns=tuple(relabelled(dict.fromkeys(each.columns)))) for each in found.stand_ins]
         return Importance(relabelled(found), relabelled(found.spread), found.source, stand_ins)
 
+    @one_target
     def to_svg(self, max_depth: int | None = None, *, row: Any = None, tree: int = 0) -> str:
         """A picture of the tree, or by default of the top of a large one. The path of a `row` is highlighted."""
         model = self._model()
@@ -132,6 +139,7 @@ class Explaining(Estimator):
             leaf = int(model.walker.leaves(self._one_row(row), 1)[0, tree])
         return tree_svg(model, tree, max_depth, leaf)
 
+    @one_target
     def report(
         self,
         path: str | os.PathLike[str],
@@ -151,6 +159,7 @@ class Explaining(Estimator):
         with whole_file(path) as stream:
             stream.write(page)
 
+    @one_target
     def plot_regions(self, X: Any, y: Any, columns: Sequence[Any]) -> "Figure":
         """A Matplotlib figure of these rows beside the model's answers, over two columns."""
         from whytree.demo.regions import plot_regions
@@ -178,7 +187,7 @@ class Explaining(Estimator):
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         bundle: dict[str, str] = super()._repr_mimebundle_(**options)
-        if "model_" in vars(self):
+        if self._has_picture():
             from whytree.report.notebook import notebook_html
 
             bundle["text/html"] = notebook_html(self.model_)
@@ -186,7 +195,10 @@ class Explaining(Estimator):
 
     @property
     def _repr_html_(self) -> Any:
-        return (lambda: self._repr_mimebundle_()["text/html"]) if "model_" in vars(self) else super()._repr_html_
+        return (lambda: self._repr_mimebundle_()["text/html"]) if self._has_picture() else super()._repr_html_
+
+    def _has_picture(self) -> bool:
+        return "model_" in vars(self) and not self.model_.outcome.parts
 
 
 def _as_names(columns: Any) -> Iterable[Any]:

@@ -17,6 +17,7 @@ from whytree.estimators.converting import sklearn_forest
 from whytree.estimators.evaluating import Evaluating
 from whytree.estimators.explaining import Explaining
 from whytree.estimators.exporting import Exporting
+from whytree.estimators.outputs import by_target, one_target, stacked_by_target
 from whytree.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
 from whytree.export.text import tree_text
 from whytree.learn.draws import Draws, presumed_draws
@@ -27,7 +28,7 @@ from whytree.learn.warm_start import Earlier
 from whytree.model.model import Model
 from whytree.model.scores import scored_rows
 from whytree.model.settings import FOREST_DEFAULTS as DEFAULTS
-from whytree.model.settings import Settings
+from whytree.model.settings import ClassWeight, Settings
 from whytree.table.target import Target
 from whytree.workflow.fitting import TrainingData
 from whytree.workflow.warm_start import fit_more_trees
@@ -120,6 +121,7 @@ class _Forest(Evaluating, Explaining, Exporting):
         member._votes_hard = self._model().settings.voting == "hard"
         return member
 
+    @one_target
     def mimic(self, X: Any, max_leaf_nodes: int = MIMIC_LEAVES) -> Member:
         """A small tree that learns the forest's answers for these rows.
 
@@ -159,21 +161,23 @@ class _Forest(Evaluating, Explaining, Exporting):
                 f"no tree left out {counted(int(n_unjudged), 'row')}, whose out-of-bag predictions are NaN and are "
                 "not scored; use more trees"
             )
-        if self._classify:
-            self.oob_decision_function_ = fitted.held_out
+        outcome = target.outcome
+        if not self._classify:
+            self.oob_prediction_ = fitted.held_out if outcome.parts else fitted.held_out[:, 0]
+        elif outcome.parts:
+            self.oob_decision_function_ = stacked_by_target(fitted.held_out, outcome).swapaxes(1, 2)
         else:
-            self.oob_prediction_ = fitted.held_out[:, 0]
+            self.oob_decision_function_ = fitted.held_out
         if callable(self.oob_score):
             scored = scored_rows(fitted.held_out, target)
-            classes = target.outcome.classes
-            truth = target.values[scored] if classes is None else classes[target.values[scored]]
-            self.oob_score_ = self.oob_score(truth, fitted.model.answers(fitted.held_out[scored]))
+            self.oob_score_ = self.oob_score(target.answers[scored], fitted.model.answers(fitted.held_out[scored]))
 
 
 def _draws_without_table(model: Model) -> tuple[Draws, ...]:
     """The draws of a forest that was loaded, if they follow from its settings alone."""
-    class_weight = model.settings.class_weight
-    leaves_classes_out = isinstance(class_weight, Mapping) and not all(class_weight.values())
+    given = model.settings.class_weight
+    by_class = given if isinstance(given, list | tuple) else [given]
+    leaves_classes_out = any(isinstance(weights, Mapping) and not all(weights.values()) for weights in by_class)
     draws = None if model.training.roles or leaves_classes_out else presumed_draws(model, groups=None)
     return () if draws is None else (draws,)
 
@@ -214,7 +218,7 @@ class RandomForestClassifier(_Forest, Classifier):
         bootstrap: bool = DEFAULTS.bootstrap,
         max_samples: int | float | None = None,
         oob_score: bool | Metric = DEFAULTS.oob_score,
-        class_weight: Mapping[Any, float] | str | None = None,
+        class_weight: ClassWeight = None,
         ccp_alpha: float = 0.0,
         n_jobs: int | None = None,
         random_state: Any = DEFAULTS.random_state,
@@ -226,9 +230,9 @@ class RandomForestClassifier(_Forest, Classifier):
     ) -> None:
         self._keep(locals())
 
-    def uncalibrated_proba(self, X: Any) -> Array:
+    def uncalibrated_proba(self, X: Any) -> Any:
         """By row and class, the trees' mean vote, before calibration."""
-        return self._model().mean_votes(self._table(X), self._threads())
+        return by_target(self._model().mean_votes(self._table(X), self._threads()), self.model_.outcome)
 
 
 class RandomForestRegressor(_Forest, Regressor):

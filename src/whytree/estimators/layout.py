@@ -6,6 +6,7 @@ from sklearn.tree._tree import Tree as SklearnTree
 
 from whytree.arrays import Array
 from whytree.errors import WhytreeError, quoted, warn
+from whytree.estimators.outputs import stacked_by_target
 from whytree.model.cuts import Cuts, cuts_of
 from whytree.model.model import Model
 from whytree.model.monotonic import directions_of
@@ -39,9 +40,10 @@ class Layout:
     def of(self, tree: Tree) -> SklearnTree:
         """One of the model's trees. Its `value` is by node, target and class."""
         values = _values_within_leaves(tree) if self._is_constrained else tree.values
-        values = np.ascontiguousarray(values[:, None, :])
-        _, n_targets, n_classes = values.shape
-        laid_out = SklearnTree(len(self._model.schema), np.full(n_targets, n_classes, np.intp), n_targets)
+        outcome = self._model.outcome
+        values = stacked_by_target(values, outcome)
+        widths = np.array([part.width for part in outcome.parts or [outcome]], np.intp)
+        laid_out = SklearnTree(len(self._model.schema), widths, outcome.n_targets)
         state = {"max_depth": tree.depths.max(), "node_count": len(tree), "nodes": self._nodes(tree), "values": values}
         laid_out.__setstate__(state)  # which is how a pickle fills one, and the only way from Python
         return laid_out

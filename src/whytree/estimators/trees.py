@@ -16,9 +16,9 @@ from whytree.estimators.layout import LayoutError
 from whytree.export.text import tree_text
 from whytree.learn.fitting import pruning_path
 from whytree.learn.growing import features_tried
-from whytree.model.settings import Settings
+from whytree.model.settings import ClassWeight, Settings
 from whytree.table.frames import frame_of
-from whytree.table.target import read_target
+from whytree.table.joint import read_targets
 
 
 class _Tree(Evaluating, Explaining, Exporting):
@@ -78,7 +78,7 @@ class _Tree(Evaluating, Explaining, Exporting):
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
         """The `ccp_alphas` at which the full tree loses splits, and the `impurities` of its leaves at each."""
         frame = frame_of(X).with_categories(self.categorical_features)
-        target = read_target(y, self._classify, frame.rows, sample_weight)
+        target = read_targets(y, self._classify, frame.rows, sample_weight)
         penalties, impurities = pruning_path(frame, target, self._settings(), self._threads())
         return Bunch(ccp_alphas=penalties, impurities=impurities)
 
@@ -115,7 +115,7 @@ class DecisionTreeClassifier(_Tree, Classifier):
         min_impurity: float = 0.0,
         min_impurity_decrease: float = 0.0,
         max_features: int | float | str | None = None,
-        class_weight: Mapping[Any, float] | str | None = None,
+        class_weight: ClassWeight = None,
         ccp_alpha: float = 0.0,
         n_jobs: int | None = None,
         random_state: Any = Settings.random_state,

@@ -1,5 +1,6 @@
 """The one way in to learning: code the table, learn a tree or a forest, and score it."""
 
+import operator
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -33,7 +34,7 @@ from whytree.learn.validation import (
 )
 from whytree.learn.weights import learning_weights
 from whytree.memory import explaining_shortage
-from whytree.model.calibration import Calibration
+from whytree.model.calibration import Calibrations
 from whytree.model.deferred import Deferred, settled
 from whytree.model.finishing import finished
 from whytree.model.intervals import NO_INTERVALS, Intervals
@@ -42,6 +43,8 @@ from whytree.model.patterns import deferred_groups
 from whytree.model.scores import Judged, Score, held_out_score
 from whytree.model.settings import Settings
 from whytree.table.frames import Frame, training_table
+from whytree.model.objective import OBJECTIVES
+from whytree.table.joint import joint_target
 from whytree.table.matching import matched_table
 from whytree.table.table import Table
 from whytree.table.target import Outcome, Target
@@ -89,6 +92,8 @@ def training_context(
     A Table's texts get all of their common words, unless it `keeps_words` that were settled on a larger table.
     """
     settings.check(classify=target.outcome.classes is not None)
+    if target.outcome.parts and settings.voting == "hard":
+        raise WhytreeError('voting="hard" is for one target; with several, use "calibrated" or "soft"')
     weights = learning_weights(target, settings)
     rows = None
     if weights is not None and not weights.all():
@@ -194,20 +199,28 @@ def unfinished_fit(context: TrainingContext, scored: bool) -> Fit:
 
 def with_outliers_capped(context: TrainingContext) -> TrainingContext:
     """The context, with any target value that looks mistyped drawn in to the others, and a note."""
-    wild = outlier_rows(context.coded.table, context.target, context.settings)
+    parts = context.target.parts()
+    tamed = [_with_outliers_capped(part, context) for part in parts]
+    return context if all(map(operator.is_, tamed, parts)) else replace(context, target=joint_target(tamed))
+
+
+def _with_outliers_capped(target: Target, context: TrainingContext) -> Target:
+    wild = outlier_rows(context.coded.table, target, context.settings)
     if not len(wild):
-        return context
-    tamed = capped(context.target, wild)
+        return target
+    tamed = capped(target, wild)
     values = listed([f"{value:.10g}" for value in np.unique(tamed.values[wild]).tolist()])
     warn(
-        f"{far_out_note(context.target, wild)}; it would outweigh all the other rows, so it is learned and scored as "
+        f"{far_out_note(target, wild)}; it would outweigh all the other rows, so it is learned and scored as "
         f"{values}, the nearest of theirs"
     )
-    return replace(context, target=tamed)
+    return tamed
 
 
 def caps_outliers(settings: Settings, rows: int) -> bool:
     """Whether a model caps them. One that chooses its own settings by squared error must, or they would mislead it."""
+    if OBJECTIVES[settings.criterion].is_robust:
+        return False
     return settings.leaves_a_choice if settings.forest else is_pruned(settings, rows)
 
 
@@ -255,7 +268,7 @@ def learned_model(context: TrainingContext, scored: bool, kept: KeptTrees | None
     """A finished model, once its features are chosen. A forest starts with any trees that are `kept`."""
     learned = _unfinished(context, scored, kept)
     model = finished(learned.model, context.coded.table, context.coded.unasked)
-    if model.outcome.classes is None:
+    if model.outcome.classes is None and not model.outcome.parts:
         model = replace(model, intervals=_intervals(model, learned, context))
     return learned._replace(model=model)
 
@@ -306,7 +319,7 @@ def _learned_forest(context: TrainingContext, second: Validation | None, kept: K
     settings = context.settings
     scores_out_of_bag = settings.oob_score or (second is not None and settings.bootstrap)
     forest = learn_forest(context, scores_out_of_bag, kept)
-    model = _model(context, forest.packs, forest.chosen, forest.calibration)
+    model = _model(context, forest.packs, forest.chosen, forest.calibrations)
 
     held_out = []
     if forest.later is not None:
@@ -325,11 +338,14 @@ def _model(
     context: TrainingContext,
     packs: tuple[PackedTrees, ...],
     chosen: dict[str, int | float | str],
-    calibration: Calibration | None = None,
+    calibrations: Calibrations = (),
 ) -> Model:
     schema = context.coded.table.schema
     training = _training(context)
-    return Model(schema, context.target.outcome, packs, context.settings, chosen, training, calibration=calibration)
+    model = Model(schema, context.target.outcome, packs, context.settings, chosen, training)
+    if not any(calibrations):
+        return model
+    return replace(model, calibrations=calibrations) if model.outcome.parts else replace(model, calibration=calibrations[0])
 
 
 def _with_scores(learned: Learned, target: Target) -> Fit:
@@ -338,7 +354,7 @@ def _with_scores(learned: Learned, target: Target) -> Fit:
     scores = []
     shuffled = None
     for source, predictions in learned.held_out:
-        score = held_out_score(predictions, target, source)
+        score = held_out_score(predictions, target, source, model.loss)
         if source != "later rows":
             shuffled = predictions
         elif score is not None:

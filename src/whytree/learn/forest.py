@@ -18,7 +18,7 @@ from whytree.learn.trials import trial_rows
 from whytree.learn.tuning import Candidate, can_tune, starting_candidate, tune
 from whytree.learn.validation import Judges, Pair, Validation, is_learnable, out_of_bag
 from whytree.memory import need_memory
-from whytree.model.calibration import Calibration
+from whytree.model.calibration import Calibrations, jointly_calibrated
 from whytree.threads import spans
 
 _MIN_TREE_BYTES = 200  # even for a single leaf; it lets an absurd number of trees be refused before any work
@@ -42,7 +42,7 @@ class LaterForest(NamedTuple):
 
     judges: Judges
     predictions: Array  # by row; NaN for one that is not among the later
-    power: float | None = None  # of the calibration that fits them
+    calibrations: Calibrations = ()  # those that fit them, of which only the powers carry over
 
 
 class KeptTrees(NamedTuple):
@@ -62,7 +62,7 @@ class Forest:
     packs: tuple[PackedTrees, ...]
     drawn: Array  # by tree, a bit for each row that it drew, if out-of-bag predictions are needed
     chosen: dict[str, int | float | str]
-    calibration: Calibration | None
+    calibrations: Calibrations  # empty if its votes are not calibrated
     later: LaterForest | None  # if the rows are in time
 
 
@@ -85,11 +85,11 @@ def learn_forest(context: TrainingContext, needs_drawn: bool, kept: KeptTrees | 
     packs = (*start.packs, *(batch.packed for batch in grown))
     drawn = np.concatenate([*start.drawn, *(batch.drawn for batch in grown)])
 
-    calibration = None
+    calibrations: Calibrations = ()
     if calibrates:
         sample = start.sample or validation_sample(context, np.arange(context.rows))
-        calibration = _calibration(context, Judges(packs, drawn), sample, None if later is None else later.power)
-    return Forest(packs, drawn, start.chosen.as_settings(), calibration, later)
+        calibrations = _calibrations(context, Judges(packs, drawn), sample, () if later is None else later.calibrations)
+    return Forest(packs, drawn, start.chosen.as_settings(), calibrations, later)
 
 
 class _Start(NamedTuple):
@@ -131,14 +131,21 @@ def _batch_size(context: TrainingContext, n_trees: int) -> int:
     return min(_MAX_BATCH_ROWS // context.rows, even_share)
 
 
-def _calibration(
-    context: TrainingContext, judges: Judges, sample: ValidationSample, power: float | None = None
-) -> Calibration | None:
-    """The calibration that fits the votes on a sample, with this power if one is given."""
+def _calibrations(
+    context: TrainingContext, judges: Judges, sample: ValidationSample, with_powers_of: Calibrations = ()
+) -> Calibrations:
+    """By target, the calibration that fits the votes on a sample. It keeps the power of any that is given."""
     walker = training_walker(context, judges.packs)
     sums, voters = walker.out_of_bag(sample.table, judges.barred, context.threads, places=sample.rows)
     voted = voters > 0
-    return calibration_for(sums[voted] / voters[voted, None], sample.truth[voted], sample.weights[voted], power)
+    votes = sums[voted] / voters[voted, None]
+    class_spans = context.target.outcome.spans
+    labels = sample.truth.reshape(len(voted), len(class_spans))[voted]
+    powers = [given and given.power for given in with_powers_of] or [None] * len(class_spans)
+    return tuple(
+        calibration_for(votes[:, span], of_target - span.start, sample.weights[voted], power)
+        for span, of_target, power in zip(class_spans, labels.T, powers, strict=True)
+    )
 
 
 def mean_votes(context: TrainingContext, judges: Judges) -> Array:
@@ -163,15 +170,15 @@ def later_forest(context: TrainingContext, later: Validation) -> LaterForest:
         return LaterForest(judges, predictions)
 
     judged = np.sort(np.concatenate([pair.judged[is_learnable(pair, context.target)] for pair in later.pairs]))
-    on_later = _calibration(context, judges, validation_sample(context, judged)) if len(judged) else None
-    if on_later is None:
+    on_later = _calibrations(context, judges, validation_sample(context, judged)) if len(judged) else ()
+    if not any(on_later):
         return LaterForest(judges, predictions)
     for pair, (of_pair, drawn) in zip(later.pairs, by_pair, strict=True):
         sample = validation_sample(context, pair.learned)
-        calibration = _calibration(context, of_pair._replace(barred=drawn), sample, on_later.power)
-        if calibration is not None:
-            predictions[pair.judged] = calibration.apply(predictions[pair.judged])
-    return LaterForest(judges, predictions, on_later.power)
+        calibrations = _calibrations(context, of_pair._replace(barred=drawn), sample, on_later)
+        class_spans = context.target.outcome.spans
+        predictions[pair.judged] = jointly_calibrated(predictions[pair.judged], calibrations, class_spans)
+    return LaterForest(judges, predictions, on_later)
 
 
 def judges_of_later_rows(context: TrainingContext, later: Validation) -> Judges:

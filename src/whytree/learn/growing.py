@@ -295,12 +295,12 @@ def targets_of(target: Target) -> tuple[Targets, float]:
         unit = 2.0 ** max(_MIN_UNIT_EXPONENT, min(exponent, _MAX_UNIT_EXPONENT))
         numbers = numbers / unit
     if target.outcome.parts:
-        numbers = side_by_side(numbers)
+        numbers = padded_rows(numbers)
     numbers = np.require(numbers, requirements=["C", "A", "W"])  # any other kind of array would be compiled for again
     return Targets(labels=np.empty(0, np.int16), numbers=numbers, n_log_n=_n_log_n()), unit
 
 
-def side_by_side(values: Array) -> Array:
+def padded_rows(values: Array) -> Array:
     """Several targets' values in one array, row after row. The last row is read in whole lanes, so it is padded."""
     return np.concatenate([values.ravel(), np.zeros(LANES)])
 

@@ -136,7 +136,7 @@ def _learned_again(model: Model, table: Table, target: Target, threads: int) -> 
             source = "out-of-bag"
             forest = learn_forest(context.using(**model.chosen, bootstrap=True), needs_drawn=True)
             judges = Judges(forest.packs, forest.drawn)
-            calibration = forest.calibration
+            calibration = next(iter(forest.calibrations), None)
 
     table = context.coded.table
     outcome = context.target.outcome

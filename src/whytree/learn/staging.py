@@ -12,7 +12,7 @@ from whytree.arrays import Array
 from whytree.features.coding import planes_of
 from whytree.kernels.grow.grower import Task
 from whytree.kernels.grow.state import Targets
-from whytree.learn.growing import Grower, Grown, growers_for, side_by_side
+from whytree.learn.growing import Grower, Grown, growers_for, padded_rows
 from whytree.model.builder import Graft, grafted
 from whytree.model.tree import Tree, pack_trees, trees_of
 from whytree.threads import in_threads
@@ -216,4 +216,4 @@ def _with_targets_of(rows: Array, task: Task) -> Task:
     cells = rows[:, None] * objective.n_targets + np.arange(objective.n_targets)
     if len(objective.ranks):
         objective = objective._replace(ranks=objective.ranks[cells.ravel()])
-    return task._replace(targets=Targets(labels, side_by_side(numbers[cells]), n_log_n), objective=objective)
+    return task._replace(targets=Targets(labels, padded_rows(numbers[cells]), n_log_n), objective=objective)

@@ -84,7 +84,7 @@ def shuffled_folds(target: Target, seed: int) -> Validation | None:
 
     order = np.random.default_rng(seed).permutation(n_groups)
     if target.outcome.classes is not None:
-        order = order[np.argsort(target.values[first_rows[order]], kind="stable")]
+        order = order[np.argsort(target.first.values[first_rows[order]], kind="stable")]
     fold_of_group = np.empty(n_groups, np.uint8)
     fold_of_group[order] = np.arange(n_groups) % n_folds
     fold_of_row = fold_of_group[group_of_row]
@@ -119,7 +119,8 @@ def is_learnable(pair: Pair, target: Target) -> Array:
     """By judged row, whether any row that is learned from has its class. If none has, it says nothing of a setting."""
     if target.outcome.classes is None:
         return np.ones(len(pair.judged), bool)
-    return np.bincount(target.values[pair.learned], minlength=target.outcome.width)[target.values[pair.judged]] > 0
+    is_learned = np.bincount(target.values[pair.learned].ravel(), minlength=target.outcome.width) > 0
+    return is_learned[target.values[pair.judged]].reshape(len(pair.judged), -1).all(axis=1)
 
 
 def _times_at(times: Array, cuts: Sequence[float]) -> list[float]:

@@ -80,8 +80,9 @@ def fit_further(
 
 def _with_old_classes(target: Target, old: Model) -> Target:
     """The target in the forest's terms. It may lack some of the classes, but may not have others."""
-    matched = noted(matched_target, target, old.outcome).result
-    if new_classes := matched.outcome.class_names[old.outcome.width :]:
+    matched = noted(old.target_for, target).result
+    by_target = zip(matched.parts(), old.outcome.parts or [old.outcome], strict=True)
+    if new_classes := [name for new, known in by_target for name in new.outcome.class_names[known.width :]]:
         names = listed([quoted(name) for name in new_classes])
         raise WhytreeError(
             f"warm_start cannot add a class, since the old trees would never vote for {names}; fit a new forest"

@@ -30,20 +30,37 @@ def learning_weights(target: Target, settings: Settings) -> Array | None:
     """Each row's weight times its class's, or None if there are neither.
 
     As in scikit-learn, "balanced" evens out the classes' rows in a tree, and their rows' weights in a forest.
+    With several targets, the weights of a row's classes are multiplied.
     """
-    class_weight = settings.class_weight
-    classes = target.outcome.classes
-    if class_weight is None or classes is None:
+    if settings.class_weight is None or target.outcome.classes is None:
         return target.weights
-    if isinstance(class_weight, Mapping):
-        by_class = _given_weights(class_weight, classes)
-    else:
-        totals = np.bincount(target.values, target.weights if settings.forest else None, len(classes))
-        by_class = totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, 1)
-    weights = by_class[target.values] * (1 if target.weights is None else target.weights)
+    weights = np.ones(len(target.values)) if target.weights is None else target.weights
+    for part, class_weight in zip(target.parts(), _by_target(settings.class_weight, target), strict=True):
+        weights = weights * _class_weights(class_weight, part, settings.forest)[part.values]
     if not weights.any():
         raise WhytreeError("class_weight leaves every row with a weight of zero")
     return np.asarray(weights)
+
+
+def _by_target(class_weight: Any, target: Target) -> list[Any]:
+    """The class weights that are meant for each target."""
+    n_targets = target.outcome.n_targets
+    if isinstance(class_weight, str) or (n_targets == 1 and isinstance(class_weight, Mapping)):
+        return [class_weight] * n_targets
+    if n_targets == 1:
+        raise WhytreeError("class_weight is a list, which is for several targets; for one, give a dict")
+    if isinstance(class_weight, Mapping) or len(class_weight) != n_targets:
+        raise WhytreeError(f"class_weight must be a list with a dict for each of the {n_targets:,} targets")
+    return list(class_weight)
+
+
+def _class_weights(class_weight: Mapping[Any, float] | str, target: Target, forest: bool) -> Array:
+    classes = target.outcome.classes
+    assert classes is not None
+    if isinstance(class_weight, Mapping):
+        return _given_weights(class_weight, classes)
+    totals = np.bincount(target.values, target.weights if forest else None, len(classes))
+    return np.asarray(totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, 1))
 
 
 def _given_weights(class_weight: Mapping[Any, float], classes: Array) -> Array:

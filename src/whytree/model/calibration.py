@@ -1,6 +1,8 @@
 """The correction that turns a forest's mean votes into probabilities."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
@@ -27,14 +29,10 @@ class Calibration:
         return np.divide(odds, odds.sum(axis=1, keepdims=True), out=odds)
 
 
-@dataclass(frozen=True)
-class JointCalibration:
-    """A calibration for each of several targets, whose classes lie side by side."""
+Calibrations: TypeAlias = tuple[Calibration | None, ...]  # by target; None for one whose votes stay as they are
 
-    parts: tuple[Calibration | None, ...]  # None for one whose votes are left as they are
-    spans: tuple[slice, ...]
 
-    def apply(self, votes: Array) -> Array:
-        """The probabilities for these mean votes, by row and class."""
-        by_target = zip(self.parts, self.spans, strict=True)
-        return np.hstack([votes[:, span] if part is None else part.apply(votes[:, span]) for part, span in by_target])
+def jointly_calibrated(votes: Array, calibrations: Calibrations, spans: Sequence[slice]) -> Array:
+    """The probabilities for these mean votes, in which each target's classes have a span."""
+    by_target = zip(calibrations, spans, strict=True)
+    return np.hstack([votes[:, span] if each is None else each.apply(votes[:, span]) for each, span in by_target])

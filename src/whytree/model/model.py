@@ -15,10 +15,11 @@ from whytree.features.fields import Fields
 from whytree.features.one_hot import OneHotGroup
 from whytree.kernels.layout import PackedTrees
 from whytree.model.bands import NO_BANDS
-from whytree.model.calibration import Calibration
+from whytree.model.calibration import Calibration, Calibrations, jointly_calibrated
 from whytree.model.decision import LIKELIEST, DecisionRule
 from whytree.model.deferred import Deferred, settled
 from whytree.model.intervals import NO_INTERVALS, Intervals, SpreadWalker
+from whytree.model.objective import OBJECTIVES, Loss
 from whytree.model.patterns import NO_GROUPS, NO_RELATIONS
 from whytree.model.prediction import Walker
 from whytree.model.relations import Relation
@@ -28,6 +29,7 @@ from whytree.model.splits import distinct_thresholds, features_split_on
 from whytree.model.tree import Tree, pack_trees, trees_of
 from whytree.table.frames import Frame, frame_of
 from whytree.table.matching import has_numbers_reordered, matched_table, matched_target
+from whytree.table.joint import matched_targets
 from whytree.table.repeats import includes
 from whytree.table.rereadings import any_rereadings, as_first_learned, target_as_first_learned
 from whytree.table.schema import FileConventions, Schema
@@ -85,6 +87,7 @@ class Model:
     other_score: Score | None = None  # if it was scored both on later rows and on rows from any time: the second way
     decision: DecisionRule = LIKELIEST  # which class it gives. Its scores are those of the likeliest class.
     intervals: Deferred[Intervals | None] = NO_INTERVALS  # for a number: how its errors were spread
+    calibrations: Calibrations = ()  # for several targets, in place of `calibration`
 
     def __getstate__(self) -> dict[str, object]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}  # not the caches
@@ -139,9 +142,24 @@ class Model:
         return self.settings.class_weight is not None
 
     @property
+    def knows_moments(self) -> bool:
+        """Whether its leaves hold their rows' true mean and deviation, which scikit-learn does not always record."""
+        return not self.is_imported or not (self.settings.keeps_optima or self.settings.monotonic_cst is not None)
+
+    @property
+    def has_shared_out_counts(self) -> bool:
+        """Whether its counts by class come from its leaves' probabilities, as an imported model's may."""
+        return self.is_imported and (self.is_weighted or not self.knows_moments)
+
+    @property
+    def loss(self) -> Loss | None:
+        """The loss that it minimises, if it predicts numbers and that is not squared error."""
+        return OBJECTIVES[self.settings.criterion].loss
+
+    @property
     def knows_class_counts(self) -> bool:
         """Whether its leaves hold the true number of rows of each class."""
-        return not self.training.is_mimic and not (self.is_imported and self.is_weighted)
+        return not self.training.is_mimic and not self.has_shared_out_counts
 
     @property
     def time_column(self) -> str | None:
@@ -222,6 +240,8 @@ class Model:
 
     def target_for(self, given: Target) -> Target:
         """The true answers for new rows, in the model's terms."""
+        if self.outcome.parts or given.outcome.parts:
+            return matched_targets(given, self.outcome)
         if self.outcome.classes is not None or not self.may_meet_rereadings:
             return matched_target(given, self.outcome)
         extent = np.zeros((), RANGE)
@@ -257,6 +277,8 @@ class Model:
 
     def calibrated(self, votes: Array) -> Array:
         """The model's values for these mean votes."""
+        if self.calibrations:
+            return jointly_calibrated(votes, self.calibrations, self.outcome.spans)
         return votes if self.calibration is None else self.calibration.apply(votes)
 
     def mean_votes(self, table: Table, threads: int) -> Array:
@@ -275,8 +297,8 @@ class Model:
         intervals = self.intervals.get()
         if intervals is None:
             raise WhytreeError(
-                "the model has no ranges, since it was imported, saved by release 0.1.0, taken from a forest or "
-                "learned from too few rows; fit a new one"
+                "the model has no ranges, since it was imported, saved by release 0.1.0, taken from a forest or from "
+                "several targets, or learned from too few rows; fit a new one"
             )
         estimates = self._spread_walker.estimates(table, threads)
         return intervals.around(estimates.means, estimates.spreads, coverage)
@@ -288,17 +310,21 @@ class Model:
     def answer_for(self, row: Array) -> Array:
         """The answer for one row, as `Table.by_row` would give it, without the cost of a Table."""
         mean, top = self.walker.mean_for_row(row, self.settings.voting == "hard")
-        if self.calibration is not None or self.outcome.classes is None or self.decision != LIKELIEST:
+        if self.calibration is not None or self.outcome.classes is None or self.outcome.parts or self.decision != LIKELIEST:
             return self.answers(self.calibrated(mean))
         return self.outcome.classes[top : top + 1].copy()
 
     def answers(self, values: Array) -> Array:
-        """The class or number that each row of `values` stands for."""
+        """The class or number that each row of `values` stands for. Several targets have a column each."""
+        if self.outcome.parts:
+            return self.outcome.joint_answers(values)
         return values[:, 0] if self.outcome.classes is None else self.outcome.classes[self.decision.labels(values)]
 
     def labels(self, values: Array) -> Array | None:
-        """The place of the class that each row of `values` is given, among the model's own; None for numbers."""
-        return None if self.outcome.classes is None else self.decision.labels(values[:, : self.outcome.width])
+        """The place of the class that each row of `values` is given, among the model's own; None unless it has one class."""
+        if self.outcome.classes is None or self.outcome.parts:
+            return None
+        return self.decision.labels(values[:, : self.outcome.width])
 
     def learned_from(self, table: Table, threads: int) -> bool:
         """Whether these are the training rows, in any order. The table must have every column, as for `overlaps`."""

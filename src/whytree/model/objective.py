@@ -77,6 +77,7 @@ ABSOLUTE_ERROR = Loss("mean absolute error", "mae", "MAE", absolute_errors, weig
 POISSON_DEVIANCE = Loss(
     "mean Poisson deviance", "poisson_deviance", "deviance", poisson_deviances, weighted_mean, "mean"
 )
+LOSSES = {loss.key: loss for loss in (ABSOLUTE_ERROR, POISSON_DEVIANCE)}
 
 OBJECTIVES = {
     "entropy": Objective(kernel.CLASSES, entropy=True),

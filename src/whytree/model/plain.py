@@ -121,10 +121,12 @@ def from_plain(read: Read, n_trees: int, schema: Schema, outcome: Outcome, has_o
     stat_starts = _set_spans(nodes, leaves, leaf_sizes, roots)
     nodes["test"][leaves] |= node_bits.NAN_BITS
     leaf_stats = _read_leaf_stats(read, leaf_sizes, outcome)
+    if outcome.parts:
+        _check_targets(leaf_stats, leaf_sizes, outcome)
     moments = _read_moments(read, leaf_stats, outcome)
 
     starts = np.column_stack([[*roots, len(nodes)], stat_starts, member_starts])
-    optima = _read_optima(read, len(nodes), outcome) if has_optima else NO_OPTIMA
+    optima = _read_optima(read, len(nodes), outcome) if has_optima else np.empty((0, outcome.n_targets), OPTIMUM)
     return PackedTrees(nodes, leaf_stats, moments, members, starts, optima)
 
 
@@ -263,8 +265,17 @@ def _read_leaf_stats(read: Read, leaf_sizes: Array, outcome: Outcome) -> Array:
     require(np.isfinite(leaf_stats["value"]).all(), "a value is not a number")
     if outcome.classes is not None:
         shares = _within(leaf_stats["value"], 0, 1 + _SHARE_TOLERANCE, "shares")
-        require(np.abs(_sums_by_leaf(shares, starts) - 1).max() <= _TOTAL_TOLERANCE, "a leaf's shares do not add up")
+        totals = _sums_by_leaf(shares, starts) / outcome.n_targets
+        require(np.abs(totals - 1).max() <= _TOTAL_TOLERANCE, "a leaf's shares do not add up")
     return leaf_stats
+
+
+def _check_targets(leaf_stats: Array, leaf_sizes: Array, outcome: Outcome) -> None:
+    """Each leaf must count some rows and weight for every one of several targets."""
+    owners = np.searchsorted([span.stop for span in outcome.spans], leaf_stats["label"], side="right")
+    cells = np.repeat(np.arange(len(leaf_sizes)), leaf_sizes) * outcome.n_targets + owners
+    is_counted = (leaf_stats["rows"] > 0) & (leaf_stats["weight"] > 0)
+    require(len(np.unique(cells[is_counted])) == len(leaf_sizes) * outcome.n_targets, "a leaf lacks a target")
 
 
 def _read_moments(read: Read, leaf_stats: Array, outcome: Outcome) -> Array:

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from whytree.arrays import Array
-from whytree.model.objective import Loss
+from whytree.model.objective import LOSSES, Loss
 from whytree.model.ranking import ranking_of
-from whytree.table.target import Target
+from whytree.table.target import Outcome, Target
 
 _MAX_LOSS_RATIO = 1e150  # its square is still a finite float
 
@@ -51,8 +51,13 @@ class RareClass:
 class ChosenLoss:
     """The mean of the loss that a model of numbers was asked to minimise, if that is not squared error."""
 
+    key: str  # as in `Loss`
     value: float
     baseline: float  # the same for always giving the one best answer
+
+    @property
+    def loss(self) -> Loss:
+        return LOSSES[self.key]
 
 
 @dataclass(frozen=True)
@@ -120,6 +125,15 @@ def score_of(
     return _classification_score(predictions, target, source, predictions.argmax(axis=1) if given is None else given)
 
 
+def widened(predictions: Array, outcome: Outcome, wider: Outcome) -> Array:
+    """Predictions for several targets, with a 0 for each class that the `wider` outcome adds to any of them."""
+    by_target = zip(outcome.spans, wider.spans, strict=True)
+    result = np.zeros((len(predictions), wider.width))
+    for span, wider_span in by_target:
+        result[:, wider_span.start :][:, : span.stop - span.start] = predictions[:, span]
+    return result
+
+
 def rare_class_in(predictions: Array, target: Target) -> RareClass | None:
     """If one class has nearly all of the rows, how well the largest of the others is ranked. No weight may be 0."""
     if target.outcome.classes is None or target.outcome.parts or predictions.shape[1] < 2:
@@ -171,17 +185,19 @@ def held_out_score(predictions: Array, target: Target, source: str, loss: Loss |
 def _chosen_loss(predictions: Array, target: Target, loss: Loss) -> ChosenLoss:
     guess = loss.best_guess(target.values, target.weights)
     value = loss.mean(target.values, predictions[:, 0], target.weights)
-    return ChosenLoss(value, baseline=loss.mean(target.values, guess, target.weights))
+    return ChosenLoss(loss.key, value, baseline=loss.mean(target.values, guess, target.weights))
 
 
 def _joint_score(predictions: Array, target: Target, source: str, loss: Loss | None) -> Score:
     """For several targets, the means of their scores. But a row is accurate only if all of its classes are right."""
     by_target = list(zip(target.parts(), target.outcome.spans, strict=True))
     parts = tuple(score_of(predictions[:, span], part, source, loss=loss) for part, span in by_target)
-    figures = np.mean([(part.value, part.baseline, part.loss, part.baseline_loss) for part in parts], axis=0)
-    score = Score(source, len(predictions), *figures.tolist(), parts=parts)
-    if chosen := [astuple(part.chosen_loss) for part in parts if part.chosen_loss]:
-        return replace(score, chosen_loss=ChosenLoss(*np.mean(chosen, axis=0).tolist()))
+    figures = [(part.value, part.baseline, part.loss, part.baseline_loss) for part in parts]
+    value, baseline, mean_loss, baseline_loss = np.mean(figures, axis=0).tolist()
+    score = Score(source, len(predictions), value, baseline, mean_loss, baseline_loss, parts=parts)
+    if loss is not None:
+        chosen = [(part.chosen_loss.value, part.chosen_loss.baseline) for part in parts if part.chosen_loss]
+        return replace(score, chosen_loss=ChosenLoss(loss.key, *np.mean(chosen, axis=0).tolist()))
     if target.outcome.classes is None:
         return score
 

@@ -31,11 +31,17 @@ class Outcome:
     def n_targets(self) -> int:
         return len(self.parts) or 1
 
-    @property
+    @cached_property
     def spans(self) -> list[slice]:
         """For each target, which of a prediction's numbers are its own."""
         stops = list(accumulate(part.width for part in self.parts or (self,)))
         return list(map(slice, [0, *stops], stops))
+
+    def joint_answers(self, values: Array) -> Array:
+        """By row and target, the number or the likeliest class that these predictions for several targets give."""
+        by_target = zip(self.parts, self.spans, strict=True)
+        answers = [part.classes[values[:, span].argmax(axis=1)] for part, span in by_target if part.classes is not None]
+        return side_by_side(answers) if answers else values
 
     @property
     def subject(self) -> str:
@@ -82,63 +88,39 @@ class Target:
         np.put_along_axis(ranks, np.argsort(self.values, axis=0), places, axis=0)
         return ranks
 
+    @property
+    def answers(self) -> Array:
+        """Each row's class or number, as it was given."""
+        if self.outcome.classes is None:
+            return self.values
+        if self.outcome.parts:
+            return side_by_side([part.answers for part in self.parts()])
+        return self.outcome.classes[self.values]
+
+    @property
+    def first(self) -> "Target":
+        """The first target by itself. Samples and folds are evened out by it."""
+        return self._part(0) if self.outcome.parts else self
+
+    def _part(self, place: int) -> "Target":
+        values = self.values[:, place]
+        if self.outcome.classes is not None:
+            values = values - self.outcome.spans[place].start
+        return replace(self, outcome=self.outcome.parts[place], values=values)
+
     def parts(self) -> list["Target"]:
         """Each target by itself."""
-        if not self.outcome.parts:
-            return [self]
-        has_classes = self.outcome.classes is not None
-        return [
-            replace(self, outcome=part, values=values - span.start * has_classes)
-            for part, span, values in zip(self.outcome.parts, self.outcome.spans, self.values.T, strict=True)
-        ]
+        return [self._part(place) for place in range(len(self.outcome.parts))] or [self]
 
     def take(self, rows: Array) -> "Target":
         by_row = {name: getattr(self, name) for name in ("values", "weights", "groups", "places")}
         return replace(self, **{name: values[rows] for name, values in by_row.items() if values is not None})
 
 
-def joint_outcome(parts: Sequence[Outcome]) -> Outcome:
-    """The outcome that is all of these at once."""
-    classes = [part.classes for part in parts if part.classes is not None]
-    return Outcome(None, np.concatenate(classes, dtype=object) if classes else None, tuple(parts))
-
-
-def joint_target(parts: Sequence[Target]) -> Target:
-    """These targets of the same rows as one, with the weights and the groups of the first."""
-    if len(parts) == 1:
-        return parts[0]
-    outcome = joint_outcome([part.outcome for part in parts])
-    if outcome.width > MAX_CLASSES:
-        what = "are" if outcome.classes is None else "have between them"
-        raise WhytreeError(f"the targets {what} {outcome.width:,} classes or numbers, and the limit is {MAX_CLASSES:,}")
-    values = np.column_stack([part.values for part in parts])
-    if outcome.classes is not None:
-        values += np.array([span.start for span in outcome.spans], values.dtype)
-    return replace(parts[0], outcome=outcome, values=values)
-
-
-def read_targets(y: Any, classify: bool, rows: int, weights: Any = None, groups: Any = None) -> Target:
-    """`read_target`, for a y that may have a column for each of several targets."""
-    first, *others = _columns_of(y)
-    parts = [read_target(first, classify, rows, weights, groups)]
-    return joint_target(parts + [read_target(column, classify, rows) for column in others])
-
-
-def _columns_of(y: Any) -> list[Any]:
-    """The columns of y if it has several, and otherwise y itself."""
-    if is_from("pyarrow", "Table", y):
-        import polars
-
-        y = polars.from_arrow(y)
-    if is_from("polars", "DataFrame", y) and y.width > 1:
-        return list(y.get_columns())
-    if is_from("pandas", "DataFrame", y) and y.shape[1] > 1:
-        return [column for _, column in y.items()]
-    if isinstance(y, np.ndarray) or (isinstance(y, list | tuple) and len(y) and np.ndim(y[0])):
-        array = as_array(y)
-        if array.ndim == 2 and array.shape[1] > 1:
-            return list(array.T)
-    return [y]
+def side_by_side(columns: Sequence[Array]) -> Array:
+    """Columns of classes as one array, in which none is turned into another kind of value."""
+    is_one_kind = len({column.dtype.kind for column in columns}) == 1
+    return np.stack(columns, axis=1, dtype=None if is_one_kind else object)
 
 
 def read_target(y: Any, classify: bool, rows: int, weights: Any = None, groups: Any = None) -> Target:

@@ -124,7 +124,7 @@ def evaluation_of(
     if not len(predictions):
         raise WhytreeError("every tree learned from these rows, so there is nothing to judge them by; give other rows")
 
-    score = score_of(predictions, target, evaluator.source, model.labels(predictions))
+    score = score_of(predictions, target, evaluator.source, model.labels(predictions), model.loss)
     if evaluator.source == "later rows":
         score = replace(score, time=model.time_column)
     evaluation = Evaluation(model, score, evaluator.rows_are, truth.weights is not None, {})
@@ -146,7 +146,10 @@ def score_figures(score: Score, classify: bool) -> dict[str, Any]:
     """A score and its baseline, under the names that JSON gives them."""
     value = "accuracy" if classify else "r2"
     loss = "brier" if classify else "rmse"
-    return {value: score.value, "baseline": score.baseline, loss: score.loss, f"baseline_{loss}": score.baseline_loss}
+    figures = {value: score.value, "baseline": score.baseline, loss: score.loss, f"baseline_{loss}": score.baseline_loss}
+    if (chosen := score.chosen_loss) is not None:
+        figures |= {chosen.key: chosen.value, f"baseline_{chosen.key}": chosen.baseline}
+    return figures
 
 
 def _with_class_scores(evaluation: Evaluation, judged: Judged, costs: tuple[float, ...]) -> Evaluation:

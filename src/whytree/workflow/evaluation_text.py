@@ -10,6 +10,7 @@ from whytree.export.columns import aligned
 from whytree.export.summary import rare_class_sentence, score_figure, score_sentence
 from whytree.export.text import percent, rounded
 from whytree.model.decision import LIKELIEST
+from whytree.model.objective import ABSOLUTE_ERROR
 from whytree.model.scores import Confusion
 from whytree.model.thresholds import Flagging
 from whytree.workflow.group_scores import Estimate
@@ -62,7 +63,8 @@ def _sentences(evaluation: "Evaluation") -> list[str]:
     sentences.append(score_sentence(score, classify))
     if model.decision != LIKELIEST:
         sentences.append("That accuracy and the table of classes follow the decision rule.")
-    sentences.append(_other_figures(evaluation))
+    if model.loss is not ABSOLUTE_ERROR:  # which the score's own sentence has given
+        sentences.append(_other_figures(evaluation))
     if evaluation.flattering is not None:
         which = "some of these" if evaluation.rows_are == "mixed" else "these"
         plain = score_figure(evaluation.flattering, classify)

@@ -95,7 +95,7 @@ def _warn_of_only_column(context: TrainingContext) -> None:
 
 def _with_copies_grouped(context: TrainingContext) -> TrainingContext:
     target = context.target
-    copies = copies_in(context.coded, target.values, target.groups)
+    copies = copies_in(context.coded, target.first.values, target.groups)
     if copies is None:
         return context
     if target.groups is None or len(np.unique(target.groups)) > copies.groups.max() + 1:
@@ -107,7 +107,7 @@ def _with_copies_grouped(context: TrainingContext) -> TrainingContext:
 
 
 def _warn_of_rare_classes(target: Target) -> None:
-    if target.outcome.classes is None:
+    if target.outcome.classes is None or target.outcome.parts:
         return
     fewest = FOLDS if len(target.values) < _SMALL_TABLE else 2 * FOLDS
     counts = np.bincount(target.values).tolist()
@@ -121,16 +121,19 @@ def _warn_of_rare_classes(target: Target) -> None:
 
 def _warn_of_outliers(context: TrainingContext) -> None:
     """A model that caps such numbers says so itself."""
-    if not caps_outliers(context.settings, context.rows) and (far_out := far_out_rows(context.target)):
-        warn(f"{far_out_note(context.target, far_out[0])}; with these settings it is learned as it is")
+    for target in () if caps_outliers(context.settings, context.rows) else context.target.parts():
+        if far_out := far_out_rows(target):
+            warn(f"{far_out_note(target, far_out[0])}; with these settings it is learned as it is")
 
 
 def _warn_of_leaks(context: TrainingContext) -> None:
     schema = context.coded.table.schema
     time = None if context.timeline is None else context.timeline.column
-    leaks = [quoted(schema[column].name) for column in leaking_columns(context.coded, context.target, time)]
+    columns = {column for target in context.target.parts() for column in leaking_columns(context.coded, target, time)}
+    leaks = [quoted(schema[column].name) for column in sorted(columns)]
+    subject = "a target" if context.target.outcome.parts else "the target"
     if leaks:
         warn(
-            f"{listed(leaks)} {'gives' if len(leaks) == 1 else 'each give'} the target away on its own; "
+            f"{listed(leaks)} {'gives' if len(leaks) == 1 else 'each give'} {subject} away on its own; "
             "if it is not known until the target is, leave it out (the command has --drop)"
         )
