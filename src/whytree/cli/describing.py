@@ -7,7 +7,7 @@ from whytree.explain.gains import leading_columns
 from whytree.export.columns import aligned
 from whytree.export.decisions import decision_notes
 from whytree.export.summary import headline, score_sentences
-from whytree.export.text import percent, tree_text
+from whytree.export.text import percent, rounded, tree_text
 from whytree.model.model import Model
 from whytree.model.scores import Judged, Score
 
@@ -37,6 +37,8 @@ def _table_of_sizes(scores: dict[int, Score], chosen: int, classify: bool) -> st
     if len(rare) == len(in_order):
         rows.append(["  in the top tenth", *(percent(each.caught) for each in rare)])
         rows.append(["  AUC", *(f"{each.auc:.3f}" for each in rare)])
+    elif losses := [score.chosen_loss for score in in_order if score.chosen_loss is not None]:
+        rows.append([f"  {losses[0].loss.heading}", *(rounded(each.value) for each in losses)])
     elif classify:
         rows.append(["  accuracy", *(percent(score.value, 1) for score in in_order)])
     else:

@@ -37,13 +37,12 @@ def evaluate(
       whytree evaluate loans.whytree last-year.csv --cost bad=5 --by sex
     """
     from whytree.model.decision import costs_by_class
-    from whytree.model.file import load_model
     from whytree.workflow.evaluating import evaluation_of
     from whytree.workflow.new_rows import rows_with_breakdown
 
     threads = thread_count(n_jobs)
     with progress("Reading"):
-        fitted = load_model(model)
+        fitted = options.model_of_one_target(model)
         prices = costs_by_class(fitted.outcome, options.by_class(cost, "--cost")) if cost else None
         # Given both, the threshold decides and the costs only put a price on it.
         if decision := options.decision_among(threshold, None if threshold else cost, fitted.outcome):

@@ -45,7 +45,6 @@ def export(
       whytree export loans.whytree --to sql --table applicants --check applicants.csv
       whytree export loans.whytree -o loans.onnx
     """
-    from whytree.model.file import load_model
 
     options.check_output(output, model, *filter(None, [check]))
     kind = to or _FORMATS.get(output.suffix.lower() if output else "")
@@ -58,7 +57,7 @@ def export(
     if kind == "onnx" and output is None and check is None and sys.stdout.isatty():
         raise WhytreeError("ONNX is not text; name a file for it with -o")
     with progress("Exporting"):
-        fitted = load_model(model)
+        fitted = options.model_of_one_target(model)
         if kind in ("dot", "svg"):
             content = _picture(fitted, kind, tree or 0, max_depth)
         else:

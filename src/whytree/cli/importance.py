@@ -28,12 +28,11 @@ def importance(
     """
     from whytree.explain.importance import importance as measured
     from whytree.learn.held_out import evaluator_for
-    from whytree.model.file import load_model
     from whytree.workflow.new_rows import rows_with_answers
 
     threads = thread_count(n_jobs)
     with progress("Reading"):
-        fitted = load_model(model)
+        fitted = options.model_of_one_target(model)
         table, truth = rows_with_answers(fitted, data, target, reading, threads)
         found = measured(evaluator_for(fitted, table, truth, threads), threads)
     print(json.dumps(found.to_dict(), indent=2) if as_json else found)

@@ -13,6 +13,7 @@ from whytree.model.settings import Settings
 
 if TYPE_CHECKING:
     from whytree.model.decision import DecisionRule
+    from whytree.model.model import Model
     from whytree.table.target import Outcome
     from whytree.workflow.examples import ColumnChoices
 
@@ -105,6 +106,19 @@ def reads_a_table(command: Callable[..., None]) -> Callable[..., None]:
     run.__doc__ = command.__doc__
     run.__dict__["__signature__"] = Signature([*declared, *added])
     return run
+
+
+def model_of_one_target(path: Path) -> "Model":
+    """A saved model. Only the library and `show` take one that has several targets."""
+    from whytree.model.file import load_model
+
+    model = load_model(path)
+    if model.outcome.parts:
+        raise WhytreeError(
+            f"{printable(path)} predicts several targets, and this command takes one; in Python, save one of them "
+            "with whytree.load(...).for_target(...).save(...)"
+        )
+    return model
 
 
 def settings_among(given: dict[str, Any]) -> dict[str, Any]:

@@ -45,7 +45,6 @@ def predict(
     """
     from whytree.explain.remedies import Remedies
     from whytree.files.output import SUFFIXES
-    from whytree.model.file import load_model
     from whytree.workflow.predicting import FilePredictor
 
     if not remedies and (to is not None or keep):
@@ -55,7 +54,9 @@ def predict(
     # A progress bar would get in among rows that go to the same terminal.
     with progress("Predicting", shown=output is not None or not sys.stdout.isatty()):
         threads = thread_count(n_jobs) if cluster is None else 1  # a worker's threads each take a file
-        predictor = FilePredictor(load_model(model), reading, threads, reasons, shap, coverage=interval)
+        predictor = FilePredictor(
+            options.model_of_one_target(model), reading, threads, reasons, shap, coverage=interval
+        )
         if remedies:
             wanted = Remedies(predictor.model, options.wanted_answer(to, predictor.model.outcome), keep or ())
             say(wanted.summary())

@@ -35,13 +35,12 @@ def regions(
     """
     from whytree.demo.pictures import save_picture
     from whytree.demo.regions import plot_regions
-    from whytree.model.file import load_model
     from whytree.workflow.new_rows import rows_with_answers
 
     options.check_picture(output, model, data)
     threads = thread_count(n_jobs)
     with progress("Drawing"):
-        fitted = load_model(model)
+        fitted = options.model_of_one_target(model)
         table, truth = rows_with_answers(fitted, data, target, reading, threads)
         save_picture(plot_regions(fitted, table, truth, (x, y), threads), output)
     say(f"Drew {printable(output)}.")

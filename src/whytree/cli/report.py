@@ -32,14 +32,13 @@ def report(
       whytree report loans.whytree loans.csv -o report.html
     """
     from whytree.files.source import source_name
-    from whytree.model.file import load_model
     from whytree.report.page import report_html
     from whytree.workflow.new_rows import rows_with_answers
 
     options.check_output(output, model, data, suffixes=[".html", ".htm"])
     threads = thread_count(n_jobs)
     with progress("Reading"):
-        fitted = load_model(model)
+        fitted = options.model_of_one_target(model)
         table, truth = rows_with_answers(fitted, data, target, reading, threads)
         page = report_html(fitted, table, truth, source_name(data.name), rows, threads)
     with whole_file(output) as stream:

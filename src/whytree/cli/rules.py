@@ -34,13 +34,12 @@ def rules(
       whytree rules loans.whytree loans.csv --of bad
     """
     from whytree.explain.rules import rules_of
-    from whytree.model.file import load_model
 
     if data is not None and of is None:
         raise WhytreeError("DATA is for counting the groups of one class; name the class with --of")
     threads = thread_count(n_jobs)
     with progress("Reading"):
-        fitted = load_model(model)
+        fitted = options.model_of_one_target(model)
         if of is None:
             found = rules_of(fitted, tree or 0)
         else:

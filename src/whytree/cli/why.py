@@ -47,13 +47,12 @@ def why(
     from whytree.explain.similar import MAX_CASES, similar_cases
     from whytree.explain.what_if import MAX_CHANGES, what_if
     from whytree.export.svg import tree_svg
-    from whytree.model.file import load_model
     from whytree.workflow.one_row import RowSource, row_and_cases
 
     options.check_output(output, model, *filter(None, [data, cases]), suffixes=[".svg"])
     threads = thread_count(n_jobs)
     with progress("Explaining"):
-        fitted = load_model(model)
+        fitted = options.model_of_one_target(model)
         if output is not None and fitted.settings.forest:
             raise WhytreeError("-o draws a single tree's path; for a forest, see `whytree report`")
         table, real, past = row_and_cases(fitted, RowSource(data, row, values or []), cases, target, reading)

@@ -146,7 +146,7 @@ def _calibrated_and_scored(model: Model, held_out: Part) -> Fit:
         weights = np.ones(len(votes)) if answers.weights is None else answers.weights
         model = replace(model, intervals=settled(intervals_from(estimates, answers.values, weights, model)))
     judged = Judged(model.calibrated(votes), answers)
-    on_any_rows = held_out_score(*judged, "held-out")
+    on_any_rows = held_out_score(*judged, "held-out", model.loss)
     if is_in_time and on_later_rows:
         return Fit(replace(model, score=on_later_rows, other_score=on_any_rows), None, {})
     return Fit(replace(model, score=on_any_rows, other_score=on_later_rows), None, {}, judged)

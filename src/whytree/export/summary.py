@@ -30,6 +30,8 @@ def headline(model: Model) -> str:
     else:
         what = f"A tree with {leaves}"
     target = "" if model.outcome.name is None else f" to predict {quoted(model.outcome.name)}"
+    if model.outcome.parts:
+        target = f" to predict {model.outcome.n_targets:,} targets"
     return f"{what}, learned from {counted(model.training.rows, 'row')}{target}."
 
 
@@ -42,6 +44,11 @@ def score_sentence(score: Score, classify: bool) -> str:
         accuracy = percent(score.value, 1)
         baseline = percent(score.baseline, 1)
         return f"Accuracy {accuracy} on {rows}; always guessing the commonest class gets {baseline}."
+    if (chosen := score.chosen_loss) is not None:
+        return (
+            f"M{chosen.loss.name[1:]} {rounded(chosen.value)} on {rows}; always guessing the {chosen.loss.guess_name} "
+            f"gets {rounded(chosen.baseline)}. R² is {score.value:.3f}."
+        )
     return (
         f"R² {score.value:.3f} on {rows}, with a typical error (RMSE) of {rounded(score.loss)}; "
         f"always guessing the mean gets R² 0 and {rounded(score.baseline_loss)}."

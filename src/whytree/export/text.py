@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,9 +11,10 @@ from whytree.errors import counted, printable
 from whytree.export.constraints import is_constrained
 from whytree.export.decisions import decision_notes
 from whytree.model.conditions import Condition, Region, along, in_words
+from whytree.model.joint import model_for_target
 from whytree.model.model import Model
 from whytree.model.objective import OBJECTIVES
-from whytree.model.tree import Tree
+from whytree.model.tree import Tree, pack_trees
 from whytree.table.target import Outcome
 from whytree.table.zones import UTC
 
@@ -49,6 +51,7 @@ def tree_text(model: Model, number: int = 0, max_depth: int | None = None, most_
     """One of a model's trees as an indented outline, followed by notes on how to read it."""
     tree = model.tree(number)
     names = printable_classes(model)
+    parts = _by_target(model, tree)
     deepest = len(tree) if max_depth is None else max_depth
     lines = []
     if model.settings.forest:
@@ -62,11 +65,14 @@ def tree_text(model: Model, number: int = 0, max_depth: int | None = None, most_
             indents[depth:] = [indents[depth - 1] + ("   " if is_last else "│  ")]
             words = f"{indents[depth - 1]}{'└─' if is_last else '├─'} {words}"
             shown_features.add(condition.feature)
-        if tree.is_leaf[node]:
+        if tree.is_leaf[node] and parts:
+            words += f" → {_joint_answer_text(parts, node)}"
+        elif tree.is_leaf[node]:
             words += f" → {answer_text(model, tree, node, names)}"
         elif depth == max_depth:
             words += " …"
-        lines.append(f"{words}  [{counts_text(model, tree, node, names)}]")
+        counts = counted(int(tree.sizes[node]), "row") if parts else counts_text(model, tree, node, names)
+        lines.append(f"{words}  [{counts}]")
     if differences := _why_answers_differ(model):
         lines.append(differences)
     if not _all_had_blanks(model, list(shown_features)):
@@ -76,6 +82,23 @@ def tree_text(model: Model, number: int = 0, max_depth: int | None = None, most_
             f"Where neither branch mentions blanks, a blank goes with the {size} (the first, if they are equal)."
         )
     return "\n".join([*lines, *_class_notes(model), *zone_notes(model, tree.features[~tree.is_leaf])])
+
+
+def _by_target(model: Model, tree: Tree) -> list[Model]:
+    """If there are several targets, a model of just this tree for each."""
+    if not model.outcome.parts:
+        return []
+    alone = replace(model, packs=(pack_trees([tree]),))
+    return [model_for_target(alone, place) for place in range(model.outcome.n_targets)]
+
+
+def _joint_answer_text(parts: Sequence[Model], node: int) -> str:
+    """What a node predicts for each of several targets. Those with no names are y0, y1 and so on."""
+    answers = []
+    for place, part in enumerate(parts):
+        name = f"y{place}" if part.outcome.name is None else printable(part.outcome.name)
+        answers.append(f"{name} = {answer_text(part, part.trees[0], node, printable_classes(part))}")
+    return "; ".join(answers)
 
 
 def _why_answers_differ(model: Model) -> str:

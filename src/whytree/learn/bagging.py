@@ -92,7 +92,8 @@ def sampled_rows(target: Target, size: int, seed: tuple[int, int]) -> tuple[Arra
     n_rows = len(target.values)
     if n_rows <= size:
         return np.arange(n_rows), np.ones(n_rows)
-    strata = target.values if target.outcome.classes is not None else _are_far_out(target.values).view(np.uint8)
+    answers = target.first.values
+    strata = answers if target.outcome.classes is not None else _are_far_out(answers).view(np.uint8)
     counts = np.bincount(strata)
     one_in = np.clip(_STRATUM_DIVISOR * len(counts) * counts / size, 1, n_rows / size)  # by stratum
     if one_in.min() < one_in.max():

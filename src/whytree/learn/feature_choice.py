@@ -148,7 +148,7 @@ def _loss_with_margin(option: _Option, trial: Trial, with_all: Trial) -> float:
 
 def _ruled_out(options: Sequence[_Option], losses: Array, target: Target, timeline: Timeline) -> Array:
     """Which options go against the likelier reading of the rows, as a trend or a season. None do if that one fails."""
-    if _has_steady_trend(target, timeline):
+    if _has_steady_trend(target.first, timeline):
         is_likely = np.array([not option.unasked[timeline.column] for option in options])
     else:
         is_likely = np.arange(len(options)) == _WITHOUT_DATES

@@ -117,7 +117,7 @@ def _scores_of_other_sizes(
     scores = {}
     for step, n_leaves in path.other_sizes(chosen).items():
         predictions = path.held_out_predictions(folds, [step] * len(folds), context.rows)
-        score = held_out_score(predictions, context.target, source)
+        score = held_out_score(predictions, context.target, source, context.objective.loss)
         if score is not None:
             scores[n_leaves] = score
     return scores

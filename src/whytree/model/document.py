@@ -18,10 +18,12 @@ from whytree.model.deferred import settled
 from whytree.model.intervals import CHANCES, Intervals
 from whytree.model.model import RANGE, Model, Training
 from whytree.model.monotonic import directions_of, plain_constraints
+from whytree.model.objective import LOSSES
 from whytree.model.patterns import describe_relations, read_columns, read_groups, read_relations
 from whytree.model.plain import MAX_MICROSECONDS, Read, from_plain, require, to_plain
-from whytree.model.scores import RareClass, Score
+from whytree.model.scores import ChosenLoss, RareClass, Score
 from whytree.model.settings import Settings
+from whytree.table.joint import joint_outcome
 from whytree.table.repeats import MAX_ROW_HASHES
 from whytree.table.schema import Column, DatePart, FileConventions, Forgotten, Kind, Schema
 from whytree.table.target import Outcome
@@ -63,7 +65,8 @@ def document_of(model: Model) -> Json:
         "columns": [_describe_column(column) for column in model.schema.columns],
         "named": model.schema.named,
         "target": model.outcome.name,
-        "classes": _describe_classes(model.outcome.classes),
+        "classes": None if model.outcome.parts else _describe_classes(model.outcome.classes),
+        "targets": [_describe_part(model, place) for place in range(len(model.outcome.parts))],
         "trees": len(model.trees),
         "settings": _describe_settings(model.settings, model.schema),
         "chosen": model.chosen,
@@ -107,6 +110,17 @@ def _describe_column(column: Column) -> Json:
     return described
 
 
+def _describe_part(model: Model, place: int) -> Json:
+    """One of several targets."""
+    part = model.outcome.parts[place]
+    calibration = model.calibrations[place] if model.calibrations else None
+    return {
+        "target": part.name,
+        "classes": _describe_classes(part.classes),
+        "calibration": calibration and asdict(calibration),
+    }
+
+
 def _describe_classes(classes: Array | None) -> Json | None:
     if classes is None:
         return None
@@ -118,6 +132,8 @@ def _describe_settings(settings: Settings, schema: Schema) -> Json:
     weights = settings.class_weight
     # As pairs, since the keys of a JSON object can only be text.
     described["class_weight"] = list(weights.items()) if isinstance(weights, Mapping) else weights
+    if isinstance(weights, list | tuple):
+        described["class_weight"] = {"by_target": [list(each.items()) for each in weights]}
     return described
 
 
@@ -127,7 +143,8 @@ def model_from(document: Json, read: Read) -> Model:
         document, read = _from_version_1(document, read)
     schema = Schema(tuple(map(_read_column, document["columns"])), _typed(document["named"], bool))
     require(0 < len(schema) == len(set(schema.names)), "its columns are not distinct")
-    outcome = Outcome(_typed(document["target"], str, type(None)), _read_classes(document["classes"]))
+    parts = _typed(document.get("targets", []), list)
+    outcome = _read_joint_outcome(parts) if parts else _read_outcome(document)
     settings = _read_settings(document["settings"], schema, outcome)
     training = _read_training(document["training"], read, schema)
     n_trees = _typed(document["trees"], int)
@@ -137,6 +154,10 @@ def model_from(document: Json, read: Read) -> Model:
     other_score = _read_score(document["other_score"], outcome)
     packed = from_plain(read, n_trees, Features(schema).as_schema(), outcome, settings.keeps_optima)
     calibration = _read_calibration(document["calibration"], outcome)
+    calibrations = tuple(map(_read_calibration, (part["calibration"] for part in parts), outcome.parts))
+    decision = _read_decision(document.get("decision", {}), outcome)
+    is_plain = calibration is None and decision is LIKELIEST and settings.voting != "hard"
+    require(is_plain or not parts, "a model of several targets has a rule for one")
     return Model(
         schema=schema,
         outcome=outcome,
@@ -148,7 +169,8 @@ def model_from(document: Json, read: Read) -> Model:
         score=score,
         calibration=calibration,
         other_score=other_score,
-        decision=_read_decision(document.get("decision", {}), outcome),
+        decision=decision,
+        calibrations=calibrations if any(calibrations) else (),
         intervals=settled(_read_intervals(document.get("intervals"), outcome)),
     )
 
@@ -222,6 +244,17 @@ def _with_features(column: Column, described: Json) -> Column:
     return replace(column, parts=parts, words=words, unasked=_typed(described.get("unasked", False), bool))
 
 
+def _read_outcome(described: Json) -> Outcome:
+    return Outcome(_typed(described["target"], str, type(None)), _read_classes(described["classes"]))
+
+
+def _read_joint_outcome(described: list[Json]) -> Outcome:
+    parts = [_read_outcome(part) for part in described]
+    is_one_kind = len({part.classes is None for part in parts}) == 1
+    require(len(parts) > 1 and is_one_kind, "its targets are not valid")
+    return joint_outcome(parts)
+
+
 def _read_classes(described: Json | None) -> Array | None:
     if described is None:
         return None
@@ -235,6 +268,9 @@ def _read_classes(described: Json | None) -> Array | None:
 def _read_settings(described: Json, schema: Schema, outcome: Outcome) -> Settings:
     if isinstance(described["class_weight"], list):
         described = described | {"class_weight": dict(described["class_weight"])}
+    elif isinstance(described["class_weight"], dict):
+        described = described | {"class_weight": list(map(dict, described["class_weight"]["by_target"]))}
+        require(len(described["class_weight"]) == len(outcome.parts) > 0, "its class weights are not valid")
     settings = Settings(**described)
     settings.check(classify=outcome.classes is not None)
     directions_of(settings, schema, outcome)  # which checks them
@@ -318,10 +354,22 @@ def _is_valid_range(column: Column, low: float, high: float) -> bool:
 def _read_score(described: Json | None, outcome: Outcome) -> Score | None:
     if not described:
         return None
-    figures = {name: value for name, value in described.items() if name != "rare"}
+    figures = {name: value for name, value in described.items() if name not in ("rare", "chosen_loss", "parts")}
     for name, value in figures.items():
         _typed(value, *_SCORE_TYPES.get(name, (int, float)))
-    return Score(**figures, rare=_read_rare_class(described.get("rare"), outcome))
+    by_target = zip(described.get("parts", []), outcome.parts, strict=True)
+    parts = tuple(score for part, of_part in by_target if (score := _read_score(part, of_part)))
+    require(len(parts) == len(outcome.parts), "a target has no score")
+    rare = _read_rare_class(described.get("rare"), outcome)
+    return Score(**figures, rare=rare, chosen_loss=_read_chosen_loss(described.get("chosen_loss")), parts=parts)
+
+
+def _read_chosen_loss(described: Json | None) -> ChosenLoss | None:
+    if described is None:
+        return None
+    return ChosenLoss(
+        LOSSES[described["key"]].key, _typed(described["value"], float), _typed(described["baseline"], float)
+    )
 
 
 def _read_rare_class(described: Json | None, outcome: Outcome) -> RareClass | None:

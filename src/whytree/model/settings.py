@@ -2,10 +2,10 @@
 
 import math
 import numbers
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from whytree.errors import WhytreeError, listed
 
@@ -13,6 +13,8 @@ CLASS_CRITERIA = ("entropy", "gini", "gain_ratio", "log_loss")  # scikit-learn a
 
 # The last is its old name for the first.
 NUMBER_CRITERIA = ("squared_error", "absolute_error", "poisson", "friedman_mse")
+
+ClassWeight: TypeAlias = Mapping[Any, float] | Sequence[Mapping[Any, float]] | str | None  # a list for several targets
 
 # The settings by which a user can keep a tree small.
 _SIZE_LIMITS = (
@@ -62,6 +64,11 @@ class _Allowed(NamedTuple):
         if self.also:
             choices.append(self.also)
         return listed([*choices, *map(repr, self.values)], "or", None)
+
+
+def _are_given_weights(value: Any) -> bool:
+    """Whether class weights are a dict, or a list with one for each target."""
+    return all(isinstance(each, Mapping) for each in (value if isinstance(value, list | tuple) else [value]))
 
 
 @cache  # every fit checks its settings
@@ -115,7 +122,7 @@ class Settings:
     min_impurity: float = 0.0
     min_impurity_decrease: float = 0.0
     max_features: int | float | str | None = None
-    class_weight: Mapping[Any, float] | str | None = None
+    class_weight: ClassWeight = None
     ccp_alpha: float = 0.0
     prune: bool | str = "auto"
     n_estimators: int = 100
@@ -155,7 +162,7 @@ class Settings:
             value = getattr(self, name)
             if value is getattr(Settings, name) and name != "criterion":  # each other default suits every model
                 continue
-            if name == "class_weight" and isinstance(value, Mapping):
+            if name == "class_weight" and _are_given_weights(value):
                 continue
             if name == "time" and isinstance(value, str):
                 continue

@@ -59,7 +59,7 @@ class Mistake(NamedTuple):
 def held_out_predictions(model: Model, evaluator: HeldOutEvaluator, threads: int) -> HeldOutPredictions:
     """Predict each row by the trees that did not learn from it. A row that every tree learned from is left out."""
     rows, (values, target) = evaluator.judged(threads)
-    score = score_of(values, target, evaluator.source, model.labels(values))
+    score = score_of(values, target, evaluator.source, model.labels(values), model.loss)
     return HeldOutPredictions(rows, values, target, replace(score, rare=rare_class_in(values, target)))
 
 
