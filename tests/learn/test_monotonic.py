@@ -62,6 +62,8 @@ def random_case(seed):
     if "Regressor" in kind.__name__:
         choices |= {"criterion": ["squared_error", "absolute_error", "poisson"]}
     settings = {name: options[random.integers(len(options))] for name, options in choices.items()}
+    if settings.get("multiway") and "criterion" in settings:  # the only loss for numbers that has such splits
+        settings["criterion"] = "squared_error"
     y = signal if "Regressor" in kind.__name__ else signal > np.median(signal)
     weights = random.choice([1e-3, 1, 7], rows) if random.random() < 0.4 else None
     return kind(monotonic_cst=directions, **settings).fit(X, y, weights), X, directions
@@ -164,10 +166,10 @@ def test_a_true_constraint_costs_a_forest_little_and_far_less_than_midpoints():
 
 @pytest.mark.parametrize("kind", [DecisionTreeRegressor, RandomForestRegressor])
 def test_held_out_scores_are_those_of_constrained_trees(kind):
-    X = np.random.default_rng(0).normal(size=(600, 2))
+    X = np.random.default_rng(0).normal(size=(3000, 2))
     settings = {"oob_score": True} if "Forest" in kind.__name__ else {}
-    model = kind(monotonic_cst=[-1, 0], **settings).fit(X[:300], X[:300] @ [1, 1])
-    assert model.model_.score.value == pytest.approx(model.score(X[300:], X[300:] @ [1, 1]), abs=0.15)
+    model = kind(monotonic_cst=[-1, 0], **settings).fit(X[:1500], X[:1500] @ [1, 1])
+    assert model.model_.score.value == pytest.approx(model.score(X[1500:], X[1500:] @ [1, 1]), abs=0.12)
     assert model.model_.score.value < 0.6
 
 
@@ -345,6 +347,6 @@ def test_a_cluster_grows_the_local_forest():
     forest = RandomForestRegressor(12, monotonic_cst={"count": 1, "grade": 1})
     local = arrays(forest.fit(table.drop(columns="y"), table["y"]))
     on_free_port = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    with Client(processes=False, n_workers=1, host="127.0.0.1", scheduler_kwargs=on_free_port):
+    with Client(processes=False, n_workers=1, protocol="tcp://", host="127.0.0.1", scheduler_kwargs=on_free_port):
         parted = dd.from_pandas(table, npartitions=2)
         assert arrays(forest.fit(parted.drop(columns="y"), parted["y"])) == local

@@ -43,9 +43,7 @@ _SHARE_GRID = 2.0**-32
 _CALIBRATED_REACH = 0.8
 _MIN_ROWS_TO_STRETCH = 200  # a smaller table is calibrated weakly, or not at all
 
-_NO_PROBES = Probes(
-    np.empty((0, 0), np.int64), np.empty(0, np.int64), np.empty((0, 0), np.uint8), np.empty(0), np.empty(0), 1.0
-)
+_NO_PROBES = Probes(np.empty((0, 0), np.int64), np.empty(0, np.int64), np.empty((0, 0), np.uint8), np.empty(0), 1.0)
 
 
 def constraints_in(context: TrainingContext) -> Constraints:
@@ -78,13 +76,13 @@ def constrained_forest(batches: Sequence[Grown], context: TrainingContext, task:
     def constrain_chain(trees: range) -> list[Grown]:
         pieces = list(_pieces(batches, trees))
         work = _workspace(constraints, [piece.packed for piece in pieces], most_pairs)
-        debts, arrears = np.zeros((2, len(places)))
+        debts = np.zeros(len(places))
         done = []
         for piece in pieces:
             if context.cancelled[0]:
                 raise InterruptedError
             leaves = Walker([piece.packed], context.target.outcome.width, context.coded.features).leaves(table, 1)
-            probes = Probes(leaves, places, piece.drawn, debts, arrears, reach)
+            probes = Probes(leaves, places, piece.drawn, debts, reach)
             done.append(piece._replace(packed=_constrained(piece.packed, rules, probes, work)))
         return done
 

@@ -11,9 +11,6 @@ from whytree.arrays import Array
 from whytree.kernels.compiler.intrinsics import at
 from whytree.kernels.compiler.jit import called, inlined
 
-# The constraints undo a part of each repayment, so some debt would always be left. Interest on it clears that too. At
-# several times this rate the trees overshoot.
-_INTEREST = 0.05
 _PRIOR_PROBES = 5.0  # a node's debt is as if it also had so many probes like its parent's, since it may have none
 
 
@@ -24,7 +21,6 @@ class Probes(NamedTuple):
     places: Array  # by probe, its place among the rows that trees draw from
     drawn: Array  # by tree, a bit for each of those rows that it drew
     debts: Array  # by probe: how far the trees so far are above their aims, in all
-    arrears: Array  # by probe: the sum of its debts after each tree
     reach: float  # the share of each leaf's distance from the root's value that the trees aim for
 
 
@@ -45,7 +41,7 @@ def aim_off(values: Array, summaries: Array, probes: Probes, tree: int) -> None:
         place = probes.places[probe]
         is_drawn = (probes.drawn[tree, at(place >> 3)] >> (place & 7)) & 1
         leaf = summaries[at(probes.leaves[probe, tree])]
-        leaf.debt += is_drawn * (probes.debts[probe] + _INTEREST * probes.arrears[probe])
+        leaf.debt += is_drawn * probes.debts[probe]
         leaf.probes += is_drawn
     for number in range(len(values) - 1, 0, -1):
         parent = summaries[at(summaries[at(number)].parent)]
@@ -64,4 +60,3 @@ def add_debts(values: Array, summaries: Array, probes: Probes, tree: int) -> Non
     for probe in range(len(probes.debts)):
         leaf = probes.leaves[probe, tree]
         probes.debts[probe] += values[at(leaf)] - _aim(summaries, leaf, probes)
-        probes.arrears[probe] += probes.debts[probe]
