@@ -11,6 +11,7 @@ from samples import ESTIMATORS, arrays, mixed, orders, outputs, random_column, r
 from scipy.optimize import nnls
 from scipy.sparse import csr_matrix
 from sklearn import ensemble
+from sklearn import tree as sklearn_tree
 
 import whytree as library
 from whytree import (
@@ -350,3 +351,13 @@ def test_a_cluster_grows_the_local_forest():
     with Client(processes=False, n_workers=1, protocol="tcp://", host="127.0.0.1", scheduler_kwargs=on_free_port):
         parted = dd.from_pandas(table, npartitions=2)
         assert arrays(forest.fit(parted.drop(columns="y"), parted["y"])) == local
+
+
+def test_an_imported_tree_shows_only_what_scikit_learn_recorded():
+    X = np.random.default_rng(0).normal(size=(200, 2))
+    theirs = sklearn_tree.DecisionTreeRegressor(max_depth=2, monotonic_cst=[1, 0]).fit(X, X @ [1, 1])
+    model = library.from_sklearn(theirs)
+    shown = " ".join([model.to_text(), model.to_svg(), str(model.explain(X[:1])[0])])
+    assert 'the prediction can only rise as "x0" rises' in shown
+    assert "[200 rows]" in shown
+    assert not {"mean", "mean,", "sd", "average"} & set(shown.replace(">", " ").split())

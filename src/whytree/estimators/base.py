@@ -16,20 +16,20 @@ from sklearn.exceptions import DataConversionWarning, NotFittedError
 
 from whytree.arrays import Array
 from whytree.errors import WhytreeError
+from whytree.estimators.outputs import by_target, describe_outputs, one_target
 from whytree.explain.dependence import dependence_at
 from whytree.learn.fitting import Fit
 from whytree.model.decision import LIKELIEST, DecisionRule, carried_over, cost_rule, threshold_rule
 from whytree.model.file import save_model
 from whytree.model.intervals import DEFAULT_COVERAGE
-from whytree.model.model import Model
-from whytree.model.scores import score_of, widened
 from whytree.model.joint import model_for_target, target_place
+from whytree.model.model import Model
 from whytree.model.monotonic import with_columns_renamed
-from whytree.table.joint import read_targets
-from whytree.estimators.outputs import by_target, describe_outputs, one_target
+from whytree.model.scores import score_of, widened
 from whytree.model.settings import Settings
 from whytree.model.tree import Tree
 from whytree.table.frames import Frame, frame_of, is_dask
+from whytree.table.joint import read_targets
 from whytree.table.table import Table
 from whytree.table.target import Outcome, Target, read_target
 from whytree.threads import thread_count, watched, watcher

@@ -1,6 +1,5 @@
 """The two estimators of a single tree."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import sklearn.tree

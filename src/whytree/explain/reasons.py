@@ -153,15 +153,18 @@ class _LeafExplainer:
         """The part of an explanation that all of a leaf's rows share."""
         values = self._tree.values[leaf].tolist()
         size = int(self._tree.sizes[leaf])
-        if self._tree.is_regression:
+        if not self._model.knows_moments:
+            agreeing = None
+            evidence = f"It learned this from {_rows_text(leaf, size)}."
+        elif self._tree.is_regression:
             agreeing = None
             evidence = self._number_evidence(leaf, size, values[0])
         else:
             label = self._formatter.label(values)
             agreeing = int(self._tree.counts[leaf, label])
             evidence = self._class_evidence(leaf, size, label, agreeing, values[label])
-            if decided := why_given(self._model, values, label):
-                evidence += f" {decided}"
+        if not self._tree.is_regression and (decided := why_given(self._model, values, self._formatter.label(values))):
+            evidence += f" {decided}"
         ending = ", because:" if leaf else " for every row."
         headline = f"The tree predicts {self._formatter.answer(values)}{ending}"
         cautions = (Caution("few rows", (), "That is few rows to go on."),) if size < FEW_ROWS else ()

@@ -107,9 +107,9 @@ def _notes(model: Model, tree: Tree, node: int, n_shown: int) -> list[str]:
     """Lines on a node's rows, and on what is hidden below it when only so many of its children are shown."""
     rows = counted(int(tree.sizes[node]), "row")
     details = ""
-    if tree.is_regression and n_shown:  # without children, its heading has that
+    if model.knows_moments and tree.is_regression and n_shown:  # without children, its heading has that
         details = f"{centre_word(model)} {rounded(tree.centres[node, 0], model.spread)}"
-    elif not tree.is_regression and tree.width <= _MAX_CLASSES:
+    elif model.knows_moments and not tree.is_regression and tree.width <= _MAX_CLASSES:
         details = " / ".join(f"{count:,}" for count in tree.counts[node])
 
     if not details or len(details) > _NOTE_LETTERS:

@@ -157,14 +157,18 @@ def probability_text(model: Model, probability: float, true_share: float | None 
 
 def centre_word(model: Model) -> str:
     """What a model of numbers takes for the middle of some rows."""
+    if not model.knows_moments:
+        return "answer"
     loss = OBJECTIVES[model.settings.criterion].loss
     return "mean" if loss is None else loss.guess_name
 
 
 def counts_text(model: Model, tree: Tree, node: int, class_names: list[str]) -> str:
-    """A node's number of rows, with their centre and spread or with the count of each class."""
+    """A node's number of rows, with their centre and spread or with the count of each class, if those are known."""
     counts = tree.counts[node]
     rows = counted(int(counts.sum()), "row")
+    if not model.knows_moments:
+        return rows
     if tree.is_regression:
         return f"{rows}: {_numbers_text(model, tree, node)}"
     shown = np.arange(len(counts)) if len(counts) <= _MAX_CLASSES_WITH_ZEROS else np.flatnonzero(counts)

@@ -39,11 +39,11 @@ from whytree.model.deferred import Deferred, settled
 from whytree.model.finishing import finished
 from whytree.model.intervals import NO_INTERVALS, Intervals
 from whytree.model.model import NO_ROW_HASHES, RANGE, Model, Training
+from whytree.model.objective import OBJECTIVES
 from whytree.model.patterns import deferred_groups
 from whytree.model.scores import Judged, Score, held_out_score
 from whytree.model.settings import Settings
 from whytree.table.frames import Frame, training_table
-from whytree.model.objective import OBJECTIVES
 from whytree.table.joint import joint_target
 from whytree.table.matching import matched_table
 from whytree.table.table import Table
@@ -345,7 +345,11 @@ def _model(
     model = Model(schema, context.target.outcome, packs, context.settings, chosen, training)
     if not any(calibrations):
         return model
-    return replace(model, calibrations=calibrations) if model.outcome.parts else replace(model, calibration=calibrations[0])
+    return (
+        replace(model, calibrations=calibrations)
+        if model.outcome.parts
+        else replace(model, calibration=calibrations[0])
+    )
 
 
 def _with_scores(learned: Learned, target: Target) -> Fit:

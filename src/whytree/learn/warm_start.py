@@ -22,7 +22,7 @@ from whytree.model.model import Model, Training
 from whytree.model.settings import Settings
 from whytree.model.widening import widened_packs
 from whytree.table.frames import Frame, distinct_labels
-from whytree.table.matching import label_counts, matched_target, unseen_note
+from whytree.table.matching import label_counts, unseen_note
 from whytree.table.repeats import MAX_ROW_HASHES
 from whytree.table.schema import Column, DatePart, Kind
 from whytree.table.table import Table

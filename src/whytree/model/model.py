@@ -28,8 +28,8 @@ from whytree.model.settings import Settings
 from whytree.model.splits import distinct_thresholds, features_split_on
 from whytree.model.tree import Tree, pack_trees, trees_of
 from whytree.table.frames import Frame, frame_of
-from whytree.table.matching import has_numbers_reordered, matched_table, matched_target
 from whytree.table.joint import matched_targets
+from whytree.table.matching import has_numbers_reordered, matched_table, matched_target
 from whytree.table.repeats import includes
 from whytree.table.rereadings import any_rereadings, as_first_learned, target_as_first_learned
 from whytree.table.schema import FileConventions, Schema
@@ -310,7 +310,12 @@ class Model:
     def answer_for(self, row: Array) -> Array:
         """The answer for one row, as `Table.by_row` would give it, without the cost of a Table."""
         mean, top = self.walker.mean_for_row(row, self.settings.voting == "hard")
-        if self.calibration is not None or self.outcome.classes is None or self.outcome.parts or self.decision != LIKELIEST:
+        if (
+            self.calibration is not None
+            or self.outcome.classes is None
+            or self.outcome.parts
+            or self.decision != LIKELIEST
+        ):
             return self.answers(self.calibrated(mean))
         return self.outcome.classes[top : top + 1].copy()
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from whytree.arrays import Array
 from whytree.kernels import node_bits
-from whytree.kernels.layout import LEAF_STAT, NO_OPTIMA, NODE, OPTIMUM, PackedTrees
+from whytree.kernels.layout import LEAF_STAT, NODE, OPTIMUM, PackedTrees
 from whytree.model.spans import indices_in, leaf_spans, list_spans, packed_spans, starts_of
 from whytree.model.tree import Tree
 from whytree.table.schema import Kind, Schema

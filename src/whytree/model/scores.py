@@ -1,7 +1,7 @@
 """How well predictions match the truth, beside always guessing the same answer."""
 
 import math
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np

@@ -25,7 +25,11 @@ def joint_target(parts: Sequence[Target]) -> Target:
         return parts[0]
     outcome = joint_outcome([part.outcome for part in parts])
     if outcome.width > MAX_CLASSES:
-        found = f"y has {outcome.width:,} columns" if outcome.classes is None else f"the targets have {outcome.width:,} classes in all"
+        found = (
+            f"y has {outcome.width:,} columns"
+            if outcome.classes is None
+            else f"the targets have {outcome.width:,} classes in all"
+        )
         raise WhytreeError(f"{found}, and the limit is {MAX_CLASSES:,}")
     values = np.column_stack([part.values for part in parts])
     if outcome.classes is not None:

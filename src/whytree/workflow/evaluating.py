@@ -146,7 +146,12 @@ def score_figures(score: Score, classify: bool) -> dict[str, Any]:
     """A score and its baseline, under the names that JSON gives them."""
     value = "accuracy" if classify else "r2"
     loss = "brier" if classify else "rmse"
-    figures = {value: score.value, "baseline": score.baseline, loss: score.loss, f"baseline_{loss}": score.baseline_loss}
+    figures = {
+        value: score.value,
+        "baseline": score.baseline,
+        loss: score.loss,
+        f"baseline_{loss}": score.baseline_loss,
+    }
     if (chosen := score.chosen_loss) is not None:
         figures |= {chosen.key: chosen.value, f"baseline_{chosen.key}": chosen.baseline}
     return figures
