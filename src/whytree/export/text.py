@@ -159,8 +159,7 @@ def centre_word(model: Model) -> str:
     """What a model of numbers takes for the middle of some rows."""
     if not model.knows_moments:
         return "answer"
-    loss = OBJECTIVES[model.settings.criterion].loss
-    return "mean" if loss is None else loss.guess_name
+    return "mean" if model.loss is None else model.loss.guess_name
 
 
 def counts_text(model: Model, tree: Tree, node: int, class_names: list[str]) -> str:

@@ -35,6 +35,21 @@ SUMMARY = np.dtype(
 
 
 @inlined
+def _clear(summary: Any) -> None:
+    summary.parent = 0
+    summary.rows = 0
+    summary.second_rows = 0
+    summary.weight = 0.0
+    summary.first_weight = 0.0
+    summary.second_weight = 0.0
+    summary.mean = 0.0
+    summary.squares = 0.0
+    summary.centre = 0.0
+    summary.debt = 0.0
+    summary.probes = 0.0
+
+
+@inlined
 def _summarise_leaf(summary: Any, tree: PackedTrees, test: int, unit: float) -> None:
     first = test & LOW_HALF
     for place in range(first, first + ((test >> SIZE_SHIFT) & LEAF_SIZE_MASK)):
@@ -75,9 +90,7 @@ def summarise(tree: PackedTrees, unit: float, summaries: Array) -> tuple[float, 
     for number in range(len(tree.nodes) - 1, -1, -1):
         node = tree.nodes[at(number)]
         summary = summaries[at(number)]
-        summary.parent = summary.rows = summary.second_rows = 0
-        summary.weight = summary.first_weight = summary.second_weight = 0.0
-        summary.mean = summary.squares = summary.centre = summary.debt = summary.probes = 0.0
+        _clear(summary)
         if node.rule & LEAF:
             _summarise_leaf(summary, tree, node.test, unit)
             lowest = min(lowest, summary.centre)
@@ -92,11 +105,11 @@ def summarise(tree: PackedTrees, unit: float, summaries: Array) -> tuple[float, 
 
 
 @inlined
-def _write_stat(out: PackedTrees, place: int, label: int, tally: tuple[int, float], value: float) -> int:
-    """Write a class's statistic, unless the leaf neither saw the class nor predicts it. Returns the next place."""
+def _write_stat(out: PackedTrees, place: int, label: int, seen: tuple[int, float], value: float) -> int:
+    """Write a class's rows, weight and value, unless it has neither rows nor a value. Returns the next place."""
     stat = out.leaf_stats[at(place)]
     stat.label = label
-    stat.rows, stat.weight = tally
+    stat.rows, stat.weight = seen
     stat.value = value
     return place + ((stat.rows > 0) | (value != 0))
 
@@ -104,13 +117,13 @@ def _write_stat(out: PackedTrees, place: int, label: int, tally: tuple[int, floa
 @inlined
 def _write_stats(out: PackedTrees, place: int, summary: Any, value: float, unit: float) -> int:
     """Write a leaf's statistics from this place, and return the next."""
-    first_tally = (int(summary.rows) - int(summary.second_rows), summary.first_weight)
+    first_seen = (int(summary.rows) - int(summary.second_rows), summary.first_weight)
     if len(out.moments) == 0:
-        place = _write_stat(out, place, plain(0), first_tally, 1 - value)
+        place = _write_stat(out, place, plain(0), first_seen, 1 - value)
         return _write_stat(out, place, plain(1), (int(summary.second_rows), summary.second_weight), value)
     out.moments[at(place), 0] = summary.mean * unit
     out.moments[at(place), 1] = math.sqrt(summary.squares / summary.weight) * unit
-    return _write_stat(out, place, plain(0), first_tally, value * unit)
+    return _write_stat(out, place, plain(0), first_seen, value * unit)
 
 
 @inlined
