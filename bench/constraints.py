@@ -134,8 +134,8 @@ def main() -> None:
     warnings.simplefilter("ignore", whytree.WhytreeWarning)
     for rows in (1000, 100_000):
         speed(rows)
-    for rows in (1000, 10_000):
-        accuracy(rows)
+    accuracy(1000)
+    accuracy(10_000, seeds=1)
     accuracy(100_000, seeds=1, theirs=False)
     if options.credit:
         credit(options.credit)
