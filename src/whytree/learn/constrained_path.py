@@ -18,7 +18,7 @@ from whytree.threads import in_threads
 
 # Constraining a tree at every step would take too long. So the steps tried are those that would be chosen and best
 # without constraints, a single leaf, and those with about so many times the chosen one's leaves.
-_SIZES_TRIED = (0.5, 0.7, 1.4, 2, 4)
+_SIZES_TRIED = (0.5, 1.4, 2, 4)
 
 
 @dataclass(frozen=True, eq=False)
