@@ -130,8 +130,9 @@ def test_a_matrix_that_stores_nothing_gives_one_leaf():
 @pytest.mark.filterwarnings("ignore")
 def test_the_users_matrix_is_left_as_it_was():
     X = awkward(2)
-    for matrix in (untidy(X), sparse.csr_array(X)[:, ::-1], sparse.csc_array(X), sparse.csr_array(X != 0)):
+    for matrix in (untidy(X), sparse.csr_array(X)[:, np.arange(60)[::-1]], sparse.csc_array(X), sparse.csr_array(X != 0)[:, np.arange(60)[::-1]]):
         before = pickle.dumps((matrix.data, matrix.indices, matrix.indptr))
+        whytree.DecisionTreeRegressor(categorical_features=[2]).fit(matrix, answers(X)).predict(matrix)
         model = whytree.DecisionTreeRegressor().fit(matrix, answers(X))
         model.predict(matrix), model.importance(matrix, answers(X)), model.similar(matrix[[0]], matrix)
         assert pickle.dumps((matrix.data, matrix.indices, matrix.indptr)) == before and matrix.data.flags.writeable
@@ -292,6 +293,19 @@ def test_explanations_are_those_of_the_dense_twin():
     assert [each.columns for each in ours.stand_ins] == [each.columns for each in twin.stand_ins] == [("x7", "x13")]
     assert str(model.similar(matrix[[1]], matrix)) == str(model.similar(new[1], new))
     assert str(model.explain(matrix[:9])) == str(model.explain(new[:9]))
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_the_report_and_the_regions_are_those_of_the_dense_twin(tmp_path):
+    pytest.importorskip("matplotlib")
+    X, new = (np.nan_to_num(awkward(seed), posinf=0, neginf=0) for seed in (13, 14))
+    model = whytree.DecisionTreeRegressor(max_depth=4).fit(X, X[:, 7] + 3 * X[:, 11])
+    pages, images = [], []
+    for rows in (sparse.csr_array(new), new):
+        model.report(tmp_path / "page.html", rows, new[:, 7] + 3 * new[:, 11])
+        pages.append((tmp_path / "page.html").read_text())
+        images.append(model.plot_regions(rows, new[:, 7], [7, 11]).axes[1].images[0].get_array())
+    assert pages[0] == pages[1] and (images[0] == images[1]).all()
 
 
 def test_a_forest_finds_changes_to_a_sparse_row_that_keep_its_groups_whole(monkeypatch):

@@ -20,6 +20,7 @@ from whytree.model.conditions import value_text
 from whytree.model.decision import LIKELIEST, DecisionRule
 from whytree.model.model import Model
 from whytree.table.schema import DAY, DAY_SECONDS, SECOND, Column, Kind
+from whytree.table.sparse import repeated, with_column
 from whytree.table.table import Table
 from whytree.table.target import Target
 
@@ -129,10 +130,15 @@ def _predictions_by_pixel(
     affordable = min(_MAX_CELLS / len(schema), _MAX_FEATURE_CELLS / len(model.features))
     side = int(np.clip(affordable**0.5, _MIN_PIXELS, _MAX_PIXELS))
     n_pixels = side * side
-    values = [np.broadcast_to(value, n_pixels) for value in _typical_row(model, table, threads)]
+    row = _typical_row(model, table, threads)
+    values = repeated(row, n_pixels) if table.is_thin else [np.broadcast_to(value, n_pixels) for value in row]
     centres = [low + (np.arange(side) + 0.5) * (high - low) / side for low, high in limits]
     for column, grid in zip(columns, np.meshgrid(*centres), strict=True):
-        values[column] = (np.rint(grid) if schema[column].has_labels else grid).ravel()
+        cells = (np.rint(grid) if schema[column].has_labels else grid).ravel()
+        if table.is_thin:
+            values = with_column(values, column, cells)
+        else:
+            values[column] = cells
     return model.values(Table(schema, n_pixels, values), threads).reshape(side, side, -1)
 
 

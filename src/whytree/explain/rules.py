@@ -52,7 +52,7 @@ class _Rows:
 
     def _stored_meeting(self, clauses: dict[int, Clause]) -> Array:
         """`meeting` for a sparse table. A row fails the clauses that a 0 does, but for those of its stored values."""
-        by_column = self._by_column
+        by_column = self._table.stored_by_column
         n_failed = np.zeros(self._table.rows, np.int64)
         n_failed_by_zeros = 0
         for column, clause in clauses.items():
@@ -61,10 +61,6 @@ class _Rows:
             n_failed_by_zeros += zero_fails
             n_failed[by_column.indices[stored]] += ~clause.region.holds(by_column.data[stored]) - zero_fails
         return n_failed == -n_failed_by_zeros
-
-    @cached_property
-    def _by_column(self) -> Any:
-        return self._table.values.tocsc()
 
     @cached_property
     def _words(self) -> Any:

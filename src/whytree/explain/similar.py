@@ -124,10 +124,8 @@ def _sparse_distances(schema: Schema, row: Table, cases: Table, weights: Array) 
     columns = np.union1d(np.union1d(heaviest, np.flatnonzero(cells[0])), schema.forgotten_columns).astype(np.int64)
     other_weights = np.maximum(weights, _LEAST_WEIGHT)
     other_weights[columns] = 0
-    few = cases.narrowed(columns)
-    few = replace(few, values=few.values.tocsc())
     few_of_row = replace(row, values=cells).narrowed(columns)
-    measured = _distances(schema.narrowed(columns), few_of_row, few, weights[columns])
+    measured = _distances(schema.narrowed(columns), few_of_row, cases.narrowed(columns), weights[columns])
     return np.asarray(measured + _USUAL_GAP * ((cases.values != 0) @ other_weights))
 
 

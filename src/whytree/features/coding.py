@@ -200,11 +200,12 @@ def _survey(table: Table, columns: range, values: Array, surveys: Array) -> Arra
 def encode(table: Table, threads: int) -> Coded:
     """The codes of all of a table's features."""
     features = Features(table.schema)
+    if table.is_thin:
+        by_column = compressed_columns(table.values)
+        is_dense = dense_columns(by_column, table.schema)
+        if not is_dense.all():
+            return _coded_matrix(table, by_column, is_dense, threads)
     dense = features.dense_table(table)
-    if table.is_sparse:
-        dense = replace(table, values=compressed_columns(table.values))
-        if table.is_thin and not (is_dense := dense_columns(dense.values, table.schema)).all():
-            return _coded_matrix(table, dense.values, is_dense, threads)
     codes, surveys, blocks = _dense_codes(dense, _most_held(dense), threads)
     for place in table.schema.text_columns:  # whose dense values say only which are blank
         surveys["digest"][place] = label_checksums(table.column(place), table.schema[place]).sum(dtype=np.int64)

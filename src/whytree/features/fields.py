@@ -13,6 +13,7 @@ from whytree.arrays import Array
 from whytree.features.one_hot import OneHotGroup, shared_stem, without_separator
 from whytree.table.repeats import label_checksums
 from whytree.table.schema import Column, Kind, Schema
+from whytree.table.sparse import with_cells
 
 _NO_COLUMN = "the category with no column"
 _MAX_NAMED = 3  # columns, in the name of a group whose columns' names have nothing in common
@@ -82,10 +83,7 @@ class Fields:
             is_here = fields == field
             columns[is_here] = members.take(values[is_here].astype(np.int64), mode="clip")
             cells[is_here] = values[is_here] < len(members)
-        old = rows.tocoo()
-        stays = self.of_column[old.col] != fields[old.row]
-        places = np.append(old.row[stays], np.arange(len(fields))), np.append(old.col[stays], columns)
-        return type(rows)((np.append(old.data[stays], cells), places), rows.shape)
+        return with_cells(rows, columns, cells, self.of_column)
 
 
 def check_fixed(wanted: Sequence[str], names: Sequence[str]) -> None:

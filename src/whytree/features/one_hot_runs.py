@@ -64,7 +64,8 @@ def _bounds_of_runs(clashes: Clashes, words: list[str]) -> list[int]:
     # A run may end with columns that it took only because they are rare. They go to the next, if that has more rows.
     rows_before = [0, *np.cumsum(clashes.sizes).tolist()]
     for run in range(len(bounds) - 2, 0, -1):
-        start, stop = bounds[run - 1], bounds[run + 1]
+        start = bounds[run - 1]
+        stop = bounds[run + 1]
         while (last := bounds[run] - 1) > start and clashes.after[last] >= stop:
             is_full = rows_before[last + 1] - rows_before[start] >= clashes.filled[start]
             is_next_larger = rows_before[stop] - rows_before[last + 1] > rows_before[last] - rows_before[start]

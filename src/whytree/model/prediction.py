@@ -31,7 +31,7 @@ _NO_LEAVES = np.empty((0, 0), np.int64)
 _EVERY_TREE_VOTES: OutOfBag = (np.empty((0, 0), np.uint8), np.empty(0, np.int64), np.empty(0, np.int64))
 _BLOCK_CELLS = 1 << 19  # each tree is brought into the cache once for so many values
 
-MAX_DENSE_WIDTH = 400  # a sparse row of so few columns is as quick to make dense and walk
+MAX_DENSE_WIDTH = 400  # a sparse row of so few columns is as quick to make dense, if many trees share that cost
 _SPARSE_BLOCK_ROWS = 4 * BLOCK_ROWS  # which share the cost of making room
 _FEW_TREES = 8  # for more, turning every column of a sparse matrix round is a small part of the work
 
@@ -115,7 +115,7 @@ class Walker:
         n_walks = table.rows * len(self.trees)
         if n_walks < _THREADED_FROM:
             threads = 1
-        if table.is_thin and len(table.schema) > MAX_DENSE_WIDTH:
+        if table.is_thin and (len(table.schema) > MAX_DENSE_WIDTH or len(self.trees) <= _FEW_TREES):
             n_blocks = -(-table.rows // _SPARSE_BLOCK_ROWS)
             walk = self._sparse_walk(table, hard, arrays_for)
         else:

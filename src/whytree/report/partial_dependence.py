@@ -24,6 +24,7 @@ from whytree.report.charts import (
 )
 from whytree.report.derived_dependence import Sweep, date_sweeps, word_sweep
 from whytree.table.schema import DAY, SECOND, Column, Kind
+from whytree.table.sparse import with_column
 from whytree.table.table import Table
 from whytree.table.zones import UTC, moments_at
 
@@ -107,7 +108,7 @@ def _most_telling(curves: _Curves, usual: Array) -> _Curves:
 
 def _sample_rows(model: Model, table: Table) -> Table:
     """Some rows picked at random, the same each time."""
-    cells_a_row = _GRID_POINTS * max(len(table.schema), model.outcome.width)
+    cells_a_row = _GRID_POINTS * max(table.row_size, model.outcome.width)
     size = max(1, min(_MAX_ROWS, _MAX_CELLS // cells_a_row))
     rows = np.random.default_rng(0).permutation(table.rows)[:size]
     return table.take(np.sort(rows))
@@ -139,11 +140,15 @@ def _all_whole(values: Array) -> bool:
 
 def _mean_predictions(model: Model, sample: Table, place: int, sweep: Sweep, threads: int) -> Array:
     """The sample's mean prediction at each point of a sweep of the column at this place, by point and class."""
-    rows = np.tile(sample.by_row(range(sample.rows)), (len(sweep.points), 1))
-    rows[:, place] = sweep.cells.ravel()
+    cells = sweep.cells.ravel()
+    if sample.is_thin:
+        rows = with_column(sample.values[np.arange(len(cells)) % sample.rows], place, cells)
+    else:
+        rows = np.tile(sample.by_row(range(sample.rows)), (len(sweep.points), 1))
+        rows[:, place] = cells
     columns = list(sample.schema.columns)
     columns[place] = sweep.column
-    predictions = model.values(Table(replace(sample.schema, columns=tuple(columns)), len(rows), rows), threads)
+    predictions = model.values(Table(replace(sample.schema, columns=tuple(columns)), len(cells), rows), threads)
     return predictions.reshape(len(sweep.points), sample.rows, -1).mean(axis=1)
 
 

@@ -210,7 +210,7 @@ def _shape_of(array: Any) -> tuple[int, int]:
 def _sparse_frame(data: Any) -> Frame:
     n_rows, width = _shape_of(data)
     matrix = compressed_rows(data)
-    by_column = cache(lambda: matrix.astype(data.dtype).tocsc())
+    by_column = cache(lambda: matrix.tocsc().astype(data.dtype))
     return Frame(n_rows, width, None, lambda index: by_column()[:, [index]].toarray()[:, 0], matrix)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from whytree.arrays import Array
 from whytree.errors import WhytreeError
-from whytree.kernels.checks.stored import BROKEN, HAS_DUPLICATES, StoredRows, state_of_rows
+from whytree.kernels.stored_rows import BROKEN, HAS_DUPLICATES, StoredRows
 from whytree.memory import need_memory
 
 # A matrix is treated as a dense one if it has so few cells, or more than this share of them is stored. Visiting every
@@ -63,7 +63,6 @@ def compressed_rows(data: Any) -> Any:
         raise WhytreeError("the sparse matrix is damaged: some of its indices point outside it")
     if state == HAS_DUPLICATES:
         matrix = matrix.copy()
-        matrix.has_canonical_format = matrix.has_sorted_indices = False
         matrix.sum_duplicates()  # in its own type, as `toarray` would
     if matrix.dtype == np.float64:
         return matrix
@@ -71,6 +70,8 @@ def compressed_rows(data: Any) -> Any:
 
 
 def _state_of(matrix: Any) -> int:
+    from whytree.kernels.checks.stored import state_of_rows
+
     n_rows, width = matrix.shape
     if len(matrix.indptr) != n_rows + 1 or len(matrix.indices) != len(matrix.data):
         return BROKEN
@@ -118,6 +119,29 @@ def joined(places: Array, matrix: Any, others: Mapping[int, Array]) -> Any:
     whole = hstack([matrix, csr_array(np.column_stack([*others.values()]))], "csr", np.float64) if others else matrix
     new_places = np.concatenate([places, [*others]]).astype(whole.indices.dtype)
     return csr_array((whole.data, new_places[whole.indices], whole.indptr), whole.shape)
+
+
+def repeated(row: Array, count: int) -> Any:
+    """So many copies of a dense row, as sparse rows."""
+    from scipy.sparse import csr_array
+
+    return csr_array(row[None])[np.zeros(count, np.int64)]
+
+
+def with_cells(rows: Any, columns: Array, values: Array, field_of: Array) -> Any:
+    """A copy of sparse rows in which each has its value in its entry of `columns`.
+
+    `field_of` has a number for each column. A row's other columns that have the same number become 0.
+    """
+    old = rows.tocoo()
+    stays = field_of[old.col] != field_of[columns][old.row]
+    places = np.append(old.row[stays], np.arange(len(columns))), np.append(old.col[stays], columns)
+    return type(rows)((np.append(old.data[stays], values), places), rows.shape)
+
+
+def with_column(rows: Any, column: int, values: Array) -> Any:
+    """A copy of sparse rows with these values in one column."""
+    return with_cells(rows, np.full(len(values), column), values, np.arange(rows.shape[1]))
 
 
 def need_room_for_dense(n_rows: int, width: int, why: str) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -31,18 +32,25 @@ class Table:
     @property
     def is_thin(self) -> bool:
         """Whether it is a sparse matrix of which only the stored values should be visited."""
-        return self.is_sparse and sparse.is_thin(self.values.nnz, self.rows, len(self.schema))
+        return sparse.is_sparse(self.values) and sparse.is_thin(self.values.nnz, self.rows, len(self.schema))
 
     @property
     def row_size(self) -> int:
         """How many values a row has in a `block`, on average."""
         return 1 + self.values.nnz // self.rows if self.is_thin else len(self.schema)
 
+    @cached_property
+    def stored_by_column(self) -> Any:
+        """A sparse table's values as compressed columns, from which one column is quick to read."""
+        return self.values.tocsc()
+
     def column(self, index: int) -> Array:
         return self.by_column(range(index, index + 1))[0]
 
     def typical(self, index: int) -> float:
         """A column's commonest category, or its median."""
+        if self.is_sparse and 2 * np.ptp(self.stored_by_column.indptr[index : index + 2]) < self.rows:
+            return 0.0
         values = self.column(index)
         values = np.sort(values[~np.isnan(values)])
         if len(values) and self.schema[index].kind == Kind.CATEGORY:
@@ -77,7 +85,8 @@ class Table:
             for row, column in zip(block, columns, strict=True):
                 row[:] = self.values[column][rows.start : rows.stop]
         else:
-            part = _dense(self.values[rows.start : rows.stop, columns.start : columns.stop])
+            matrix = self.stored_by_column if self.is_sparse else self.values
+            part = _dense(matrix[rows.start : rows.stop, columns.start : columns.stop])
             step = max(_MIN_TILE_ROWS, _TILE_CELLS // len(columns))
             for start in range(0, len(rows), step):
                 block[:, start : start + step] = part[start : start + step].T

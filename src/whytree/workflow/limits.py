@@ -28,8 +28,8 @@ class Limits:
         """As `count_strays`, for rows as `Table.block` gives them."""
         if isinstance(rows, np.ndarray):
             return count_strays(rows, step, n_rows, self.expectations, counts)
-        own_counts = np.zeros((len(self.expectations), 2), np.int64)
-        has_too_many = count_stored_strays(stored_rows(rows), step, n_rows, self.expectations, self._firsts, own_counts)
+        found = np.zeros((len(self.expectations), 2), np.int64)
+        has_too_many = count_stored_strays(stored_rows(rows), step, n_rows, self.expectations, self._firsts, found)
         if len(counts):
-            counts += own_counts
+            counts += found
         return has_too_many

@@ -99,19 +99,20 @@ def is_ordinary(model: Model, row: Array) -> bool:
 
 def warn_of_novelty(model: Model, table: Table) -> None:
     """Warn of values outside the training range, many more blanks, and drift. Matching has told of new categories."""
-    rows, step = _sample_of(table)
-    may_have_strays = _limits_of(model, table.is_sparse).count(rows, step, table.rows)
+    is_sparse = table.is_sparse
+    rows, step = _sample_of(table, is_sparse)
+    may_have_strays = _limits_of(model, is_sparse).count(rows, step, table.rows)
     if may_have_strays or (table.rows >= FEWEST_ROWS and has_drifted(model, table, rows, step)):
-        novelty = Novelty(model, table.is_sparse)
+        novelty = Novelty(model, is_sparse)
         novelty.add(table)
         novelty.warn_of_strays()
 
 
-def _sample_of(table: Table) -> tuple[Any, int]:
+def _sample_of(table: Table, is_sparse: bool) -> tuple[Any, int]:
     """Rows, and the step at which to take a sample of them. A plain or sparse matrix is sampled where it lies."""
     step = max(1, table.rows // _SAMPLED_ROWS)
     values = table.values
-    if table.is_sparse:
+    if is_sparse:
         return values, step
     if step == 1 or (isinstance(values, np.ndarray) and values.dtype == float and values.flags.c_contiguous):
         return table.by_row(range(table.rows)), step

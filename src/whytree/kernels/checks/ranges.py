@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from whytree.arrays import Array
-from whytree.kernels.checks.stored import StoredRows
+from whytree.kernels.stored_rows import StoredRows
 from whytree.kernels.compiler.intrinsics import at
 from whytree.kernels.compiler.jit import inlined, kernel_of_short_loops
 
@@ -80,11 +80,9 @@ def _are_too_many(n_outside: int, n_blank: int, expected: Any, n_seen: int, n_ro
     """Whether so many among `n_seen` of a table's rows may be more than is expected of all of them."""
     if not n_outside | n_blank:
         return False
-    most_outside = max(_fewest_seen(n_seen * expected.max_outside, n_seen < n_rows), expected.excused)
-    return n_outside > most_outside or n_blank > _fewest_seen(n_seen * expected.max_blank, n_seen < n_rows)
-
-
-@inlined
-def _fewest_seen(count: float, is_sample: bool) -> float:
-    """The least that a sample is likely to show, if it should show this count. Its variance is at most its mean."""
-    return count - _STANDARD_ERRORS * math.sqrt(count) if is_sample else count
+    most_outside = n_seen * expected.max_outside
+    most_blank = n_seen * expected.max_blank
+    if n_seen < n_rows:  # a sample may show fewer than it should, with a variance of at most their number
+        most_outside -= _STANDARD_ERRORS * math.sqrt(most_outside)
+        most_blank -= _STANDARD_ERRORS * math.sqrt(most_blank)
+    return ((n_outside > most_outside) & (n_outside > expected.excused)) | (n_blank > most_blank)

@@ -1,4 +1,4 @@
-"""A sparse matrix as kernels take it, and the check of its indices, which they then trust."""
+"""Check the indices of a sparse matrix, which the other kernels then trust."""
 
 from typing import NamedTuple
 
@@ -7,15 +7,7 @@ from whytree.kernels.compiler.intrinsics import at
 from whytree.kernels.compiler.jit import inlined, kernel
 from whytree.kernels.compiler.views import sliced
 
-SOUND, HAS_DUPLICATES, BROKEN = range(3)
-
-
-class StoredRows(NamedTuple):
-    """Compressed rows as kernels take them. One type and one set of flags means one compilation."""
-
-    starts: Array  # int64: where each row's values start, and then where the last row's end
-    columns: Array  # int32
-    values: Array
+from whytree.kernels.stored_rows import BROKEN, HAS_DUPLICATES, SOUND
 
 
 @inlined

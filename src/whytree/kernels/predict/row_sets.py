@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from whytree.arrays import Array
-from whytree.kernels.checks.stored import StoredRows
+from whytree.kernels.stored_rows import StoredRows
 from whytree.kernels.compiler.intrinsics import at, bit_count, lowest_bit, pick, plain, prefetch
 from whytree.kernels.compiler.jit import called, inlined, kernel_of_short_loops
 from whytree.kernels.compiler.views import local_array
@@ -36,7 +36,7 @@ BLOCK_ROWS = _WORD_ROWS * _WORD_ROWS  # as many as one summary covers
 # The rows that store a value in a column: their summary, and where their words and their values start.
 _COLUMN = np.dtype([("summary", "i8"), ("first_word", "i4"), ("first_value", "i4")], align=True)
 _WORD = np.dtype([("bits", "i8"), ("first_value", "i8")], align=True)
-_WAITING = np.dtype([("row", "u4"), ("node", "u4")], align=True)  # a row that is to go on from a node
+_STACKED = np.dtype([("row", "u4"), ("node", "u4")], align=True)  # a row that is to go on from a node
 _LIKE_MEETINGS = np.empty(0, np.dtype([("bits", "i8"), ("word", "i4"), ("place", "i4")], align=True))
 _LIKE_BITS = np.empty(0, np.int64)
 
@@ -52,7 +52,7 @@ class ByColumn(NamedTuple):
     asked: Array  # the places of the block's values that are in wanted columns
     word_ends: Array  # by word, where its rows' values end in `asked`
     rows: Array  # beside `asked`: each value's row within its word
-    stack: Array  # _WAITING
+    stack: Array  # _STACKED
 
 
 class Ends(NamedTuple):
@@ -78,7 +78,7 @@ def room_for(is_asked: Array, n_values: int) -> ByColumn:
         asked=np.empty(n_values + 1, np.int64),
         word_ends=np.empty(_WORD_ROWS, np.int64),
         rows=np.empty(n_values + 1, np.uint8),
-        stack=np.empty(BLOCK_ROWS + 1, _WAITING),
+        stack=np.empty(BLOCK_ROWS + 1, _STACKED),
     )
 
 
@@ -143,9 +143,9 @@ def _rank(bits: int, place: int) -> int:
 @inlined
 def _push(stack: Array, n_stacked: int, row: int, node: int, is_wanted: bool) -> int:
     """Have a row wait at a node, if that is wanted. Returns the new height of the stack."""
-    waiting = stack[at(n_stacked)]
-    waiting.row = row
-    waiting.node = node
+    entry = stack[at(n_stacked)]
+    entry.row = row
+    entry.node = node
     return n_stacked + is_wanted
 
 
