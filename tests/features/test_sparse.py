@@ -130,7 +130,12 @@ def test_a_matrix_that_stores_nothing_gives_one_leaf():
 @pytest.mark.filterwarnings("ignore")
 def test_the_users_matrix_is_left_as_it_was():
     X = awkward(2)
-    for matrix in (untidy(X), sparse.csr_array(X)[:, np.arange(60)[::-1]], sparse.csc_array(X), sparse.csr_array(X != 0)[:, np.arange(60)[::-1]]):
+    for matrix in (
+        untidy(X),
+        sparse.csr_array(X)[:, np.arange(60)[::-1]],
+        sparse.csc_array(X),
+        sparse.csr_array(X != 0)[:, np.arange(60)[::-1]],
+    ):
         before = pickle.dumps((matrix.data, matrix.indices, matrix.indptr))
         whytree.DecisionTreeRegressor(categorical_features=[2]).fit(matrix, answers(X)).predict(matrix)
         model = whytree.DecisionTreeRegressor().fit(matrix, answers(X))

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from whytree.arrays import Array
-from whytree.kernels.stored_rows import StoredRows
 from whytree.kernels.compiler.intrinsics import at
 from whytree.kernels.compiler.jit import inlined, kernel_of_short_loops
+from whytree.kernels.stored_rows import StoredRows
 
 # What a model expects of a column that it uses: its range, and the shares of the rows that may be outside it or blank.
 EXPECTATION = np.dtype(

@@ -1,12 +1,9 @@
 """Check the indices of a sparse matrix, which the other kernels then trust."""
 
-from typing import NamedTuple
-
 from whytree.arrays import Array
 from whytree.kernels.compiler.intrinsics import at
 from whytree.kernels.compiler.jit import inlined, kernel
 from whytree.kernels.compiler.views import sliced
-
 from whytree.kernels.stored_rows import BROKEN, HAS_DUPLICATES, SOUND
 
 

@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from whytree.arrays import Array
-from whytree.kernels.stored_rows import StoredRows
 from whytree.kernels.compiler.intrinsics import at, bit_count, lowest_bit, pick, plain, prefetch
 from whytree.kernels.compiler.jit import called, inlined, kernel_of_short_loops
 from whytree.kernels.compiler.views import local_array
@@ -27,6 +26,7 @@ from whytree.kernels.predict.walker import (
     takes_second,
     tree_at,
 )
+from whytree.kernels.stored_rows import StoredRows
 
 _WORD_SHIFT = 6
 _WORD_ROWS = 1 << _WORD_SHIFT
