@@ -64,7 +64,7 @@ accuracy: .venv/ready
 	$(BIN)/python bench/accuracy.py $(TABLES) $(ARGS)
 
 bench-rest: .venv/ready
-	$(BIN)/python bench/rest.py
+	$(BIN)/python bench/rest.py $(ARGS)
 
 criteria: .venv/ready
 	$(BIN)/python bench/criteria.py $(TABLES)

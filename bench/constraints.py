@@ -1,7 +1,6 @@
 """What monotonic constraints cost in accuracy and in time, beside scikit-learn's."""
 
 import argparse
-import time
 import warnings
 from functools import partial
 from pathlib import Path
@@ -92,7 +91,7 @@ def credit(path: Path, folds: int = 3) -> None:
     show("credit-default", costs)
 
 
-def fits(rows: int, threads: int = -1, n_trees: int = 100):
+def races(rows: int, n_trees: int):
     """For each way to fit with constraints: its name, our fit, and scikit-learn's at the same settings."""
     for classify in (True, False):
         task = "Classifier" if classify else "Regressor"
@@ -101,30 +100,13 @@ def fits(rows: int, threads: int = -1, n_trees: int = 100):
         for effect in EFFECTS:
             X, y, constraints = synthetic(effect, rows, NOISES["noisy"], classify)
             given = shared | {"monotonic_cst": constraints}
-            what = f"{rows:,} rows, {'classes' if classify else 'number'}, {effect}"
-            ours = getattr(whytree, f"RandomForest{task}")(splitter="best", n_jobs=threads, **forest, **given)
-            theirs = getattr(ensemble, f"RandomForest{task}")(n_jobs=threads, **forest, **given)
-            yield f"forest, {what}", partial(ours.fit, X, y), partial(theirs.fit, X, y)
-            ours = getattr(whytree, f"DecisionTree{task}")(prune=False, n_jobs=threads, **given)
+            what = f"monotonic, {rows:,} rows, {'classes' if classify else 'number'}, {effect}"
+            ours = getattr(whytree, f"RandomForest{task}")(splitter="best", n_jobs=-1, **forest, **given)
+            theirs = getattr(ensemble, f"RandomForest{task}")(n_jobs=-1, **forest, **given)
+            yield f"{what}, forest", partial(ours.fit, X, y), partial(theirs.fit, X, y)
+            ours = getattr(whytree, f"DecisionTree{task}")(prune=False, **given)
             theirs = getattr(tree, f"DecisionTree{task}")(**given)
-            yield f"tree, {what}", partial(ours.fit, X, y), partial(theirs.fit, X, y)
-
-
-def seconds(work, clock=time.perf_counter) -> float:
-    times = []
-    while len(times) < 5 and sum(times) < 1:
-        start = clock()
-        work()
-        times.append(clock() - start)
-    return min(times)
-
-
-def speed(rows: int, threads: int = -1, n_trees: int = 100, clock=time.perf_counter) -> None:
-    for _, ours, _ in fits(200, threads, n_trees):  # no row should pay for compiling
-        ours()
-    for what, ours, theirs in fits(rows, threads, n_trees):
-        ours, theirs = seconds(ours, clock), seconds(theirs, clock)
-        print(f"{what:48}{ours:9.4f} s   scikit-learn's {theirs:9.4f} s {theirs / ours:6.1f}x", flush=True)
+            yield f"{what}, tree", partial(ours.fit, X, y), partial(theirs.fit, X, y)
 
 
 def main() -> None:
@@ -132,8 +114,6 @@ def main() -> None:
     parser.add_argument("--credit", type=Path, help="the table of credit-card defaults, as Parquet")
     options = parser.parse_args()
     warnings.simplefilter("ignore", whytree.WhytreeWarning)
-    for rows in (1000, 100_000):
-        speed(rows)
     accuracy(1000)
     accuracy(10_000, seeds=1)
     accuracy(100_000, seeds=1, theirs=False)

@@ -1,4 +1,4 @@
-"""Time the other losses, and several targets, beside scikit-learn's at equal settings."""
+"""The other losses, and several targets, for rest.py to time beside scikit-learn's at equal settings."""
 
 from collections.abc import Iterator
 from functools import partial

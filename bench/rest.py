@@ -1,5 +1,6 @@
 """Time what is not a forest at equal settings: single trees, steps, other inputs, files and the command."""
 
+import argparse
 import itertools
 import multiprocessing
 import os
@@ -9,13 +10,18 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import constraints
+import losses
+import matrices
 import numpy as np
 import pandas as pd
 import polars as pl
 import tables
+import warm_starts
 from sklearn import ensemble, tree
 from speed import peak_memory
 
@@ -42,7 +48,7 @@ def seconds(work, repeats: int = 3) -> float:
 
 def compare(what: str, ours, against: str, theirs) -> None:
     ours, theirs = seconds(ours), seconds(theirs)
-    print(f"{what:46}{ours:8.3f} s   {against:34}{theirs:8.3f} s {theirs / ours:6.2f}x", flush=True)
+    print(f"{what:60}{ours:9.4f} s   {against:34}{theirs:9.4f} s {theirs / ours:6.2f}x", flush=True)
 
 
 def process(*arguments: str, **environment: str):
@@ -142,7 +148,28 @@ def memory() -> None:
             print(f"{kind}, a million {dtype} rows: {fresh.apply(extra_memory, (kind, dtype)):.2f} of the input")
 
 
-def main() -> None:
+def races(rows: int, trees: int):
+    """What scikit-learn can do too: what is timed, with our function and theirs."""
+    yield from losses.races(rows, trees)
+    yield from constraints.races(rows, trees)
+    yield from warm_starts.races(rows, trees)
+    yield from matrices.races(rows, min(100_000, 5 * rows), trees)
+
+
+def beside_scikit_learn() -> None:
+    for _, ours, _ in races(2000, 5):  # no row should pay for compiling
+        ours()
+    for rows, trees in ((2000, 100), (100_000, 10)):
+        for what, ours, theirs in races(rows, trees):
+            compare(what, ours, "scikit-learn's", theirs)
+
+
+def tree_sizes() -> None:
+    for rows in (5_000, 100_000):
+        trees(rows)
+
+
+def command() -> None:
     fit = ("-m", "whytree", "fit", str(PENGUINS), "--target", "species")
     for kind, more in (("tree", ()), ("forest", ("--forest",))):
         with tempfile.TemporaryDirectory() as cache:
@@ -152,11 +179,26 @@ def main() -> None:
     process(*fit)()  # no later row should pay for compiling
     process(*fit, "--forest")()
     compare("whytree fit on the penguins", process(*fit), "a pandas and scikit-learn script", process("-c", SCRIPT))
-    for rows in (5_000, 100_000):
-        trees(rows)
-    inputs()
-    threads()
-    memory()
+
+
+PARTS = {
+    "command": command,
+    "trees": tree_sizes,
+    "inputs": inputs,
+    "threads": threads,
+    "memory": memory,
+    "scikit-learn": beside_scikit_learn,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=PARTS)
+    only = parser.parse_args().only
+    warnings.simplefilter("ignore", whytree.WhytreeWarning)
+    for name, part in PARTS.items():
+        if only in (None, name):
+            part()
 
 
 if __name__ == "__main__":

@@ -183,7 +183,7 @@ def test_users_text_stays_text(whytree):
         ("fit people.csv --target kind --category size --number size", '"size" cannot be both --category and --number'),
         ("fit people.csv --target kind -o people.csv", "would overwrite an input"),
         ("fit people.csv --target kind -o nowhere/m", "there is no folder nowhere"),
-        ("fit pay.parquet --target pay --criterion gini", "--criterion is for classes"),
+        ("fit pay.parquet --target pay --criterion gini", "--criterion gini is for classes"),
         ("fit empty.csv --target y", "empty.csv is empty"),
         ("fit header.csv --target y", "header.csv has no rows"),
         ("fit same.csv --target y", 'the target "y" is "a" in every row'),

@@ -113,8 +113,8 @@ def test_scikit_learns_printers_show_it_as_they_show_their_own():
 
 def test_it_is_cached_until_the_next_fit_and_not_pickled():
     model = DecisionTreeClassifier().fit([[0], [1]], [0, 1])
-    size = len(pickle.dumps(model))
-    assert model.tree_ is model.tree_ is not model.to_sklearn().tree_ and len(pickle.dumps(model)) == size
+    assert model.tree_ is model.tree_ is not model.to_sklearn().tree_
+    assert b"sklearn.tree" not in pickle.dumps(model)
     assert model.fit([[0], [1], [2]], [0, 1, 0]).tree_.node_count == 5
     assert not hasattr(DecisionTreeClassifier(), "tree_")
 

@@ -25,7 +25,7 @@ from whytree.kernels.compiler.lanes import (
     same_bits,
     sum_of,
 )
-from whytree.kernels.grow.binned.scores import _x_log_x
+from whytree.kernels.grow.binned.scores import x_log_x
 
 INTEGERS = [np.uint8, np.int32, np.int64]
 FLOATS = [np.float32, np.float64]
@@ -196,7 +196,7 @@ def test_same_bits_lane_numbers_and_plain_numbers_in_every_lane():
 @kernel
 def x_log_x(values, results):
     for i in strides(0, len(values)):
-        store(results, i, _x_log_x(load(values, i)))
+        store(results, i, x_log_x(load(values, i)))
 
 
 def test_the_approximate_logarithm_is_right_to_5e_5():

@@ -114,9 +114,10 @@ def test_a_wild_number_does_not_move_its_category_under_absolute_error():
 def test_a_target_that_is_mostly_zero_does_not_make_a_chain():
     random = np.random.default_rng(0)
     X = random.normal(size=(3000, 2))
-    y = (random.random(3000) < 0.4 * (X[:, 0] > 0)) * random.gamma(2, size=3000)
-    tree = DecisionTreeRegressor(criterion="absolute_error", max_depth=1, prune=False).fit(X[:, ::-1], y)
-    assert 1000 < tree.model_.trees[0].sizes[1] < 2000 or tree.model_.trees[0].centres.any()
+    y = (random.random(3000) < 0.2 * (X[:, 1] > 0)) * random.gamma(2, size=3000)
+    tree = DecisionTreeRegressor(criterion="absolute_error", prune=False).fit(X, y)
+    assert np.array_equal(tree.predict(X), y)
+    assert tree.get_depth() < 100  # nearly every cut leaves the median at 0, and the first of them peels off one row
 
 
 @pytest.mark.parametrize("criterion", LOSSES)
@@ -131,23 +132,21 @@ def test_a_tree_grown_in_stages_is_the_same(criterion, monkeypatch):
 
 
 @pytest.mark.parametrize("kind", [DecisionTreeRegressor, RandomForestRegressor])
-def test_each_loss_does_best_by_its_own_measure(kind):
+@pytest.mark.parametrize("criterion", LOSSES)
+def test_each_loss_does_best_by_its_own_measure(kind, criterion):
     random = np.random.default_rng(0)
     X = random.normal(size=(6000, 4))
-    skewed = np.sign(X[:, 0]) + random.lognormal(0, 1.5, 6000) * (X[:, 1] > 0)
-    counts = random.poisson(np.where(X[:, 0] > 1, 60, 0.2 * np.exp(X[:, 1])))
-    for criterion, y, measure in (
-        ("absolute_error", skewed, mean_absolute_error),
-        ("poisson", counts, mean_poisson_deviance),
-    ):
-        chosen, usual = (
-            measure(
-                y[2000:],
-                np.maximum(kind(criterion=name).fit(X[:2000], y[:2000]).predict(X[2000:]), -9 * (y.min() < 0) + 1e-9),
-            )
-            for name in (criterion, "squared_error")
-        )
-        assert chosen < 0.97 * usual
+    if criterion == "poisson":
+        y = random.poisson(np.where(X[:, 0] > 1, 60, 0.2 * np.exp(X[:, 1])))
+    else:
+        y = 2 + np.sign(X[:, 0]) + random.lognormal(0, 1.5, 6000) * (X[:, 1] > 0)
+
+    def loss_of(name):
+        predicted = kind(criterion=name, max_features=None).fit(X[:2000], y[:2000]).predict(X[2000:])
+        measure = mean_poisson_deviance if criterion == "poisson" else mean_absolute_error
+        return measure(y[2000:], np.maximum(predicted, 1e-9))
+
+    assert loss_of(criterion) < 0.97 * loss_of("squared_error")
 
 
 @pytest.mark.parametrize("criterion", LOSSES)

@@ -172,7 +172,7 @@ def test_the_rest_is_refused_by_name():
             getattr(model, name)(*arguments)
     for settings, message in (
         ({"voting": "hard"}, "hard"),
-        ({"monotonic_cst": [1, 0, 0, 0, 0]}, "several targets"),
+        ({"monotonic_cst": [1, 0, 0, 0, 0]}, "for one target"),
         ({"class_weight": {0: 2}}, "a dict for each"),
     ):
         with pytest.raises(WhytreeError, match=message):

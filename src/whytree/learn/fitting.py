@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from whytree.arrays import Array
-from whytree.errors import listed, noted, warn
+from whytree.errors import WhytreeError, listed, noted, warn
 from whytree.features.choosing import with_all_words, with_features
 from whytree.features.coding import encode, with_bins_by_row
 from whytree.kernels.layout import PackedTrees

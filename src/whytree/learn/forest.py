@@ -141,7 +141,8 @@ def _calibrations(
     votes = sums[voted] / voters[voted, None]
     class_spans = context.target.outcome.spans
     labels = sample.truth.reshape(len(voted), len(class_spans))[voted]
-    powers = [given and given.power for given in with_powers_of] or [None] * len(class_spans)
+    given = with_powers_of or [None] * len(class_spans)
+    powers = [None if calibration is None else calibration.power for calibration in given]
     return tuple(
         calibration_for(votes[:, span], of_target - span.start, sample.weights[voted], power)
         for span, of_target, power in zip(class_spans, labels.T, powers, strict=True)

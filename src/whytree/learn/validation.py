@@ -120,7 +120,8 @@ def is_learnable(pair: Pair, target: Target) -> Array:
     if target.outcome.classes is None:
         return np.ones(len(pair.judged), bool)
     is_learned = np.bincount(target.values[pair.learned].ravel(), minlength=target.outcome.width) > 0
-    return is_learned[target.values[pair.judged]].reshape(len(pair.judged), -1).all(axis=1)
+    by_target = is_learned[target.values[pair.judged]].reshape(len(pair.judged), -1)
+    return np.asarray(by_target.all(axis=1))
 
 
 def _times_at(times: Array, cuts: Sequence[float]) -> list[float]:

@@ -326,7 +326,7 @@ class Model:
         return values[:, 0] if self.outcome.classes is None else self.outcome.classes[self.decision.labels(values)]
 
     def labels(self, values: Array) -> Array | None:
-        """The place of the class that each row of `values` is given, among the model's own; None unless it has one class."""
+        """The place of the class that each row of `values` is given; None for a number, or for several targets."""
         if self.outcome.classes is None or self.outcome.parts:
             return None
         return self.decision.labels(values[:, : self.outcome.width])

@@ -1,7 +1,5 @@
-"""Time trees and forests on sparse matrices, beside scikit-learn's: python bench/sparse.py [ROWS [COLUMNS]]"""
+"""Trees and forests on sparse matrices, for rest.py to time beside scikit-learn's."""
 
-import sys
-import time
 from collections.abc import Iterator
 from functools import partial
 
@@ -85,23 +83,3 @@ def races(rows: int, columns: int, trees: int = 20, n_jobs: int = -1) -> Iterato
             ):
                 calls = [partial(getattr(model, method), *arguments) for model in (ours, theirs)]
                 yield f"{kind} {rows:,} x {columns:,}, {name}: {what}", *calls
-
-
-def seconds(work, clock=time.perf_counter) -> float:
-    """The least of up to five runs, which stop once they have taken two seconds."""
-    times = []
-    while len(times) < 5 and sum(times) < 2:
-        start = clock()
-        work()
-        times.append(clock() - start)
-    return min(times)
-
-
-def main(rows: int = 5000, columns: int = 25_000) -> None:
-    for what, ours, theirs in races(rows, columns):
-        ours, theirs = seconds(ours), seconds(theirs)
-        print(f"{what:62}{ours:9.4f} s   scikit-learn{theirs:9.4f} s {theirs / ours:7.1f}x", flush=True)
-
-
-if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
