@@ -194,7 +194,7 @@ def test_same_bits_lane_numbers_and_plain_numbers_in_every_lane():
 
 
 @kernel
-def x_log_x(values, results):
+def each_x_log_x(values, results):
     for i in strides(0, len(values)):
         store(results, i, x_log_x(load(values, i)))
 
@@ -205,7 +205,7 @@ def test_the_approximate_logarithm_is_right_to_5e_5():
     all_octaves = 2 ** np.random.default_rng(0).uniform(-30, 0, 1 << 16)
     shares = np.concatenate([top_octave, all_octaves]).astype(np.float32)
     results = np.zeros_like(shares)
-    x_log_x(shares, results)
+    each_x_log_x(shares, results)
     exact = np.log2(shares.astype(np.float64))
     rounding = 2 * np.finfo(np.float32).eps * np.abs(exact)
     assert (np.abs(results / shares.astype(np.float64) - exact) <= 5e-5 + rounding).all()
@@ -215,5 +215,5 @@ def test_the_approximate_logarithm_is_exact_for_zero_and_powers_of_two():
     exponents = np.arange(-30, 1)
     shares = np.append(2.0**exponents, 0).astype(np.float32)
     results = np.ones_like(shares)
-    x_log_x(shares, results)
+    each_x_log_x(shares, results)
     assert_array_equal(results, np.append(2.0**exponents * exponents, 0))
