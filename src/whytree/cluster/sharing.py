@@ -63,6 +63,10 @@ class _DaskBackend:
         sums, voters = zip(*client.gather(futures), strict=True)
         return np.concatenate(sums), np.concatenate(voters)
 
+    def learning(self, target: Target) -> "_DaskBackend":
+        client = self.parts.client
+        return replace(self, targets=client.submit(_kernel_targets, client.scatter(target, hash=False)))
+
 
 def _sliced_bits(packed: Array, start: int, stop: int) -> Array:
     """Bits `start` to `stop` of each row of packed bits, packed again."""

@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cache
 from typing import Any, Self
 
@@ -81,7 +80,7 @@ def tree_of(model: Model) -> Any:
 
 def sklearn_forest(model: Model, seeds: list[int]) -> Any:
     """A forest as scikit-learn's. Each leaf holds its vote, so under hard voting it has 1 for its top class."""
-    parameters = _parameters(model, replace(model.settings, **model.chosen))  # type: ignore[arg-type]
+    parameters = _parameters(model, model.grown_settings)
     parameters["oob_score"] = False  # since it has no `oob_score_`
     if model.outcome.classes is None:
         forest = _made_with(ensemble.RandomForestRegressor, parameters)
@@ -122,6 +121,7 @@ def _parameters(model: Model, settings: Settings) -> dict[str, Any]:
         "criterion": _CRITERIA.get(settings.criterion, settings.criterion),
         "ccp_alpha": model.chosen.get("ccp_alpha", settings.ccp_alpha),
         "monotonic_cst": None if directions is None else directions.tolist(),
+        "max_samples": None if settings.max_samples == "auto" else settings.max_samples,
         "random_state": settings.random_state % _SEEDS,
     }
 

@@ -147,6 +147,9 @@ class _Forest(Evaluating, Explaining, Exporting):
     def _adopt(self, model: Model) -> None:
         super()._adopt(model)
         self._draws = ()
+        if model.mixture:
+            self.mixture_ = [component.to_dict() for component in model.mixture]
+            self.max_samples_ = model.grown_settings.max_samples
         if model.settings.oob_score:
             scores = (score for score in (model.score, model.other_score) if score and score.time is None)
             self.oob_score_ = next((score.value for score in scores), np.nan)
@@ -186,7 +189,10 @@ class RandomForestClassifier(_Forest, Classifier):
     """A random forest that predicts a class. Parameters that scikit-learn has keep their meanings.
 
     criterion: "entropy", "gini" or "gain_ratio".
-    max_features, min_samples_leaf, splitter: "auto" chooses on out-of-bag rows; see `max_features_` and so on.
+    max_features, min_samples_leaf, splitter: "auto" chooses on out-of-bag rows; see `max_features_` and so on. Its
+        trees may differ in them: `mixture_` lists all the settings, and those attributes give the commonest.
+    max_samples: "auto" draws as many rows as there are, or more if the forest chooses its settings and finds that the
+        classes hardly overlap. None always draws as many as there are.
     voting: a class's probability is the share of trees that vote for it ("hard"), the mean of leaf shares ("soft"), or
         that mean corrected on out-of-bag rows ("calibrated").
     min_impurity: a node this pure is a leaf.
@@ -216,7 +222,7 @@ class RandomForestClassifier(_Forest, Classifier):
         min_impurity: float = 0.0,
         min_impurity_decrease: float = 0.0,
         bootstrap: bool = DEFAULTS.bootstrap,
-        max_samples: int | float | None = None,
+        max_samples: int | float | str | None = DEFAULTS.max_samples,
         oob_score: bool | Metric = DEFAULTS.oob_score,
         class_weight: ClassWeight = None,
         ccp_alpha: float = 0.0,
@@ -260,7 +266,7 @@ class RandomForestRegressor(_Forest, Regressor):
         min_impurity: float = 0.0,
         min_impurity_decrease: float = 0.0,
         bootstrap: bool = DEFAULTS.bootstrap,
-        max_samples: int | float | None = None,
+        max_samples: int | float | str | None = DEFAULTS.max_samples,
         oob_score: bool | Metric = DEFAULTS.oob_score,
         ccp_alpha: float = 0.0,
         n_jobs: int | None = None,

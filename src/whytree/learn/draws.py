@@ -80,13 +80,15 @@ class Draws:
 
 def presumed_draws(model: Model, groups: Array | None) -> Draws | None:
     """A forest's draws, if all of its trees drew as its settings say, from rows in these groups."""
-    draws = Draws(range(len(model.trees)), model.settings, model.training.fingerprint, model.training.rows, groups)
+    trees = range(len(model.trees))
+    draws = Draws(trees, model.grown_settings, model.training.fingerprint, model.training.rows, groups)
     return draws if not model.is_imported and draws.match_sizes(model.trees) else None
 
 
 def _way_of(settings: Settings) -> tuple[object, ...]:
     """All in the settings that the draws depend on. A `max_samples` of 1 is a row, and one of 1.0 is all of them."""
-    return settings.random_state, settings.bootstrap, settings.max_samples, isinstance(settings.max_samples, float)
+    max_samples = None if settings.max_samples == "auto" else settings.max_samples
+    return settings.random_state, settings.bootstrap, max_samples, isinstance(max_samples, float)
 
 
 def _rows_in(tree: Tree) -> int:

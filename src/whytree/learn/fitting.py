@@ -38,6 +38,7 @@ from whytree.model.calibration import Calibrations
 from whytree.model.deferred import Deferred, settled
 from whytree.model.finishing import finished
 from whytree.model.intervals import NO_INTERVALS, Intervals
+from whytree.model.mixture import uncorrected
 from whytree.model.model import NO_ROW_HASHES, RANGE, Model, Training
 from whytree.model.objective import OBJECTIVES
 from whytree.model.patterns import deferred_groups
@@ -147,7 +148,9 @@ def fit(
         context = with_outliers_capped(prepare(context))
         learned = learned_model(with_features_chosen(context), scored)
     fitted = finished_fit(learned, context, rows, frame, target)
-    return fitted._replace(draws=(draws_in(context, rows),)) if settings.forest else fitted
+    if not settings.forest:
+        return fitted
+    return fitted._replace(draws=(draws_in(context.using(**fitted.model.chosen), rows),))
 
 
 def draws_in(context: TrainingContext, rows: Array | None, first_tree: int = 0) -> Draws:
@@ -319,7 +322,7 @@ def _learned_forest(context: TrainingContext, second: Validation | None, kept: K
     settings = context.settings
     scores_out_of_bag = settings.oob_score or (second is not None and settings.bootstrap)
     forest = learn_forest(context, scores_out_of_bag, kept)
-    model = _model(context, forest.packs, forest.chosen, forest.calibrations)
+    model = replace(_model(context, forest.packs, forest.chosen, forest.calibrations), mixture=forest.mixture)
 
     held_out = []
     if forest.later is not None:
@@ -328,7 +331,8 @@ def _learned_forest(context: TrainingContext, second: Validation | None, kept: K
         votes = mean_votes(context, Judges(forest.packs, forest.drawn))
         held_out.append(HeldOut("out-of-bag", model.calibrated(votes)))
     if scores_out_of_bag and second is not None:
-        held_out.append(HeldOut("later rows", later_forest(context.using(**forest.chosen), second).predictions))
+        on_later = later_forest(context.using(**forest.chosen), second, uncorrected(forest.mixture))
+        held_out.append(HeldOut("later rows", on_later.predictions))
     if (later := forest.later) is not None:
         return Learned(model, held_out, {}, judges=lambda: later.judges)
     return Learned(model, held_out, {}, drawn=forest.drawn if settings.bootstrap else None)

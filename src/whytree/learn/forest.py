@@ -1,7 +1,7 @@
 """Learn a forest: choose its settings, grow it, and calibrate its votes."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,16 +9,17 @@ import numpy as np
 
 from whytree.arrays import Array
 from whytree.errors import counted
-from whytree.kernels.grow.grower import Task
 from whytree.kernels.layout import PackedTrees
+from whytree.learn import correcting
 from whytree.learn.bagging import ValidationSample, grow_batches, mean_of, training_walker, validation_sample
 from whytree.learn.calibrating import calibration_for
 from whytree.learn.growing import Grown, TrainingContext, seeds_for, task_for
 from whytree.learn.trials import trial_rows
-from whytree.learn.tuning import Candidate, can_tune, starting_candidate, tune
+from whytree.learn.tuning import can_tune, starting_recipe, tune
 from whytree.learn.validation import Judges, Pair, Validation, is_learnable, out_of_bag
 from whytree.memory import need_memory
 from whytree.model.calibration import Calibrations, jointly_calibrated
+from whytree.model.mixture import Component, Mixture, heaviest, resized, uncorrected
 from whytree.threads import spans
 
 _MIN_TREE_BYTES = 200  # even for a single leaf; it lets an absurd number of trees be refused before any work
@@ -50,7 +51,9 @@ class KeptTrees(NamedTuple):
 
     packs: tuple[PackedTrees, ...]
     n_trees: int
-    chosen: dict[str, int | float | str]  # what that fit chose, for the settings that are still left open
+    mixture: Mixture  # theirs
+    further: Mixture  # in proportion, that of the trees to be added
+    max_samples: float | None  # for those, if it was chosen
     barred: Callable[[], Array]  # gives, by tree, a bit for each row that it may have learned from
     n_voters: int  # those that are known to have left some of the rows out
 
@@ -61,13 +64,22 @@ class Forest:
 
     packs: tuple[PackedTrees, ...]
     drawn: Array  # by tree, a bit for each row that it drew, if out-of-bag predictions are needed
-    chosen: dict[str, int | float | str]
+    mixture: Mixture
+    max_samples: float | None  # if it chose that
     calibrations: Calibrations  # empty if its votes are not calibrated
     later: LaterForest | None  # if the rows are in time
 
+    @property
+    def chosen(self) -> dict[str, int | float | str]:
+        """By name, the settings of most of its trees."""
+        drawing = {} if self.max_samples is None else {"max_samples": self.max_samples}
+        return heaviest(self.mixture).as_settings() | drawing
 
-def learn_forest(context: TrainingContext, needs_drawn: bool, kept: KeptTrees | None = None) -> Forest:
-    """A forest, which starts with any trees that are `kept`. Only a forest with none chooses its settings."""
+
+def learn_forest(
+    context: TrainingContext, needs_drawn: bool, kept: KeptTrees | None = None, like: Mixture = ()
+) -> Forest:
+    """A forest, which starts with any trees that are `kept`, or else may be `like` another. Otherwise it is tuned."""
     n_trees = context.settings.n_estimators
     need_memory(n_trees * _MIN_TREE_BYTES, counted(n_trees, "tree"), "ask for fewer")
 
@@ -75,52 +87,95 @@ def learn_forest(context: TrainingContext, needs_drawn: bool, kept: KeptTrees | 
     calibrates = context.using(n_estimators=n_voters).calibrates if n_voters < n_trees else context.calibrates
     # Out-of-bag rows calibrate a class's votes, and give a number its ranges.
     needs_drawn |= calibrates or (context.settings.bootstrap and context.target.outcome.classes is None)
-    start = _tuned_start(context) if kept is None else _kept_start(context, kept, needs_drawn)
-    context = context.using(**start.chosen._asdict())
-    later = None if context.later is None else later_forest(context, context.later)
+    if kept is None:
+        plan = _plan_for(context, like, may_tune=True)
+    else:
+        plan = _plan_for(context, kept.further, may_tune=False)._replace(max_samples=kept.max_samples)
+    if plan.max_samples is not None:
+        context = context.using(max_samples=plan.max_samples)
+    later = None if context.later is None else later_forest(context, context.later, plan.mixture)
 
-    n_grown = sum(len(packed.starts) - 1 for packed in start.packs)
-    seeds = seeds_for(context.settings, n_trees)[n_grown:]
-    grown = _grow_trees(context, task_for(context, until_pure=False), seeds, needs_drawn)
-    packs = (*start.packs, *(batch.packed for batch in grown))
-    drawn = np.concatenate([*start.drawn, *(batch.drawn for batch in grown)])
+    seeds = seeds_for(context.settings, n_trees)[0 if kept is None else kept.n_trees :]
+    grown, mixture = _grow_as_planned(context, plan, seeds, needs_drawn)
+    packs = tuple(batch.packed for batch in grown)
+    drawn = [batch.drawn for batch in grown]
+    if kept is not None:
+        packs = (*kept.packs, *packs)
+        drawn.insert(0, kept.barred() if needs_drawn else np.empty((0, math.ceil(context.rows / 8)), np.uint8))
+        mixture = (*kept.mixture, *mixture)
+    judges = Judges(packs, np.concatenate(drawn))
 
     calibrations: Calibrations = ()
     if calibrates:
-        sample = start.sample or validation_sample(context, np.arange(context.rows))
-        calibrations = _calibrations(context, Judges(packs, drawn), sample, () if later is None else later.calibrations)
-    return Forest(packs, drawn, start.chosen.as_settings(), calibrations, later)
+        sample = plan.sample or validation_sample(context, np.arange(context.rows))
+        calibrations = _calibrations(context, judges, sample, () if later is None else later.calibrations)
+    return Forest(*judges, mixture, plan.max_samples, calibrations, later)
 
 
-class _Start(NamedTuple):
-    """A forest's settings, and the trees that it has before any are grown with them."""
+class _Plan(NamedTuple):
+    """How a forest's new trees are to be grown."""
 
-    chosen: Candidate
-    packs: list[PackedTrees]
-    drawn: list[Array]  # as in `Forest`, for one or more of the packs at a time
+    mixture: Mixture  # in proportion, and with no tree that corrects
+    corrects: bool | None = False  # whether half of them correct the rest; None if a trial is to say
+    max_samples: float | None = None  # if tuning chose it
+    first_trees: Sequence[Grown] = ()  # of the first recipe, if some have been grown already
     sample: ValidationSample | None = None  # from all of the rows, if one was taken
 
 
-def _tuned_start(context: TrainingContext) -> _Start:
-    """The settings that did best on trial, and that trial's trees if they can be the forest's first."""
-    if not can_tune(context):
-        return _Start(starting_candidate(context), [], [])
+def _plan_for(context: TrainingContext, like: Mixture, may_tune: bool) -> _Plan:
+    if like:
+        return _Plan(uncorrected(like), corrects=any(component.corrects for component in like))
+    if not (may_tune and can_tune(context)):
+        return _Plan((Component(starting_recipe(context), 1),))
     samples = trial_rows(context, context.later or out_of_bag(context.rows))
-    chosen, grown = tune(context, samples)
+    tuned = tune(context, samples)
     sample = None if context.later else samples[0].judged
-    return _Start(chosen, [batch.packed for batch in grown], [batch.drawn for batch in grown], sample)
+    return _Plan(tuned.mixture, None, tuned.max_samples, tuned.first_trees, sample)
 
 
-def _kept_start(context: TrainingContext, kept: KeptTrees, needs_drawn: bool) -> _Start:
-    context = context.using(**kept.chosen)
-    chosen = starting_candidate(context)._replace(word_share=context.settings.word_share)
-    drawn = kept.barred() if needs_drawn else np.empty((0, math.ceil(context.rows / 8)), np.uint8)
-    return _Start(chosen, list(kept.packs), [drawn])
+def _grow_as_planned(
+    context: TrainingContext, plan: _Plan, seeds: Array, needs_drawn: bool
+) -> tuple[list[Grown], Mixture]:
+    """A tree for each seed, and their mixture."""
+    if plan.corrects is False or not correcting.can_correct(context, len(seeds)):
+        mixture = resized(plan.mixture, len(seeds))
+        return _grow_trees(context, mixture, seeds, needs_drawn, first_trees=plan.first_trees), mixture
+
+    first_seeds, second_seeds = np.array_split(seeds, 2)
+    first_mixture = resized(plan.mixture, len(first_seeds))
+    first = _grow_trees(context, first_mixture, first_seeds, True, first_trees=plan.first_trees)
+    judges = Judges(tuple(batch.packed for batch in first), np.concatenate([batch.drawn for batch in first]))
+    errors = correcting.errors_of(mean_votes(context, judges), context)
+    corrects = plan.corrects or correcting.can_be_predicted(errors, heaviest(plan.mixture), context)
+    if corrects:
+        context = context.learning(correcting.corrected_targets(errors, context))
+    second_mixture = tuple(each._replace(corrects=corrects) for each in resized(plan.mixture, len(second_seeds)))
+    second = _grow_trees(context, second_mixture, second_seeds, True)
+    return [*first, *second], (*first_mixture, *second_mixture)
 
 
-def _grow_trees(context: TrainingContext, task: Task, seeds: Array, needs_drawn: bool) -> list[Grown]:
-    batches = [(task, seeds[span.start : span.stop]) for span in spans(len(seeds), _batch_size(context, len(seeds)))]
-    return grow_batches(context, batches, "Growing trees", needs_drawn, to_keep=context.settings.n_estimators)
+def _grow_trees(
+    context: TrainingContext,
+    mixture: Mixture,
+    seeds: Array,
+    needs_drawn: bool,
+    rows: Array | None = None,
+    first_trees: Sequence[Grown] = (),
+) -> list[Grown]:
+    """The mixture's trees, which have a seed each, from these rows or else all. The first few may be given."""
+    n_given = sum(len(batch.drawn) for batch in first_trees)
+    batch_size = _batch_size(context, len(seeds))
+    batches: list[tuple[Task, Array]] = []
+    stop = 0
+    for component in mixture:
+        start = max(stop, n_given)
+        stop += component.n_trees
+        task = task_for(context.using(**component.recipe._asdict()), rows, until_pure=False)
+        if batches:  # a grower sorts the rows again whenever it meets another sampler
+            task = task._replace(sampler=batches[0][0].sampler)
+        batches += [(task, seeds[start + span.start : start + span.stop]) for span in spans(stop - start, batch_size)]
+    grown = grow_batches(context, batches, "Growing trees", needs_drawn, to_keep=context.settings.n_estimators)
+    return [*first_trees, *grown]
 
 
 def _batch_size(context: TrainingContext, n_trees: int) -> int:
@@ -158,13 +213,13 @@ def mean_votes(context: TrainingContext, judges: Judges) -> Array:
     return mean_of(*walker.out_of_bag(context.coded.table, judges.barred, context.threads, hard))
 
 
-def later_forest(context: TrainingContext, later: Validation) -> LaterForest:
-    """Trees with the context's settings, grown on earlier rows and judged on later ones.
+def later_forest(context: TrainingContext, later: Validation, mixture: Mixture) -> LaterForest:
+    """Trees of a mixture, grown on earlier rows and judged on later ones.
 
     Later rows show how far votes can be trusted, which is the power. They do not set the classes' scales: if a class
     has grown commoner, the final forest learns that for itself.
     """
-    by_pair = [_judges_of_pair(context, pair, len(later.pairs)) for pair in later.pairs]
+    by_pair = [_judges_of_pair(context, mixture, pair, len(later.pairs)) for pair in later.pairs]
     judges = _together([judges for judges, _ in by_pair])
     predictions = mean_votes(context, judges)
     if not context.calibrates:
@@ -182,16 +237,17 @@ def later_forest(context: TrainingContext, later: Validation) -> LaterForest:
     return LaterForest(judges, predictions, on_later)
 
 
-def judges_of_later_rows(context: TrainingContext, later: Validation) -> Judges:
-    """Trees with the context's settings, each of which may vote only on rows later than those it learned from."""
-    return _together([_judges_of_pair(context, pair, len(later.pairs))[0] for pair in later.pairs])
+def judges_of_later_rows(context: TrainingContext, later: Validation, like: Mixture) -> Judges:
+    """Trees like a forest's, each of which may vote only on rows later than those it learned from."""
+    mixture = _plan_for(context, like, may_tune=False).mixture
+    return _together([_judges_of_pair(context, mixture, pair, len(later.pairs))[0] for pair in later.pairs])
 
 
-def _judges_of_pair(context: TrainingContext, pair: Pair, n_pairs: int) -> tuple[Judges, Array]:
+def _judges_of_pair(context: TrainingContext, mixture: Mixture, pair: Pair, n_pairs: int) -> tuple[Judges, Array]:
     """Trees that may vote only on the pair's judged rows; and by tree, a bit for each row that it drew."""
     n_trees = min(context.settings.n_estimators, max(_MIN_JUDGING_TREES, _JUDGING_TREES // n_pairs))
-    task = task_for(context.for_fewer_rows(), pair.learned, until_pure=False)
-    grown = _grow_trees(context, task, seeds_for(context.settings, n_trees), context.calibrates)
+    seeds = seeds_for(context.settings, n_trees)
+    grown = _grow_trees(context.for_fewer_rows(), resized(mixture, n_trees), seeds, context.calibrates, pair.learned)
 
     is_barred = np.ones(context.rows, bool)
     is_barred[pair.judged] = False

@@ -32,6 +32,7 @@ from whytree.table.target import Target, numbered
 
 TEXTBOOK_ROWS = 40  # a smaller table is learned exactly as a textbook would: no pruning, and no penalty for categories
 _FREE_LEVELS = 10  # a column with no more categories has too few subsets to fit much noise, and pays no penalty
+_MANY_CATEGORIES_SHARE = 0.25  # with fewer such columns, a tree that tries one column a node would seldom meet them
 _MIN_TREES_TO_CALIBRATE = 20  # with fewer, a row's out-of-bag votes are too unlike the whole forest's
 _NO_LIMIT = 1 << 40  # beyond any table, yet safe to add to and to double in an int64
 _EMPTY = np.empty(0, np.int64)
@@ -97,6 +98,24 @@ class TrainingContext:
         """Whether there are words, and no dense feature that varies."""
         return self.coded.features.n_sparse > 0 and not self.coded.varies.any()
 
+    @property
+    def has_ordered_values(self) -> bool:
+        """Whether some dense feature has more than one threshold, so that a random cut may differ from the best."""
+        codings = self.coded.codes.columns
+        return bool(((codings["unordered"] == 0) & (codings["levels"] > 2)).any())
+
+    @property
+    def has_mostly_many_categories(self) -> bool:
+        """Whether a good share of the dense features have so many categories that they pay a penalty."""
+        codings = self.coded.codes.columns
+        n_penalised = np.count_nonzero((codings["unordered"] != 0) & (codings["levels"] > _FREE_LEVELS))
+        return bool(n_penalised >= _MANY_CATEGORIES_SHARE * self.n_dense_features)
+
+    def learning(self, numbers: Array) -> "TrainingContext":
+        """A copy whose rows have these numbers as their target."""
+        target = replace(self.target, values=numbers)
+        return replace(self, target=target, remote=self.remote and self.remote.learning(target))
+
     def without(self, unasked: Array) -> "TrainingContext":
         """A copy in which no split may ask about the dense features that are flagged."""
         return replace(self, coded=self.coded.without(unasked))
@@ -128,6 +147,9 @@ class RemoteBackend(Protocol):
 
     def out_of_bag(self, walker: Walker, drawn: Array, hard: bool) -> tuple[Array, Array]:
         """Each row's summed votes from the trees that did not draw it, and how many those are."""
+
+    def learning(self, target: Target) -> "RemoteBackend":
+        """The same machines and table, with another target."""
 
 
 @contextmanager
@@ -170,7 +192,7 @@ def task_for(
     sampler, weights = _weighted_sampler(context, rows, stands_for, weight_bits)
     targets, target_unit = targets_of(context.target)
     impurity_unit = target_unit * target_unit
-    penalises_categories = context.rows >= TEXTBOOK_ROWS and not (settings.multiway and until_pure)
+    is_textbook = context.rows < TEXTBOOK_ROWS or (settings.multiway and until_pure)
     params = GrowerParams(
         n_classes=n_classes,
         entropy=context.objective.entropy,
@@ -180,7 +202,7 @@ def task_for(
         uses_binned_search=context.uses_binned_search,
         random_cuts=settings.splitter == "random",
         until_pure=until_pure,
-        free_levels=_FREE_LEVELS if penalises_categories else _NO_LIMIT,
+        free_levels=_NO_LIMIT if is_textbook or settings.trusts_categories else _FREE_LEVELS,
         max_features=_dense_features_tried(context),
         max_sparse=_sparse_features_tried(context),
         sparse_only=float(settings.word_share),
@@ -242,7 +264,7 @@ def sampler_for(settings: Settings, size: int, groups: Array | None) -> RowSampl
         return RowSampler(rows=_EMPTY, weights=_EMPTY, size=size, draws=0, groups=_EMPTY, units=size)
     group_numbers = _EMPTY if groups is None else numbered(groups)
     units = int(group_numbers.max()) + 1 if len(group_numbers) else size
-    if settings.max_samples is None:
+    if settings.max_samples is None or isinstance(settings.max_samples, str):
         draws = units
     elif isinstance(settings.max_samples, float):
         draws = int(settings.max_samples * units)

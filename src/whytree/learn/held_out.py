@@ -131,10 +131,10 @@ def _learned_again(model: Model, table: Table, target: Target, threads: int) -> 
             judges = folds()
         elif context.later:
             source = "later rows"
-            judges = judges_of_later_rows(context.using(**model.chosen), context.later)
+            judges = judges_of_later_rows(context.using(**model.chosen), context.later, model.mixture)
         else:
             source = "out-of-bag"
-            forest = learn_forest(context.using(**model.chosen, bootstrap=True), needs_drawn=True)
+            forest = learn_forest(context.using(**model.chosen, bootstrap=True), True, like=model.mixture)
             judges = Judges(forest.packs, forest.drawn)
             calibration = next(iter(forest.calibrations), None)
 

@@ -33,6 +33,15 @@ class Trial:
 
     halves: list[Grown]  # those of the first pair of rows
     losses: Array  # each judged row's part of the whole forest's expected loss, as a share of the always-guess loss
+    luck: float  # the standard error of their sum that comes from having so few trees
+    slope: float  # of the truth on the whole forest's expected answers
+    # By half, its answers less the guess. They are scaled so that a sum of squares is a share of the guess's.
+    answers: Array
+
+    @property
+    def variety(self) -> float:
+        """How far its trees differ from each other: the squared difference between its halves."""
+        return float(np.square(self.answers[0] - self.answers[1]).sum())
 
     def saving_over(self, other: "Trial") -> tuple[float, float]:
         """The loss that it saves over another trial, and the standard error of that."""
@@ -96,8 +105,17 @@ def run_trials(ways: Sequence[TrainingContext], samples: Sequence[TrialRows], do
     votes = [_Votes(*map(_joined, zip(*by_sample, strict=True))) for by_sample in zip(*votes_by_sample, strict=True)]
     truth = _joined([sample.judged.truth for sample in samples])
     weights = _joined([sample.judged.weights for sample in samples])
-    losses = _expected_losses(votes, truth, weights, context)
-    return [Trial(halves_by_sample[0][2 * place : 2 * place + 2], losses[place]) for place in range(len(ways))]
+    judge = _Judge(votes[0].voters, votes[1].voters, truth, weights, context)
+    firsts = range(0, len(votes), 2)
+    return [judge.trial(halves_by_sample[0][first : first + 2], *votes[first : first + 2]) for first in firsts]
+
+
+def disagreements(trials: Sequence[Trial]) -> Array:
+    """By pair of trials, the squared difference between whole forests' answers, as a share of the guess's error."""
+    firsts, seconds = np.stack([trial.answers for trial in trials], axis=1)
+    products = np.einsum("ac,bc->ab", firsts, seconds)  # BLAS would wake threads of its own
+    squares = np.diagonal(products)
+    return np.maximum(squares + squares[:, None] - products - products.T, 0)
 
 
 def _joined(arrays: Sequence[Array]) -> Array:
@@ -120,64 +138,74 @@ def _votes_of(halves: list[Grown], context: TrainingContext, sample: TrialRows) 
     return in_threads(votes_of, halves, context.threads if len(sample.places) > _THREADED_FROM else 1)
 
 
-def _expected_losses(halves: list[_Votes], answers: Array, row_weights: Array, context: TrainingContext) -> list[Array]:
-    """`Trial.losses` for each pair of halves.
+class _Judge:
+    """Works out how a whole forest would do on the judged rows, from the votes of two small halves.
 
     A few trees overstate the loss of deep ones, whose noise a whole forest would average away. The two halves' noises
     are independent, so the product of their errors is free of it:
     (truth − first)·(truth − second) = truth² − truth·(first + second) + first·second.
     """
-    first_voters = halves[0].voters  # every candidate has the same
-    second_voters = halves[1].voters
-    voter_pairs = first_voters * second_voters
-    weights = row_weights * voter_pairs
-    if not weights.any():
-        return [weights] * (len(halves) // 2)
-    # The share of the halves' squared difference that would remain as noise in a whole forest.
-    noise_share = voter_pairs / np.maximum(first_voters + second_voters, 1) / context.settings.n_estimators
 
-    truth = _truth_matrix(answers, context)
-    if context.objective.loss is not None:
-        return _extrapolated_losses(halves, truth, weights, noise_share, context.objective.loss)
+    def __init__(
+        self, first_voters: Array, second_voters: Array, answers: Array, row_weights: Array, context: TrainingContext
+    ) -> None:
+        """Every trial has the same voters on each row."""
+        voter_pairs = first_voters * second_voters
+        weights = row_weights * voter_pairs
+        self._context = context
+        self._weights = weights / (weights.sum() or 1)
+        # The share of the halves' squared difference that would remain as noise in a whole forest.
+        self._noise_share = voter_pairs / np.maximum(first_voters + second_voters, 1) / context.settings.n_estimators
 
-    guess = (truth @ weights / weights.sum())[:, None]
-    unit = np.abs(truth - guess).max() or 1.0  # keeps the squares in range
-    truth = (truth - guess) / unit
-    guess_losses = (truth * truth).sum(axis=0) * weights
-    total_guess_loss = guess_losses.sum() or 1.0
+        self._truth = _truth_matrix(answers, context)
+        self._guess = (self._truth @ self._weights)[:, None]
+        unit = np.abs(self._truth - self._guess).max() or 1.0  # keeps the squares in range
+        guess_loss = (((self._truth - self._guess) / unit) ** 2).sum(axis=0) @ self._weights
+        self._scales = np.sqrt(self._weights / (guess_loss or 1.0)) / unit
+        self._scaled_truth = (self._truth - self._guess) * self._scales
+        self._guess_losses = _products(self._scaled_truth, self._scaled_truth)
 
-    def centred(votes: _Votes) -> Array:
-        return (np.divide(votes.sums.T, np.maximum(votes.voters, 1), order="C") - guess) / unit
+    def trial(self, halves: list[Grown], *votes: _Votes) -> Trial:
+        means = np.array([half.sums.T / np.maximum(half.voters, 1) for half in votes])
+        answers = (means - self._guess) * self._scales
+        first, second = answers
+        together = (first + second) / 2
+        apart = first - second
+        covariances = _products(self._scaled_truth, together)
+        variances = _products(first, second) + _products(apart, apart) * self._noise_share
+        slope = float(covariances.sum() / variances.sum()) if variances.sum() > 0 else 0.0
+        # Calibration mends timid or bold votes, and the least-squares factor stands in for it.
+        stretch = min(max(slope, 0), _MAX_STRETCH) if self._context.calibrates else 1.0
 
-    losses = []
-    for first, second in zip(map(centred, halves[::2]), map(centred, halves[1::2]), strict=True):
-        covariance = (truth * (first + second)).sum(axis=0) * (weights / 2)  # of the votes with the truth
-        variance = (first * second + (first - second) ** 2 * noise_share).sum(axis=0) * weights  # of the votes
-        stretch = _best_stretch(covariance, variance) if context.calibrates else 1.0
-        losses.append((guess_losses - 2 * stretch * covariance + stretch**2 * variance) / total_guess_loss)
-    return losses
+        loss = self._context.objective.loss
+        if loss is None:
+            losses = self._guess_losses - 2 * stretch * covariances + stretch**2 * variances
+        else:
+            losses = self._extrapolated_losses(means, loss)
+        # By luck a row's loss changes by twice its error times the noise in its answer, which is half of `apart`.
+        luck = math.sqrt(np.square(_products(self._scaled_truth - stretch * together, apart)).sum()) * stretch
+        return Trial(halves, losses, luck, slope, stretch * answers.reshape(2, -1))
 
+    def _extrapolated_losses(self, means: Array, loss: Loss) -> Array:
+        """`Trial.losses` for any loss of numbers.
 
-def _extrapolated_losses(
-    halves: list[_Votes], truth: Array, weights: Array, noise_share: Array, loss: Loss
-) -> list[Array]:
-    """`_expected_losses` for any loss of numbers.
-
-    The halves' mean has half of their noise, so it saves about as much again as a forest without noise would. For
-    squared error that would be exact.
-    """
-    guess = loss.best_guess(truth.T, weights)[:, None]
-    total_guess_loss = loss.of_rows(truth, guess).sum(axis=0) @ weights or 1.0
-
-    def means_of(votes: _Votes) -> Array:
-        return np.where(votes.voters, votes.sums.T / np.maximum(votes.voters, 1), guess)
-
-    losses = []
-    for first, second in zip(map(means_of, halves[::2]), map(means_of, halves[1::2]), strict=True):
+        The halves' mean has half of their noise, so it saves about as much again as a forest without noise would. For
+        squared error that would be exact.
+        """
+        if not self._weights.any():
+            return self._weights
+        truth = self._truth
+        guess = loss.best_guess(truth.T, self._weights)[:, None]
+        guess_loss = loss.of_rows(truth, guess).sum(axis=0) @ self._weights or 1.0
+        first, second = np.where(self._weights > 0, means, guess)
         together = loss.of_rows(truth, (first + second) / 2)
         noise = (loss.of_rows(truth, first) + loss.of_rows(truth, second)) / 2 - together
-        losses.append((together - (1 - 4 * noise_share) * noise).sum(axis=0) * weights / total_guess_loss)
-    return losses
+        return (together - (1 - 4 * self._noise_share) * noise).sum(axis=0) * self._weights / guess_loss
+
+
+def _products(first: Array, second: Array) -> Array:
+    """By judged row, the sum over its classes or targets of two arrays' products."""
+    return np.einsum("ij,ij->j", first, second)
 
 
 def _truth_matrix(answers: Array, context: TrainingContext) -> Array:
@@ -192,11 +220,3 @@ def _truth_matrix(answers: Array, context: TrainingContext) -> Array:
     truth = np.zeros((outcome.width, len(answers)))
     truth[by_target, np.arange(len(answers))] = 1
     return truth
-
-
-def _best_stretch(covariance: Array, variance: Array) -> float:
-    """The least-squares factor for the votes. It stands in for calibration, which mends timid or bold votes."""
-    total_variance = variance.sum()
-    if total_variance > 0:
-        return min(max(covariance.sum() / total_variance, 0), _MAX_STRETCH)
-    return 1.0

@@ -1,4 +1,4 @@
-"""Choose a forest's settings by growing a few trees with each of a few candidates.
+"""Choose a forest's mixture, by growing a few trees with each of a few recipes.
 
 docs/accuracy.md describes the method, and the tables on which its trade-offs were set.
 """
@@ -8,58 +8,72 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
+from whytree.arrays import Array
 from whytree.learn.growing import Grown, TrainingContext, features_tried
-from whytree.learn.trials import MIN_ROWS, TREES_PER_HALF, Trial, TrialRows, run_trials
+from whytree.learn.trials import MIN_ROWS, TREES_PER_HALF, Trial, TrialRows, disagreements, run_trials
+from whytree.model.mixture import Component, Mixture, Recipe, resized
 
 # These bound the time that tuning adds to a fit.
 _ROUNDS = 3
-_MAX_FOLLOW_UPS = 2  # candidates in each round after the first
+_MAX_FOLLOW_UPS = 2  # recipes in each round after the first
 
 # The steps are coarse, since a few trees can tell apart only settings that differ much.
 _FIRST_LEAF_SIZE = 5  # Breiman's for regression
-_LEAF_SIZE_FACTOR = 3
+_LEAF_SIZE_FACTOR = 4
 _FEATURES_FACTOR = 2
 _WORD_SHARE = 0.85  # where words say more than the other columns, a forest does better if so many nodes try only words
+# Trees that trust categories fit their noise too. That averages out only if the trees differ as much as they can.
+_TRUSTING_FEATURES = 1
+_TRUSTING_LEAF_SIZE = 8
 
-# The standard errors by which a candidate must win. More would miss real gains, and fewer would follow noise.
-_STANDARD_ERRORS = 0.6
-# The share of the loss that a candidate must save for each doubling of the time. It is more for calibrated votes, since
+_PORTIONS = 10  # a forest is shared out among the recipes in so many equal parts
+
+# A trial's loss is raised by so many times its luck. Deep trees have the most, so where a trial cannot tell the
+# recipes apart, steadier ones win.
+_CAUTION = 3.0
+# The share of the loss that a recipe must save for each doubling of the time. It is more for calibrated votes, since
 # calibration recovers some of what bolder trees would gain.
-_TIME_PRICE = 0.02
-_CALIBRATED_TIME_PRICE = 0.06
+_TIME_PRICE = 0.04
+_CALIBRATED_TIME_PRICE = 0.05
+# Where classes hardly overlap, the votes of varied trees are timid but in the right order. Calibration sharpens those more
+# than a trial's few votes can show, so a recipe gets this share of the loss off for each e-fold of its variety.
+_VARIETY_CREDIT = 0.5
 _LOSS_FLOOR = 0.01  # of the always-guess loss: differences in a loss far below this matter to nobody
 _NODE_OVERHEAD = 2  # the work at a node besides the search, such as partitioning its rows, counted in columns searched
 
+# Where classes can be told apart this well, a tree's errors come from the rows that it missed and not from noise. Each
+# then draws more rows, and so sees about five sixths of them in place of two thirds.
+_CLEAN_LOSS = 0.25
+_CLEAN_DRAWS = 1.8
+_MIN_TREES_TO_DRAW_MORE = 100  # which still leave each row out of about sixteen bags
 
-class Candidate(NamedTuple):
-    """The settings that tuning may choose."""
 
-    max_features: int
-    min_samples_leaf: int | float
-    splitter: str
-    word_share: float = 0.0
+class Tuned(NamedTuple):
+    """What tuning chose."""
 
-    def as_settings(self) -> dict[str, int | float | str]:
-        """By name, those that a model has a use for."""
-        return {name: value for name, value in self._asdict().items() if name != "word_share" or value}
+    mixture: Mixture  # with the heaviest recipe first
+    max_samples: float | None  # if it chose that
+    first_trees: list[Grown]  # that recipe's trial trees, if they can be the forest's first
 
 
 @dataclass(frozen=True, eq=False)
 class _Result:
-    """A candidate's trial."""
+    """A recipe's trial."""
 
-    candidate: Candidate
+    recipe: Recipe
     trial: Trial
     cost: float  # in proportion to the time for a tree
 
 
-def starting_candidate(context: TrainingContext) -> Candidate:
+def starting_recipe(context: TrainingContext) -> Recipe:
     """The user's values, and Breiman's for whatever was left to "auto"."""
     settings = context.settings
     max_features = settings.max_features
     if max_features == "auto":
         max_features = "sqrt" if context.target.outcome.classes is not None else 1 / 3
-    return Candidate(
+    return Recipe(
         max_features=features_tried(max_features, context.n_dense_features),
         min_samples_leaf=1 if isinstance(settings.min_samples_leaf, str) else settings.min_samples_leaf,
         splitter="best" if settings.splitter == "auto" else settings.splitter,
@@ -77,109 +91,162 @@ def can_tune(context: TrainingContext) -> bool:
     )
 
 
-def tune(context: TrainingContext, samples: Sequence[TrialRows]) -> tuple[Candidate, list[Grown]]:
-    """The best candidate, and its trial trees if they can be the forest's first.
+def tune(context: TrainingContext, samples: Sequence[TrialRows]) -> Tuned:
+    """The mixture of the recipes tried that promises the least loss."""
+    results = _explore(context, samples)
+    portions = _portions(results, context)
+    order = np.argsort(-portions, kind="stable")[: np.count_nonzero(portions)].tolist()
+    in_portions = tuple(Component(results[place].recipe, int(portions[place])) for place in order)
+    mixture = resized(in_portions, context.settings.n_estimators)
 
-    It starts from Breiman's values and tries a step in each direction. Only the directions that win are followed.
-    """
+    leader = results[order[0]]
+    if _draws_more(leader, context):
+        return Tuned(mixture, _CLEAN_DRAWS, [])
+    is_whole_table = len(samples[0].learned) == context.rows
+    has_room = mixture[0].n_trees >= 4 * TREES_PER_HALF  # even if half of its trees are to correct the others
+    is_free = context.directions is None  # a trial's trees are not held to constraints
+    return Tuned(mixture, None, leader.trial.halves if is_whole_table and has_room and is_free else [])
 
-    start = _with_word_share(starting_candidate(context), context, samples)
-    candidates = [start, *_first_steps(start, context)]
-    tried = set(candidates)
-    best, *challengers = _results(candidates, context, samples)
-    for round_number in range(1, _ROUNDS + 1):
+
+def _explore(context: TrainingContext, samples: Sequence[TrialRows]) -> list[_Result]:
+    """Trials of Breiman's values and of a step in each direction. Only the directions that win are followed."""
+    start = _with_word_share(starting_recipe(context), context, samples)
+    results = _results([start, *_first_steps(start, context)], context, samples)
+    best, *challengers = results
+    for _ in range(_ROUNDS - 1):
         winners = _winners(challengers, best, context)
         if not winners:
             break
-        follow_ups = _follow_ups(best.candidate, [winner.candidate for winner in winners], context)
-        best = winners[0]
-        candidates = [candidate for candidate in follow_ups if candidate not in tried]
-        if not candidates or round_number == _ROUNDS:
+        tried = {result.recipe for result in results}
+        follow_ups = _follow_ups(best.recipe, [winner.recipe for winner in winners], context)
+        recipes = [recipe for recipe in follow_ups if recipe not in tried][:_MAX_FOLLOW_UPS]
+        if not recipes:
             break
-        tried.update(candidates)
-        challengers = _results(candidates, context, samples)
-    is_whole_table = len(samples[0].learned) == context.rows
-    can_be_kept = is_whole_table and context.directions is None  # a trial's trees are not held to constraints
-    return best.candidate, best.trial.halves if can_be_kept else []
+        best = winners[0]
+        challengers = _results(recipes, context, samples)
+        results += challengers
+    return results
 
 
-def _with_word_share(start: Candidate, context: TrainingContext, samples: Sequence[TrialRows]) -> Candidate:
+def _with_word_share(start: Recipe, context: TrainingContext, samples: Sequence[TrialRows]) -> Recipe:
     """The start, with words given the lead if that does better. It is settled first, since the rest depends on it."""
     has_both_kinds = context.coded.features.n_sparse > 0 and not context.has_only_words
     if not has_both_kinds or context.settings.max_features != "auto":
         return start
     plain, worded = _results([start, start._replace(word_share=_WORD_SHARE)], context, samples)
     saving, _ = worded.trial.saving_over(plain.trial)
-    return worded.candidate if saving > 0 else start
+    return worded.recipe if saving > 0 else start
 
 
-def _first_steps(start: Candidate, context: TrainingContext) -> list[Candidate]:
-    """Larger leaves, more columns, and more columns with random cuts, as far as the user left them open."""
+def _first_steps(start: Recipe, context: TrainingContext) -> list[Recipe]:
+    """Larger leaves, more columns, those with random cuts, and trust in categories, as far as the user allows."""
+    settings = context.settings
+    rows_per_case = context.target.rows_per_case
     steps = []
-    if context.settings.min_samples_leaf == "auto":
-        steps.append(start._replace(min_samples_leaf=round(_FIRST_LEAF_SIZE * context.target.rows_per_case)))
+    if settings.min_samples_leaf == "auto":
+        steps.append(start._replace(min_samples_leaf=round(_FIRST_LEAF_SIZE * rows_per_case)))
     more_features = _with_more_features(start, context)
     steps.append(more_features)
-    if context.settings.splitter == "auto" and not context.has_only_words:
+    if settings.splitter == "auto" and context.has_ordered_values:
         steps.append(more_features._replace(splitter="random"))
+    if settings.min_samples_leaf == settings.max_features == "auto" and context.has_mostly_many_categories:
+        leaf_size = round(_TRUSTING_LEAF_SIZE * rows_per_case)
+        steps.append(
+            start._replace(max_features=_TRUSTING_FEATURES, min_samples_leaf=leaf_size, trusts_categories=True)
+        )
     return [step for step in steps if step != start]
 
 
-def _with_more_features(candidate: Candidate, context: TrainingContext) -> Candidate:
+def _with_more_features(recipe: Recipe, context: TrainingContext) -> Recipe:
     if context.settings.max_features != "auto":
-        return candidate
-    return candidate._replace(max_features=min(context.n_dense_features, _FEATURES_FACTOR * candidate.max_features))
+        return recipe
+    return recipe._replace(max_features=min(context.n_dense_features, _FEATURES_FACTOR * recipe.max_features))
 
 
-def _follow_ups(start: Candidate, winners: list[Candidate], context: TrainingContext) -> list[Candidate]:
-    """The next candidates: the best step from `start` taken again, and taken together with the second best."""
+def _follow_ups(start: Recipe, winners: list[Recipe], context: TrainingContext) -> list[Recipe]:
+    """The next recipes: the best step from `start` taken again, and taken together with the second best."""
     best = winners[0]
-    candidates = []
+    recipes = []
     if best.min_samples_leaf != start.min_samples_leaf:
-        candidates.append(best._replace(min_samples_leaf=_LEAF_SIZE_FACTOR * best.min_samples_leaf))
-        candidates.append(_with_more_features(best, context))
+        recipes.append(best._replace(min_samples_leaf=_LEAF_SIZE_FACTOR * best.min_samples_leaf))
+        recipes.append(_with_more_features(best, context))
     elif best.max_features != start.max_features:
-        candidates.append(_with_more_features(best, context))
+        recipes.append(_with_more_features(best, context))
     if len(winners) > 1:
         changes = {name: value for name, value in best._asdict().items() if value != getattr(start, name)}
-        candidates.append(winners[1]._replace(**changes))
-    return list(dict.fromkeys(candidates))[:_MAX_FOLLOW_UPS]
+        recipes.insert(1, winners[1]._replace(**changes))
+    return list(dict.fromkeys(recipes))
 
 
 def _winners(challengers: list[_Result], best: _Result, context: TrainingContext) -> list[_Result]:
     """The challengers that beat the best so far, with the widest margin first."""
-    margins = {result: _margin(result, best, context) for result in challengers}
-    return sorted((result for result in challengers if margins[result] > 0), key=lambda result: -margins[result])
+    results = [best, *challengers]
+    losses = _priced_losses(results, context) + _CAUTION * np.array([result.trial.luck for result in results])
+    return [results[place] for place in np.argsort(losses, kind="stable").tolist() if losses[place] < losses[0]]
 
 
-def _margin(result: _Result, best: _Result, context: TrainingContext) -> float:
-    """The loss that a candidate saves over the best, after allowing for noise and for the time that it would add."""
-    saving, error = result.trial.saving_over(best.trial)
-    loss = best.trial.losses.sum()
-    at_stake = max(0.0, min(loss, 1 - loss)) + _LOSS_FLOOR  # a forest that explains little is judged by that little
-    doublings = math.log2(result.cost / best.cost)
+def _priced_losses(results: list[_Result], context: TrainingContext) -> Array:
+    """Each trial's loss, with a charge for the time that its trees take, and credit for what it understates."""
+    losses = np.array([result.trial.losses.sum() for result in results])
+    least = losses.min()
+    at_stake = max(0.0, min(least, 1 - least)) + _LOSS_FLOOR  # a forest that explains little is judged by that little
+    doublings = np.log2([result.cost for result in results])
     time_price = _CALIBRATED_TIME_PRICE if context.calibrates else _TIME_PRICE
-    # Later rows all share the errors of the last few leaves, so there larger leaves get the benefit of the doubt.
-    is_safer = context.later is not None and result.candidate.min_samples_leaf > best.candidate.min_samples_leaf
-    doubt = -error if is_safer else error
-    return float(saving - _STANDARD_ERRORS * doubt - time_price * at_stake * doublings)
+    if context.later is not None:
+        # Later rows all share the errors of the last few leaves, so there larger leaves get the benefit of the doubt.
+        first = results[0]
+        for place, result in enumerate(results):
+            _, error = result.trial.saving_over(first.trial)
+            losses[place] -= error if result.recipe.min_samples_leaf > first.recipe.min_samples_leaf else 0
+    if context.calibrates:
+        variety = np.log([result.trial.variety or _LOSS_FLOOR for result in results])
+        losses -= _VARIETY_CREDIT * least * max(0.0, 1 - 2 * least) * variety
+    return losses + time_price * at_stake * doublings
 
 
-def _results(candidates: list[Candidate], context: TrainingContext, samples: Sequence[TrialRows]) -> list[_Result]:
-    trials = run_trials(
-        [context.using(**candidate._asdict()) for candidate in candidates], samples, "Choosing settings"
+def _portions(results: list[_Result], context: TrainingContext) -> Array:
+    """By recipe, its portions of the forest. Each portion in turn goes to the recipe that then leaves the least loss.
+
+    A mixture's squared error is the mean of its parts' errors, less half of their mean squared disagreement. Their luck
+    is taken to be independent, so a mixture has less of that too.
+    """
+    losses = _priced_losses(results, context)
+    distances = disagreements([result.trial for result in results])
+    squared_luck = np.array([result.trial.luck for result in results]) ** 2
+    one_more = np.eye(len(results))
+    portions = np.zeros(len(results))
+    for n_portions in range(1, _PORTIONS + 1):
+        shares = (portions + one_more) / n_portions  # by the recipe that gets this portion, and by recipe
+        savings = (shares @ distances * shares).sum(axis=1) / 2
+        luck = np.sqrt(shares**2 @ squared_luck)
+        portions[(shares @ losses - savings + _CAUTION * luck).argmin()] += 1
+    return portions.astype(np.int64)
+
+
+def _draws_more(leader: _Result, context: TrainingContext) -> bool:
+    """Whether each tree should draw more rows than the table has."""
+    settings = context.settings
+    return (
+        settings.max_samples == "auto"
+        and settings.n_estimators >= _MIN_TREES_TO_DRAW_MORE
+        and context.target.outcome.classes is not None
+        and leader.recipe.min_samples_leaf == 1
+        and _LOSS_FLOOR < leader.trial.losses.sum() < _CLEAN_LOSS
     )
+
+
+def _results(recipes: list[Recipe], context: TrainingContext, samples: Sequence[TrialRows]) -> list[_Result]:
+    trials = run_trials([context.using(**recipe._asdict()) for recipe in recipes], samples, "Choosing settings")
     return [
-        _Result(candidate, trial, _cost(candidate, trial.halves[0]))
-        for candidate, trial in zip(candidates, trials, strict=True)
+        _Result(recipe, trial, _cost(recipe, trial.halves[0])) for recipe, trial in zip(recipes, trials, strict=True)
     ]
 
 
-def _cost(candidate: Candidate, half: Grown) -> float:
+def _cost(recipe: Recipe, half: Grown) -> float:
     """A number in proportion to the time for a tree: the work at each level, times the depth of a balanced tree.
 
     Asking a clock would make the choice differ from run to run.
     """
     nodes_per_tree = len(half.packed.nodes) / TREES_PER_HALF
     depth = math.log2(2 + nodes_per_tree)  # the 2 keeps a single leaf from costing nothing
-    return (candidate.max_features + _NODE_OVERHEAD) * depth
+    return (recipe.max_features + _NODE_OVERHEAD) * depth

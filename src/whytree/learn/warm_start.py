@@ -16,8 +16,10 @@ from whytree.learn.draws import Draws, presumed_draws
 from whytree.learn.fitting import Fit, draws_in, finished_fit, learned_model, training_context, with_outliers_capped
 from whytree.learn.forest import KeptTrees
 from whytree.learn.growing import TrainingContext
+from whytree.learn.tuning import starting_recipe
 from whytree.learn.weights import learning_weights
 from whytree.model.deferred import settled
+from whytree.model.mixture import Component, Recipe
 from whytree.model.model import Model, Training
 from whytree.model.settings import Settings
 from whytree.model.widening import widened_packs
@@ -59,7 +61,9 @@ def fit_further(
         context = with_outliers_capped(prepare(context))
         context = context.without(_parts_left_out(old, context.coded.features))
         widened = replace(old, schema=table.schema, packs=widened_packs(old, context.coded.features))
-        new_draws = draws_in(context, rows, first_tree=len(widened.trees))
+        max_samples = _still_chosen_max_samples(old, settings)
+        drawing = context if max_samples is None else context.using(max_samples=max_samples)
+        new_draws = draws_in(drawing, rows, first_tree=len(widened.trees))
         known = earlier.draws or _presumed(old, new_draws)
         repeatable = [draws for draws in known if _can_be_repeated(draws, new_draws, widened, context)]
         n_unrepeatable = len(widened.trees) - sum(len(draws.trees) for draws in repeatable)
@@ -67,7 +71,8 @@ def fit_further(
             _tell_of_unrepeatable(n_unrepeatable, len(new_draws.trees), settings)
             if not new_draws.trees:
                 return None
-        learned = learned_model(context, scored=False, kept=_kept_trees(widened, repeatable, context))
+        kept = _kept_trees(widened, repeatable, context, max_samples)
+        learned = learned_model(context, scored=False, kept=kept)
 
     training = replace(learned.model.training, conventions=old.training.conventions)
     if n_unrepeatable:
@@ -76,6 +81,12 @@ def fit_further(
     fitted = finished_fit(learned, context, rows, table, target)
     vouched_for = earlier.draws or tuple(repeatable)
     return fitted._replace(draws=_with_new_draws(vouched_for, repeatable, new_draws))
+
+
+def _still_chosen_max_samples(old: Model, settings: Settings) -> float | None:
+    """What the first fit chose for `max_samples`, if it chose anything and that is still left open."""
+    is_chosen = "max_samples" in old.chosen and settings.max_samples == "auto" and settings.bootstrap
+    return float(old.chosen["max_samples"]) if is_chosen else None
 
 
 def _with_old_classes(target: Target, old: Model) -> Target:
@@ -160,11 +171,11 @@ def _tell_of_unrepeatable(n_unrepeatable: int, n_new: int, settings: Settings) -
         warn(f"{why}, so the out-of-bag score is that of the other {n_others:,}")
 
 
-def _kept_trees(widened: Model, repeatable: Sequence[Draws], context: TrainingContext) -> KeptTrees:
-    settings = context.settings
-    # A choice stands for as long as its setting is left open. The share of words is chosen along with the columns.
-    openers = {name: "max_features" if name == "word_share" else name for name in widened.chosen}
-    chosen = {name: widened.chosen[name] for name, opener in openers.items() if getattr(settings, opener) == "auto"}
+def _kept_trees(
+    widened: Model, repeatable: Sequence[Draws], context: TrainingContext, max_samples: float | None
+) -> KeptTrees:
+    mixture = widened.mixture or (Component(starting_recipe(context.using(**widened.chosen)), len(widened.trees)),)
+    further = tuple(each._replace(recipe=_as_now_asked(each.recipe, context)) for each in mixture)
 
     def barred() -> Array:
         bits = np.full((len(widened.trees), -(-context.rows // 8)), _EVERY_BIT, np.uint8)
@@ -173,7 +184,16 @@ def _kept_trees(widened: Model, repeatable: Sequence[Draws], context: TrainingCo
         return bits
 
     n_voters = sum(len(draws.trees) for draws in repeatable if draws.settings.bootstrap)
-    return KeptTrees(widened.packs, len(widened.trees), chosen, barred, n_voters)
+    return KeptTrees(widened.packs, len(widened.trees), mixture, further, max_samples, barred, n_voters)
+
+
+def _as_now_asked(recipe: Recipe, context: TrainingContext) -> Recipe:
+    """A recipe whose choices stand for as long as their settings are left open."""
+    given = starting_recipe(context)
+    # The recipe's other fields are chosen along with the columns.
+    openers = {name: "max_features" if name in Recipe._field_defaults else name for name in Recipe._fields}
+    closed = [name for name, opener in openers.items() if getattr(context.settings, opener) != "auto"]
+    return recipe._replace(**{name: getattr(given, name) for name in closed})
 
 
 def _of_both_tables(old: Model, new: Training) -> Training:

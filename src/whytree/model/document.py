@@ -16,6 +16,7 @@ from whytree.model.calibration import Calibration
 from whytree.model.decision import LIKELIEST, ByCosts, DecisionRule, FromThreshold
 from whytree.model.deferred import settled
 from whytree.model.intervals import CHANCES, Intervals
+from whytree.model.mixture import Component, Mixture, Recipe
 from whytree.model.model import RANGE, Model, Training
 from whytree.model.monotonic import directions_of, plain_constraints
 from whytree.model.objective import LOSSES
@@ -34,7 +35,7 @@ FORMAT_VERSION = 2
 Json: TypeAlias = dict[str, Any]
 
 _ROW_HASHES = "witnesses"  # the file's name for them, in the document and among the arrays
-_CHOSEN = ("max_features", "min_samples_leaf", "splitter", "word_share", "ccp_alpha", "shrinkage")
+_CHOSEN = (*Recipe._fields, "max_samples", "ccp_alpha", "shrinkage")
 _SCORE_TYPES = {"source": (str,), "time": (str, type(None))}  # its other fields are numbers
 _SHORT_FRACTIONS = 256  # a number such as 2.75 is a float32 whether or not its column was
 _MAX_ROWS = 1 << 62  # so that the count fits an int64, with room to spare
@@ -70,6 +71,7 @@ def document_of(model: Model) -> Json:
         "trees": len(model.trees),
         "settings": _describe_settings(model.settings, model.schema),
         "chosen": model.chosen,
+        "mixture": [component.to_dict() for component in model.mixture],
         "fixed": model.fixed,
         "training": {
             "rows": model.training.rows,
@@ -170,6 +172,7 @@ def model_from(document: Json, read: Read) -> Model:
         calibration=calibration,
         other_score=other_score,
         decision=decision,
+        mixture=_read_mixture(document.get("mixture", []), n_trees, settings, outcome),
         calibrations=calibrations if any(calibrations) else (),
         intervals=settled(_read_intervals(document.get("intervals"), outcome)),
     )
@@ -277,8 +280,18 @@ def _read_settings(described: Json, schema: Schema, outcome: Outcome) -> Setting
     return settings
 
 
+def _read_mixture(described: list[Json], n_trees: int, settings: Settings, outcome: Outcome) -> Mixture:
+    mixture = tuple(map(Component.from_dict, _typed(described, list)))
+    for component in mixture:
+        replace(settings, **component.recipe._asdict()).check(classify=outcome.classes is not None)
+        _typed(component.corrects, bool)
+        require(_typed(component.n_trees, int) > 0, "its mixture is not valid")
+    require(not mixture or sum(component.n_trees for component in mixture) == n_trees, "its mixture is not valid")
+    return mixture
+
+
 def _read_chosen(described: Json, settings: Settings, outcome: Outcome) -> dict[str, int | float | str]:
-    chosen = {name: _typed(described[name], int, float, str) for name in _CHOSEN if name in described}
+    chosen = {name: _typed(described[name], int, float, str, bool) for name in _CHOSEN if name in described}
     chosen_settings = {name: value for name, value in chosen.items() if name != "shrinkage"}  # which is not a setting
     replace(settings, **chosen_settings).check(classify=outcome.classes is not None)
     return chosen

@@ -19,6 +19,7 @@ from whytree.model.calibration import Calibration, Calibrations, jointly_calibra
 from whytree.model.decision import LIKELIEST, DecisionRule
 from whytree.model.deferred import Deferred, settled
 from whytree.model.intervals import NO_INTERVALS, Intervals, SpreadWalker
+from whytree.model.mixture import Mixture, by_tree, resized
 from whytree.model.objective import OBJECTIVES, Loss
 from whytree.model.patterns import NO_GROUPS, NO_RELATIONS
 from whytree.model.prediction import Walker
@@ -88,6 +89,7 @@ class Model:
     decision: DecisionRule = LIKELIEST  # which class it gives. Its scores are those of the likeliest class.
     intervals: Deferred[Intervals | None] = NO_INTERVALS  # for a number: how its errors were spread
     calibrations: Calibrations = ()  # for several targets, in place of `calibration`
+    mixture: Mixture = ()  # of a forest that was grown here, and saved in format version 2 or later
 
     def __getstate__(self) -> dict[str, object]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}  # not the caches
@@ -103,16 +105,25 @@ class Model:
             raise WhytreeError(f"there is no tree {number}; the model has {has}, counted from 0")
         return self.trees[number]
 
+    @property
+    def grown_settings(self) -> Settings:
+        """A forest's settings, with what it chose in place of what was left open."""
+        return replace(self.settings, **self.chosen)  # type: ignore[arg-type]
+
     def single_trees(self) -> list["Model"]:
         """Each of a forest's trees, as a model of its own."""
-        settings = replace(self.settings, **self.chosen, forest=False, prune=False, voting="soft")  # type: ignore[arg-type]
+        settings = replace(self.grown_settings, forest=False, prune=False, voting="soft")
         if isinstance(settings.class_weight, str):
             settings = replace(settings, class_weight="balanced")
         packs = [pack_trees([tree]) for tree in self.trees]
-        return [
+        models = [
             Model(self.schema, self.outcome, (packed,), settings, {}, self.training, decision=self.decision)
             for packed in packs
         ]
+        for number, component in enumerate(by_tree(self.mixture)):
+            own_settings = replace(settings, **component.recipe._asdict())
+            models[number] = replace(models[number], settings=own_settings, mixture=resized((component,), 1))
+        return models
 
     @cached_property
     def spread(self) -> float:

@@ -94,7 +94,7 @@ def _allowed_values(forest: bool, classify: bool) -> dict[str, _Allowed]:
         "min_samples_split": _Allowed(whole_from=2, fraction=True),
         "min_samples_leaf": _Allowed(auto, whole_from=1, fraction=True),
         "max_features": _Allowed(("sqrt", "log2", None, *auto), whole_from=1, fraction=True),
-        "max_samples": _Allowed((None,), whole_from=1, multiple=True),
+        "max_samples": _Allowed((None, "auto"), whole_from=1, multiple=True),
         "min_weight_fraction_leaf": _Allowed(up_to=0.5),  # two leaves cannot each have more than half
         "min_impurity": not_negative,
         "min_impurity_decrease": not_negative,
@@ -102,6 +102,7 @@ def _allowed_values(forest: bool, classify: bool) -> dict[str, _Allowed]:
         "class_weight": _Allowed(("balanced", *by_tree, None), also="a dict of weights by class"),
         "monotonic_class": _Allowed((0, 1)),
         "word_share": _Allowed(up_to=1),
+        "trusts_categories": boolean,
         "time": _Allowed(("auto", None), whole_from=0, also="a column's name"),
     }
 
@@ -127,7 +128,7 @@ class Settings:
     prune: bool | str = "auto"
     n_estimators: int = 100
     bootstrap: bool = True
-    max_samples: int | float | None = None
+    max_samples: int | float | str | None = None
     oob_score: bool = False
     voting: str = "calibrated"
     random_state: int = 0
@@ -135,6 +136,7 @@ class Settings:
     monotonic_cst: Any = None  # `model.monotonic` checks it, since that takes the table
     monotonic_class: int = 1  # the place of the class in whose terms those are told. They bind the second regardless.
     word_share: float = 0.0  # of a forest's nodes, which try only words. It is no parameter: only tuning sets it.
+    trusts_categories: bool = False  # whether columns of many categories pay no penalty. Nor is this.
 
     @property
     def limits_size(self) -> bool:
@@ -168,9 +170,11 @@ class Settings:
                 continue
             if not allowed.includes(value):
                 raise WhytreeError(f"{name}={value!r} is not supported; use {allowed.in_words()}")
-        if not self.bootstrap and (self.oob_score or self.max_samples is not None):
+        if not self.bootstrap and (self.oob_score or self.max_samples not in (None, "auto")):
             name = "oob_score" if self.oob_score else "max_samples"
             raise WhytreeError(f"{name} needs bootstrap=True")
 
 
-FOREST_DEFAULTS = Settings(forest=True, splitter="auto", min_samples_leaf="auto", max_features="auto")
+FOREST_DEFAULTS = Settings(
+    forest=True, splitter="auto", min_samples_leaf="auto", max_features="auto", max_samples="auto"
+)
