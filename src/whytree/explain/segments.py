@@ -12,7 +12,7 @@ from whytree.explain.rules import Rule, Rules
 from whytree.export.text import outcome_text, percent
 from whytree.impurity import impurities
 from whytree.learn.mimic import MIMIC_LEAVES, SMALLEST_SEGMENT, mimic_of_chances
-from whytree.learn.pruning import best_splits
+from whytree.model.best_subtree import best_splits
 from whytree.model.decision import class_place
 from whytree.model.model import Model
 from whytree.model.tree import Tree, pack_trees

@@ -7,7 +7,8 @@ import numpy as np
 
 from whytree.arrays import Array
 from whytree.learn.folds import BY_CLASS, BY_ROW, Fold, strengths_for
-from whytree.learn.pruning import Prunable, leaves_added
+from whytree.learn.pruning import Prunable
+from whytree.model.best_subtree import leaves_added
 from whytree.model.tree import Tree
 
 # These trade accuracy for a smaller tree; docs/accuracy.md says how they were chosen. A smaller tree may lose a share

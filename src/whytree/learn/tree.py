@@ -14,10 +14,11 @@ from whytree.learn.constrained_path import constrained_path
 from whytree.learn.folds import Fold, evaluated_fold, leaves_of
 from whytree.learn.growing import TEXTBOOK_ROWS, Grown, TrainingContext, seeds_for, task_for
 from whytree.learn.monotonic import constrained_tree, constraints_in
-from whytree.learn.pruning import Prunable, best_splits, prunable_of, pruned_at
+from whytree.learn.pruning import Prunable, prunable_of, pruned_at
 from whytree.learn.pruning_path import PruningPath, cross_validated_path
 from whytree.learn.staging import grow_in_stages
 from whytree.learn.validation import HeldOut, Judges, Pair, Validation, shuffled_folds
+from whytree.model.best_subtree import best_splits
 from whytree.model.scores import Score, held_out_score
 from whytree.model.settings import Settings
 from whytree.model.tree import pack_trees, trees_of
