@@ -40,7 +40,7 @@ def test_fit_says_what_it_read_and_prints_the_tree_and_a_fair_score(whytree, peo
     assert "all rows  [400 rows: a=120, b=160, c=120]" in out
     assert f"Accuracy {model.model_.score.value:.1%} on 400 rows (cross-validation); always guessing" in out
     assert "the commonest class gets 40.0%" in out
-    assert model.to_text() in whytree("show m").out
+    assert out.split("\n\n")[:2] == whytree("show m").out.split("\n\n")[:2]
 
 
 @pytest.mark.parametrize(

@@ -1,18 +1,15 @@
 """A model and its score, in words for a terminal."""
 
-import numpy as np
-
 from whytree.errors import printable
 from whytree.explain.gains import leading_columns
 from whytree.export.columns import aligned
 from whytree.export.decisions import decision_notes
 from whytree.export.summary import headline, score_sentences
-from whytree.export.text import percent, rounded, tree_text
+from whytree.export.text import percent, reading_limit, rounded, tree_text
+from whytree.export.tree_summary import summary_text
 from whytree.model.model import Model
 from whytree.model.scores import Judged, Score
-
-_MAX_LINES = 80  # of a tree: a screen or two
-_MAX_CATEGORIES = 8  # named in one condition, which then fits on a line
+from whytree.model.tree_summary import summary_if_large
 
 
 def described(model: Model, body: str, sizes: dict[int, Score] | None = None, judged: Judged | None = None) -> str:
@@ -46,15 +43,14 @@ def _table_of_sizes(scores: dict[int, Score], chosen: int, classify: bool) -> st
     return aligned(rows)
 
 
-def tree_overview(model: Model) -> str:
-    """As much of the top of the tree as fits a screen or two."""
-    lines_by_depth = np.cumsum(np.bincount(model.trees[0].depths))
-    levels = len(lines_by_depth) - 1
-    shown = max(1, int(np.searchsorted(lines_by_depth, _MAX_LINES, side="right")) - 1)
-    text = tree_text(model, 0, shown, _MAX_CATEGORIES)
-    if shown < levels:
-        text += f"\nThese are the top {shown} of {levels} levels; `whytree show` prints them all."
-    return text
+def tree_overview(model: Model, number: int = 0, most_leaves: int | None = None, is_saved: bool = True) -> str:
+    """A small tree whole, or a large one's summary."""
+    summary = summary_if_large(model, number, most_leaves)
+    if summary is None:
+        return tree_text(model, number, limit=reading_limit(model))
+    command = f"`whytree show --tree {number} --all`" if model.settings.forest else "`whytree show --all`"
+    saving = "" if is_saved else ", once -o has saved it"
+    return summary_text(summary, f"{command} prints them all{saving}.")
 
 
 def forest_overview(model: Model) -> str:

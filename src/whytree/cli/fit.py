@@ -131,7 +131,7 @@ def fit(
             rows = model.training.rows if cluster else examples.features.height
             result = json.dumps(_as_data(fitted, examples, rows), indent=2)
         else:
-            overview = forest_overview(model) if forest else tree_overview(model)
+            overview = forest_overview(model) if forest else tree_overview(model, is_saved=output is not None)
             result = described(model, overview, fitted.sizes, fitted.judged)
     if output is not None:
         say(f"Saved {printable(output)}.")

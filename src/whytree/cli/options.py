@@ -37,8 +37,19 @@ Cost = Annotated[
     list[str] | None, Option(metavar="CLASS=X", help="Missing this class costs X, and any other 1. May be repeated.")
 ]
 TopLevels = Annotated[int | None, Option(min=0, metavar="N", help="Show only the top N levels.")]
+Leaves = Annotated[
+    int | None, Option(min=2, metavar="N", help="Summarise the tree in N leaves.  [default: 12, if it has over 20]")
+]
+Whole = Annotated[bool, Option("--all", help="Every leaf of a large tree, and not its summary.")]
 
 _PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
+
+
+def check_at_most_one(given: dict[str, bool]) -> None:
+    """Refuse options that exclude each other. `given` says of each flag whether it was."""
+    flags = [flag for flag, is_given in given.items() if is_given]
+    if len(flags) > 1:
+        raise WhytreeError(f"give only one of {listed(flags)}")
 
 
 def columns(help: str) -> Any:

@@ -22,21 +22,27 @@ def rules(
     data: Annotated[Path | None, Argument(metavar="DATA", help="With --of, the rows to count the groups on.")] = None,
     of: Annotated[str | None, Option(metavar="CLASS", help="List groups by their chance of this class.")] = None,
     tree: options.TreeNumber = None,
+    leaves: options.Leaves = None,
+    whole: options.Whole = False,
     target: options.Answers = None,
     n_jobs: options.Threads = None,
     as_json: options.Json = False,
 ) -> None:
-    """Print a tree as if/then rules, or as groups from the highest risk down.
+    """Print a tree as if/then rules, or as groups from the highest risk down. A large tree is summarised.
 
     \b
     Example:
       whytree rules loans.whytree
+      whytree rules loans.whytree --all
       whytree rules loans.whytree loans.csv --of bad
     """
     from whytree.explain.rules import rules_of
 
     if data is not None and of is None:
         raise WhytreeError("DATA is for counting the groups of one class; name the class with --of")
+    options.check_at_most_one({"--leaves": leaves is not None, "--all": whole})
+    if as_json and leaves is not None:
+        raise WhytreeError("--json holds every rule, so --leaves is for the printed ones")
     threads = thread_count(n_jobs)
     with progress("Reading"):
         fitted = options.model_of_one_target(model)
@@ -50,4 +56,7 @@ def rules(
             found = segments_of(fitted, of, tree, rows, threads)
     if as_json and of is not None:
         say(found.heading)  # JSON has no place for where the figures come from
-    print(json.dumps(found.to_dicts(), indent=2) if as_json else found)
+    if as_json:
+        print(json.dumps(found.to_dicts(), indent=2))
+    else:
+        print(found.to_text(leaves) if whole or leaves else found)

@@ -17,9 +17,11 @@ from whytree.explain.rules import Rules, rules_of
 from whytree.explain.segments import segments_of
 from whytree.explain.shap import expected_values, shap_values
 from whytree.explain.similar import MAX_CASES, PastCases, SimilarCases, similar_cases
+from whytree.explain.summary import Summary
 from whytree.explain.what_if import MAX_CHANGES, Changes, what_if
 from whytree.export.svg import tree_svg
 from whytree.learn.held_out import evaluator_for
+from whytree.model.tree_summary import summary_of
 from whytree.table.frames import as_rows, frame_of
 from whytree.table.matching import places_of
 from whytree.table.table import Table
@@ -60,6 +62,8 @@ class Explaining(Estimator):
     def rules(self, tree: int | None = None, *, of: Any = None, X: Any = None, y: Any = None) -> Rules:
         """The tree as if/then rules, of which every row meets one. For a forest's, see also `mimic`.
 
+        If they are many, they print as a summary, and their `to_text()` has them all.
+
         of: a class. The rules are then segments, from the highest chance of that class down.
         X, y: rows to count the segments on, in place of the training rows. A forest's segments come from a tree that
             mimics it on these rows, or without them from the top of one of its own trees.
@@ -71,6 +75,13 @@ class Explaining(Estimator):
             return rules_of(model, 0 if tree is None else tree)
         rows = None if X is None else self._table_with_answers(X, y)
         return segments_of(model, of, tree, rows, self._threads())
+
+    def summary(self, leaves: int | None = None, *, tree: int = 0) -> Summary:
+        """The top of the tree, in a dozen `leaves` unless told, that keeps the most of its skill. It is for reading.
+
+        The model still answers with every leaf. For a forest, see also `mimic`.
+        """
+        return Summary(summary_of(self._model(), tree, leaves))
 
     def with_fixed(self, columns: str | int | Iterable[Any]) -> Self:
         """A copy that never suggests a change to these columns, such as sex and age. It is saved with them.
@@ -131,7 +142,7 @@ class Explaining(Estimator):
 
     @one_target
     def to_svg(self, max_depth: int | None = None, *, row: Any = None, tree: int = 0) -> str:
-        """A picture of the tree, or by default of the top of a large one. The path of a `row` is highlighted."""
+        """A picture of the tree, or by default of a large one's summary. The path of a `row` is highlighted."""
         model = self._model()
         leaf = None
         model.tree(tree)  # says so if there is none, before its number is used as an index

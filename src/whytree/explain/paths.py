@@ -3,9 +3,9 @@
 from typing import NamedTuple, TypeAlias
 
 from whytree.errors import printable
-from whytree.features.feature import Features
+from whytree.features.feature import Feature, Features
 from whytree.features.wording import contents_text
-from whytree.model.conditions import ANYWHERE, Condition, Region, Threshold, region_words
+from whytree.model.conditions import ANYWHERE, Condition, ListLimit, Region, Threshold, region_words
 from whytree.model.tree import Tree
 from whytree.table.schema import Kind
 
@@ -22,6 +22,10 @@ class ValueClause(NamedTuple):
         if mention_blanks and self.region.blank and self.words != "blank":
             return f"{self.name} is {self.words} (or blank)"
         return f"{self.name} is {self.words}"
+
+    def shortened(self, feature: Feature, limit: ListLimit) -> "ValueClause":
+        """The same clause, with any long list of the feature's categories cut short."""
+        return self._replace(words=region_words(self.region, feature, limit)) if feature.has_categories else self
 
 
 class TextClause(NamedTuple):
@@ -49,6 +53,10 @@ class TextClause(NamedTuple):
             return f"{self.name} {self.contents}"
         return f"{self.name} is not blank, and {self.contents}" if self.lacked else f"{self.name} is not blank"
 
+    def shortened(self, feature: Feature, limit: ListLimit) -> "TextClause":
+        """The same clause, with any long list of words cut short."""
+        return self._replace(most_words=limit.most_of(max(len(self.contained), len(self.lacked))))
+
 
 Clause: TypeAlias = ValueClause | TextClause
 
@@ -56,10 +64,10 @@ Clause: TypeAlias = ValueClause | TextClause
 class Paths:
     """The clauses on the path to each node of a tree. A node's are worked out once, from its parent's."""
 
-    def __init__(self, tree: Tree, features: Features, most_listed: int | None) -> None:
+    def __init__(self, tree: Tree, features: Features, limit: ListLimit) -> None:
         self._tree = tree
         self._features = features
-        self._most_listed = most_listed
+        self._limit = limit
         self._parents = tree.parents.tolist()
         self._cache: dict[int, dict[int, Clause]] = {0: {}}
 
@@ -79,7 +87,7 @@ class Paths:
     def clause(self, number: int, region: Region) -> ValueClause:
         """The clause that holds the feature with this number to a region."""
         feature = self._features[number]
-        return ValueClause(region, printable(feature.name), region_words(region, feature, self._most_listed))
+        return ValueClause(region, printable(feature.name), region_words(region, feature, self._limit))
 
     def _narrowed(self, path: dict[int, Clause], condition: Condition) -> dict[int, Clause]:
         """The one entry of the path that changes when a condition is added."""
@@ -92,7 +100,7 @@ class Paths:
     def _narrowed_text(self, clause: Clause | None, condition: Condition) -> TextClause:
         if not isinstance(clause, TextClause):
             name = printable(self._features[condition.feature].name)
-            clause = TextClause(ANYWHERE, name, (), (), self._features, self._most_listed)
+            clause = TextClause(ANYWHERE, name, (), (), self._features, self._limit.most)
         if not isinstance(condition, Threshold):
             return clause._replace(region=clause.region.meeting(condition))
         if condition.above:

@@ -1,6 +1,7 @@
 """Explain rows: a tree's by their paths, and a forest's through `votes`."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
@@ -9,7 +10,7 @@ from whytree.arrays import Array
 from whytree.errors import counted
 from whytree.explain.cautions import FEW_ROWS, CellStatus, cautions_about, cell_statuses
 from whytree.explain.explanation import Caution, Explanation, Reason
-from whytree.explain.paths import Clause, Paths, TextClause
+from whytree.explain.paths import Clause, Paths, TextClause, ValueClause
 from whytree.explain.ranges import with_ranges
 from whytree.explain.rows import BLOCK_CELLS, cell_of, for_json
 from whytree.explain.votes import forest_explanations
@@ -18,7 +19,7 @@ from whytree.export.constraints import is_constrained
 from whytree.export.decisions import why_given
 from whytree.export.text import percent, rounded
 from whytree.features.feature import Feature
-from whytree.model.conditions import value_text
+from whytree.model.conditions import region_words, value_text
 from whytree.model.model import Model
 from whytree.model.objective import OBJECTIVES
 from whytree.table.table import Table
@@ -59,16 +60,20 @@ def _explanations(model: Model, table: Table, threads: int) -> list[Explanation]
 def reason_lines(model: Model, table: Table, threads: int) -> list[str]:
     """Each row's explanation on one line, for a column beside the rows.
 
-    A tree's lines leave out the row's values, so that rows that are alike share their text.
+    A tree's lines leave out the row's values, so that rows that are alike share their text. They give only a category
+    that a shortened list may not name.
     """
     if model.settings.forest:
         return [explanation.in_a_line() for explanation in forest_explanations(model, table, threads)]
     explainer = _LeafExplainer(model)
     lines = []
-    for _, leaves, block_statuses in _blocks(model, table, threads):
-        first_rows, group_of_row = _group_alike(leaves, block_statuses)
-        distinct = zip(leaves[first_rows].tolist(), block_statuses[first_rows], strict=True)
-        texts = [explainer.line(leaf, statuses.tobytes()) for leaf, statuses in distinct]
+    for rows, leaves, block_statuses in _blocks(model, table, threads):
+        codes = _codes_to_name(explainer, table, rows, leaves)
+        first_rows, group_of_row = _group_alike([leaves, *codes.values()], block_statuses)
+        texts = []
+        for row, leaf in zip(first_rows.tolist(), leaves[first_rows].tolist(), strict=True):
+            row_codes = tuple(codes[column].item(row) for column in explainer.shortened_columns(leaf))
+            texts.append(explainer.line(leaf, block_statuses[row].tobytes(), row_codes))
         lines += np.array(texts, object)[group_of_row].tolist()
     return lines
 
@@ -80,9 +85,22 @@ def _blocks(model: Model, table: Table, threads: int) -> Iterator[tuple[range, A
         yield rows, leaves[rows.start : rows.stop], cell_statuses(model, table, rows)
 
 
-def _group_alike(leaves: Array, statuses: Array) -> tuple[Array, Array]:
-    """Group the rows that have the same leaf and statuses. Returns each group's first row, and each row's group."""
-    row_bytes = np.column_stack([leaves[:, None].view(np.uint8), statuses])
+def _codes_to_name(explainer: "_LeafExplainer", table: Table, rows: range, leaves: Array) -> dict[int, Array]:
+    """By column, each row's category if its leaf's list for that column is cut short; otherwise, or for a blank, -1."""
+    leaves_by_column = defaultdict(list)
+    for leaf in np.unique(leaves).tolist():
+        for column in explainer.shortened_columns(leaf):
+            leaves_by_column[column].append(leaf)
+    codes = {}
+    for column, shortened_at in leaves_by_column.items():
+        cells = table.column(column)[rows.start : rows.stop]
+        codes[column] = np.where(np.isin(leaves, shortened_at) & (cells >= 0), cells, -1).astype(np.int64)
+    return codes
+
+
+def _group_alike(numbers: list[Array], statuses: Array) -> tuple[Array, Array]:
+    """Group the rows that have the same numbers and statuses. Returns each group's first row, and each row's group."""
+    row_bytes = np.column_stack([np.column_stack(numbers).view(np.uint8), statuses])
     keys = row_bytes.view(f"V{row_bytes.shape[1]}")[:, 0]  # one value a row, which np.unique can sort
     _, first_rows, group_of_row = np.unique(keys, return_index=True, return_inverse=True)
     return first_rows, group_of_row
@@ -115,8 +133,9 @@ class _LeafExplainer:
         self._tree = model.trees[0]
         self._formatter = PredictionFormatter(model)
         self._explanations: dict[int, Explanation] = {}
-        self._lines: dict[tuple[int, bytes], str] = {}
-        self.paths = Paths(self._tree, model.features, MAX_CATEGORIES)
+        self._lines: dict[tuple[int, bytes, tuple[int, ...]], str] = {}
+        self._shortened_columns: dict[int, list[int]] = {}
+        self.paths = Paths(self._tree, model.features, model.list_limit(MAX_CATEGORIES))
         self.sources: list[int] = model.features.sources.tolist()
 
     def explanation(self, leaf: int, statuses: bytes, reasons: tuple[Reason, ...] = ()) -> Explanation:
@@ -137,14 +156,34 @@ class _LeafExplainer:
             cautions,
         )
 
-    def line(self, leaf: int, statuses: bytes) -> str:
-        """The leaf's clauses and evidence, and one row's cautions, on one line."""
+    def shortened_columns(self, leaf: int) -> list[int]:
+        """The columns whose lists of categories are cut short in the leaf's clauses."""
+        if leaf not in self._shortened_columns:
+            path = self.paths[leaf]
+            self._shortened_columns[leaf] = [number for number in path if self._is_cut_short(number, path[number])]
+        return self._shortened_columns[leaf]
+
+    def _is_cut_short(self, number: int, clause: Clause) -> bool:
+        feature = self._model.features[number]
+        if not isinstance(clause, ValueClause) or feature.part is not None or len(feature.categories) <= MAX_CATEGORIES:
+            return False
+        return clause.words != region_words(clause.region, feature)
+
+    def line(self, leaf: int, statuses: bytes, codes: tuple[int, ...]) -> str:
+        """The leaf's clauses and evidence, and one row's cautions, on one line.
+
+        `codes` are the row's categories in the leaf's `shortened_columns`, with -1 for a blank.
+        """
         path = self.paths[leaf]
         statuses_on_path = bytes(statuses[self.sources[feature]] for feature in path)
-        key = (leaf, statuses_on_path)
+        key = (leaf, statuses_on_path, codes)
         if key not in self._lines:
-            with_statuses = zip(path.values(), statuses_on_path, strict=True)
-            clauses = "; ".join(clause.text(status in _TREATED_AS_BLANK) for clause, status in with_statuses)
+            with_statuses = zip(path, statuses_on_path, strict=True)
+            texts = {feature: path[feature].text(status in _TREATED_AS_BLANK) for feature, status in with_statuses}
+            for column, code in zip(self.shortened_columns(leaf), codes, strict=True):
+                if code >= 0:
+                    texts[column] += f" (it is {value_text(code, self._model.schema[column])})"
+            clauses = "; ".join(texts.values())
             evidence = self.explanation(leaf, statuses).in_a_line()
             self._lines[key] = f"{clauses}. {evidence}" if path else evidence
         return self._lines[key]

@@ -1,9 +1,9 @@
 """A tree as if/then rules. Every row meets exactly one."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 import numpy as np
@@ -12,12 +12,22 @@ from whytree.arrays import Array
 from whytree.errors import counted, printable
 from whytree.explain.paths import Clause, Paths, TextClause, ValueClause
 from whytree.export.decisions import decision_notes
-from whytree.export.text import outcome_text, percent, probability_text, rounded
+from whytree.export.text import (
+    counts_text,
+    outcome_text,
+    percent,
+    printable_classes,
+    probability_text,
+    reading_limit,
+    rounded,
+)
+from whytree.export.tree_summary import branch_words, pooled_text, summary_heading
 from whytree.features.feature import Features
-from whytree.model.conditions import Region
+from whytree.model.conditions import WHOLE_LISTS, ListLimit, Region
 from whytree.model.decision import DecisionRule
 from whytree.model.model import Model
 from whytree.model.tree import Tree
+from whytree.model.tree_summary import MOST_SHOWN_WHOLE, TreeSummary, check_leaves, summary_of
 from whytree.table.schema import spelled
 from whytree.table.table import Table
 
@@ -27,7 +37,7 @@ if TYPE_CHECKING:
 _PROBABILITY_TOLERANCE = 0.1  # leaves of one class share a rule if their probabilities are all this close
 _RATIO_TOLERANCE = 1.5  # unless another class is so many times likelier in one, as at 4% and 1%,
 _STANDARD_ERRORS = 2  # and by more than chance would explain
-_MAX_IN_REPR = 50  # rules, so that echoing a large tree's does not flood the screen; `print` gives them all
+_HOW_TO_SEE_ALL = "`whytree rules --all` prints every rule (in Python, to_text() of the rules)."
 
 
 class _Rows:
@@ -94,12 +104,7 @@ class Rule:
     @property
     def brief_conditions(self) -> list[str]:
         """Its conditions, with a star in place of "or blank" where the column had no blanks in training."""
-        texts = []
-        for feature, clause in self._clauses.items():
-            had_blanks = bool(self._model.had_blanks[feature])
-            star = "*" if isinstance(clause, ValueClause) and clause.region.blank and not had_blanks else ""
-            texts.append(clause.text(mention_blanks=had_blanks) + star)
-        return texts
+        return _brief_conditions(self._model, self._clauses, WHOLE_LISTS)
 
     @property
     def answer(self) -> str:
@@ -110,9 +115,12 @@ class Rule:
         return f"{printable(spelled(self.prediction))} ({probability_text(self._model, figure, self.accuracy)})"
 
     def __repr__(self) -> str:
-        conditions = "\n and ".join(self.brief_conditions)
-        premise = f"if   {conditions}" if conditions else "always"
-        return f"{premise}\nthen {self._conclusion()}"
+        return self._printed().text
+
+    def _printed(self) -> "PrintedRule":
+        return PrintedRule(
+            _brief_conditions(self._model, self._clauses, reading_limit(self._model)), self._conclusion()
+        )
 
     def _conclusion(self) -> str:
         """What follows "then"."""
@@ -133,12 +141,47 @@ class Rule:
         return names
 
 
+def _brief_conditions(model: Model, clauses: dict[int, Clause], limit: ListLimit) -> list[str]:
+    """The clauses in words, with a star for a blank that training never had, and any long lists cut short."""
+    texts = []
+    for feature, clause in clauses.items():
+        had_blanks = bool(model.had_blanks[feature])
+        star = "*" if isinstance(clause, ValueClause) and clause.region.blank and not had_blanks else ""
+        shown = clause if limit.most is None else clause.shortened(model.features[feature], limit)
+        texts.append(shown.text(mention_blanks=had_blanks) + star)
+    return texts
+
+
+class PrintedRule(NamedTuple):
+    """A rule as people read it."""
+
+    conditions: list[str]
+    conclusion: str
+
+    @property
+    def text(self) -> str:
+        conditions = "\n and ".join(self.conditions)
+        premise = f"if   {conditions}" if conditions else "always"
+        return f"{premise}\nthen {self.conclusion}"
+
+
+class SummaryRules(NamedTuple):
+    """A tree's summary, with a rule for each of its ends."""
+
+    summary: TreeSummary
+    rules: list[PrintedRule]
+
+
 @dataclass(frozen=True, repr=False)
 class Rules(Sequence[Rule]):
-    """A tree's rules, from the one that covers the most rows; or its segments, from the highest chance."""
+    """A tree's rules, from the one that covers the most rows; or its segments, from the highest chance.
+
+    The sequence has every rule. If they are many, it prints as a summary, and `to_text` gives them all.
+    """
 
     _rules: tuple[Rule, ...]
     heading: str  # what must be known to read them; it may be empty
+    _summarise: Callable[[int | None], SummaryRules] = field(compare=False)  # in so many leaves, or the usual number
 
     def __len__(self) -> int:
         return len(self._rules)
@@ -175,21 +218,28 @@ class Rules(Sequence[Rule]):
 
         return pl.DataFrame(self.to_dicts(), infer_schema_length=None)
 
-    def _text(self, most: int) -> str:
-        shown = self[:most]
+    def to_text(self, leaves: int | None = None) -> str:
+        """Every rule in words; or if there are more than `leaves`, those of the best summary of that size."""
+        check_leaves(leaves)
+        if leaves is not None and len(self) > leaves:
+            return self._summary_text(leaves)
+        return self._text([], [rule._printed() for rule in self], [])
+
+    def _summary_text(self, leaves: int | None) -> str:
+        summary, printed = self._summarise(leaves)
+        otherwise = [f"otherwise {pooled_text(summary)}"] if len(summary.pooled) else []
+        return self._text([summary_heading(summary, _HOW_TO_SEE_ALL)], printed, otherwise)
+
+    def _text(self, before: list[str], printed: list[PrintedRule], after: list[str]) -> str:
+        """The heading, and these rules between other paragraphs."""
         paragraphs = [self.heading] if self.heading else []
-        paragraphs.extend(map(repr, shown))
-        if any(text.endswith("*") for rule in shown for text in rule.brief_conditions):
+        paragraphs += [*before, *(rule.text for rule in printed), *after]
+        if any(text.endswith("*") for rule in printed for text in rule.conditions):
             paragraphs.append("* or blank, which no training row was")
-        if len(self) > most:
-            paragraphs.append(f"... and {len(self) - most:,} more")
         return "\n\n".join(paragraphs)
 
-    def __str__(self) -> str:
-        return self._text(len(self))
-
     def __repr__(self) -> str:
-        return self._text(_MAX_IN_REPR)
+        return self._summary_text(None) if len(self) > MOST_SHOWN_WHOLE else self.to_text()
 
 
 class _SiblingGroup(NamedTuple):
@@ -205,23 +255,31 @@ class _SiblingGroup(NamedTuple):
 def rules_of(model: Model, number: int = 0, most_categories: int | None = None) -> Rules:
     """The rules of one of a model's trees. `most_categories` cuts each list of categories or words short."""
     tree = model.tree(number)
-    paths = Paths(tree, model.features, most_categories)
-    mean_values = _mean_leaf_values(tree)
+    paths = Paths(tree, model.features, model.list_limit(most_categories))
     groups = _groups(tree, model.decision)
-    rules = [_rule(model, tree, group, _clauses(tree, paths, group.nodes), mean_values) for group in groups]
+    rules = [_rule(model, tree, group, _clauses(tree, paths, group.nodes)) for group in groups]
     rules.sort(key=lambda rule: -rule.rows)
     notes = decision_notes(model)
     if model.settings.forest:
         notes.insert(0, f"These are the rules of tree {number} alone, and not of the whole forest.")
-    return Rules(tuple(rules), "\n".join(notes))
+    return Rules(tuple(rules), "\n".join(notes), partial(_summary_rules, model, number))
 
 
-def _mean_leaf_values(tree: Tree) -> Array:
-    """By node, the weighted mean of what the leaves below it predict."""
-    weights = tree.total_weights
-    leaf_shares = weights / weights[0] * tree.is_leaf
-    sums = tree.summed_up(tree.values * leaf_shares[:, None])
-    return sums * (weights[0] / weights)[:, None]
+def _summary_rules(model: Model, number: int, most_leaves: int | None) -> SummaryRules:
+    """The rules of a tree's summary, from the one that covers the most rows. None are merged."""
+    summary = summary_of(model, number, most_leaves)
+    tree = summary.tree
+    paths = Paths(tree, model.features, WHOLE_LISTS)
+    printed = []
+    for node in sorted(summary.ends.tolist(), key=lambda node: -tree.sizes[node]):
+        if tree.is_leaf[node]:
+            (group,) = _leaf_groups(tree, model.decision, np.array([node])).values()
+            conclusion = _rule(model, tree, group, paths[node])._conclusion()
+        else:
+            answer = outcome_text(model.outcome, str(branch_words(summary, node)))
+            conclusion = f"{answer}  [{counts_text(model, tree, node, printable_classes(model))}]"
+        printed.append(PrintedRule(_brief_conditions(model, paths[node], reading_limit(model)), conclusion))
+    return SummaryRules(summary, printed)
 
 
 def _clauses(tree: Tree, paths: Paths, siblings: list[int]) -> dict[int, Clause]:
@@ -234,7 +292,7 @@ def _clauses(tree: Tree, paths: Paths, siblings: list[int]) -> dict[int, Clause]
     return clauses
 
 
-def _rule(model: Model, tree: Tree, group: _SiblingGroup, clauses: dict[int, Clause], mean_values: Array) -> Rule:
+def _rule(model: Model, tree: Tree, group: _SiblingGroup, clauses: dict[int, Clause]) -> Rule:
     nodes = group.nodes
     rows = int(tree.sizes[nodes].sum())
     coverage = rows / int(tree.sizes[0])
@@ -247,7 +305,7 @@ def _rule(model: Model, tree: Tree, group: _SiblingGroup, clauses: dict[int, Cla
         error = float(np.hypot.reduce(node_errors * np.sqrt(shares)))
         return Rule(conditions, group.answer, None, rows, coverage, None, error, None, clauses, model)
     label = int(group.answer)
-    probability = float(shares @ mean_values[nodes, label])
+    probability = float(shares @ tree.mean_values[nodes, label])
     probability = min(max(probability, group.low[label]), group.high[label])  # rounding may take it out of that range
     accuracy = int(tree.counts[nodes, label].sum()) / rows
     weighted = probability if model.weighs_classes else None
@@ -257,14 +315,18 @@ def _rule(model: Model, tree: Tree, group: _SiblingGroup, clauses: dict[int, Cla
     return Rule(conditions, prediction, probability, rows, coverage, accuracy, None, weighted, clauses, model)
 
 
-def _groups(tree: Tree, decision: DecisionRule) -> Iterator[_SiblingGroup]:
-    """The nodes of each rule. From the leaves up, siblings that agree are merged; if all do, so is their parent."""
-    leaves = np.flatnonzero(tree.is_leaf)
+def _leaf_groups(tree: Tree, decision: DecisionRule, leaves: Array) -> dict[int, _SiblingGroup]:
+    """Each of these leaves as a group of its own."""
     values = tree.values[leaves]
     answers = values[:, 0] if tree.is_regression else decision.labels(values)
     by_leaf = zip(leaves.tolist(), answers.tolist(), values.tolist(), tree.sizes[leaves].tolist(), strict=True)
+    return {leaf: _SiblingGroup([leaf], answer, shares, shares, rows) for leaf, answer, shares, rows in by_leaf}
+
+
+def _groups(tree: Tree, decision: DecisionRule) -> Iterator[_SiblingGroup]:
+    """The nodes of each rule. From the leaves up, siblings that agree are merged; if all do, so is their parent."""
     # By node, the subtrees that one rule covers, and that may yet merge with their siblings.
-    uniform = {leaf: _SiblingGroup([leaf], answer, shares, shares, rows) for leaf, answer, shares, rows in by_leaf}
+    uniform = _leaf_groups(tree, decision, np.flatnonzero(tree.is_leaf))
     for node in np.flatnonzero(~tree.is_leaf)[::-1].tolist():  # children before their parents
         groups = _merged([uniform.pop(child) for child in tree.children(node) if child in uniform])
         if groups and len(groups[0].nodes) == tree.branches[node]:

@@ -1,6 +1,7 @@
 """Segments: groups of rows, from the highest chance of one class down. Every row is in exactly one."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,14 +9,17 @@ import numpy as np
 from whytree.arrays import Array
 from whytree.errors import WhytreeError, counted, printable
 from whytree.explain.paths import Paths
-from whytree.explain.rules import Rule, Rules
+from whytree.explain.rules import Rule, Rules, SummaryRules
 from whytree.export.text import outcome_text, percent
+from whytree.export.tree_summary import range_text
 from whytree.impurity import impurities
 from whytree.learn.mimic import MIMIC_LEAVES, SMALLEST_SEGMENT, mimic_of_chances
 from whytree.model.best_subtree import best_splits
+from whytree.model.conditions import WHOLE_LISTS
 from whytree.model.decision import class_place
 from whytree.model.model import Model
 from whytree.model.tree import Tree, pack_trees
+from whytree.model.tree_summary import summary_of
 from whytree.table.table import Table
 from whytree.table.target import Target
 
@@ -32,7 +36,8 @@ class Segment(Rule):
     running_coverage: float  # the share of all rows that are in this segment or an earlier one
     running_share: float  # and the share of the class's rows that are
 
-    def _conclusion(self) -> str:
+    def _conclusion(self, hidden: str = "") -> str:
+        """What follows "then". In a summary, `hidden` tells of the leaves that it stands for."""
         outcome = self._model.outcome
         name = outcome_text(outcome, printable(outcome.class_names[class_place(outcome, self.of)]))
         chance = "an unknown chance" if self.probability is None else f"a chance of {percent(self.probability, 1)}"
@@ -40,7 +45,7 @@ class Segment(Rule):
         if self.rate is not None and self.lift is not None:
             figures += f": rate {percent(self.rate, 1)}, lift {self.lift:.2f}"
         so_far = f"{percent(self.running_share)} of the class in {percent(self.running_coverage)} of rows"
-        return f"{name} has {chance}  [{figures}; so far {so_far}]"
+        return f"{name} has {chance}{hidden}  [{figures}; so far {so_far}]"
 
     def _field_names(self) -> list[str]:
         return ["prediction", "rows", "coverage", "probability", "rate", "lift", "running_coverage", "running_share"]
@@ -83,10 +88,10 @@ def segments_of(
 
 def _leaves_of_tree(model: Model, label: int) -> _Grouping:
     tree = model.trees[0]
-    chances = None if model.weighs_classes else tree.values[:, label]
+    chances = None if model.weighs_classes else tree.mean_values[:, label]
     if model.training.is_mimic:  # its own counts are of a forest's answers
         source = "The groups are the leaves of a tree that mimics a forest, and the chances are the forest's."
-        return _Grouping(model, tree.values * tree.sizes[:, None], chances, source)
+        return _Grouping(model, tree.mean_values * tree.sizes[:, None], chances, source)
     return _Grouping(model, tree.counts, chances, "The groups are the tree's leaves.")
 
 
@@ -110,7 +115,7 @@ def _top_of_a_tree(forest: Model, label: int, number: int | None) -> _Grouping:
     )
     if number is not None:
         source = f"The groups are the top of tree {best} alone, and not of the whole forest."
-    return _Grouping(model, top.counts, top.values[:, label] if has_only_row_weights else None, source)
+    return _Grouping(model, top.counts, top.mean_values[:, label] if has_only_row_weights else None, source)
 
 
 def _top_of(tree: Tree, label: int) -> Tree:
@@ -140,59 +145,82 @@ def _counted_on(grouping: _Grouping, table: Table, target: Target, threads: int)
     """The same groups, with the counts of these rows. Each counts once, whatever its weight."""
     counts = np.zeros((len(grouping.counts), target.outcome.width), np.int64)
     np.add.at(counts, (grouping.model.walker.leaves(table, threads)[:, 0], target.values), 1)
-    return grouping._replace(counts=counts)
+    return grouping._replace(counts=grouping.model.trees[0].summed_up(counts).astype(np.int64))
 
 
 def _listed(grouping: _Grouping, label: int, rows_were_given: bool) -> Rules:
-    """A segment for each leaf, in order."""
+    """A segment for each leaf, under a heading."""
+    model = grouping.model
+    tree = model.trees[0]
+    leaves = np.flatnonzero(tree.is_leaf)
+    name = printable(model.outcome.class_names[label])
+    n_of_class = grouping.counts[leaves, label].sum()
+    if not n_of_class:
+        raise WhytreeError(f"none of the rows is of the class {name}, so it has no segments")
+    segments = tuple(_segments(grouping, label, leaves, leaves[:0]).values())
+    n_rows = sum(segment.rows for segment in segments)
+    counted_on = _rows_text(model, n_rows, rows_were_given)
+    base_rate = percent(n_of_class / n_rows, 1)
+    overall = f"Of {counted_on}, {base_rate} are {name}; lift is a group's rate as a multiple of that."
+    heading = f"From the highest chance of {name} down. {grouping.source}\n{overall}"
+    return Rules(segments, heading, partial(_summary_segments, grouping, label))
+
+
+def _summary_segments(grouping: _Grouping, label: int, most_leaves: int | None) -> SummaryRules:
+    """The segments of the summary that best tells the class from the rest."""
+    summary = summary_of(grouping.model, 0, most_leaves, label)
+    printed = []
+    for node, segment in _segments(grouping, label, summary.ends, summary.pooled).items():
+        branch = summary.branch(node)
+        hidden = "" if branch.n_leaves == 1 else f" … {branch.n_leaves:,} leaves"
+        if hidden and grouping.chances is not None:  # otherwise the leaves' own values are not chances
+            hidden += f": {range_text(percent(branch.low[label]), percent(branch.high[label]))}"
+        printed.append(segment._printed()._replace(conclusion=segment._conclusion(hidden)))
+    return SummaryRules(summary, printed)
+
+
+def _segments(grouping: _Grouping, label: int, leaves: Array, others: Array) -> dict[int, Segment]:
+    """The segment of each of these nodes, from the highest chance down. Any remaining rows are in the `others`."""
     model = grouping.model
     tree = model.trees[0]
     classes = model.outcome.classes
     assert classes is not None
-    leaves = np.flatnonzero(tree.is_leaf)
     counts = grouping.counts[leaves]
     sizes = np.rint(counts.sum(axis=1)).astype(np.int64)
     of_class = counts[:, label]
-    name = printable(model.outcome.class_names[label])
-    if not of_class.any():
-        raise WhytreeError(f"none of the rows is of the class {name}, so it has no segments")
-
     rates = np.divide(of_class, sizes, out=np.full(len(leaves), np.nan), where=sizes > 0)
     chances = rates if grouping.chances is None else grouping.chances[leaves]
     order = np.lexsort((-sizes, -chances))  # an unknown chance comes last
     running_sizes = np.cumsum(sizes[order]).tolist()
     running_of_class = np.cumsum(of_class[order]).tolist()
-    n_rows = running_sizes[-1]
-    base_rate = running_of_class[-1] / n_rows
+    n_rows = running_sizes[-1] + round(grouping.counts[others].sum().item())
+    n_of_class = running_of_class[-1] + grouping.counts[others, label].sum().item()
+    base_rate = n_of_class / n_rows
 
     given = model.decision.labels(tree.values[leaves])
-    paths = Paths(tree, model.features, None)
-    segments = []
+    paths = Paths(tree, model.features, WHOLE_LISTS)
+    segments = {}
     for rank, place in enumerate(order.tolist()):
         clauses = paths[leaves.item(place)]
         size = sizes.item(place)
-        segments.append(
-            Segment(
-                conditions=tuple(clause.text(mention_blanks=True) for clause in clauses.values()),
-                prediction=classes.item(given.item(place)),
-                probability=None if np.isnan(chances[place]) else chances.item(place),
-                rows=size,
-                coverage=size / n_rows,
-                accuracy=counts.item(place, given.item(place)) / size if size else None,
-                error=None,
-                weighted_probability=None,
-                _clauses=clauses,
-                _model=model,
-                of=classes.item(label),
-                rate=rates.item(place) if size else None,
-                lift=rates.item(place) / base_rate if size else None,
-                running_coverage=running_sizes[rank] / n_rows,
-                running_share=running_of_class[rank] / running_of_class[-1],
-            )
+        segments[leaves.item(place)] = Segment(
+            conditions=tuple(clause.text(mention_blanks=True) for clause in clauses.values()),
+            prediction=classes.item(given.item(place)),
+            probability=None if np.isnan(chances[place]) else chances.item(place),
+            rows=size,
+            coverage=size / n_rows,
+            accuracy=counts.item(place, given.item(place)) / size if size else None,
+            error=None,
+            weighted_probability=None,
+            _clauses=clauses,
+            _model=model,
+            of=classes.item(label),
+            rate=rates.item(place) if size else None,
+            lift=rates.item(place) / base_rate if size else None,
+            running_coverage=running_sizes[rank] / n_rows,
+            running_share=running_of_class[rank] / n_of_class,
         )
-    counted_on = _rows_text(model, n_rows, rows_were_given)
-    overall = f"Of {counted_on}, {percent(base_rate, 1)} are {name}; lift is a group's rate as a multiple of that."
-    return Rules(tuple(segments), f"From the highest chance of {name} down. {grouping.source}\n{overall}")
+    return segments
 
 
 def _rows_text(model: Model, n_rows: int, were_given: bool) -> str:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from whytree.errors import counted, printable
 from whytree.export.text import answer_text, centre_word, counts_text, printable_classes, printed_walk, rounded
+from whytree.export.tree_summary import BranchWords
 from whytree.model.conditions import Condition, Threshold
 from whytree.model.model import Model
 from whytree.model.tree import Tree
@@ -14,6 +15,8 @@ from whytree.model.tree import Tree
 _HEADING_LETTERS = 18
 _MAX_HEADING_LINES = 5
 _NOTE_LETTERS = 23
+_SPREAD_LETTERS = 21  # in a line on the answers below a summary's end, whose percent signs are wide
+_MAX_SPREAD_LINES = 3
 _JOINED_NOTE_LETTERS = 19  # of the rows and their details, if they are to share a line with a colon and a space
 _MAX_CATEGORIES = 2  # named in a question
 _MAX_CLASSES = 4  # whose counts are listed
@@ -41,20 +44,32 @@ class _Branch(NamedTuple):
     words: str
 
 
-def captions(model: Model, tree: Tree, children: dict[int, list[int]]) -> dict[int, Caption]:
-    """The caption of each node that is shown, given the `children` that are shown under each."""
+def captions(
+    model: Model, tree: Tree, children: dict[int, list[int]], summarised: dict[int, BranchWords]
+) -> dict[int, Caption]:
+    """The caption of each node that is shown, given the `children` that are shown under each.
+
+    `summarised` has the words for those ends of a summary that stand for several leaves.
+    """
     names = printable_classes(model)
-    walk = printed_walk(model, tree, lambda node: bool(children.get(node)), _MAX_CATEGORIES)
+    walk = printed_walk(model, tree, lambda node: bool(children.get(node)), model.list_limit(_MAX_CATEGORIES))
     branches = {node: _Branch(condition, words) for node, condition, words in walk}
     found = {}
     for node, shown in children.items():
         heading = _question(model, tree, node, branches[shown[0]]) if shown else answer_text(model, tree, node, names)
+        notes = _notes(model, tree, node, len(shown))
+        tooltip = f"{branches[node].words}: {counts_text(model, tree, node, names)}"
+        if node in summarised:
+            heading = summarised[node].answer
+            spread = summarised[node].spread
+            notes += textwrap.wrap(spread, _SPREAD_LETTERS, max_lines=_MAX_SPREAD_LINES, placeholder="…")
+            tooltip += f"; {summarised[node]}"
         found[node] = Caption(
             heading=_wrapped(heading, _MAX_HEADING_LINES),
-            notes=_notes(model, tree, node, len(shown)),
+            notes=notes,
             edge_label=_wrapped(_edge_label(model, tree, node, branches[node]), 1)[0],
             label_is_beside_edge=not tree.is_multiway[tree.parents[node]],
-            tooltip=f"{branches[node].words}: {counts_text(model, tree, node, names)}",
+            tooltip=tooltip,
         )
     return found
 

@@ -28,7 +28,9 @@ def tree_dot(model: Model, number: int = 0, max_depth: int | None = None) -> str
         f'node [shape=box, style="rounded,filled", fillcolor=white, color="{GREY}", fontname="Helvetica", fontsize=11]',
         f'edge [arrowhead=none, color="{LIGHT_GREY}"]',
     ]
-    for node, _, words in printed_walk(model, tree, lambda node: tree.depths[node] < deepest, _MAX_CATEGORIES):
+    for node, _, words in printed_walk(
+        model, tree, lambda node: tree.depths[node] < deepest, model.list_limit(_MAX_CATEGORIES)
+    ):
         texts = [words, *counts_text(model, tree, node, names).split(": ", 1)]
         fill = ""
         if tree.is_leaf[node] or tree.depths[node] == deepest:

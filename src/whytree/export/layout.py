@@ -1,47 +1,31 @@
 """Which of a tree's nodes a picture shows, and where."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 
 import numpy as np
 
 from whytree.arrays import Array
 from whytree.model.tree import Tree
 
-# These trade how much of a tree is seen against how small its text becomes when the picture is fitted to a page.
-_MAX_LEAVES_SHOWN_WHOLE = 20
-_MAX_BOXES_ACROSS = 12
-_MAX_DEPTH = 12
-_MAX_BRANCHES = 12
+_MAX_BRANCHES = 12  # of one split: with more, the text is too small to read once the picture is fitted to a page
 
 _LEFT = 0  # the columns of a contour
 _RIGHT = 1
 
 
-def depth_that_fits(tree: Tree) -> int:
-    """The depth to draw: all of a small tree, or as many levels as can be read side by side."""
-    nodes_by_depth = np.bincount(tree.depths)
-    if tree.leaf_count <= _MAX_LEAVES_SHOWN_WHOLE:
-        n_levels = len(nodes_by_depth)
-    else:
-        leaves_by_depth = np.bincount(tree.depths, tree.is_leaf)
-        leaves_above = np.cumsum(leaves_by_depth) - leaves_by_depth
-        boxes_across = nodes_by_depth + leaves_above  # if the picture stopped at each depth
-        n_levels = int(np.searchsorted(boxes_across, _MAX_BOXES_ACROSS, side="right"))
-    return min(max(1, n_levels - 1), _MAX_DEPTH)
+def shown_children(tree: Tree, is_open: Array, path: Sequence[int], left_out: Set[int]) -> dict[int, list[int]]:
+    """The children to draw under each drawn node, with parents first. Only a node that is open has any.
 
-
-def shown_children(tree: Tree, depth: int, path: Sequence[int]) -> dict[int, list[int]]:
-    """The children to draw under each drawn node, with parents first.
-
-    The `path` is followed to its end, and of very many branches the largest are shown.
+    The `path` is followed to its end, and of very many branches the largest that are not `left_out` are shown.
     """
     shown: dict[int, list[int]] = {}
     on_path = {0, *path} if path else set()
     stack = [0]
     while stack:
         node = stack.pop()
-        children = tree.children(node) if tree.depths[node] < depth or node in on_path else ()
-        by_priority = sorted(children, key=lambda child: (child not in on_path, -tree.sizes[child]))
+        children = tree.children(node) if is_open[node] or node in on_path else ()
+        wanted = [child for child in children if child in on_path or child not in left_out]
+        by_priority = sorted(wanted, key=lambda child: (child not in on_path, -tree.sizes[child]))
         shown[node] = sorted(by_priority[:_MAX_BRANCHES])
         stack += reversed(shown[node])
     return shown

@@ -7,13 +7,16 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 import numpy as np
 
+from whytree.arrays import Array
 from whytree.errors import WhytreeError, counted, printable
 from whytree.export.captions import Caption, captions, shortened
 from whytree.export.colours import BLUE, GREY, LIGHT_GREY, tree_colours
-from whytree.export.layout import depth_that_fits, positions, shown_children
+from whytree.export.layout import positions, shown_children
 from whytree.export.text import centre_word, footnotes, label_at, rounded
+from whytree.export.tree_summary import branch_words, summary_sentence
 from whytree.model.model import Model
 from whytree.model.tree import Tree
+from whytree.model.tree_summary import TreeSummary, summary_if_large
 
 # All lengths are in pixels.
 _MARGIN = 16
@@ -53,6 +56,10 @@ _WHITE = "#FFFFFF"
 _INK = "#1B2530"
 _FAINT_INK = "#56616D"
 _EMPTY_BAR = "#E4E8EC"
+_DASHES = "4 3"  # of the frame of a box that stands for several leaves
+_SUMMARY_NOTE = (
+    "The model uses every leaf. A dashed box stands for several; max_depth (--max-depth) draws whole levels."
+)
 _NOT_XML = re.compile("[\ufffe\uffff]")
 
 
@@ -73,40 +80,61 @@ class _Box(NamedTuple):
     height: int
     has_children: bool  # in the picture
     is_highlighted: bool
+    is_summarised: bool  # whether it is a summary's end that stands for several leaves
 
 
 def tree_svg(model: Model, number: int = 0, max_depth: int | None = None, leaf: int | None = None) -> Svg:
-    """A picture of one of a model's trees, with the path to `leaf` highlighted."""
+    """A picture of one of a model's trees, with the path to `leaf` highlighted.
+
+    With no `max_depth`, a large tree is drawn as its summary.
+    """
     if max_depth is not None and (not isinstance(max_depth, int | np.integer) or max_depth < 0):
         raise WhytreeError(f"max_depth={max_depth!r} is not supported; use a whole number from 0, or None")
     tree = model.tree(number)
+    if max_depth is not None:
+        return _picture(model, number, tree.depths < max_depth, leaf, None)
+    summary = summary_if_large(model, number)
+    return _picture(model, number, ~tree.is_leaf, leaf, None) if summary is None else summary_svg(summary, leaf)
+
+
+def summary_svg(summary: TreeSummary, leaf: int | None = None) -> Svg:
+    """A picture of a summary. The path to `leaf` is highlighted, and drawn on past the summary's end."""
+    return _picture(summary.model, summary.number, summary.splits, leaf, None if summary.is_whole else summary)
+
+
+def _picture(model: Model, number: int, is_open: Array, leaf: int | None, summary: TreeSummary | None) -> Svg:
+    """A picture of what is below a tree's open nodes, marked as a `summary` if it is one."""
+    tree = model.tree(number)
     path = [] if leaf is None else [0, *tree.path_to(leaf)]
-    children = shown_children(tree, depth_that_fits(tree) if max_depth is None else max_depth, path)
-    node_captions = captions(model, tree, children)
+    children = shown_children(tree, is_open, path, set() if summary is None else set(summary.pooled.tolist()))
+    ends = [node for node in children if not children[node] and not tree.is_leaf[node]]
+    summarised = {} if summary is None else {node: branch_words(summary, node) for node in ends}
+    node_captions = captions(model, tree, children, summarised)
     across = positions(children)
     span = max(across.values()) * _BOX_PITCH  # between the middles of the outermost boxes
     width = max(span + _BOX_WIDTH + 2 * _MARGIN, _MIN_WIDTH)
 
     root = _blank_picture(f"A decision tree with {counted(tree.leaf_count, 'leaf', 'leaves')}")
-    legend_height = _draw_legend(root, _legend_entries(model, number), width)
+    heading_height = 0.0 if summary is None else _draw_summary_heading(root, summary, width, bool(path))
+    legend_height = _draw_legend(root, _legend_entries(model, number), width, heading_height)
     heights = {node: _box_height(caption) for node, caption in node_captions.items()}
     tops = _level_tops(tree, heights, legend_height)
     boxes = {}
     for node, caption in node_captions.items():
         x = (width - span) / 2 + across[node] * _BOX_PITCH
-        boxes[node] = _Box(node, caption, x, tops[tree.depths[node]], heights[node], bool(children[node]), node in path)
+        y = tops[tree.depths[node]]
+        boxes[node] = _Box(node, caption, x, y, heights[node], bool(children[node]), node in path, node in summarised)
 
     for node in children:
         for child in sorted(children[node], key=lambda child: child in path):  # the highlighted edge goes on top
             _draw_edge(root, boxes[node], boxes[child], float(tree.sizes[child] / tree.sizes[0]))
     for box in boxes.values():
-        _draw_box(root, tree, box, label_at(model, tree, box.node))
+        label = summarised[box.node].label if box.is_summarised else label_at(model, tree, box.node)
+        _draw_box(root, tree, box, label)
 
     height = tops[-1] - _LEVEL_GAP + _MARGIN
     for footnote in footnotes(model, [tree.features[node] for node in children if children[node]]):
-        for line in textwrap.wrap(footnote, int((width - 2 * _MARGIN) / _SMALL_LETTER_WIDTH)):
-            _add(root, "text", line, x=_MARGIN, y=height + _TEXT_GAP, fill=_FAINT_INK, font_size=_SMALL_FONT)
-            height += _LINE_HEIGHT
+        height += _draw_note(root, footnote, width, height + _TEXT_GAP)
     root.attrib |= {"width": f"{width:g}", "height": f"{height:g}", "viewBox": f"0 0 {width:g} {height:g}"}
     return Svg(_NOT_XML.sub("\ufffd", tostring(root, encoding="unicode")))
 
@@ -158,10 +186,30 @@ def _legend_entries(model: Model, number: int) -> list[tuple[str | None, str]]:
     return entries
 
 
-def _draw_legend(root: Element, entries: list[tuple[str | None, str]], width: float) -> float:
-    """Draw the entries across the top, in as many lines as they need, and return the height that they take."""
+def _draw_note(root: Element, note: str, width: float, baseline: float) -> float:
+    """Draw a note in small letters across the picture, and return the height that it takes."""
+    lines = textwrap.wrap(note, int((width - 2 * _MARGIN) / _SMALL_LETTER_WIDTH))
+    for index, line in enumerate(lines):
+        _add(root, "text", line, x=_MARGIN, y=baseline + _LINE_HEIGHT * index, fill=_FAINT_INK, font_size=_SMALL_FONT)
+    return _LINE_HEIGHT * len(lines)
+
+
+def _draw_summary_heading(root: Element, summary: TreeSummary, width: float, has_path: bool) -> float:
+    """Say at the top that the picture is a summary, and return the height that this takes."""
+    top = _MARGIN + _LEGEND_BASELINE
+    y = float(top)
+    for line in textwrap.wrap(summary_sentence(summary), int((width - 2 * _MARGIN) / _LETTER_WIDTH)):
+        _add(root, "text", line, x=_MARGIN, y=y, fill=_INK, font_weight=_BOLD)
+        y += _LINE_HEIGHT
+    note = f"The row's path is drawn to its end. {_SUMMARY_NOTE}" if has_path else _SUMMARY_NOTE
+    y += _draw_note(root, note, width, y)
+    return y - top + _TEXT_GAP
+
+
+def _draw_legend(root: Element, entries: list[tuple[str | None, str]], width: float, top: float) -> float:
+    """Draw the entries across the picture from `top`, in as many lines as they need, and return where they end."""
     x = float(_MARGIN)
-    y = float(_MARGIN + _LEGEND_BASELINE)
+    y = top + _MARGIN + _LEGEND_BASELINE
     for colour, text in entries:
         text = shortened(printable(text), _LEGEND_LETTERS)
         indent = _SWATCH_PITCH if colour else 0
@@ -207,7 +255,10 @@ def _draw_box(root: Element, tree: Tree, box: _Box, label: int) -> None:
     _add(group, "title", box.caption.tooltip)
     frame = {"x": -_BOX_WIDTH / 2, "width": _BOX_WIDTH, "height": box.height, "rx": 6}
     border = _INK if box.is_highlighted else LIGHT_GREY
-    _add(group, "rect", None, fill=_WHITE, stroke=border, stroke_width=2.5 if box.is_highlighted else 1, **frame)
+    thickness = 2.5 if box.is_highlighted else 1
+    outline = _add(group, "rect", None, fill=_WHITE, stroke=border, stroke_width=thickness, **frame)
+    if box.is_summarised:
+        outline.attrib |= {"stroke": _FAINT_INK, "stroke-dasharray": _DASHES}
     colours = tree_colours(tree)
     if not box.has_children:
         _add(group, "rect", None, fill=colours[label], fill_opacity="0.13", **frame)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,13 +11,18 @@ from whytree.arrays import Array
 from whytree.errors import counted, printable
 from whytree.export.constraints import is_constrained
 from whytree.export.decisions import decision_notes
-from whytree.model.conditions import Condition, Region, along, in_words
+from whytree.model.conditions import WHOLE_LISTS, Condition, ListLimit, Region, along, in_words
 from whytree.model.joint import model_for_target
 from whytree.model.model import Model
 from whytree.model.objective import OBJECTIVES
 from whytree.model.tree import Tree, pack_trees
 from whytree.table.target import Outcome
 from whytree.table.zones import UTC
+
+# In an outline or a rule, a list of categories is worth reading whole while it takes a line or two. Of a longer one,
+# a few names show what it is about.
+_MOST_CATEGORIES_WHOLE = 16
+_CATEGORIES_NAMED = 5
 
 _MAX_CLASSES_NAMED = 6  # in one line's counts, so that it fits a terminal
 _MAX_CLASSES_WITH_ZEROS = 3  # with more, the classes that a node lacks are left out
@@ -26,12 +32,26 @@ _SPREAD_DIGITS = 3
 _EXACT_DIGITS = 15  # the decimal digits that survive in a float64
 
 
+class Folding(NamedTuple):
+    """What an outline leaves out, and what it says instead."""
+
+    is_open: Array  # by node, whether its children are shown
+    hidden_text: Callable[[int], str]  # for what is below a node that is not open
+    pooled: frozenset[int] = frozenset()  # branches of the root that share one last line
+    pooled_text: str = ""
+
+
 def printable_classes(model: Model) -> list[str]:
     return [printable(name) for name in model.outcome.class_names]
 
 
+def reading_limit(model: Model) -> ListLimit:
+    """How long lists are cut short in an outline or a rule that is printed for people."""
+    return model.list_limit(_CATEGORIES_NAMED, _MOST_CATEGORIES_WHOLE)
+
+
 def printed_walk(
-    model: Model, tree: Tree, opens: Callable[[int], bool], most_categories: int | None
+    model: Model, tree: Tree, opens: Callable[[int], bool], limit: ListLimit
 ) -> Iterator[tuple[int, Condition | None, str]]:
     """Each node, the condition that leads to it, and the words for that."""
     paths: list[dict[int, Region]] = [{}]  # at each depth down to the latest node, what is known of each feature
@@ -44,24 +64,32 @@ def printed_walk(
         path, brief = along(paths[depth - 1], condition, feature)
         paths[depth:] = [path]
         had_blanks = bool(model.had_blanks[condition.feature])
-        yield node, condition, in_words(brief, feature, had_blanks, most_categories, path[condition.feature])
+        yield node, condition, in_words(brief, feature, had_blanks, limit, path[condition.feature])
 
 
-def tree_text(model: Model, number: int = 0, max_depth: int | None = None, most_categories: int | None = None) -> str:
+def tree_text(model: Model, number: int = 0, max_depth: int | None = None, limit: ListLimit = WHOLE_LISTS) -> str:
     """One of a model's trees as an indented outline, followed by notes on how to read it."""
+    tree = model.tree(number)
+    is_open = tree.depths < (len(tree) if max_depth is None else max_depth)
+    return outline_text(model, number, Folding(is_open, lambda node: "…"), limit)
+
+
+def outline_text(model: Model, number: int, folding: Folding, limit: ListLimit) -> str:
+    """A tree's outline, without what the folding leaves out."""
     tree = model.tree(number)
     names = printable_classes(model)
     parts = _by_target(model, tree)
-    deepest = len(tree) if max_depth is None else max_depth
     lines = []
     if model.settings.forest:
         lines.append(f"Tree {number} of the forest, with counts of the rows that it drew:")
     indents = [""]  # for the children of the latest node at each depth
     shown_features = set()
-    for node, condition, words in printed_walk(model, tree, lambda node: tree.depths[node] < deepest, most_categories):
+    for node, condition, words in printed_walk(model, tree, folding.is_open.__getitem__, limit):
+        if node in folding.pooled:
+            continue
         depth = tree.depths[node]
         if condition is not None:
-            is_last = node == tree.children(tree.parents[node])[-1]
+            is_last = node == tree.children(tree.parents[node])[-1] and not folding.pooled
             indents[depth:] = [indents[depth - 1] + ("   " if is_last else "│  ")]
             words = f"{indents[depth - 1]}{'└─' if is_last else '├─'} {words}"
             shown_features.add(condition.feature)
@@ -69,10 +97,12 @@ def tree_text(model: Model, number: int = 0, max_depth: int | None = None, most_
             words += f" → {_joint_answer_text(parts, node)}"
         elif tree.is_leaf[node]:
             words += f" → {answer_text(model, tree, node, names)}"
-        elif depth == max_depth:
-            words += " …"
+        elif not folding.is_open[node]:
+            words += f" {folding.hidden_text(node)}"
         counts = counted(int(tree.sizes[node]), "row") if parts else counts_text(model, tree, node, names)
         lines.append(f"{words}  [{counts}]")
+    if folding.pooled:
+        lines.append(f"└─ {folding.pooled_text}")
     if differences := _why_answers_differ(model):
         lines.append(differences)
     if not _all_had_blanks(model, list(shown_features)):

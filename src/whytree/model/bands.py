@@ -79,6 +79,16 @@ def limits_of(bands: Array) -> tuple[Array, Array]:
         return np.where(bands["exact"], highs - room, -np.inf), highs + room
 
 
+def commonest_categories(bands: Array, schema: Schema) -> dict[int, tuple[int, ...]]:
+    """By column of categories, the codes of those that have bands of their own, from the commonest."""
+    of_categories = bands[bands["exact"] & (schema.category_counts[bands["column"]] > 0)]
+    commonest: dict[int, tuple[int, ...]] = {}
+    for band in of_categories[np.argsort(-of_categories["inside"], kind="stable")]:
+        column = int(band["column"])
+        commonest[column] = (*commonest.get(column, ()), int(band["high"]))
+    return commonest
+
+
 def category_counts(schema: Schema) -> Array:
     """By column, how many values it has that are in no order: its categories, or true and false."""
     return np.asarray(schema.category_counts + 2 * schema.is_kind(Kind.BOOLEAN))

@@ -123,6 +123,21 @@ class Region(NamedTuple):
 ANYWHERE = Region()
 
 
+class ListLimit(NamedTuple):
+    """How a long list of categories or words is cut short for people."""
+
+    most: int | None  # that are named; the rest are counted
+    commonest: Mapping[int, tuple[int, ...]] = {}  # by column, the categories to name before any others
+    whole_up_to: int = 0  # a list of no more than this is left whole
+
+    def most_of(self, length: int) -> int | None:
+        """How many of a list of this length to name, or None for all. "1 more" would be no shorter than the name."""
+        return None if self.most is None or length <= max(self.most + 1, self.whole_up_to) else self.most
+
+
+WHOLE_LISTS = ListLimit(None)
+
+
 def along(path: Mapping[int, Region], condition: Condition, column: Column) -> tuple[dict[int, Region], Condition]:
     """The path one step on, and the condition without the blanks and categories that could not have come this far."""
     region = path.get(condition.feature, Region()).meeting(condition)
@@ -141,11 +156,11 @@ def number_text(value: float) -> str:
 
 
 def in_words(
-    condition: Condition, feature: Feature, mention_blanks: bool, most: int | None = None, within: Region | None = None
+    condition: Condition, feature: Feature, mention_blanks: bool, limit: ListLimit, within: Region | None = None
 ) -> str:
     """A condition as text, such as `age <= 30 or blank`.
 
-    `most` cuts a list of categories short. A range of a date's part is narrowed to the region that it is `within`.
+    A range of a date's part is narrowed to the region that it is `within`.
     """
     name = printable(feature.name)
     if isinstance(condition, Blank):
@@ -156,7 +171,7 @@ def in_words(
         return f"{name} {contents}"
     blank = condition.blank and mention_blanks
     if isinstance(condition, Categories):
-        return f"{name} is {_categories_in_words(condition, feature, blank, most)}"
+        return f"{name} is {_categories_in_words(condition, feature, blank, limit)}"
     if feature.kind == Kind.BOOLEAN:
         words = f"is {spelled(condition.above)}"
     elif feature.part is not None:
@@ -167,7 +182,7 @@ def in_words(
     return f"{name} {words} or blank" if blank else f"{name} {words}"
 
 
-def region_words(region: Region, feature: Feature, most: int | None = None) -> str:
+def region_words(region: Region, feature: Feature, limit: ListLimit = WHOLE_LISTS) -> str:
     """A region's values in plain English, such as `over 40 and at most 50`. Blanks are for the caller to mention."""
     if region == Region(blank=False):
         return "not blank"
@@ -179,7 +194,7 @@ def region_words(region: Region, feature: Feature, most: int | None = None) -> s
         else:
             condition = Categories(0, tuple(sorted(region.codes)), region.negated, blank=False)
         is_empty = len(condition.codes) == (len(feature.categories) if condition.negated else 0)
-        return "blank" if is_empty else _categories_in_words(condition, feature, False, most)
+        return "blank" if is_empty else _categories_in_words(condition, feature, False, limit)
     if not region.present or region.low >= region.high:
         return "blank"
     if feature.kind == Kind.BOOLEAN:
@@ -243,13 +258,16 @@ def _clock_text(moment: float, column: Column) -> str:
     return time.isoformat(" ", "auto" if time.second or time.microsecond else "minutes")
 
 
-def _categories_in_words(condition: Categories, column: Column, blank: bool, most: int | None) -> str:
+def _categories_in_words(condition: Categories, column: Feature, blank: bool, limit: ListLimit) -> str:
     """What follows "is" in a condition on categories, such as `red, green or blank`."""
     n_unlisted = len(column.categories) - len(condition.codes)
     if condition.shared_code is not None and condition.negated and n_unlisted > 1:
         words = f"{value_text(condition.shared_code, column)}, or any other"
         return f"{words} or blank" if blank else words
     codes, negated = _shorter_form(condition, column)
+    most = limit.most_of(len(codes))
+    if most is not None and column.kind != Kind.ORDERED:
+        codes = _commonest_first(codes, limit.commonest.get(column.source, ()))
     names = [value_text(code, column) for code in codes if code not in column.withheld]
     if n_withheld := len(codes) - len(names):
         names.insert(0, RARE_VALUE if n_withheld == 1 else f"one of {n_withheld:,} rare values")
@@ -261,6 +279,11 @@ def _categories_in_words(condition: Categories, column: Column, blank: bool, mos
     if most is not None and len(names) > most:  # blanks are mentioned even when the list is cut short
         return f"{listed(names, 'or', most)}, or blank"
     return listed([*names, "blank"], "or", most)
+
+
+def _commonest_first(codes: list[int], commonest: tuple[int, ...]) -> list[int]:
+    ranks = {code: rank for rank, code in enumerate(commonest)}
+    return sorted(codes, key=lambda code: ranks.get(code, len(ranks)))
 
 
 def _shorter_form(condition: Categories, column: Column) -> tuple[list[int], bool]:

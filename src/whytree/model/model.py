@@ -14,8 +14,9 @@ from whytree.features.feature import Features
 from whytree.features.fields import Fields
 from whytree.features.one_hot import OneHotGroup
 from whytree.kernels.layout import PackedTrees
-from whytree.model.bands import NO_BANDS
+from whytree.model.bands import NO_BANDS, commonest_categories
 from whytree.model.calibration import Calibration, Calibrations, jointly_calibrated
+from whytree.model.conditions import ListLimit
 from whytree.model.decision import LIKELIEST, DecisionRule
 from whytree.model.deferred import Deferred, settled
 from whytree.model.intervals import NO_INTERVALS, Intervals, SpreadWalker
@@ -198,6 +199,15 @@ class Model:
         had_blanks = self.training.ranges["blanks"][self.features.sources] > 0
         had_blanks[self.features.n_dense :] = False
         return had_blanks
+
+    def list_limit(self, most: int | None, whole_up_to: int = 0) -> ListLimit:
+        """The limit under which a condition names only so many categories, the commonest that are known first."""
+        commonest = {} if most is None or self.schema.all_numbers else self._commonest_categories
+        return ListLimit(most, commonest, whole_up_to)
+
+    @cached_property
+    def _commonest_categories(self) -> dict[int, tuple[int, ...]]:
+        return commonest_categories(self.training.bands.get(), self.schema)
 
     def thresholds_on(self, feature: int) -> Array:
         """Every threshold at which it splits a feature, in ascending order."""

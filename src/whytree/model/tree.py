@@ -224,6 +224,14 @@ class Tree:
         """By node, what a leaf predicts; for other nodes, their centres."""
         return np.where(self.is_leaf[:, None], self._at_leaves(self.leaf_stats["value"]), self.centres)
 
+    @cached_property
+    def mean_values(self) -> Array:
+        """By node, the weighted mean of what the leaves at or below it predict."""
+        weights = self.total_weights
+        leaf_shares = weights / weights[0] * self.is_leaf
+        means = self.summed_up(self.values * leaf_shares[:, None]) * (weights[0] / weights)[:, None]
+        return np.where(self.is_leaf[:, None], self.values, means)
+
     def impurities(self, criterion: str, relative: bool = False) -> Array:
         """By node, its impurity. A `relative` variance is a share of the root's, which is in range for any target."""
         if not self.is_regression:

@@ -79,7 +79,7 @@ def _explorer(model: Model, tree: Tree, table: Table, opened: Array) -> dict[str
     offered = {feature: _offered_categories(model.features[feature]) for feature in used}
     ranges = leaf_ranges(model)
     nodes: dict[int, _Node] = {}
-    for node, condition, words in printed_walk(model, tree, opened.__getitem__, MAX_CATEGORIES):
+    for node, condition, words in printed_walk(model, tree, opened.__getitem__, model.list_limit(MAX_CATEGORIES)):
         test = None
         if condition is not None:
             parent = int(tree.parents[node])

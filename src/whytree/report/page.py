@@ -24,6 +24,7 @@ from whytree.learn.held_out import HeldOutEvaluator, evaluator_for
 from whytree.learn.mimic import MIMIC_LEAVES, mimic_of
 from whytree.model.conditions import clock_time, value_text
 from whytree.model.model import Model
+from whytree.model.tree_summary import is_large
 from whytree.report.charts import Bar
 from whytree.report.explorer import ever_smaller_explorers
 from whytree.report.partial_dependence import dependence_plots
@@ -129,6 +130,7 @@ def _tree_facts(tree_model: Model) -> dict[str, Any]:
     return {
         "tree_model": tree_model,
         "picture": Markup(tree_svg(tree_model)),
+        "is_summarised": is_large(tree_model.trees[0]),
         "rules": [(rule, _cut_short(rule.brief_conditions)) for rule in rules[:_MAX_RULES]],
         "rule_count": len(rules),
         "script": Markup(script),

@@ -12,7 +12,7 @@ from whytree.learn.bagging import grow_batches
 from whytree.learn.fitting import training_context
 from whytree.learn.folds import leaves_of
 from whytree.learn.growing import TrainingContext, seeds_for, task_for
-from whytree.model.conditions import Blank, Categories, Condition, Region, Threshold, along, in_words
+from whytree.model.conditions import Blank, Categories, Condition, ListLimit, Region, Threshold, along, in_words
 from whytree.model.settings import Settings
 from whytree.model.tree import Tree, trees_of
 from whytree.table.frames import Frame, training_table
@@ -260,4 +260,4 @@ def _condition_text(condition: Condition, regions: _Regions, context: TrainingCo
     had_blanks = bool(context.coded.surveys["blanks"][condition.feature])
     column = context.coded.features[condition.feature]
     _, simplified = along(regions, condition, column)
-    return in_words(simplified, column, had_blanks, _MAX_CATEGORIES)
+    return in_words(simplified, column, had_blanks, ListLimit(_MAX_CATEGORIES))
