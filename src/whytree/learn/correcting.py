@@ -16,9 +16,8 @@ from whytree.model.mixture import Recipe
 
 _MIN_TREES = 40  # with fewer, the first half's out-of-bag errors are mostly the luck of its few voters
 _TRIAL_LEAF_SIZE = 15  # errors are mostly noise, and a row's own target bears on its neighbours' errors
-_MIN_SLOPE = (
-    0.35  # of the errors on the trial's predictions of them. At less, correcting adds more noise than it saves.
-)
+# The slope of the errors on the trial's predictions of them. With less, correcting adds more noise than it saves.
+_MIN_SLOPE = 0.25
 _STEP = 1.7  # the share of its error by which a target is moved. At 2, half of the trees would make up for all of it.
 
 

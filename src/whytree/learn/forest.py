@@ -9,6 +9,7 @@ import numpy as np
 
 from whytree.arrays import Array
 from whytree.errors import counted
+from whytree.kernels.grow.grower import Task
 from whytree.kernels.layout import PackedTrees
 from whytree.learn import correcting
 from whytree.learn.bagging import ValidationSample, grow_batches, mean_of, training_walker, validation_sample

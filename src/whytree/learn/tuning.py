@@ -26,7 +26,7 @@ _FEATURES_FACTOR = 2
 _WORD_SHARE = 0.85  # where words say more than the other columns, a forest does better if so many nodes try only words
 # Trees that trust categories fit their noise too. That averages out only if the trees differ as much as they can.
 _TRUSTING_FEATURES = 1
-_TRUSTING_LEAF_SIZE = 8
+_TRUSTING_LEAF_SIZE = 3
 
 _PORTIONS = 10  # a forest is shared out among the recipes in so many equal parts
 
@@ -37,8 +37,8 @@ _CAUTION = 3.0
 # calibration recovers some of what bolder trees would gain.
 _TIME_PRICE = 0.04
 _CALIBRATED_TIME_PRICE = 0.05
-# Where classes hardly overlap, the votes of varied trees are timid but in the right order. Calibration sharpens those more
-# than a trial's few votes can show, so a recipe gets this share of the loss off for each e-fold of its variety.
+# Where classes hardly overlap, the votes of varied trees are timid but in the right order. Calibration sharpens those
+# more than a trial's few votes can show, so a recipe gets this share of the loss off for each e-fold of its variety.
 _VARIETY_CREDIT = 0.5
 _LOSS_FLOOR = 0.01  # of the always-guess loss: differences in a loss far below this matter to nobody
 _NODE_OVERHEAD = 2  # the work at a node besides the search, such as partitioning its rows, counted in columns searched

@@ -27,6 +27,7 @@ class GrowerParams(NamedTuple):
     random_cuts: bool
     until_pure: bool  # make a split that does not earn its penalty for many categories, if there is no other
     free_levels: int  # a column with more categories than this is penalised for them
+    trusts_categories: bool  # whether such a column is instead put in a random order at most nodes
     max_features: int  # how many columns a node tries
     max_sparse: int  # and how many words besides. A matrix's sparse columns count towards `max_features`.
     sparse_only: float  # the share of the nodes that try no dense feature, if a sparse one can split them

@@ -22,6 +22,9 @@ from whytree.kernels.layout import BINS
 from whytree.kernels.node_bits import LOW_HALF
 
 _MAX_BINS_PER_ROW = 32  # over all passes. With more, summing a node by bin costs more than by row.
+# The order of means fits a rare category's noise at once, and in the same way in every tree. So trees that pay no
+# penalty use it at only one node in so many. Random orders part the categories slowly, and differently in each tree.
+_ONE_IN_ORDER = 4
 _MAX_SUM = 2.0**SUM_BITS
 _MIN_AXIS_LENGTH = 1e-300  # so that an axis of zeros can be divided by its length
 
@@ -40,8 +43,11 @@ def key_categories(coding: Any, number: int, search: NodeSearch) -> None:
     n_classes = search.node.n_classes
     for i in range(n_classes):
         search.context.categories.class_axis[i] = random_bits(search.seed, i) * TO_UNIT_RANGE if n_classes > 2 else i
-    if coding.digits or span * search.scale.n_passes > _MAX_BINS_PER_ROW * search.n_rows:
-        _key_by_rows(coding, number, search)
+    params = search.context.params
+    is_trusted = params.trusts_categories and coding.levels > params.free_levels
+    at_random = is_trusted and random_bits(~search.seed, slot.column) % _ONE_IN_ORDER != 0
+    if at_random or coding.digits or span * search.scale.n_passes > _MAX_BINS_PER_ROW * search.n_rows:
+        _key_by_rows(coding, number, at_random, search)
     else:
         _key_by_bins(number, search)
 
@@ -190,7 +196,7 @@ def _turn_axis_by_rows(n_categories: int, n_classes: int, context: GrowerContext
 
 
 @called
-def _key_by_rows(coding: Any, number: int, search: NodeSearch) -> None:
+def _key_by_rows(coding: Any, number: int, at_random: bool, search: NodeSearch) -> None:
     """Key a slot in a time that goes by its rows, not its bins. Past BINS categories, neighbours share a key."""
     node = search.node
     n_rows = search.n_rows
@@ -202,7 +208,7 @@ def _key_by_rows(coding: Any, number: int, search: NodeSearch) -> None:
     if not context.params.n_classes:
         for i in strides(0, n_rows):
             store(buffers.projections, i, load(buffers.target_sums, i) >> scale.packed_bits)
-    axis_is_final = node.n_classes <= 2
+    axis_is_final = at_random or node.n_classes <= 2
     while True:
         start = 0
         for place in range(node.n_classes if context.params.n_classes else 0):
@@ -216,6 +222,8 @@ def _key_by_rows(coding: Any, number: int, search: NodeSearch) -> None:
             break
         _turn_axis_by_rows(n_categories, node.n_classes, context, buffers)
         axis_is_final = True
+    for category in range(n_categories if at_random else 0):
+        categories.order[category] = as_bits(random_bits(search.seed, category) * TO_UNIT_RANGE)
     sort_numbers(categories.order, n_categories, categories.best_levels, context.work.sort_scratch)
     levels = buffers.slot_levels[at(number)]
     keys_per_category = min(1.0, BINS / n_categories)

@@ -80,7 +80,7 @@ def binned_split(
         score_cuts(n_slots, n_probes, search)
         if objective is not None:
             rescore_cuts(n_slots, n_probes, search)
-        if has_categories:
+        if has_categories and not context.params.trusts_categories:
             n_to_try += _penalise_categories(n_slots, search)
         cut = best_cut(plain(0), buffers.slots[at(n_slots - 1)].stop, search)
         if cut.gain == -math.inf:

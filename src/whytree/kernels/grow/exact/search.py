@@ -164,7 +164,7 @@ def _score(coding: Any, split: Split, spare_leaves: int, node: NodeStats, contex
         return split.gain, True
     if params.multiway and split.high - 1 > spare_leaves:
         return split.gain, False
-    if coding.levels > params.free_levels and split.gain > -math.inf:
+    if coding.levels > params.free_levels and not params.trusts_categories and split.gain > -math.inf:
         score = split.gain - category_penalty(split.left, split.low, split.high, node, context)
         return score, (score > node.tolerance) | params.until_pure
     return split.gain, True
