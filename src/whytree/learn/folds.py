@@ -7,6 +7,7 @@ import numpy as np
 
 from whytree.arrays import Array
 from whytree.features.coding import Coded
+from whytree.kernels.layout import PackedTrees
 from whytree.learn.growing import TrainingContext
 from whytree.learn.pruning import Prunable, shrunk_values
 from whytree.learn.validation import Pair, is_learnable
@@ -36,6 +37,7 @@ class Fold:
     rows: Array  # those held out
     leaves: Array  # where they land
     losses: Array  # by weighting, strength and node: their summed loss if that node were a leaf
+    class_weights: Array | None = None  # if there are two classes: the weight of each that reaches each node
 
     def losses_at(self, penalties: Array) -> Array:
         """The pruned tree's loss, by weighting, by strength, and by each of the ascending penalties."""
@@ -50,6 +52,19 @@ class Fold:
             for by_strength in self.losses
         ]
         return np.cumsum(changes, axis=2)[:, :, :-1]
+
+    def aucs_at(self, penalties: Array, strength: float) -> Array:
+        """By penalty, the AUC of the pruned and shrunk tree on two classes; NaN if only one of them is held out."""
+        assert self.class_weights is not None
+        tree, starts, _ = self.prunable
+        stops = starts[tree.parents]
+        stops[0] = np.nan  # the root stays a leaf, even at an infinite penalty
+        nodes = np.flatnonzero(~(stops <= penalties.min()))
+        nodes = nodes[np.argsort(shrunk_values(tree, strength)[nodes, 1], kind="stable")]
+        is_leaf = (starts[nodes] <= penalties[:, None]) & ~(stops[nodes] <= penalties[:, None])
+        negatives, positives = is_leaf * self.class_weights[nodes].T[:, None]
+        pairs_in_order = (positives * (negatives.cumsum(axis=1) - negatives / 2)).sum(axis=1)
+        return pairs_in_order / (self.class_weights[0].prod() or np.nan)
 
     def predict(self, penalty: float, strength: float) -> Array:
         """The held-out rows' predictions from the tree pruned and shrunk so, without building that tree."""
@@ -69,12 +84,18 @@ def strengths_for(tree: Tree) -> tuple[float, ...]:
 
 def leaves_of(tree: Tree, coded: Coded, rows: Array) -> Array:
     """The leaf that each of these training rows reaches."""
+    return reached_leaves(pack_trees([tree]), coded, rows, np.int64)[:, 0]
+
+
+def reached_leaves(packed: PackedTrees, coded: Coded, rows: Array, dtype: type) -> Array:
+    """By training row and tree, the leaf that it reaches."""
     table = coded.table
-    walker = Walker([pack_trees([tree])], tree.width, coded.features)
-    leaves = []
-    for span in spans(len(rows), _BLOCK_CELLS // table.row_size):
-        leaves.append(walker.leaves(table.excerpt(rows[span.start : span.stop]), 1)[:, 0])
-    return np.concatenate(leaves)
+    walker = Walker([packed], 1, coded.features)
+    leaves: Array = np.empty((len(rows), len(walker.trees)), dtype)
+    for span in spans(len(rows), _BLOCK_CELLS // max(table.row_size, len(walker.trees))):
+        block = slice(span.start, span.stop)
+        leaves[block] = walker.leaves(table.excerpt(rows[block]), 1)
+    return leaves
 
 
 def evaluated_fold(prunable: Prunable, pair: Pair, context: TrainingContext) -> Fold:
@@ -83,6 +104,7 @@ def evaluated_fold(prunable: Prunable, pair: Pair, context: TrainingContext) -> 
     leaves = leaves_of(prunable.tree, context.coded, held)
     weights = np.ones(context.rows) if context.weights is None else context.weights / context.weights.max()
     by_target = []
+    class_weights = None
     for number, (target, span) in enumerate(zip(context.target.parts(), context.target.outcome.spans, strict=True)):
         tree = prunable.tree.for_target(number, span) if context.target.outcome.parts else prunable.tree
         truth = target.values[held]
@@ -93,8 +115,11 @@ def evaluated_fold(prunable: Prunable, pair: Pair, context: TrainingContext) -> 
         else:
             balancing = _balancing_weights(target, weights, tree.width)
             held_weights = weights[held] * is_learnable(pair, target) if context.later else weights[held]
-            by_target.append(_brier_scores(tree, leaves, truth, held_weights, balancing))
-    return Fold(prunable, held, leaves, reduce(np.add, by_target))
+            at_leaves = np.bincount(leaves * tree.width + truth, held_weights, len(tree) * tree.width)
+            class_weights = tree.summed_up(at_leaves.reshape(len(tree), -1))
+            by_target.append(_brier_scores(tree, class_weights, balancing))
+    has_two_classes = context.target.outcome.width == 2 and not context.target.outcome.parts
+    return Fold(prunable, held, leaves, reduce(np.add, by_target), class_weights if has_two_classes else None)
 
 
 def _losses_on_paths(tree: Tree, leaves: Array, truth: Array, weights: Array, loss: Loss) -> Array:
@@ -126,10 +151,8 @@ def _squared_errors(prunable: Prunable, leaves: Array, truth: Array, weights: Ar
     return np.array([by_strength])
 
 
-def _brier_scores(tree: Tree, leaves: Array, truth: Array, weights: Array, balancing: Array) -> Array:
-    """`Fold.losses` for classes. The weighting BY_CLASS multiplies each class's loss by its `balancing` weight."""
-    at_leaves = np.bincount(leaves * tree.width + truth, weights, len(tree) * tree.width)
-    class_weights = tree.summed_up(at_leaves.reshape(len(tree), -1))  # by node and class
+def _brier_scores(tree: Tree, class_weights: Array, balancing: Array) -> Array:
+    """`Fold.losses` from the held-out weight by node and class. BY_CLASS multiplies a class's by its `balancing`."""
     by_strength = []
     for strength in strengths_for(tree):
         shares = shrunk_values(tree, strength)

@@ -54,9 +54,11 @@ def mimic_of_chances(forest: Model, table: Table, label: int, threads: int) -> M
     """
     table, values, _ = _forests_values(forest, table, threads, None)
     chances = values[:, label].clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE)
-    twice = table.take(np.tile(np.arange(table.rows), 2))
+    each_twice = np.tile(np.arange(table.rows), 2)
+    twice = table.take(each_twice)
     is_of_class = np.repeat(np.array([0, 1], np.int16), table.rows)
-    target = Target(Outcome(None, np.array([False, True])), is_of_class, np.concatenate([1 - chances, chances]))
+    weights = np.concatenate([1 - chances, chances])
+    target = Target(Outcome(None, np.array([False, True])), is_of_class, weights, groups=each_twice)
     smallest = max(1, round(SMALLEST_SEGMENT * twice.rows))
     settings = Settings(max_leaf_nodes=MIMIC_LEAVES, min_samples_leaf=smallest, time=None)
     if (directions := directions_of(forest.settings, forest.schema, forest.outcome)) is not None:

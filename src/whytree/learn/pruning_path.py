@@ -19,6 +19,13 @@ _SLACK_OF_GUESS = 0.003
 _MAX_OF_GAIN = 0.15
 # Nor may it give up on a class. That would add 1 or more to the sum of the classes' mean Brier scores.
 _CLASS_SLACK = 0.3
+# Nor, with two classes, may its AUC be further than this below that of a larger tree which can still be read.
+_AUC_SLACK = 0.008
+_AUC_ERRORS = 1.5  # the standard errors by which that tree must lead
+_MAX_LEAVES_FOR_RANKING = 200
+# A tree whose size the user has limited is cut further, unless that loses so many standard errors and rows' worth.
+_NOISE_ERRORS = 0.7
+_NOISE_ROWS = 2.0
 _ROUNDING = 1e-12  # of the always-guess loss: a smaller loss is only rounding error
 _LARGEST_ALPHA = 1e308  # with huge targets a penalty overflows, and a saved setting must be finite
 _OTHER_SIZES = (0.25, 0.5, 2, 4)  # multiples of the chosen number of leaves, whose scores are shown beside its score
@@ -33,16 +40,29 @@ class PruningPath:
     fold_penalties: Array  # by step, the one at which the folds' trees stand in for it
     strengths: Array  # by step, the shrinkage with the least loss
     losses: Array  # by fold, weighting, strength and step
+    aucs: Array  # by fold and step, for two classes; NaN where it was not measured
 
     def chosen_step(self) -> int:
         """The step of the smallest tree whose loss is close to the best."""
-        return _smallest_good_enough(self.losses)
+        return _smallest_good_enough(self.losses, self.aucs)
+
+    def step_without_noise(self, n_judged: int) -> int:
+        """The step of the smallest tree that no larger one is shown to beat on the folds' rows, which are so many."""
+        strengths = _best_strengths(self.losses)
+        by_fold = self.losses[:, BY_ROW, strengths, np.arange(len(strengths))]
+        excesses = by_fold - by_fold[:, [by_fold.sum(axis=0).argmin()]]
+        errors = excesses.std(axis=0) * np.sqrt(len(excesses))
+        row_loss = by_fold.sum(axis=0).min() / n_judged
+        is_as_good = excesses.sum(axis=0) <= np.maximum(_NOISE_ERRORS * errors, _NOISE_ROWS * row_loss)
+        step = int(np.flatnonzero(is_as_good)[-1])
+        return step if is_as_good[-1] else _large_enough_to_rank(step, self.aucs)
 
     def steps_chosen_by_other_folds(self) -> list[int]:
         """By fold, the step that would be chosen without it, so that its rows can give an honest score."""
         if len(self.losses) == 1:
             return [self.chosen_step()]
-        return [_smallest_good_enough(np.delete(self.losses, fold, axis=0)) for fold in range(len(self.losses))]
+        others = ~np.eye(len(self.losses), dtype=bool)
+        return [_smallest_good_enough(self.losses[folds], self.aucs[folds]) for folds in others]
 
     def tree_at(self, step: int) -> Tree:
         return self.full.pruned_and_shrunk(self.penalties[step], float(self.strengths[step]))
@@ -87,7 +107,14 @@ def cross_validated_path(full: Prunable, folds: Sequence[Fold], least_alpha: flo
     fold_penalties = np.append(np.sqrt(penalties[:-1]) * np.sqrt(penalties[1:]), np.inf)
     losses = np.array([fold.losses_at(fold_penalties) for fold in folds])
     strengths = np.array(strengths_for(full.tree))[_best_strengths(losses)]
-    return PruningPath(full, penalties, fold_penalties, strengths, losses)
+    path = PruningPath(
+        full, penalties, fold_penalties, strengths, losses, np.full((len(folds), len(penalties)), np.nan)
+    )
+    if folds[0].class_weights is not None:
+        steps = np.flatnonzero(path.leaf_counts() <= _MAX_LEAVES_FOR_RANKING)
+        strength = float(strengths[steps[0]])
+        path.aucs[:, steps] = [fold.aucs_at(fold_penalties[steps], strength) for fold in folds]
+    return path
 
 
 def _best_strengths(losses: Array) -> Array:
@@ -95,7 +122,7 @@ def _best_strengths(losses: Array) -> Array:
     return losses[:, BY_ROW].sum(axis=0).argmin(axis=0)
 
 
-def _smallest_good_enough(losses: Array) -> int:
+def _smallest_good_enough(losses: Array, aucs: Array) -> int:
     """The last step whose loss is close to the best, from losses by fold, weighting, strength and step."""
     strengths = _best_strengths(losses)
     totals = losses.sum(axis=0)[:, strengths, np.arange(len(strengths))]  # by weighting and step
@@ -112,7 +139,23 @@ def _smallest_good_enough(losses: Array) -> int:
     if len(totals) > BY_CLASS:
         by_class = totals[BY_CLASS]
         is_good &= by_class <= by_class[best] * (1 + _SLACK_OF_BEST) + _CLASS_SLACK
-    return int(np.flatnonzero(is_good)[-1])
+    return _large_enough_to_rank(int(np.flatnonzero(is_good)[-1]), aucs)
+
+
+def _large_enough_to_rank(step: int, aucs: Array) -> int:
+    """The step, or an earlier one if larger trees clearly rank the rows better.
+
+    A split between two low chances saves little of the Brier score, but tells safe rows from very safe ones.
+    """
+    aucs = aucs[~np.isnan(aucs[:, step]), : step + 1]
+    if not len(aucs):
+        return step
+    means = np.nan_to_num(aucs.mean(axis=0))
+    best = int(means.argmax())
+    gains = aucs[:, best] - aucs[:, step]
+    if gains.mean() <= _AUC_ERRORS * gains.std() / np.sqrt(len(gains)):
+        return step
+    return int(np.flatnonzero(means >= means[best] - _AUC_SLACK)[-1])
 
 
 def _slack(best_loss: float, guess_loss: float) -> float:

@@ -16,18 +16,13 @@ from whytree.learn.growing import TEXTBOOK_ROWS, Grown, TrainingContext, seeds_f
 from whytree.learn.monotonic import constrained_tree, constraints_in
 from whytree.learn.pruning import Prunable, prunable_of, pruned_at
 from whytree.learn.pruning_path import PruningPath, cross_validated_path
+from whytree.learn.small_tree import is_beyond_doubt, is_small_tree, overgrowing, restraint_for, small_tree
 from whytree.learn.staging import grow_in_stages
 from whytree.learn.validation import HeldOut, Judges, Pair, Validation, shuffled_folds
-from whytree.model.best_subtree import best_splits
 from whytree.model.scores import Score, held_out_score
 from whytree.model.settings import Settings
 from whytree.model.tree import pack_trees, trees_of
 from whytree.threads import in_threads
-
-# Under a limit on leaves, a tree is grown so many times larger, and its best part is kept. The search for that part
-# takes time in proportion to the square of the limit, so a larger limit is met by growing the best split first.
-_OVERGROWTH = 8
-_MAX_SEARCHED_LEAVES = 128
 
 
 class LearnedTree(NamedTuple):
@@ -52,14 +47,50 @@ def learn_tree(context: TrainingContext, scored: bool, second: Validation | None
 
     A tree that is validated at all is also judged by the `second` validation, which has no say in its pruning.
     """
+    if is_small_tree(context.settings):
+        return _small_tree(context, scored, second)
     prunes = is_pruned(context.settings, context.rows)
     validation = None
     if prunes or scored:
-        validation = context.later or shuffled_folds(context.target, context.settings.random_state)
+        validation = _validation_for(context)
     if validation is None:
         return _unpruned_tree(context, [])
     validations = [validation] if second is None else [validation, second]
     return _pruned_tree(context, validations, scored) if prunes else _unpruned_tree(context, validations)
+
+
+def _validation_for(context: TrainingContext) -> Validation | None:
+    return context.later or shuffled_folds(context.target, context.settings.random_state)
+
+
+def _small_tree(context: TrainingContext, scored: bool, second: Validation | None) -> LearnedTree:
+    """Learn the best tree within a limit on depth or leaves. It has folds only if in doubt, or to be scored."""
+    greedy = overgrowing(context)
+    is_textbook = context.rows < TEXTBOOK_ROWS
+    full = prunable_tree(greedy, None, until_pure=is_textbook)
+    is_in_doubt = not is_textbook and not is_beyond_doubt(full, context)
+    first = _validation_for(context) if is_in_doubt or scored else None
+    validations = [] if first is None else [first, second] if second is not None and scored else [first]
+    pairs = [pair for validation in validations for pair in validation.pairs]
+    per_tree = _sharing_threads(greedy, max(1, len(pairs)))
+
+    def grow(pair: Pair) -> Fold:
+        return evaluated_fold(prunable_tree(per_tree, pair.learned, until_pure=is_textbook), pair, per_tree)
+
+    folds = in_threads(grow, pairs, context.threads, "Growing and pruning")
+    restraint = restraint_for(full, folds[: len(first.pairs)] if first and is_in_doubt else [], context)
+    packed = pack_trees([small_tree(full, np.arange(context.rows), restraint, context)])
+    chosen: dict[str, int | float | str] = {} if is_textbook else {"shrinkage": restraint.strength}
+    if not scored:
+        return LearnedTree(packed, chosen, [], {}, None)
+
+    def finish(number: int) -> PackedTrees:
+        return pack_trees(
+            [small_tree(folds[number].prunable, pairs[number].learned, restraint, replace(context, threads=1))]
+        )
+
+    fold_packs = in_threads(finish, range(len(folds)), context.threads, "Scoring")
+    return _judged_tree(packed, fold_packs, validations, context)._replace(chosen=chosen)
 
 
 def _pruned_tree(context: TrainingContext, validations: list[Validation], scored: bool) -> LearnedTree:
@@ -128,9 +159,15 @@ def _unpruned_tree(context: TrainingContext, validations: list[Validation]) -> L
     """Grow a tree as its settings say. Any validations serve only to score it."""
     learned_rows = [None, *(pair.learned for validation in validations for pair in validation.pairs)]
     per_tree = _sharing_threads(context, len(learned_rows))
-    packs = iter(in_threads(partial(_grow_as_set, per_tree), learned_rows, context.threads, "Growing"))
-    packed = next(packs)
+    packed, *fold_packs = in_threads(partial(_grow_as_set, per_tree), learned_rows, context.threads, "Growing")
+    return _judged_tree(packed, fold_packs, validations, context)
 
+
+def _judged_tree(
+    packed: PackedTrees, fold_packs: list[PackedTrees], validations: list[Validation], context: TrainingContext
+) -> LearnedTree:
+    """A tree with the predictions of others like it, one for each of the validations' pairs."""
+    packs = iter(fold_packs)
     width = context.target.outcome.width
     held_out = []
     folds_by_validation = [[(next(packs), pair.judged) for pair in validation.pairs] for validation in validations]
@@ -146,26 +183,13 @@ def _unpruned_tree(context: TrainingContext, validations: list[Validation]) -> L
 
 def _grow_as_set(context: TrainingContext, rows: Array | None) -> PackedTrees:
     """A tree from these rows or else all, within the user's limits and constraints. prune=False is the textbook's."""
-    packed, unit = _grow_within_limits(context, rows)
+    grown, unit = _grow(context, rows, until_pure=True)
+    packed = pruned_at(context.settings.ccp_alpha, grown, context.target.outcome.width, unit)
     if context.directions is None:
         return packed
     tree = trees_of(packed, context.target.outcome.width)[0]
     by_midpoints = context.settings.prune is False
     return pack_trees([constrained_tree(tree, constraints_in(context), unit, by_midpoints)])
-
-
-def _grow_within_limits(context: TrainingContext, rows: Array | None) -> tuple[PackedTrees, float]:
-    """A tree from these rows or else all, whose size only the user's limits decide; and the unit of its target."""
-    settings = context.settings
-    width = context.target.outcome.width
-    most_leaves = settings.max_leaf_nodes or 0
-    can_search = settings.prune == "auto" and not settings.ccp_alpha and not settings.multiway
-    if can_search and 0 < most_leaves <= _MAX_SEARCHED_LEAVES:
-        grown, unit = _grow(context.using(max_leaf_nodes=most_leaves * _OVERGROWTH), rows, until_pure=True)
-        tree = trees_of(grown.packed, width)[0]
-        return pack_trees([tree.pruned(best_splits(tree, grown.gains, most_leaves))]), unit
-    grown, unit = _grow(context, rows, until_pure=True)
-    return pruned_at(settings.ccp_alpha, grown, width, unit), unit
 
 
 def prunable_tree(context: TrainingContext, rows: Array | None, until_pure: bool) -> Prunable:

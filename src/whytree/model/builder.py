@@ -65,7 +65,7 @@ def grafted(parts: Sequence[Tree], grafts: Sequence[Graft]) -> tuple[Tree, Array
 
     Also returns, for each of its nodes, the place that the node had among all the parts' nodes laid end to end.
     """
-    joined = _end_to_end(parts)
+    joined = end_to_end(parts)
     roots = starts_of(np.array([len(part) for part in parts]))
     origins = np.arange(len(joined))
     # From the last, since a subtree that is a single leaf may itself be replaced.
@@ -89,7 +89,7 @@ def grafted(parts: Sequence[Tree], grafts: Sequence[Graft]) -> tuple[Tree, Array
     ), origins
 
 
-def _end_to_end(parts: Sequence[Tree]) -> Tree:
+def end_to_end(parts: Sequence[Tree]) -> Tree:
     """The parts' arrays joined, with every index counted from the start of the whole. No part links to another."""
     packed = pack_trees(parts)
     nodes = packed.nodes
