@@ -78,7 +78,7 @@ def test_clone_and_pickle(kind):
 
 def test_a_grid_search_over_a_pipeline_on_a_raw_table():
     X, y, _ = mixed(600)
-    grid = {"decisiontreeclassifier__max_depth": np.array([1, 5])}
+    grid = {"decisiontreeclassifier__max_depth": np.array([1, 3])}
     search = GridSearchCV(make_pipeline(DecisionTreeClassifier()), grid, cv=3).fit(X.drop("town").to_pandas(), y)
     assert len(set(search.cv_results_["mean_test_score"])) == 2
     assert search.best_estimator_[-1].get_depth() == search.best_params_["decisiontreeclassifier__max_depth"]
@@ -182,9 +182,8 @@ def test_a_balanced_tree_with_row_weights_is_scikit_learns():
     X, y = random.random((200, 3)).round(3), random.random(200) < 0.3
     weights = random.integers(1, 4, 200) * (1 + 2 * y)
     settings = {"class_weight": "balanced", "max_depth": 2, "criterion": "gini"}
-    ours, theirs = (
-        kind(**settings).fit(X, y, weights) for kind in (DecisionTreeClassifier, sklearn.tree.DecisionTreeClassifier)
-    )
+    ours = DecisionTreeClassifier(**settings, prune=False).fit(X, y, weights)
+    theirs = sklearn.tree.DecisionTreeClassifier(**settings).fit(X, y, weights)
     np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X))
 
 

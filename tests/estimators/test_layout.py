@@ -84,7 +84,8 @@ def test_its_nodes_hold_what_their_rows_do(kind):
     X, y = table(300, 0)
     y = (y > 2.5) * 1.0
     weights = 1 + np.arange(300) % 3
-    model = kind(max_depth=4, **{"criterion": "gini"} if kind is DecisionTreeClassifier else {}).fit(X, y, weights)
+    criterion = "gini" if kind is DecisionTreeClassifier else "squared_error"
+    model = kind(max_depth=4, criterion=criterion, prune=False).fit(X, y, weights)
     tree = model.tree_
     paths = tree.decision_path(X.to_numpy(np.float32)).toarray()
     shares = (weights * y) @ paths / (weights @ paths)

@@ -58,8 +58,8 @@ def test_it_equals_a_cold_fit(table, kind, is_saved, tmp_path):
 def test_a_sparse_matrix_gives_what_a_cold_fit_does():
     X = random_array((300, 4000), density=0.004, rng=0, format="csr")
     y = X[:, :1000].sum(axis=1) > 2
-    cold = RandomForestClassifier(20, oob_score=True).fit(X, y)
-    warm = grown_to(RandomForestClassifier(8).fit(X, y), 20, X, y, oob_score=True)
+    cold = RandomForestClassifier(20, oob_score=True, **FIXED).fit(X, y)
+    warm = grown_to(RandomForestClassifier(8, **FIXED).fit(X, y), 20, X, y, oob_score=True)
     assert arrays(warm) == arrays(cold) and warm.oob_score_ == cold.oob_score_
     np.testing.assert_allclose(warm.to_sklearn().predict_proba(X), cold.predict_proba(X))
 
@@ -72,7 +72,7 @@ def test_the_first_choices_stand_until_they_are_overruled():
     assert RandomForestRegressor(40).fit(X, product).model_.chosen != chosen
     assert grown_to(forest, 40, X, product).model_.chosen == chosen
     grown_to(forest, 41, X, y, min_samples_leaf=700)
-    assert forest.min_samples_leaf_ == 700 and forest[40].get_n_leaves() == 1 < forest[39].get_n_leaves()
+    assert forest.mixture_[-1]["min_samples_leaf"] == 700 and forest[40].get_n_leaves() == 1 < forest[39].get_n_leaves()
 
 
 @pytest.mark.filterwarnings("ignore:.*training never saw:whytree.WhytreeWarning")

@@ -164,7 +164,7 @@ def test_a_blank_text_can_be_asked_about():
     assert "text is blank → true" in model.to_text() and model.get_n_leaves() == 2
 
 
-@pytest.mark.parametrize("model", [DecisionTreeRegressor(), RandomForestRegressor(40)])
+@pytest.mark.parametrize("model", [DecisionTreeRegressor(), RandomForestRegressor()])
 def test_many_words_do_not_crowd_out_a_few_good_columns(model):
     random = np.random.default_rng(0)
     X = pl.DataFrame(random.normal(size=(3000, 3))).with_columns(text=pl.Series(prose(3000, 3000, 40)[0]))

@@ -32,13 +32,19 @@ def test_what_the_user_sets_is_respected(name, value):
 
 
 @pytest.mark.parametrize("rows", [600, 10_000])
-def test_the_chosen_settings_give_the_same_forest_again(rows):
+def test_each_tree_is_the_one_that_its_place_in_the_mixture_gives(rows):
     X, y, _ = mixed(rows)
-    tuned = RandomForestClassifier(24).fit(X, y)
-    chosen = {name: getattr(tuned, f"{name}_") for name in ("max_features", "min_samples_leaf", "splitter")}
-    again = RandomForestClassifier(24, oob_score=True, **chosen).fit(X, y)
-    assert arrays(again) == arrays(tuned)
-    assert (again.predict_proba(X) == tuned.predict_proba(X)).all()
+    tuned = RandomForestClassifier(30).fit(X, y)
+    assert len(tuned.mixture_) > 1
+    first = 0
+    for component in tuned.mixture_:
+        stop = first + component["n_estimators"]
+        again = RandomForestClassifier(**component | {"n_estimators": stop}).fit(X, y)
+        for number in range(first, stop):
+            assert arrays(again[number]) == arrays(tuned[number])
+            assert tuned[number].min_samples_leaf == component["min_samples_leaf"]
+        first = stop
+    assert first == len(tuned) == 30
 
 
 def test_calibration_is_monotone_and_brings_probabilities_nearer_the_truth():
@@ -47,10 +53,7 @@ def test_calibration_is_monotone_and_brings_probabilities_nearer_the_truth():
     model = RandomForestClassifier(min_samples_leaf=1).fit(X, y)
     votes = model.uncalibrated_proba(new)
     shares = model.predict_proba(new)
-    uncalibrated = RandomForestClassifier(
-        min_samples_leaf=1, voting="soft", max_features=model.max_features_, splitter=model.splitter_
-    )
-    assert (votes == uncalibrated.fit(X, y).predict_proba(new)).all()
+    np.testing.assert_allclose(votes, np.mean([tree.predict_proba(new) for tree in model], axis=0))
     assert np.mean((shares[:, 1] - truth) ** 2) < 0.95 * np.mean((votes[:, 1] - truth) ** 2)
     assert (np.diff(shares[np.argsort(votes[:, 1]), 1]) >= -1e-12).all()
     np.testing.assert_allclose(shares.sum(axis=1), 1)
@@ -124,16 +127,16 @@ def test_a_weak_signal_of_a_rare_class_does_not_collapse_the_tree():
 
 def leaf_cost(model):
     tree = model.model_.trees[0]
-    return (tree.sizes * tree.impurities("entropy"))[tree.is_leaf].sum()
+    return (tree.sizes * tree.impurities("gini"))[tree.is_leaf].sum()
 
 
 @pytest.mark.parametrize("seed", range(6))
 @pytest.mark.parametrize("leaves", [2, 5, 8])
-def test_a_limit_on_leaves_gives_the_best_part_of_the_full_tree(seed, leaves):
-    X, y, _ = mixed(45, seed)
+def test_a_limit_on_leaves_gives_a_textbook_table_the_best_part_of_a_larger_tree(seed, leaves):
+    X, y, _ = mixed(39, seed)
     X = X.drop("town")
-    tree = full_tree(X, y).model_.trees[0]
-    costs = tree.sizes * tree.impurities("entropy")
+    tree = full_tree(X, y, max_leaf_nodes=4 * leaves).model_.trees[0]
+    costs = tree.sizes * tree.impurities("gini")
 
     def least(node, most):
         """The least cost of any part of this node's subtree that has at most so many leaves, by brute force."""

@@ -100,12 +100,12 @@ def test_pruning_leaves_nothing_of_pure_noise():
     assert DecisionTreeClassifier().fit(random.random((1000, 5)), random.random(1000) < 0.5).get_n_leaves() == 1
 
 
-def test_a_textbook_table_or_a_limit_on_size_turns_pruning_off():
+def test_a_textbook_table_or_a_limit_on_a_nodes_size_turns_pruning_off():
     X, y = noisy_steps(39, seed=3)
     assert arrays(DecisionTreeClassifier().fit(X, y)) == arrays(full_tree(X, y))
     assert DecisionTreeClassifier(prune=True).fit(X, y).get_n_leaves() < full_tree(X, y).get_n_leaves()
     X, y = noisy_steps(1000)
-    assert arrays(DecisionTreeClassifier(max_depth=6).fit(X, y)) == arrays(full_tree(X, y, max_depth=6))
+    assert arrays(DecisionTreeClassifier(min_samples_leaf=6).fit(X, y)) == arrays(full_tree(X, y, min_samples_leaf=6))
 
 
 def test_the_chosen_penalty_gives_the_same_tree_again():

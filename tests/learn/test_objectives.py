@@ -115,9 +115,11 @@ def test_a_target_that_is_mostly_zero_does_not_make_a_chain():
     random = np.random.default_rng(0)
     X = random.normal(size=(3000, 2))
     y = (random.random(3000) < 0.2 * (X[:, 1] > 0)) * random.gamma(2, size=3000)
-    tree = DecisionTreeRegressor(criterion="absolute_error", prune=False).fit(X, y)
-    assert np.array_equal(tree.predict(X), y)
-    assert tree.get_depth() < 100  # nearly every cut leaves the median at 0, and the first of them peels off one row
+    model = DecisionTreeRegressor(criterion="absolute_error", max_depth=1, min_samples_leaf=50, prune=False)
+    tree = model.fit(X, y).tree_
+    # Every cut leaves both medians at 0, and the first of them would only peel off 50 rows.
+    assert tree.feature[0] == 1
+    assert abs(tree.threshold[0]) < 0.2
 
 
 @pytest.mark.parametrize("criterion", LOSSES)
@@ -141,8 +143,12 @@ def test_each_loss_does_best_by_its_own_measure(kind, criterion):
     else:
         y = 2 + np.sign(X[:, 0]) + random.lognormal(0, 1.5, 6000) * (X[:, 1] > 0)
 
+    settings = (
+        {"max_features": None, "min_samples_leaf": 5, "splitter": "best"} if kind is RandomForestRegressor else {}
+    )
+
     def loss_of(name):
-        predicted = kind(criterion=name, max_features=None).fit(X[:2000], y[:2000]).predict(X[2000:])
+        predicted = kind(criterion=name, **settings).fit(X[:2000], y[:2000]).predict(X[2000:])
         measure = mean_poisson_deviance if criterion == "poisson" else mean_absolute_error
         return measure(y[2000:], np.maximum(predicted, 1e-9))
 

@@ -184,7 +184,8 @@ def test_it_works_from_the_keyboard(opened):
 def test_hostile_names_stay_text_and_fit_a_phone(opened, kind):
     X, y = hostile()
     X = X.with_columns(pl.Series("long" * 500, y == y[0]) & (pl.int_range(len(y)) % 2 == 0))
-    page = opened(kind(max_depth=8).fit(X, pl.Series("<i>", y)), X, y, rows=3)
+    model = kind(max_depth=8, prune=False) if kind is DecisionTreeClassifier else kind(max_depth=8)
+    page = opened(model.fit(X, pl.Series("<i>", y)), X, y, rows=3)
     page.set_viewport_size({"width": 340, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") <= 340
     assert all(name in page.inner_text("#importance") for name in HOSTILE)

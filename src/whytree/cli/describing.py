@@ -7,6 +7,7 @@ from whytree.export.decisions import decision_notes
 from whytree.export.summary import headline, score_sentences
 from whytree.export.text import percent, reading_limit, rounded, tree_text
 from whytree.export.tree_summary import summary_text
+from whytree.model.mixture import uncorrected
 from whytree.model.model import Model
 from whytree.model.scores import Judged, Score
 from whytree.model.tree_summary import summary_if_large
@@ -55,9 +56,20 @@ def tree_overview(model: Model, number: int = 0, most_leaves: int | None = None,
 
 def forest_overview(model: Model) -> str:
     """The settings that a forest chose, and the columns that it gains most from."""
-    chosen = ", ".join(f"{name}={value}" for name, value in model.chosen.items())
     votes = "" if model.calibration is None else " Its votes are calibrated."
     table = aligned([[f"  {printable(name)}", percent(share)] for name, share in leading_columns(model)])
     heading = "The columns that its splits gain most from, beyond chance:\n"
     columns = heading + table if table else "No column's splits gain more than they could by chance."
-    return "\n".join([f"Grown with {printable(chosen)}.{votes}", *decision_notes(model), columns])
+    return "\n".join([_how_grown(model) + votes, *decision_notes(model), columns])
+
+
+def _how_grown(model: Model) -> str:
+    """Sentences on the settings of a forest's trees."""
+    chosen = printable(", ".join(f"{name}={value}" for name, value in model.chosen.items()))
+    recipes = uncorrected(model.mixture)
+    text = f"Grown with {chosen}."
+    if len(recipes) > 1:
+        text = f"Grown with a mixture of {len(recipes)} settings; {recipes[0].n_trees:,} trees have {chosen}."
+    if any(component.corrects for component in model.mixture):
+        text += " Half of its trees make up for the errors of the rest."
+    return text

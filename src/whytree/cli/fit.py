@@ -55,7 +55,8 @@ def fit(
     criterion: options.Criterion = None,
     multiway: options.Multiway = None,
     prune: Annotated[
-        bool | None, Option("--prune/--no-prune", help="Cut a tree back.  [default: unless its size is limited]")
+        bool | None,
+        Option("--prune/--no-prune", help="Cut a tree back as far as will do, or grow the textbook's tree."),
     ] = None,
     max_depth: options.MaxDepth = None,
     max_leaf_nodes: Annotated[int | None, Option(min=2, metavar="N", help="At most N leaves.")] = None,
@@ -218,6 +219,7 @@ def _as_data(fitted: "Fit", examples: "Examples", rows: int) -> dict[str, Any]:
         "trees": len(model.trees),
         "leaves": sum(tree.leaf_count for tree in model.trees),
         "chosen": model.chosen,
+        "mixture": [component.to_dict() for component in model.mixture],
         "other_sizes": [{"leaves": leaves, "score": size.value} for leaves, size in fitted.sizes.items()],
         "score": score and score.value,
         "score_source": score and score.source,

@@ -8,7 +8,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import dask
 import numpy as np
@@ -33,6 +33,7 @@ from whytree.learn.weights import learning_weights
 from whytree.model.deferred import settled
 from whytree.model.finishing import finished
 from whytree.model.intervals import SpreadWalker
+from whytree.model.mixture import Mixture
 from whytree.model.model import RANGE, Model
 from whytree.model.scores import Judged, held_out_score
 from whytree.model.settings import Settings
@@ -55,12 +56,16 @@ class _FirstBatch(NamedTuple):
     remembered: Table  # the few rows by whose hashes the model will recognise its training table
 
 
+_Batch: TypeAlias = tuple[tuple[PackedTrees, ...], Mixture]
+
+
 class _Plan(NamedTuple):
     """How a later batch learns."""
 
     schema: Schema
     unasked: Array
     joins_copies: bool
+    mixture: Mixture
 
 
 def sampled_model(
@@ -83,29 +88,34 @@ def sampled_model(
         result, held_out = first_pass(sampler)
     first: _FirstBatch = result.told("in a sample of the table, ")
 
-    packs = (*first.model.packs, *_later_trees(client, workers, table, settings, sampler, first))
+    batches = [
+        (first.model.packs, first.model.mixture),
+        *_later_trees(client, workers, table, settings, sampler, first),
+    ]
+    packs = tuple(packed for of_batch, _ in batches for packed in of_batch)
+    mixture = tuple(component for _, of_batch in batches for component in of_batch)
     ranges_of_all = _merged_ranges(np.array(ranges))
     training = replace(first.model.training, rows=table.rows, ranges=ranges_of_all, fingerprint="sampled")
-    model = replace(first.model, packs=packs, settings=settings, training=training)
+    model = replace(first.model, packs=packs, mixture=mixture, settings=settings, training=training)
     return _calibrated_and_scored(finished(model, first.remembered, first.unasked), held_out)
 
 
 def _later_trees(
     client: Any, workers: Workers, table: PartitionedTable, settings: Settings, sampler: Sampler, first: _FirstBatch
-) -> list[PackedTrees]:
+) -> list[_Batch]:
     """The trees of every batch but the first."""
-    plan = _Plan(first.model.schema, first.unasked, sampler.joins_copies)
+    plan = _Plan(first.model.schema, first.unasked, sampler.joins_copies, first.model.mixture)
 
     def batch(number: int) -> Any:
         learn = partial(noted, _later_batch, plan, _batch_settings(settings, number, first.model.chosen))
         return dask.delayed(learn)(sampler.sample(table, number))
 
-    packs = []
+    batches = []
     numbers = range(2, math.ceil(_n_trees(settings) / TREES_PER_BATCH) + 1)
     for wave in spans(len(numbers), workers.size):  # a worker has room for only one sample at a time
         for result in client.gather(client.compute([*map(batch, numbers[wave.start : wave.stop])])):
-            packs += result.told()
-    return packs
+            batches.append(result.told())
+    return batches
 
 
 def _n_trees(settings: Settings) -> int:
@@ -178,7 +188,7 @@ def _first_batch(settings: Settings, prepare: Prepare, sample: Part) -> _FirstBa
     return _FirstBatch(model, context.coded.unasked, rows_of(sample.table, hashed_rows(sample.table)))
 
 
-def _later_batch(plan: _Plan, settings: Settings, sample: Part) -> tuple[PackedTrees, ...]:
+def _later_batch(plan: _Plan, settings: Settings, sample: Part) -> _Batch:
     pairs = zip(sample.table.schema.columns, plan.schema.columns, strict=True)
     columns = tuple(replace(column, parts=planned.parts) for column, planned in pairs)
     table = replace(sample.table, schema=replace(plan.schema, columns=columns))
@@ -186,7 +196,9 @@ def _later_batch(plan: _Plan, settings: Settings, sample: Part) -> tuple[PackedT
         if plan.joins_copies:
             copies = copies_in(context.coded, context.target.values, None)
             context = replace(context, target=with_copies(context.target, copies))
-        return learn_forest(with_outliers_capped(context).without(plan.unasked), needs_drawn=False).packs
+        context = with_outliers_capped(context).without(plan.unasked)
+        forest = learn_forest(context, needs_drawn=False, like=plan.mixture)
+    return forest.packs, forest.mixture
 
 
 def _ranges(part: Part) -> Array:

@@ -86,7 +86,8 @@ class DecisionTreeClassifier(_Tree, Classifier):
     """A decision tree that predicts a class. Parameters that scikit-learn has keep their meanings.
 
     criterion: "entropy", "gini" or "gain_ratio".
-    prune: "auto" prunes and shrinks by cross-validation, unless a limit on size is given or there are under 40 rows.
+    prune: "auto" prunes and shrinks by cross-validation. With `max_depth` or `max_leaf_nodes` it instead looks ahead
+        for the best tree within them. With only other limits, or under 40 rows, the tree is left as it grew.
         True always does so. False grows until the leaves are pure.
     multiway: one branch for each category, as in ID3, and not two subsets.
     min_impurity: a node this pure is a leaf.

@@ -20,7 +20,7 @@ def tree_dot(model: Model, number: int = 0, max_depth: int | None = None) -> str
     names = printable_classes(model)
     colours = tree_colours(tree)
     deepest = len(tree) if max_depth is None else max_depth
-    notes = footnotes(model, tree.features[~tree.is_leaf])
+    notes = footnotes(model, number, tree.features[~tree.is_leaf])
     if model.settings.forest:
         notes.insert(0, f"Tree {number} of the forest.")
     lines = [

@@ -133,7 +133,7 @@ def _picture(model: Model, number: int, is_open: Array, leaf: int | None, summar
         _draw_box(root, tree, box, label)
 
     height = tops[-1] - _LEVEL_GAP + _MARGIN
-    for footnote in footnotes(model, [tree.features[node] for node in children if children[node]]):
+    for footnote in footnotes(model, number, [tree.features[node] for node in children if children[node]]):
         height += _draw_note(root, footnote, width, height + _TEXT_GAP)
     root.attrib |= {"width": f"{width:g}", "height": f"{height:g}", "viewBox": f"0 0 {width:g} {height:g}"}
     return Svg(_NOT_XML.sub("\ufffd", tostring(root, encoding="unicode")))

@@ -19,6 +19,7 @@ from whytree.model.tree import Tree, pack_trees
 from whytree.table.target import Outcome
 from whytree.table.zones import UTC
 
+_CORRECTING_NOTE = "This tree's numbers are moved to make up for the errors of the forest's other trees."
 # In an outline or a rule, a list of categories is worth reading whole while it takes a line or two. Of a longer one,
 # a few names show what it is about.
 _MOST_CATEGORIES_WHOLE = 16
@@ -105,6 +106,8 @@ def outline_text(model: Model, number: int, folding: Folding, limit: ListLimit) 
         lines.append(f"└─ {folding.pooled_text}")
     if differences := _why_answers_differ(model):
         lines.append(differences)
+    if model.corrects(number):
+        lines.append(_CORRECTING_NOTE)
     if not _all_had_blanks(model, list(shown_features)):
         is_unweighted = not model.settings.forest and np.array_equal(tree.leaf_stats["rows"], tree.leaf_stats["weight"])
         size = "larger branch" if is_unweighted else "larger branch, by weight"
@@ -162,8 +165,8 @@ def zone_notes(model: Model, features: Sequence[int] | Array) -> list[str]:
     return notes
 
 
-def footnotes(model: Model, features: Sequence[int] | Array) -> list[str]:
-    """Sentences on what a picture that splits on these features does not show."""
+def footnotes(model: Model, number: int, features: Sequence[int] | Array) -> list[str]:
+    """Sentences on what a picture of a tree that splits on these features does not show."""
     notes = []
     if not _all_had_blanks(model, features):
         notes.append(f"Unless it says, a blank takes the {'weightier' if model.is_weighted else 'larger'} branch.")
@@ -173,6 +176,8 @@ def footnotes(model: Model, features: Sequence[int] | Array) -> list[str]:
         notes.append("A small leaf's answer leans on the rows nearby.")
     if is_constrained(model):
         notes.append("Answers are moved to obey the constraints.")
+    if model.corrects(number):
+        notes.append(_CORRECTING_NOTE)
     return notes + _class_notes(model) + zone_notes(model, features)
 
 

@@ -18,9 +18,10 @@ from whytree.learn.bagging import validation_sample
 from whytree.learn.draws import Draws
 from whytree.learn.feature_choice import with_features_chosen
 from whytree.learn.forest import KeptTrees, later_forest, learn_forest, mean_votes
-from whytree.learn.growing import TrainingContext, cancellation
+from whytree.learn.growing import TEXTBOOK_ROWS, TrainingContext, cancellation
 from whytree.learn.intervals import MIN_JUDGED_ROWS, measured_intervals
 from whytree.learn.outliers import capped, far_out_note, far_out_rows
+from whytree.learn.small_tree import is_small_tree
 from whytree.learn.timeline import Timeline, timeline_of, times_in
 from whytree.learn.tree import is_pruned, learn_tree, prunable_tree
 from whytree.learn.validation import (
@@ -224,7 +225,9 @@ def caps_outliers(settings: Settings, rows: int) -> bool:
     """Whether a model caps them. One that chooses its own settings by squared error must, or they would mislead it."""
     if OBJECTIVES[settings.criterion].is_robust:
         return False
-    return settings.leaves_a_choice if settings.forest else is_pruned(settings, rows)
+    if settings.forest:
+        return settings.leaves_a_choice
+    return is_pruned(settings, rows) or (is_small_tree(settings) and rows >= TEXTBOOK_ROWS)
 
 
 def outlier_rows(table: Table, target: Target, settings: Settings) -> Array:
@@ -291,7 +294,8 @@ def _intervals(model: Model, learned: Learned, context: TrainingContext) -> Defe
     if (drawn := learned.drawn) is not None:
         return Deferred(lambda: measured_intervals(model.packs, drawn, model.features, sample, model))
     target = replace(context.target.take(sample.rows), weights=sample.weights)
-    return Deferred(partial(_intervals_of_a_refit, sample.table, target, context.settings))
+    settings = model.grown_settings if model.settings.forest else model.settings
+    return Deferred(partial(_intervals_of_a_refit, sample.table, target, settings))
 
 
 def _intervals_of_a_refit(table: Table, target: Target, settings: Settings) -> Intervals | None:

@@ -117,14 +117,23 @@ def improved(greedy: Tree, overgrown: Tree, fits_noise: bool, rows: Array, conte
     best = max(in_threads(search, prices, context.threads), key=value_of)
     is_better = value_of(best) > value_of(greedy) + _MARGIN * row_loss
     fits_closer = _costs(best)[best.is_leaf].sum() < costs[greedy.is_leaf].sum()  # or it may merely be smaller
-    return _counted(_restated(best, rows, context), rows, context) if is_better and fits_closer else greedy
+    if not (is_better and fits_closer) or (fits_noise and not _beats_chance(best, len(rows), context)):
+        return greedy
+    return _counted(_restated(best, rows, context), rows, context)
 
 
-def _costs(tree: Tree) -> Array:
+def _beats_chance(tree: Tree, n_rows: int, context: TrainingContext) -> bool:
+    """Whether its splits repay the penalty for noise by Brier score alone. Errors fall by chance far more than that."""
+    left = _costs(tree, error_share=0)[tree.is_leaf].sum()
+    row_loss = left * context.target.rows_per_case / n_rows
+    return bool(1 - left > _NOISE_PENALTY * row_loss * tree.leaf_count)
+
+
+def _costs(tree: Tree, error_share: float = _ERROR_SHARE) -> Array:
     """By node, its weight times its loss as a leaf. The root's Brier score or squared error is 1."""
     impurities = tree.impurities("gini", relative=True)
     errors = 0 if tree.is_regression else 1 - tree.means.max(axis=1)
-    return tree.total_weights / tree.total_weights[0] * (impurities + _ERROR_SHARE * errors) / (impurities[0] or 1)
+    return tree.total_weights / tree.total_weights[0] * (impurities + error_share * errors) / (impurities[0] or 1)
 
 
 def _gains(tree: Tree, row_loss: float) -> Array:

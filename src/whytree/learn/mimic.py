@@ -11,6 +11,7 @@ from whytree.learn.bagging import mean_of
 from whytree.learn.fitting import fit
 from whytree.learn.held_out import replayed_draws
 from whytree.learn.monotonic import constrained_tree
+from whytree.model.best_subtree import best_splits
 from whytree.model.decision import DecisionRule
 from whytree.model.intervals import NO_INTERVALS
 from whytree.model.model import Model
@@ -54,16 +55,18 @@ def mimic_of_chances(forest: Model, table: Table, label: int, threads: int) -> M
     """
     table, values, _ = _forests_values(forest, table, threads, None)
     chances = values[:, label].clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE)
-    each_twice = np.tile(np.arange(table.rows), 2)
-    twice = table.take(each_twice)
+    twice = table.take(np.tile(np.arange(table.rows), 2))
     is_of_class = np.repeat(np.array([0, 1], np.int16), table.rows)
     weights = np.concatenate([1 - chances, chances])
-    target = Target(Outcome(None, np.array([False, True])), is_of_class, weights, groups=each_twice)
+    target = Target(Outcome(None, np.array([False, True])), is_of_class, weights)
     smallest = max(1, round(SMALLEST_SEGMENT * twice.rows))
-    settings = Settings(max_leaf_nodes=MIMIC_LEAVES, min_samples_leaf=smallest, time=None)
+    settings = Settings(prune=False, min_samples_leaf=smallest, time=None)  # the chances have no noise to prune
     if (directions := directions_of(forest.settings, forest.schema, forest.outcome)) is not None:
         settings = replace(settings, monotonic_cst=directions if label else -directions)
     mimic = fit(twice, target, settings, threads).model
+    full = mimic.trees[0]
+    gains = full.cost_decreases(full.total_weights * full.impurities(settings.criterion))
+    mimic = replace(mimic, packs=(pack_trees([full.pruned(best_splits(full, gains, MIMIC_LEAVES))]),))
 
     # The same splits, with leaves that hold the forest's classes.
     leaves = mimic.walker.leaves(table, threads)[:, 0]

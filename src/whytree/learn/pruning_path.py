@@ -20,12 +20,12 @@ _MAX_OF_GAIN = 0.15
 # Nor may it give up on a class. That would add 1 or more to the sum of the classes' mean Brier scores.
 _CLASS_SLACK = 0.3
 # Nor, with two classes, may its AUC be further than this below that of a larger tree which can still be read.
-_AUC_SLACK = 0.008
-_AUC_ERRORS = 1.5  # the standard errors by which that tree must lead
+_AUC_SLACK = 0.006
+_AUC_ERRORS = 2.7  # the standard errors by which that tree must lead
 _MAX_LEAVES_FOR_RANKING = 200
 # A tree whose size the user has limited is cut further, unless that loses so many standard errors and rows' worth.
 _NOISE_ERRORS = 0.7
-_NOISE_ROWS = 2.0
+_NOISE_ROWS = 6.0
 _ROUNDING = 1e-12  # of the always-guess loss: a smaller loss is only rounding error
 _LARGEST_ALPHA = 1e308  # with huge targets a penalty overflows, and a saved setting must be finite
 _OTHER_SIZES = (0.25, 0.5, 2, 4)  # multiples of the chosen number of leaves, whose scores are shown beside its score
@@ -52,7 +52,7 @@ class PruningPath:
         by_fold = self.losses[:, BY_ROW, strengths, np.arange(len(strengths))]
         excesses = by_fold - by_fold[:, [by_fold.sum(axis=0).argmin()]]
         errors = excesses.std(axis=0) * np.sqrt(len(excesses))
-        row_loss = by_fold.sum(axis=0).min() / n_judged
+        row_loss = np.median(by_fold.min(axis=1)) * len(by_fold) / n_judged  # which one wild number does not move
         is_as_good = excesses.sum(axis=0) <= np.maximum(_NOISE_ERRORS * errors, _NOISE_ROWS * row_loss)
         step = int(np.flatnonzero(is_as_good)[-1])
         return step if is_as_good[-1] else _large_enough_to_rank(step, self.aucs)

@@ -141,20 +141,23 @@ def _with_word_share(start: Recipe, context: TrainingContext, samples: Sequence[
 def _first_steps(start: Recipe, context: TrainingContext) -> list[Recipe]:
     """Larger leaves, more columns, those with random cuts, and trust in categories, as far as the user allows."""
     settings = context.settings
-    rows_per_case = context.target.rows_per_case
-    steps = []
-    if settings.min_samples_leaf == "auto":
-        steps.append(start._replace(min_samples_leaf=round(_FIRST_LEAF_SIZE * rows_per_case)))
     more_features = _with_more_features(start, context)
-    steps.append(more_features)
+    steps = [_with_larger_leaves(start, context), more_features]
     if settings.splitter == "auto" and context.has_ordered_values:
         steps.append(more_features._replace(splitter="random"))
     if settings.min_samples_leaf == settings.max_features == "auto" and context.has_mostly_many_categories:
-        leaf_size = round(_TRUSTING_LEAF_SIZE * rows_per_case)
+        leaf_size = round(_TRUSTING_LEAF_SIZE * context.target.rows_per_case)
         steps.append(
             start._replace(max_features=_TRUSTING_FEATURES, min_samples_leaf=leaf_size, trusts_categories=True)
         )
     return [step for step in steps if step != start]
+
+
+def _with_larger_leaves(recipe: Recipe, context: TrainingContext) -> Recipe:
+    if context.settings.min_samples_leaf != "auto":
+        return recipe
+    first_size = round(_FIRST_LEAF_SIZE * context.target.rows_per_case)
+    return recipe._replace(min_samples_leaf=max(first_size, _LEAF_SIZE_FACTOR * recipe.min_samples_leaf))
 
 
 def _with_more_features(recipe: Recipe, context: TrainingContext) -> Recipe:
@@ -168,10 +171,11 @@ def _follow_ups(start: Recipe, winners: list[Recipe], context: TrainingContext) 
     best = winners[0]
     recipes = []
     if best.min_samples_leaf != start.min_samples_leaf:
-        recipes.append(best._replace(min_samples_leaf=_LEAF_SIZE_FACTOR * best.min_samples_leaf))
+        recipes.append(_with_larger_leaves(best, context))
         recipes.append(_with_more_features(best, context))
     elif best.max_features != start.max_features:
         recipes.append(_with_more_features(best, context))
+        recipes.append(_with_larger_leaves(best, context))  # which may help now that the splits are better
     if len(winners) > 1:
         changes = {name: value for name, value in best._asdict().items() if value != getattr(start, name)}
         recipes.insert(1, winners[1]._replace(**changes))

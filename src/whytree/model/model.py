@@ -106,6 +106,10 @@ class Model:
             raise WhytreeError(f"there is no tree {number}; the model has {has}, counted from 0")
         return self.trees[number]
 
+    def corrects(self, number: int) -> bool:
+        """Whether this tree learned numbers that were moved by other trees' errors, so that its means are of those."""
+        return bool(self.mixture) and by_tree(self.mixture)[number].corrects
+
     @property
     def grown_settings(self) -> Settings:
         """A forest's settings, with what it chose in place of what was left open."""
