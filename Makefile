@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo compiled test lint bounds oldest installed bench bench-rest bench-explaining bench-files bench-exports bench-shapes bench-rare bench-checks bench-features bench-intervals bench-cluster accuracy criteria swap-in
+.PHONY: demo compiled test lint bounds oldest installed bench bench-rest bench-explaining bench-files bench-exports bench-shapes bench-rare bench-checks bench-features bench-intervals bench-cluster accuracy small-trees criteria swap-in
 
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -34,7 +34,7 @@ lint: .venv/ready
 # The tests that reach the kernels' edge cases, again with every index checked and for the plainest processor.
 # Those kernels need a cache of their own.
 BOUNDS := tests/kernels tests/features/test_coding.py tests/explain/test_shap.py tests/explain/test_importance.py \
-	$(addprefix tests/learn/test_,binned_search.py blanks_and_categories.py growing.py multiway.py numbers.py) \
+	$(addprefix tests/learn/test_,binned_search.py blanks_and_categories.py growing.py multiway.py numbers.py small_trees.py) \
 	tests/features/test_words.py::test_every_split_is_the_best_of_all_words
 bounds: .venv/ready
 	cache=$$(mktemp -d) && trap 'rm -rf $$cache' EXIT && \
@@ -62,6 +62,9 @@ bench: .venv-bench/ready
 
 accuracy: .venv/ready
 	$(BIN)/python bench/accuracy.py $(TABLES) $(ARGS)
+
+small-trees: .venv-bench/ready
+	.venv-bench/bin/python bench/small_trees.py $(TABLES) $(ARGS)
 
 bench-rest: .venv/ready
 	$(BIN)/python bench/rest.py $(ARGS)

@@ -16,7 +16,7 @@ import whytree
 
 ALL_FOLDS_UP_TO = 12_000
 TREE_PEERS = ("sklearn-tree", "rpart", "ydf-cart")
-FOREST_PEERS = ("sklearn-forest", "ydf-forest", "fastforest", "sklearn-boosting")
+FOREST_PEERS = ("sklearn-forest", "ydf-forest", "fastforest", "sklearn-boosting", "lightgbm", "catboost")
 
 # Forest-RI test errors in percent, as commonly quoted from Breiman, "Random Forests", Machine Learning 45 (2001).
 BREIMAN = {

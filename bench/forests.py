@@ -89,6 +89,14 @@ class Ydf:
         return np.array(self.model.label_classes()).astype(int)[places]
 
 
+def catboost(classify, columns, equal):
+    """Boosting and no forest, so it is timed only at its defaults, and only if it is named."""
+    import catboost
+
+    kind = catboost.CatBoostClassifier if classify else catboost.CatBoostRegressor
+    return None if equal else kind(thread_count=THREADS, verbose=False, allow_writing_files=False)
+
+
 MAKERS: dict[str, Maker] = {
     "whytree": whytree,
     "sklearn": sklearn,
@@ -96,4 +104,5 @@ MAKERS: dict[str, Maker] = {
     "aoclda": aoclda,
     "ydf": Ydf,
     "fastforest": fastforest,
+    "catboost": catboost,
 }

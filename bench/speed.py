@@ -87,7 +87,7 @@ def measure(library: str, name: str, folder: Path | None, equal: bool) -> dict |
 
     predicts = [predict()]
     result["fit"] = _best([first], lambda: (fit(), predicts.append(predict()))[0])
-    result["predict"], guess = min(predicts), predictions[0]
+    result["predict"], guess = min(predicts), np.ravel(predictions[0])
     result["row"] = min(_seconds(lambda: [model.predict(test[i : i + 1]) for i in range(10)]) for _ in range(3)) / 10
     right = np.mean(known[guess] == truth) if data.classify else 1 - np.mean((guess - truth) ** 2) / np.var(truth)
     return result | {"score": float(right)}
@@ -134,7 +134,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path, help="Parquet tables and their index.csv; else synthetic ones")
     parser.add_argument("--tables", nargs="+", help="only these")
-    parser.add_argument("--peers", nargs="+", choices=list(MAKERS)[1:], default=list(MAKERS)[1:])
+    parser.add_argument("--peers", nargs="+", choices=list(MAKERS)[1:], default=list(MAKERS)[1:-1])
     parser.add_argument("--defaults", action="store_true", help="each library at its defaults, not at equal settings")
     parser.add_argument("--json", type=Path, help="also write every figure here")
     parser.add_argument("--chart", type=Path, help="also draw each table's speed-up here")

@@ -121,7 +121,7 @@ def _parameters(model: Model, settings: Settings) -> dict[str, Any]:
         "criterion": _CRITERIA.get(settings.criterion, settings.criterion),
         "ccp_alpha": model.chosen.get("ccp_alpha", settings.ccp_alpha),
         "monotonic_cst": None if directions is None else directions.tolist(),
-        "max_samples": None if settings.max_samples == "auto" else settings.max_samples,
+        "max_samples": settings.given_max_samples,
         "random_state": settings.random_state % _SEEDS,
     }
 

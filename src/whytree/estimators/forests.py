@@ -149,7 +149,7 @@ class _Forest(Evaluating, Explaining, Exporting):
         self._draws = ()
         if model.mixture:
             self.mixture_ = [component.to_dict() for component in model.mixture]
-            self.max_samples_ = model.grown_settings.max_samples
+            self.max_samples_ = model.grown_settings.given_max_samples
         if model.settings.oob_score:
             scores = (score for score in (model.score, model.other_score) if score and score.time is None)
             self.oob_score_ = next((score.value for score in scores), np.nan)

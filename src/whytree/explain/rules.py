@@ -13,6 +13,7 @@ from whytree.errors import counted, printable
 from whytree.explain.paths import Clause, Paths, TextClause, ValueClause
 from whytree.export.decisions import decision_notes
 from whytree.export.text import (
+    CORRECTING_NOTE,
     counts_text,
     outcome_text,
     percent,
@@ -262,6 +263,8 @@ def rules_of(model: Model, number: int = 0, most_categories: int | None = None) 
     notes = decision_notes(model)
     if model.settings.forest:
         notes.insert(0, f"These are the rules of tree {number} alone, and not of the whole forest.")
+    if model.corrects(number):
+        notes.append(CORRECTING_NOTE)
     return Rules(tuple(rules), "\n".join(notes), partial(_summary_rules, model, number))
 
 

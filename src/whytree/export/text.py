@@ -19,7 +19,7 @@ from whytree.model.tree import Tree, pack_trees
 from whytree.table.target import Outcome
 from whytree.table.zones import UTC
 
-_CORRECTING_NOTE = "This tree's numbers are moved to make up for the errors of the forest's other trees."
+CORRECTING_NOTE = "This tree's numbers are moved to make up for the errors of the forest's other trees."
 # In an outline or a rule, a list of categories is worth reading whole while it takes a line or two. Of a longer one,
 # a few names show what it is about.
 _MOST_CATEGORIES_WHOLE = 16
@@ -107,7 +107,7 @@ def outline_text(model: Model, number: int, folding: Folding, limit: ListLimit) 
     if differences := _why_answers_differ(model):
         lines.append(differences)
     if model.corrects(number):
-        lines.append(_CORRECTING_NOTE)
+        lines.append(CORRECTING_NOTE)
     if not _all_had_blanks(model, list(shown_features)):
         is_unweighted = not model.settings.forest and np.array_equal(tree.leaf_stats["rows"], tree.leaf_stats["weight"])
         size = "larger branch" if is_unweighted else "larger branch, by weight"
@@ -177,7 +177,7 @@ def footnotes(model: Model, number: int, features: Sequence[int] | Array) -> lis
     if is_constrained(model):
         notes.append("Answers are moved to obey the constraints.")
     if model.corrects(number):
-        notes.append(_CORRECTING_NOTE)
+        notes.append(CORRECTING_NOTE)
     return notes + _class_notes(model) + zone_notes(model, features)
 
 

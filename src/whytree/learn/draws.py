@@ -87,7 +87,7 @@ def presumed_draws(model: Model, groups: Array | None) -> Draws | None:
 
 def _way_of(settings: Settings) -> tuple[object, ...]:
     """All in the settings that the draws depend on. A `max_samples` of 1 is a row, and one of 1.0 is all of them."""
-    max_samples = None if settings.max_samples == "auto" else settings.max_samples
+    max_samples = settings.given_max_samples
     return settings.random_state, settings.bootstrap, max_samples, isinstance(max_samples, float)
 
 

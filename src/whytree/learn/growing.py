@@ -265,12 +265,13 @@ def sampler_for(settings: Settings, size: int, groups: Array | None) -> RowSampl
         return RowSampler(rows=_EMPTY, weights=_EMPTY, size=size, draws=0, groups=_EMPTY, units=size)
     group_numbers = _EMPTY if groups is None else numbered(groups)
     units = int(group_numbers.max()) + 1 if len(group_numbers) else size
-    if settings.max_samples is None or isinstance(settings.max_samples, str):
+    max_samples = settings.given_max_samples
+    if max_samples is None:
         draws = units
-    elif isinstance(settings.max_samples, float):
-        draws = int(settings.max_samples * units)
+    elif isinstance(max_samples, float):
+        draws = int(max_samples * units)
     else:  # a number of rows, which is made the same share of the groups
-        draws = settings.max_samples * units // size
+        draws = max_samples * units // size
     return RowSampler(rows=_EMPTY, weights=_EMPTY, size=size, draws=max(1, draws), groups=group_numbers, units=units)
 
 

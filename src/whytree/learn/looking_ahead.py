@@ -54,6 +54,7 @@ _NOISE_FACTOR = 1.5  # times the gain of the best split that validation took for
 
 # The search pays for leaves and does not count them. These multiples of the greedy tree's price are each tried.
 _PRICES = (0.6, 1.1)
+_REPRICED_FROM = 1.5
 
 _STUMP = Settings(max_depth=1, trusts_categories=True)
 
@@ -93,8 +94,7 @@ def improved(greedy: Tree, overgrown: Tree, fits_noise: bool, rows: Array, conte
         return greedy
     row_loss = costs[greedy.is_leaf].sum() * context.target.rows_per_case / len(rows)
 
-    penalties = np.sort(penalties_of(overgrown, _gains(overgrown, row_loss)))[::-1]
-    next_gain = penalties[greedy.leaf_count - 1]  # of the best split that the greedy tree goes without
+    next_gain = _next_gain(overgrown, greedy.leaf_count, row_loss)
     penalty = max(_NOISE_PENALTY * row_loss, _NOISE_FACTOR * next_gain) if fits_noise else _MIN_PENALTY * row_loss
     prices = [penalty] if fits_noise else sorted({max(penalty, times * next_gain) for times in _PRICES})
 
@@ -108,13 +108,19 @@ def improved(greedy: Tree, overgrown: Tree, fits_noise: bool, rows: Array, conte
         if not len(splits):
             return greedy
         shape = questions.take(splits["question"]).as_tree(splits["parent"], splits["branch"], greedy.width)
-        tree = _within_limits(_counted(shape, rows, context), context)
+        return _within_limits(_counted(shape, rows, context), context)
+
+    def best_part(tree: Tree) -> Tree:
         return tree.pruned(best_splits(tree, _gains(tree, row_loss) - penalty, max_leaves))
 
     def value_of(tree: Tree) -> float:
         return float((_gains(tree, row_loss) - penalty)[~tree.is_leaf].sum())
 
-    best = max(in_threads(search, prices, context.threads), key=value_of)
+    found = in_threads(search, prices, context.threads)
+    fair_price = _PRICES[-1] * _next_gain(found[-1], max_leaves, row_loss)
+    if fair_price > _REPRICED_FROM * prices[-1]:  # it found splits so good that it spent far too many leaves
+        found.append(search(fair_price))
+    best = max(map(best_part, found), key=value_of)
     is_better = value_of(best) > value_of(greedy) + _MARGIN * row_loss
     fits_closer = _costs(best)[best.is_leaf].sum() < costs[greedy.is_leaf].sum()  # or it may merely be smaller
     if not (is_better and fits_closer) or (fits_noise and not _beats_chance(best, len(rows), context)):
@@ -141,6 +147,12 @@ def _gains(tree: Tree, row_loss: float) -> Array:
     gains = tree.cost_decreases(_costs(tree))
     gains[~tree.is_leaf] -= _charges(questions_in([tree])) * row_loss
     return gains
+
+
+def _next_gain(tree: Tree, n_leaves: int, row_loss: float) -> float:
+    """The gain for each leaf of the best splits that a tree goes without when it is pruned to so many leaves."""
+    penalties = np.sort(penalties_of(tree, _gains(tree, row_loss)))[::-1]
+    return float(penalties[n_leaves - 1]) if n_leaves <= len(penalties) else 0.0
 
 
 def _charges(questions: Questions) -> Array:

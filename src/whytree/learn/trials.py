@@ -35,6 +35,7 @@ class Trial:
     losses: Array  # each judged row's part of the whole forest's expected loss, as a share of the always-guess loss
     luck: float  # the standard error of their sum that comes from having so few trees
     slope: float  # of the truth on the whole forest's expected answers
+    stretch: float  # the factor by which they are taken to be calibrated
     # By half, its answers less the guess. They are scaled so that a sum of squares is a share of the guess's.
     answers: Array
 
@@ -184,7 +185,7 @@ class _Judge:
             losses = self._extrapolated_losses(means, loss)
         # By luck a row's loss changes by twice its error times the noise in its answer, which is half of `apart`.
         luck = math.sqrt(np.square(_products(self._scaled_truth - stretch * together, apart)).sum()) * stretch
-        return Trial(halves, losses, luck, slope, stretch * answers.reshape(2, -1))
+        return Trial(halves, losses, luck, slope, stretch, stretch * answers.reshape(2, -1))
 
     def _extrapolated_losses(self, means: Array, loss: Loss) -> Array:
         """`Trial.losses` for any loss of numbers.

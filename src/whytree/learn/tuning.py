@@ -29,6 +29,7 @@ _TRUSTING_FEATURES = 1
 _TRUSTING_LEAF_SIZE = 3
 
 _PORTIONS = 10  # a forest is shared out among the recipes in so many equal parts
+_LEAST_STRETCH = 0.01  # so that on pure noise, where every stretch is 0, the trees still go somewhere
 
 # A trial's loss is raised by so many times its luck. Deep trees have the most, so where a trial cannot tell the
 # recipes apart, steadier ones win.
@@ -94,10 +95,13 @@ def can_tune(context: TrainingContext) -> bool:
 def tune(context: TrainingContext, samples: Sequence[TrialRows]) -> Tuned:
     """The mixture of the recipes tried that promises the least loss."""
     results = _explore(context, samples)
-    portions = _portions(results, context)
-    order = np.argsort(-portions, kind="stable")[: np.count_nonzero(portions)].tolist()
-    in_portions = tuple(Component(results[place].recipe, int(portions[place])) for place in order)
-    mixture = resized(in_portions, context.settings.n_estimators)
+    # Each recipe was judged as if it were calibrated by itself. The forest is calibrated as one, so a recipe whose
+    # votes had to be toned down gets fewer trees.
+    stretches = np.array([result.trial.stretch for result in results]) + _LEAST_STRETCH
+    weights = np.ceil(_portions(results, context) * stretches / _LEAST_STRETCH).astype(np.int64)
+    order = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)].tolist()
+    in_proportion = tuple(Component(results[place].recipe, int(weights[place])) for place in order)
+    mixture = resized(in_proportion, context.settings.n_estimators)
 
     leader = results[order[0]]
     if _draws_more(leader, context):
@@ -185,12 +189,12 @@ def _follow_ups(start: Recipe, winners: list[Recipe], context: TrainingContext) 
 def _winners(challengers: list[_Result], best: _Result, context: TrainingContext) -> list[_Result]:
     """The challengers that beat the best so far, with the widest margin first."""
     results = [best, *challengers]
-    losses = _priced_losses(results, context) + _CAUTION * np.array([result.trial.luck for result in results])
+    losses = _priced_losses(results, context)
     return [results[place] for place in np.argsort(losses, kind="stable").tolist() if losses[place] < losses[0]]
 
 
 def _priced_losses(results: list[_Result], context: TrainingContext) -> Array:
-    """Each trial's loss, with a charge for the time that its trees take, and credit for what it understates."""
+    """Each trial's loss, with charges for its luck and its time, and credit for what it understates."""
     losses = np.array([result.trial.losses.sum() for result in results])
     least = losses.min()
     at_stake = max(0.0, min(least, 1 - least)) + _LOSS_FLOOR  # a forest that explains little is judged by that little
@@ -205,25 +209,27 @@ def _priced_losses(results: list[_Result], context: TrainingContext) -> Array:
     if context.calibrates:
         variety = np.log([result.trial.variety or _LOSS_FLOOR for result in results])
         losses -= _VARIETY_CREDIT * least * max(0.0, 1 - 2 * least) * variety
-    return losses + time_price * at_stake * doublings
+    luck = np.array([result.trial.luck for result in results])
+    return losses + _CAUTION * luck + time_price * at_stake * doublings
 
 
 def _portions(results: list[_Result], context: TrainingContext) -> Array:
     """By recipe, its portions of the forest. Each portion in turn goes to the recipe that then leaves the least loss.
 
-    A mixture's squared error is the mean of its parts' errors, less half of their mean squared disagreement. Their luck
-    is taken to be independent, so a mixture has less of that too.
+    A mixture's squared error is the mean of its parts' errors, less half of their mean squared disagreement. It also
+    hedges against luck. That works less on a noisy table, where luck is mostly in the rows that all trials drew.
     """
     losses = _priced_losses(results, context)
     distances = disagreements([result.trial for result in results])
-    squared_luck = np.array([result.trial.luck for result in results]) ** 2
+    luck = np.array([result.trial.luck for result in results])
+    hedged_share = 1 - np.clip(min(result.trial.losses.sum() for result in results), 0, 1) ** 2
     one_more = np.eye(len(results))
     portions = np.zeros(len(results))
     for n_portions in range(1, _PORTIONS + 1):
         shares = (portions + one_more) / n_portions  # by the recipe that gets this portion, and by recipe
         savings = (shares @ distances * shares).sum(axis=1) / 2
-        luck = np.sqrt(shares**2 @ squared_luck)
-        portions[(shares @ losses - savings + _CAUTION * luck).argmin()] += 1
+        savings += _CAUTION * hedged_share * (shares @ luck - np.sqrt(shares**2 @ luck**2))
+        portions[(shares @ losses - savings).argmin()] += 1
     return portions.astype(np.int64)
 
 

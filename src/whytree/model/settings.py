@@ -154,6 +154,11 @@ class Settings:
         return self.criterion in ("absolute_error", "poisson")
 
     @property
+    def given_max_samples(self) -> int | float | None:
+        """`max_samples` as scikit-learn has it. Until a forest chooses otherwise, "auto" is None."""
+        return None if isinstance(self.max_samples, str) else self.max_samples
+
+    @property
     def leaves_a_choice(self) -> bool:
         """Whether a forest is to choose any of its settings itself."""
         return "auto" in (self.max_features, self.min_samples_leaf, self.splitter)
@@ -170,7 +175,7 @@ class Settings:
                 continue
             if not allowed.includes(value):
                 raise WhytreeError(f"{name}={value!r} is not supported; use {allowed.in_words()}")
-        if not self.bootstrap and (self.oob_score or self.max_samples not in (None, "auto")):
+        if not self.bootstrap and (self.oob_score or self.given_max_samples is not None):
             name = "oob_score" if self.oob_score else "max_samples"
             raise WhytreeError(f"{name} needs bootstrap=True")
 
