@@ -51,12 +51,10 @@ def main() -> None:
         greedy = {name: scored(data, False, **limit, prune=False) for name, data in datasets.items()}
         figures = ", ".join(f"{measure} {ratio(ours, greedy, measure):.3f}" for measure in ("error", "brier", "leaves"))
         print(f"{label}, against the greedy tree: {figures}")
-        print(
-            f"  {mean_seconds(ours, ours) * 1e3:.0f} ms a fit; the greedy tree {mean_seconds(greedy, ours) * 1e3:.0f} ms"
-        )
-        print(
-            f"  error against the optimal tree: {ratio(ours, best, 'error'):.3f}, greedy {ratio(greedy, best, 'error'):.3f}"
-        )
+        times = [mean_seconds(scores, datasets) * 1e3 for scores in (ours, greedy)]
+        print("  {:.0f} ms a fit; the greedy tree takes {:.0f} ms".format(*times))
+        errors = [ratio(scores, best, "error") for scores in (ours, greedy)]
+        print("  error against the optimal tree: {:.3f}; the greedy tree's is {:.3f}".format(*errors))
         speed_ups = [mean_seconds(best, names) / mean_seconds(ours, names) for names in (best, slow)]
         print("  {:.0f}x as fast as it, and {:.0f}x where it takes a second or more".format(*speed_ups), flush=True)
 

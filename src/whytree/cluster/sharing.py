@@ -23,8 +23,9 @@ from whytree.features.coding import Coded
 from whytree.kernels.grow.grower import Task
 from whytree.kernels.grow.state import Targets
 from whytree.kernels.layout import Codes, SparseCodes
+from whytree.learn.context import Grown, TrainingContext, cancellation
 from whytree.learn.fitting import Fit, fit_in_context, with_outliers_capped
-from whytree.learn.growing import Grower, Grown, TrainingContext, cancellation, targets_of
+from whytree.learn.growing import Grower, targets_of
 from whytree.learn.timeline import Timeline, time_column
 from whytree.learn.validation import Validation
 from whytree.learn.weights import learning_weights

@@ -10,7 +10,8 @@ from whytree.errors import counted
 from whytree.kernels.grow.binned.rare_rows import RARE
 from whytree.kernels.grow.grower import Task
 from whytree.kernels.layout import PackedTrees
-from whytree.learn.growing import Grown, TrainingContext, growers_for
+from whytree.learn.context import Grown, TrainingContext
+from whytree.learn.growing import growers_for
 from whytree.learn.monotonic import constrained_forest
 from whytree.learn.pruning import pruned_at
 from whytree.memory import need_memory

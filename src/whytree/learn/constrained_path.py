@@ -8,8 +8,8 @@ import numpy as np
 
 from whytree.arrays import Array
 from whytree.features.coding import Coded
+from whytree.learn.context import TrainingContext
 from whytree.learn.folds import BY_ROW, Fold, _balancing_weights, leaves_of
-from whytree.learn.growing import TrainingContext
 from whytree.learn.monotonic import constrained_tree, constraints_in
 from whytree.learn.pruning_path import PruningPath
 from whytree.learn.validation import Pair, is_learnable

@@ -9,7 +9,7 @@ and the forest is still their plain mean.
 import numpy as np
 
 from whytree.arrays import Array
-from whytree.learn.growing import TrainingContext
+from whytree.learn.context import TrainingContext
 from whytree.learn.trials import run_trials, trial_rows
 from whytree.learn.validation import out_of_bag
 from whytree.model.mixture import Recipe

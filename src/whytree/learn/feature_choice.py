@@ -13,7 +13,7 @@ import numpy as np
 
 from whytree.arrays import Array
 from whytree.features.feature import Features
-from whytree.learn.growing import TrainingContext
+from whytree.learn.context import TrainingContext
 from whytree.learn.timeline import YEAR, Timeline, rank_correlation, trending_columns
 from whytree.learn.trials import MIN_ROWS, Trial, run_trials, trial_rows
 from whytree.learn.validation import LATEST_FIFTH, Validation, later_rows, out_of_bag

@@ -15,10 +15,10 @@ from whytree.features.choosing import with_all_words, with_features
 from whytree.features.coding import encode, with_bins_by_row
 from whytree.kernels.layout import PackedTrees
 from whytree.learn.bagging import validation_sample
+from whytree.learn.context import TEXTBOOK_ROWS, TrainingContext, cancellation
 from whytree.learn.draws import Draws
 from whytree.learn.feature_choice import with_features_chosen
 from whytree.learn.forest import KeptTrees, later_forest, learn_forest, mean_votes
-from whytree.learn.growing import TEXTBOOK_ROWS, TrainingContext, cancellation
 from whytree.learn.intervals import MIN_JUDGED_ROWS, measured_intervals
 from whytree.learn.outliers import capped, far_out_note, far_out_rows
 from whytree.learn.small_tree import is_small_tree

@@ -8,7 +8,7 @@ import numpy as np
 from whytree.arrays import Array
 from whytree.features.coding import Coded
 from whytree.kernels.layout import PackedTrees
-from whytree.learn.growing import TrainingContext
+from whytree.learn.context import TrainingContext
 from whytree.learn.pruning import Prunable, shrunk_values
 from whytree.learn.validation import Pair, is_learnable
 from whytree.model.objective import Loss

@@ -14,7 +14,8 @@ from whytree.kernels.layout import PackedTrees
 from whytree.learn import correcting
 from whytree.learn.bagging import ValidationSample, grow_batches, mean_of, training_walker, validation_sample
 from whytree.learn.calibrating import calibration_for
-from whytree.learn.growing import Grown, TrainingContext, seeds_for, task_for
+from whytree.learn.context import Grown, TrainingContext
+from whytree.learn.growing import seeds_for, task_for
 from whytree.learn.trials import trial_rows
 from whytree.learn.tuning import can_tune, starting_recipe, tune
 from whytree.learn.validation import Judges, Pair, Validation, is_learnable, out_of_bag

@@ -13,8 +13,9 @@ from whytree.arrays import Array
 from whytree.kernels import rollouts
 from whytree.kernels.compiler.lanes import LANES
 from whytree.learn.bagging import grow_batches, sample_of_rows
+from whytree.learn.context import TrainingContext
 from whytree.learn.folds import leaves_of, reached_leaves
-from whytree.learn.growing import Grower, TrainingContext, seeds_for, task_for
+from whytree.learn.growing import Grower, seeds_for, task_for
 from whytree.learn.pruning import penalties_of
 from whytree.model.best_subtree import best_splits
 from whytree.model.questions import Questions, questions_in

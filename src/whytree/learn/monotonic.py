@@ -13,7 +13,7 @@ from whytree.kernels.monotonic.isotonic import ARC, GROUP, VERTEX, Network
 from whytree.kernels.monotonic.leaves import Rules, Workspace, constrain_trees
 from whytree.kernels.monotonic.order import STEP, Order
 from whytree.kernels.monotonic.summaries import SUMMARY
-from whytree.learn.growing import Grown, TrainingContext
+from whytree.learn.context import Grown, TrainingContext
 from whytree.model.monotonic import Constraints, constraints_on
 from whytree.model.prediction import Walker
 from whytree.model.tree import Tree, pack_trees, trees_of

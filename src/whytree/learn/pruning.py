@@ -7,7 +7,7 @@ import numpy as np
 from whytree.arrays import Array
 from whytree.kernels.layout import PackedTrees
 from whytree.kernels.prune.tree_passes import find_penalties
-from whytree.learn.growing import Grown
+from whytree.learn.context import Grown
 from whytree.model.best_subtree import leaves_added
 from whytree.model.tree import Tree, pack_trees, trees_of
 

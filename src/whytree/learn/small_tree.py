@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from whytree.arrays import Array
+from whytree.learn.context import TEXTBOOK_ROWS, TrainingContext
 from whytree.learn.folds import Fold, strengths_for
-from whytree.learn.growing import TEXTBOOK_ROWS, TrainingContext
 from whytree.learn.looking_ahead import can_look_ahead, improved
 from whytree.learn.monotonic import constrained_tree, constraints_in
 from whytree.learn.pruning import Prunable, shrunk_values

@@ -12,7 +12,8 @@ from whytree.arrays import Array
 from whytree.features.coding import planes_of
 from whytree.kernels.grow.grower import Task
 from whytree.kernels.grow.state import Targets
-from whytree.learn.growing import Grower, Grown, growers_for, padded_rows
+from whytree.learn.context import Grown
+from whytree.learn.growing import Grower, growers_for, padded_rows
 from whytree.model.builder import Graft, grafted
 from whytree.model.tree import Tree, pack_trees, trees_of
 from whytree.threads import in_threads

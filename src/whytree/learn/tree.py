@@ -11,8 +11,9 @@ import numpy as np
 from whytree.arrays import Array
 from whytree.kernels.layout import PackedTrees
 from whytree.learn.constrained_path import constrained_path
+from whytree.learn.context import TEXTBOOK_ROWS, Grown, TrainingContext
 from whytree.learn.folds import Fold, evaluated_fold, leaves_of
-from whytree.learn.growing import TEXTBOOK_ROWS, Grown, TrainingContext, seeds_for, task_for
+from whytree.learn.growing import seeds_for, task_for
 from whytree.learn.monotonic import constrained_tree, constraints_in
 from whytree.learn.pruning import Prunable, prunable_of, pruned_at
 from whytree.learn.pruning_path import PruningPath, cross_validated_path

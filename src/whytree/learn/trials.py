@@ -10,7 +10,8 @@ import numpy as np
 from whytree.arrays import Array
 from whytree.kernels.grow.grower import Task
 from whytree.learn.bagging import ValidationSample, grow_batches, sample_of_rows, training_walker, validation_sample
-from whytree.learn.growing import Grown, TrainingContext, seeds_for, task_for
+from whytree.learn.context import Grown, TrainingContext
+from whytree.learn.growing import seeds_for, task_for
 from whytree.learn.validation import Pair, Validation, is_learnable
 from whytree.model.objective import Loss
 from whytree.threads import in_threads

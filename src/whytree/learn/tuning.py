@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from whytree.arrays import Array
-from whytree.learn.growing import Grown, TrainingContext, features_tried
+from whytree.learn.context import Grown, TrainingContext
+from whytree.learn.growing import features_tried
 from whytree.learn.trials import MIN_ROWS, TREES_PER_HALF, Trial, TrialRows, disagreements, run_trials
 from whytree.model.mixture import Component, Mixture, Recipe, resized
 

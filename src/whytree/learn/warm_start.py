@@ -12,10 +12,10 @@ from whytree.errors import WhytreeError, counted, listed, noted, quoted, warn
 from whytree.features.choosing import with_all_words
 from whytree.features.dates import supported_parts
 from whytree.features.feature import Features
+from whytree.learn.context import TrainingContext
 from whytree.learn.draws import Draws, presumed_draws
 from whytree.learn.fitting import Fit, draws_in, finished_fit, learned_model, training_context, with_outliers_capped
 from whytree.learn.forest import KeptTrees
-from whytree.learn.growing import TrainingContext
 from whytree.learn.tuning import starting_recipe
 from whytree.learn.weights import learning_weights
 from whytree.model.deferred import settled

@@ -1,9 +1,8 @@
 """A model as the JSON document of the model file, and back. Nothing in a document is trusted until it is checked."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import asdict, replace
-from typing import Any, SupportsIndex, TypeAlias
+from dataclasses import replace
+from typing import Any, SupportsIndex
 
 import numpy as np
 
@@ -15,13 +14,17 @@ from whytree.model.bands import BAND, NO_BANDS
 from whytree.model.calibration import Calibration
 from whytree.model.decision import LIKELIEST, ByCosts, DecisionRule, FromThreshold
 from whytree.model.deferred import settled
+from whytree.model.describing import (
+    ROW_HASHES_NAME,
+    Json,
+)
 from whytree.model.intervals import CHANCES, Intervals
 from whytree.model.mixture import Component, Mixture, Recipe
 from whytree.model.model import RANGE, Model, Training
-from whytree.model.monotonic import directions_of, plain_constraints
+from whytree.model.monotonic import directions_of
 from whytree.model.objective import LOSSES
-from whytree.model.patterns import describe_relations, read_columns, read_groups, read_relations
-from whytree.model.plain import MAX_MICROSECONDS, Read, from_plain, require, to_plain
+from whytree.model.patterns import read_columns, read_groups, read_relations
+from whytree.model.plain import MAX_MICROSECONDS, Read, from_plain, require
 from whytree.model.scores import ChosenLoss, RareClass, Score
 from whytree.model.settings import Settings
 from whytree.table.joint import joint_outcome
@@ -30,11 +33,6 @@ from whytree.table.schema import Column, DatePart, FileConventions, Forgotten, K
 from whytree.table.target import Outcome
 from whytree.table.zones import UTC, zone_named
 
-FORMAT_VERSION = 2
-
-Json: TypeAlias = dict[str, Any]
-
-_ROW_HASHES = "witnesses"  # the file's name for them, in the document and among the arrays
 _CHOSEN = (*Recipe._fields, "max_samples", "ccp_alpha", "shrinkage")
 _SCORE_TYPES = {"source": (str,), "time": (str, type(None))}  # its other fields are numbers
 _SHORT_FRACTIONS = 256  # a number such as 2.75 is a float32 whether or not its column was
@@ -45,98 +43,6 @@ _MAX_CLASS_BYTES = 16  # for one label: the widest type of number. A type such a
 _MAX_POWER = 16
 _MIN_FACTOR = 1e-9
 _MAX_FACTOR = 1e9
-
-
-def arrays_of(model: Model) -> dict[str, Array]:
-    """The arrays that are saved beside the document, by name."""
-    arrays = to_plain(model.trees)
-    for name in RANGE.names or ():
-        arrays[f"column_{name}"] = model.training.ranges[name]
-    arrays[_ROW_HASHES] = model.training.row_hashes.get()
-    for name in BAND.names or ():
-        arrays[f"band_{name}"] = model.training.bands.get()[name]
-    return arrays
-
-
-def document_of(model: Model) -> Json:
-    """All of a model but its arrays, as values that JSON can hold."""
-    return {
-        "format": "whytree",
-        "version": FORMAT_VERSION,
-        "columns": [_describe_column(column) for column in model.schema.columns],
-        "named": model.schema.named,
-        "target": model.outcome.name,
-        "classes": None if model.outcome.parts else _describe_classes(model.outcome.classes),
-        "targets": [_describe_part(model, place) for place in range(len(model.outcome.parts))],
-        "trees": len(model.trees),
-        "settings": _describe_settings(model.settings, model.schema),
-        "chosen": model.chosen,
-        "mixture": [component.to_dict() for component in model.mixture],
-        "fixed": model.fixed,
-        "training": {
-            "rows": model.training.rows,
-            "fingerprint": model.training.fingerprint,
-            "roles": model.training.roles,
-            "one_hot": [group._asdict() for group in model.training.one_hot.get()],
-            "relations": describe_relations(model.training.relations.get()),
-            _ROW_HASHES: len(model.training.row_hashes.get()),
-            **asdict(model.training.conventions),
-            "first_reader": model.training.saved_by_0_1_0,
-            "time": model.training.time,
-            "in_time": model.training.is_in_time,
-            "mimic": model.training.is_mimic,
-            "bands": len(model.training.bands.get()),
-        },
-        "score": model.score and asdict(model.score),
-        "intervals": (intervals := model.intervals.get()) and asdict(intervals),
-        "decision": asdict(model.decision),
-        "other_score": model.other_score and asdict(model.other_score),
-        "calibration": model.calibration and asdict(model.calibration),
-    }
-
-
-def _describe_column(column: Column) -> Json:
-    described: Json = {"name": column.name, "kind": column.kind, "categories": column.categories}
-    if column.zone is not None:
-        described["zone"] = column.zone
-    if column.is_clock:
-        described["clock"] = True
-    if column.forgotten is not None:
-        described["forgotten"] = asdict(column.forgotten)
-    if column.parts:
-        described["parts"] = column.parts
-    if column.words:
-        described["words"] = column.words
-    if column.unasked:
-        described["unasked"] = True
-    return described
-
-
-def _describe_part(model: Model, place: int) -> Json:
-    """One of several targets."""
-    part = model.outcome.parts[place]
-    calibration = model.calibrations[place] if model.calibrations else None
-    return {
-        "target": part.name,
-        "classes": _describe_classes(part.classes),
-        "calibration": calibration and asdict(calibration),
-    }
-
-
-def _describe_classes(classes: Array | None) -> Json | None:
-    if classes is None:
-        return None
-    return {"labels": classes.tolist(), "type": "str" if classes.dtype.kind == "U" else classes.dtype.name}
-
-
-def _describe_settings(settings: Settings, schema: Schema) -> Json:
-    described = asdict(replace(settings, class_weight=None, monotonic_cst=plain_constraints(settings, schema)))
-    weights = settings.class_weight
-    # As pairs, since the keys of a JSON object can only be text.
-    described["class_weight"] = list(weights.items()) if isinstance(weights, Mapping) else weights
-    if isinstance(weights, list | tuple):
-        described["class_weight"] = {"by_target": [list(each.items()) for each in weights]}
-    return described
 
 
 def model_from(document: Json, read: Read) -> Model:
@@ -305,7 +211,7 @@ def _read_training(described: Json, read: Read, schema: Schema) -> Training:
     day_first = _typed(described["day_first"], bool, type(None))
     headerless_width = _typed(described["headerless_width"], int, type(None))
     conventions = FileConventions(described["decimal"], day_first, units, headerless_width)
-    n_row_hashes = _typed(described[_ROW_HASHES], int)
+    n_row_hashes = _typed(described[ROW_HASHES_NAME], int)
     require(0 <= n_row_hashes <= MAX_ROW_HASHES, "it has too many row hashes")
     time = _typed(described["time"], int, type(None))
     is_in_time = _typed(described["in_time"], bool)
@@ -315,7 +221,7 @@ def _read_training(described: Json, read: Read, schema: Schema) -> Training:
         rows=_typed(described["rows"], int),
         ranges=ranges,
         fingerprint=_typed(described["fingerprint"], str),
-        row_hashes=settled(read(_ROW_HASHES, n_row_hashes)),
+        row_hashes=settled(read(ROW_HASHES_NAME, n_row_hashes)),
         roles={role: _typed(roles[role], str) for role in ("weight", "group") if role in roles},
         conventions=conventions,
         one_hot=read_groups(described.get("one_hot", []), schema),

@@ -13,7 +13,8 @@ import numpy as np
 
 from whytree.arrays import Array
 from whytree.errors import ModelFileError, printable
-from whytree.model.document import FORMAT_VERSION, arrays_of, document_of, model_from
+from whytree.model.describing import FORMAT_VERSION, arrays_of, document_of
+from whytree.model.document import model_from
 from whytree.model.model import Model
 from whytree.model.plain import INTEGER_ARRAYS, require
 from whytree.writing import whole_file

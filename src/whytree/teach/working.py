@@ -9,9 +9,10 @@ from whytree.arrays import Array
 from whytree.errors import WhytreeError, quoted
 from whytree.impurity import entropy, impurities, impurity_after
 from whytree.learn.bagging import grow_batches
+from whytree.learn.context import TrainingContext
 from whytree.learn.fitting import training_context
 from whytree.learn.folds import leaves_of
-from whytree.learn.growing import TrainingContext, seeds_for, task_for
+from whytree.learn.growing import seeds_for, task_for
 from whytree.model.conditions import Blank, Categories, Condition, ListLimit, Region, Threshold, along, in_words
 from whytree.model.settings import Settings
 from whytree.model.tree import Tree, trees_of

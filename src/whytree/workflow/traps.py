@@ -7,8 +7,8 @@ import numpy as np
 
 from whytree.errors import counted, listed, quoted, warn
 from whytree.features.copies import copies_in, with_copies
+from whytree.learn.context import TrainingContext
 from whytree.learn.fitting import caps_outliers, with_time
-from whytree.learn.growing import TrainingContext
 from whytree.learn.outliers import far_out_note, far_out_rows
 from whytree.learn.timeline import MIN_ROWS, have_plain_order, labels_in_time
 from whytree.learn.validation import FOLDS, is_well_cut
