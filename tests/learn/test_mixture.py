@@ -79,6 +79,28 @@ def test_a_smooth_number_is_corrected_and_is_still_the_mean_of_its_trees():
     assert 0.88 < np.mean((low <= truth) & (truth <= high)) < 0.97
 
 
+@pytest.mark.parametrize("step", [1, 10])
+def test_a_warm_start_in_small_steps_keeps_correcting(step):
+    X, y = smooth(600)
+    new, truth = smooth(3000, seed=1)
+    forest = RandomForestRegressor(40, warm_start=True).fit(X, y)
+    before = forest.score(new, truth)
+    for n_trees in range(40 + step, 81, step):
+        forest.set_params(n_estimators=n_trees).fit(X, y)
+    assert 15 <= sum(corrects(forest)[40:]) <= 25
+    assert forest.score(new, truth) > before - 0.002
+
+
+def test_ranges_of_a_skewed_number_hold_as_often_as_they_say():
+    shares = []
+    for seed in range(4):
+        X, y = smooth(5000, seed)
+        y = np.exp(y + np.random.default_rng(seed).normal(size=5000))
+        low, high = RandomForestRegressor().fit(X[:1500], y[:1500]).predict_interval(X[1500:]).T
+        shares.append(np.mean((low <= y[1500:]) & (y[1500:] <= high)))
+    assert np.mean(shares) == pytest.approx(0.9, abs=0.015)
+
+
 def test_errors_that_are_only_noise_are_not_corrected():
     random = np.random.default_rng(0)
     X = random.random((2000, 5))
@@ -122,7 +144,7 @@ def test_classes_that_hardly_overlap_get_more_draws_which_can_be_repeated(tmp_pa
 
 
 @pytest.mark.filterwarnings("ignore:.*training never saw:whytree.WhytreeWarning")
-def test_many_categories_are_trusted_where_they_tell_and_do_little_harm_where_they_do_not():
+def test_many_categories_are_trusted_only_where_they_tell():
     random = np.random.default_rng(0)
     codes = random.zipf(1.15, (12_000, 4)) % 1500
     X = pl.DataFrame(codes).cast(pl.String).cast(pl.Categorical).with_columns(size=random.normal(size=12_000))
@@ -135,8 +157,9 @@ def test_many_categories_are_trusted_where_they_tell_and_do_little_harm_where_th
     y = effects + random.logistic(size=12_000) > 0
     forest, auc = fitted(y)
     assert forest.mixture_[0]["trusts_categories"]
-    assert auc > fitted(y, max_features=2, **PLAIN)[1] + 0.005
+    assert auc > fitted(y, max_features=2, **PLAIN)[1] + 0.1
 
     y = 2 * X["size"].to_numpy() + random.logistic(size=12_000) > 0
-    _, auc = fitted(y)
+    forest, auc = fitted(y)
+    assert not any("trusts_categories" in component for component in forest.mixture_)
     assert auc > roc_auc_score(y[8000:], X["size"][8000:]) - 0.02

@@ -6,8 +6,11 @@ from functools import cache
 import numpy as np
 import polars as pl
 import pytest
+import sklearn.tree
 from samples import arrays, full_tree, mixed, orders, rows_by_node
 from scipy.sparse import random_array
+from sklearn.datasets import make_hastie_10_2
+from sklearn.ensemble import AdaBoostClassifier
 
 from whytree import DecisionTreeClassifier, DecisionTreeRegressor, WhytreeWarning
 from whytree.model.conditions import Categories
@@ -155,3 +158,23 @@ def test_the_default_tree_keeps_splits_that_only_rank():
     tree = model.model_.trees[0]
     assert set(tree.features[~tree.is_leaf]) == {0, 1}
     assert model.get_n_leaves() < 10
+
+
+@pytest.mark.parametrize("depth", [1, 2])
+def test_boosting_does_as_well_as_with_scikit_learns_trees(depth):
+    X, y = make_hastie_10_2(2000, random_state=1)
+    ours, theirs = (
+        AdaBoostClassifier(kind(criterion="gini", max_depth=depth), n_estimators=60, random_state=0).fit(
+            X[:600], y[:600]
+        )
+        for kind in (DecisionTreeClassifier, sklearn.tree.DecisionTreeClassifier)
+    )
+    assert ours.score(X[600:], y[600:]) > theirs.score(X[600:], y[600:]) - 0.03
+
+
+@pytest.mark.parametrize("limit", [{"min_samples_leaf": 410}, {"min_samples_split": 900}])
+@pytest.mark.parametrize("prune", ["auto", True])
+def test_a_limit_on_rows_that_the_table_meets_does_not_stop_its_folds(limit, prune):
+    X = np.arange(1000.0)[:, None]
+    y = X[:, 0] >= 500
+    assert DecisionTreeClassifier(max_depth=2, class_weight="balanced", prune=prune, **limit).fit(X, y).score(X, y) == 1

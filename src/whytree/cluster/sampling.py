@@ -33,7 +33,7 @@ from whytree.learn.weights import learning_weights
 from whytree.model.deferred import settled
 from whytree.model.finishing import finished
 from whytree.model.intervals import SpreadWalker
-from whytree.model.mixture import Mixture
+from whytree.model.mixture import Mixture, joined
 from whytree.model.model import RANGE, Model
 from whytree.model.scores import Judged, held_out_score
 from whytree.model.settings import Settings
@@ -93,7 +93,7 @@ def sampled_model(
         *_later_trees(client, workers, table, settings, sampler, first),
     ]
     packs = tuple(packed for of_batch, _ in batches for packed in of_batch)
-    mixture = tuple(component for _, of_batch in batches for component in of_batch)
+    mixture = joined(*(of_batch for _, of_batch in batches))
     ranges_of_all = _merged_ranges(np.array(ranges))
     training = replace(first.model.training, rows=table.rows, ranges=ranges_of_all, fingerprint="sampled")
     model = replace(first.model, packs=packs, mixture=mixture, settings=settings, training=training)

@@ -126,7 +126,8 @@ class Rule:
     def _conclusion(self) -> str:
         """What follows "then"."""
         if self.accuracy is None:
-            quality = f"typical error {rounded(self.error or 0)}"
+            name = "typical error" if self._model.loss is None else "RMSE"  # which is not the loss that was chosen
+            quality = f"{name} {rounded(self.error or 0)}"
         else:
             is_by_weight = self._model.is_imported and self._model.is_weighted
             quality = f"{'weighted ' if is_by_weight else ''}accuracy {percent(self.accuracy)}"

@@ -22,7 +22,6 @@ from whytree.table.target import Target
 
 TEXTBOOK_ROWS = 40  # a smaller table is learned exactly as a textbook would: no pruning, and no penalty for categories
 FREE_LEVELS = 10  # a column with no more categories has too few subsets to fit much noise, and pays no penalty
-_MANY_CATEGORIES_SHARE = 0.25  # with fewer such columns, a tree that tries one column a node would seldom meet them
 _MIN_TREES_TO_CALIBRATE = 20  # with fewer, a row's out-of-bag votes are too unlike the whole forest's
 
 
@@ -84,11 +83,12 @@ class TrainingContext:
         return bool(((codings["unordered"] == 0) & (codings["levels"] > 2)).any())
 
     @property
-    def has_mostly_many_categories(self) -> bool:
-        """Whether a good share of the dense features have so many categories that they pay a penalty."""
+    def has_many_categories(self) -> Array:
+        """By dense feature, whether it has so many categories that it pays a penalty."""
         codings = self.coded.codes.columns
-        n_penalised = np.count_nonzero((codings["unordered"] != 0) & (codings["levels"] > FREE_LEVELS))
-        return bool(n_penalised >= _MANY_CATEGORIES_SHARE * self.n_dense_features)
+        flags = np.zeros(self.coded.features.n_dense, bool)
+        flags[self.coded.coded_densely] = (codings["unordered"] != 0) & (codings["levels"] > FREE_LEVELS)
+        return flags
 
     def learning(self, numbers: Array) -> "TrainingContext":
         """A copy whose rows have these numbers as their target."""
@@ -104,6 +104,15 @@ class TrainingContext:
         if isinstance(self.settings.max_samples, int):
             return self.using(max_samples=self.settings.max_samples / self.rows)
         return self
+
+    def for_fold(self, n_learned: int) -> "TrainingContext":
+        """A copy for a tree of only so many rows, whose limits on a node's rows are the same share of them."""
+        changes = {}
+        for name, least in (("min_samples_leaf", 1), ("min_samples_split", 2)):
+            limit = getattr(self.settings, name)
+            if isinstance(limit, int) and limit > least:
+                changes[name] = max(least, round(limit * n_learned / self.rows))
+        return self.using(**changes)
 
     def using(self, **changes: object) -> "TrainingContext":
         """A copy in which these settings are changed."""

@@ -14,7 +14,7 @@ from whytree.learn.trials import run_trials, trial_rows
 from whytree.learn.validation import out_of_bag
 from whytree.model.mixture import Recipe
 
-_MIN_TREES = 40  # with fewer, the first half's out-of-bag errors are mostly the luck of its few voters
+_MIN_TREES = 20  # the out-of-bag errors of fewer are mostly the luck of their few voters
 _TRIAL_LEAF_SIZE = 15  # errors are mostly noise, and a row's own target bears on its neighbours' errors
 # The slope of the errors on the trial's predictions of them. With less, correcting adds more noise than it saves.
 _MIN_SLOPE = 0.25
@@ -22,7 +22,7 @@ _STEP = 1.7  # the share of its error by which a target is moved. At 2, half of 
 
 
 def can_correct(context: TrainingContext, n_trees: int) -> bool:
-    """Whether so many new trees are of a kind of which half may correct the rest."""
+    """Whether further trees may correct the errors of so many."""
     outcome = context.target.outcome
     has_one_mean = outcome.classes is None and not outcome.parts and context.objective.has_plain_form
     is_free = context.directions is None  # constrained trees already make up for each other

@@ -21,8 +21,10 @@ from whytree.learn.tuning import can_tune, starting_recipe, tune
 from whytree.learn.validation import Judges, Pair, Validation, is_learnable, out_of_bag
 from whytree.memory import need_memory
 from whytree.model.calibration import Calibrations, jointly_calibrated
-from whytree.model.mixture import Component, Mixture, heaviest, resized, uncorrected
+from whytree.model.mixture import Component, Mixture, by_tree, heaviest, joined, resized, uncorrected
 from whytree.threads import spans
+
+EVERY_BIT = np.uint8(0xFF)  # bars a tree from eight rows
 
 _MIN_TREE_BYTES = 200  # even for a single leaf; it lets an absurd number of trees be refused before any work
 
@@ -54,7 +56,7 @@ class KeptTrees(NamedTuple):
     packs: tuple[PackedTrees, ...]
     n_trees: int
     mixture: Mixture  # theirs
-    further: Mixture  # in proportion, that of the trees to be added
+    further: Mixture  # that of the trees to be added
     max_samples: float | None  # for those, if it was chosen
     barred: Callable[[], Array]  # gives, by tree, a bit for each row that it may have learned from
     n_voters: int  # those that are known to have left some of the rows out
@@ -89,29 +91,23 @@ def learn_forest(
     calibrates = context.using(n_estimators=n_voters).calibrates if n_voters < n_trees else context.calibrates
     # Out-of-bag rows calibrate a class's votes, and give a number its ranges.
     needs_drawn |= calibrates or (context.settings.bootstrap and context.target.outcome.classes is None)
-    if kept is None:
-        plan = _plan_for(context, like, may_tune=True)
-    else:
-        plan = _plan_for(context, kept.further, may_tune=False)._replace(max_samples=kept.max_samples)
-    if plan.max_samples is not None:
-        context = context.using(max_samples=plan.max_samples)
+    plan = _plan_for(context, like) if kept is None else _Plan(uncorrected(kept.mixture + kept.further))
+    max_samples = plan.max_samples if kept is None else kept.max_samples
+    if max_samples is not None:
+        context = context.using(max_samples=max_samples)
     later = None if context.later is None else later_forest(context, context.later, plan.mixture)
 
-    seeds = seeds_for(context.settings, n_trees)[0 if kept is None else kept.n_trees :]
-    grown, mixture = _grow_as_planned(context, plan, seeds, needs_drawn)
-    packs = tuple(batch.packed for batch in grown)
-    drawn = [batch.drawn for batch in grown]
-    if kept is not None:
-        packs = (*kept.packs, *packs)
-        drawn.insert(0, kept.barred() if needs_drawn else np.empty((0, math.ceil(context.rows / 8)), np.uint8))
-        mixture = (*kept.mixture, *mixture)
-    judges = Judges(packs, np.concatenate(drawn))
+    seeds = seeds_for(context.settings, n_trees)
+    if kept is None:
+        judges, mixture = _grow_as_planned(context, plan, seeds, needs_drawn)
+    else:
+        judges, mixture = _grow_further(context, kept, seeds[kept.n_trees :], needs_drawn)
 
     calibrations: Calibrations = ()
     if calibrates:
         sample = plan.sample or validation_sample(context, np.arange(context.rows))
         calibrations = _calibrations(context, judges, sample, () if later is None else later.calibrations)
-    return Forest(*judges, mixture, plan.max_samples, calibrations, later)
+    return Forest(*judges, mixture, max_samples, calibrations, later)
 
 
 class _Plan(NamedTuple):
@@ -124,7 +120,7 @@ class _Plan(NamedTuple):
     sample: ValidationSample | None = None  # from all of the rows, if one was taken
 
 
-def _plan_for(context: TrainingContext, like: Mixture, may_tune: bool) -> _Plan:
+def _plan_for(context: TrainingContext, like: Mixture, may_tune: bool = True) -> _Plan:
     if like:
         return _Plan(uncorrected(like), corrects=any(component.corrects for component in like))
     if not (may_tune and can_tune(context)):
@@ -135,25 +131,49 @@ def _plan_for(context: TrainingContext, like: Mixture, may_tune: bool) -> _Plan:
     return _Plan(tuned.mixture, None, tuned.max_samples, tuned.first_trees, sample)
 
 
-def _grow_as_planned(
-    context: TrainingContext, plan: _Plan, seeds: Array, needs_drawn: bool
-) -> tuple[list[Grown], Mixture]:
+def _grow_as_planned(context: TrainingContext, plan: _Plan, seeds: Array, needs_drawn: bool) -> tuple[Judges, Mixture]:
     """A tree for each seed, and their mixture."""
-    if plan.corrects is False or not correcting.can_correct(context, len(seeds)):
+    if plan.corrects is False or not correcting.can_correct(context, len(seeds) // 2):
         mixture = resized(plan.mixture, len(seeds))
-        return _grow_trees(context, mixture, seeds, needs_drawn, first_trees=plan.first_trees), mixture
+        return _as_judges(_grow_trees(context, mixture, seeds, needs_drawn, first_trees=plan.first_trees)), mixture
 
     first_seeds, second_seeds = np.array_split(seeds, 2)
     first_mixture = resized(plan.mixture, len(first_seeds))
-    first = _grow_trees(context, first_mixture, first_seeds, True, first_trees=plan.first_trees)
-    judges = Judges(tuple(batch.packed for batch in first), np.concatenate([batch.drawn for batch in first]))
-    errors = correcting.errors_of(mean_votes(context, judges), context)
+    first = _as_judges(_grow_trees(context, first_mixture, first_seeds, True, first_trees=plan.first_trees))
+    errors = correcting.errors_of(mean_votes(context, first), context)
     corrects = plan.corrects or correcting.can_be_predicted(errors, heaviest(plan.mixture), context)
     if corrects:
         context = context.learning(correcting.corrected_targets(errors, context))
     second_mixture = tuple(each._replace(corrects=corrects) for each in resized(plan.mixture, len(second_seeds)))
-    second = _grow_trees(context, second_mixture, second_seeds, True)
-    return [*first, *second], (*first_mixture, *second_mixture)
+    second = _as_judges(_grow_trees(context, second_mixture, second_seeds, True))
+    return _together([first, second]), joined(first_mixture, second_mixture)
+
+
+def _grow_further(context: TrainingContext, kept: KeptTrees, seeds: Array, needs_drawn: bool) -> tuple[Judges, Mixture]:
+    """The kept trees and a new one for each seed, and their mixture. Those that correct go by all that do not."""
+    barred = kept.barred() if needs_drawn else np.empty((0, math.ceil(context.rows / 8)), np.uint8)
+    judges = Judges(kept.packs, barred)
+    plain = tuple(each for each in kept.further if not each.corrects)
+    rest = kept.further[len(plain) :]
+    n_plain = sum(each.n_trees for each in plain)
+    if plain:
+        judges = _together([judges, _as_judges(_grow_trees(context, plain, seeds[:n_plain], needs_drawn))])
+    if not rest:
+        return judges, joined(kept.mixture, plain)
+
+    if correcting.can_correct(context, kept.n_voters // 2 + n_plain):
+        has_corrected = np.array([each.corrects for each in by_tree(kept.mixture + plain)])
+        uncorrected_judges = judges._replace(barred=np.where(has_corrected[:, None], EVERY_BIT, judges.barred))
+        errors = correcting.errors_of(mean_votes(context, uncorrected_judges), context)
+        context = context.learning(correcting.corrected_targets(errors, context))
+    else:
+        rest = tuple(each._replace(corrects=False) for each in rest)
+    judges = _together([judges, _as_judges(_grow_trees(context, rest, seeds[n_plain:], needs_drawn))])
+    return judges, joined(kept.mixture, plain, rest)
+
+
+def _as_judges(grown: Sequence[Grown]) -> Judges:
+    return Judges(tuple(batch.packed for batch in grown), np.concatenate([batch.drawn for batch in grown]))
 
 
 def _grow_trees(

@@ -53,8 +53,9 @@ def intervals_from(estimates: Estimates, truth: Array, weights: Array, model: Mo
 
 def _without_noise(ratios: Array, variance: float) -> Array:
     """The ratios drawn in, to take off the variance that they have only because few of the trees voted on each row."""
-    low, high = np.quantile(ratios, [0.16, 0.84])  # a deviation to each side, whatever the tails are like
-    total = float(high - low) ** 2 / 4
+    # Noise widens long tails far less than the middle, and ranges are about the tails, so the variance is read there.
+    low, high = np.quantile(ratios, [0.025, 0.975])
+    total = float(high - low) ** 2 / 16  # two deviations to each side
     return ratios * np.sqrt(1 - min(variance / total, _MAX_NOISE)) if total else ratios
 
 

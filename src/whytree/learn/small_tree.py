@@ -1,5 +1,6 @@
 """A tree with a limit on its depth or leaves: the best that is found within it, less any split that fits only noise."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -74,6 +75,15 @@ def restraint_for(full: Prunable, folds: Sequence[Fold], context: TrainingContex
     return Restraint(float(path.penalties[step]), float(path.strengths[step]))
 
 
+def may_be_boosted(context: TrainingContext) -> bool:
+    """Whether it is a classifier whose rows' weights add up to 1, as in AdaBoost, which ends at a tree with no split.
+
+    Each of those trees is too weak for validation to tell from noise, but their sum is not.
+    """
+    weights = context.target.weights
+    return context.target.outcome.classes is not None and weights is not None and math.isclose(weights.sum(), 1)
+
+
 def small_tree(overgrown: Prunable, rows: Array, restraint: Restraint, context: TrainingContext) -> Tree:
     """The finished tree, from a greedy one that was grown on these rows."""
     tree = _best_part(overgrown, restraint.penalty, context.settings)
@@ -88,7 +98,8 @@ def small_tree(overgrown: Prunable, rows: Array, restraint: Restraint, context: 
 def _best_part(overgrown: Prunable, penalty: float, settings: Settings) -> Tree:
     """The part of a tree that gains the most within the limit on leaves, once it is pruned at a penalty."""
     tree, penalties, _ = overgrown
-    tree = tree.pruned(penalties > penalty)
+    if penalty:
+        tree = tree.pruned(penalties > penalty)
     if tree.leaf_count <= (settings.max_leaf_nodes or np.inf):
         return tree
     costs = tree.total_weights / tree.total_weights[0] * tree.impurities("gini", relative=True)

@@ -17,7 +17,14 @@ from whytree.learn.growing import seeds_for, task_for
 from whytree.learn.monotonic import constrained_tree, constraints_in
 from whytree.learn.pruning import Prunable, prunable_of, pruned_at
 from whytree.learn.pruning_path import PruningPath, cross_validated_path
-from whytree.learn.small_tree import is_beyond_doubt, is_small_tree, overgrowing, restraint_for, small_tree
+from whytree.learn.small_tree import (
+    is_beyond_doubt,
+    is_small_tree,
+    may_be_boosted,
+    overgrowing,
+    restraint_for,
+    small_tree,
+)
 from whytree.learn.staging import grow_in_stages
 from whytree.learn.validation import HeldOut, Judges, Pair, Validation, shuffled_folds
 from whytree.model.scores import Score, held_out_score
@@ -68,15 +75,16 @@ def _small_tree(context: TrainingContext, scored: bool, second: Validation | Non
     """Learn the best tree within a limit on depth or leaves. It has folds only if in doubt, or to be scored."""
     greedy = overgrowing(context)
     is_textbook = context.rows < TEXTBOOK_ROWS
-    full = prunable_tree(greedy, None, until_pure=is_textbook)
-    is_in_doubt = not is_textbook and not is_beyond_doubt(full, context)
+    full = prunable_tree(greedy, None, until_pure=True)
+    is_in_doubt = not (is_textbook or may_be_boosted(context) or is_beyond_doubt(full, context))
     first = _validation_for(context) if is_in_doubt or scored else None
     validations = [] if first is None else [first, second] if second is not None and scored else [first]
     pairs = [pair for validation in validations for pair in validation.pairs]
     per_tree = _sharing_threads(greedy, max(1, len(pairs)))
 
     def grow(pair: Pair) -> Fold:
-        return evaluated_fold(prunable_tree(per_tree, pair.learned, until_pure=is_textbook), pair, per_tree)
+        prunable = prunable_tree(per_tree.for_fold(len(pair.learned)), pair.learned, until_pure=True)
+        return evaluated_fold(prunable, pair, per_tree)
 
     folds = in_threads(grow, pairs, context.threads, "Growing and pruning")
     restraint = restraint_for(full, folds[: len(first.pairs)] if first and is_in_doubt else [], context)
@@ -86,9 +94,9 @@ def _small_tree(context: TrainingContext, scored: bool, second: Validation | Non
         return LearnedTree(packed, chosen, [], {}, None)
 
     def finish(number: int) -> PackedTrees:
-        return pack_trees(
-            [small_tree(folds[number].prunable, pairs[number].learned, restraint, replace(context, threads=1))]
-        )
+        rows = pairs[number].learned
+        of_fold = replace(context.for_fold(len(rows)), threads=1)
+        return pack_trees([small_tree(folds[number].prunable, rows, restraint, of_fold)])
 
     fold_packs = in_threads(finish, range(len(folds)), context.threads, "Scoring")
     return _judged_tree(packed, fold_packs, validations, context)._replace(chosen=chosen)
@@ -136,7 +144,8 @@ def _full_tree_and_folds(context: TrainingContext, pairs: list[Pair]) -> tuple[P
     def grow(pair: Pair | None) -> Prunable | Fold:
         if pair is None:
             return prunable_tree(per_tree, None, until_pure=False)
-        return evaluated_fold(prunable_tree(per_tree, pair.learned, until_pure=False), pair, per_tree)
+        prunable = prunable_tree(per_tree.for_fold(len(pair.learned)), pair.learned, until_pure=False)
+        return evaluated_fold(prunable, pair, per_tree)
 
     full, *folds = in_threads(grow, [None, *pairs], context.threads, "Growing and pruning")
     assert isinstance(full, Prunable)
@@ -184,7 +193,7 @@ def _judged_tree(
 
 def _grow_as_set(context: TrainingContext, rows: Array | None) -> PackedTrees:
     """A tree from these rows or else all, within the user's limits and constraints. prune=False is the textbook's."""
-    grown, unit = _grow(context, rows, until_pure=True)
+    grown, unit = _grow(context if rows is None else context.for_fold(len(rows)), rows, until_pure=True)
     packed = pruned_at(context.settings.ccp_alpha, grown, context.target.outcome.width, unit)
     if context.directions is None:
         return packed

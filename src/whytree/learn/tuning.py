@@ -27,6 +27,7 @@ _FEATURES_FACTOR = 2
 _WORD_SHARE = 0.85  # where words say more than the other columns, a forest does better if so many nodes try only words
 # Trees that trust categories fit their noise too. That averages out only if the trees differ as much as they can.
 _TRUSTING_FEATURES = 1
+_MANY_CATEGORIES_SHARE = 0.25  # of the features. A node that tries only one would seldom meet fewer.
 _TRUSTING_LEAF_SIZE = 3
 
 _PORTIONS = 10  # a forest is shared out among the recipes in so many equal parts
@@ -116,7 +117,8 @@ def tune(context: TrainingContext, samples: Sequence[TrialRows]) -> Tuned:
 def _explore(context: TrainingContext, samples: Sequence[TrialRows]) -> list[_Result]:
     """Trials of Breiman's values and of a step in each direction. Only the directions that win are followed."""
     start = _with_word_share(starting_recipe(context), context, samples)
-    results = _results([start, *_first_steps(start, context)], context, samples)
+    steps = [*_first_steps(start, context), *_trusting_steps(start, context, samples)]
+    results = _results([start, *steps], context, samples)
     best, *challengers = results
     for _ in range(_ROUNDS - 1):
         winners = _winners(challengers, best, context)
@@ -144,18 +146,24 @@ def _with_word_share(start: Recipe, context: TrainingContext, samples: Sequence[
 
 
 def _first_steps(start: Recipe, context: TrainingContext) -> list[Recipe]:
-    """Larger leaves, more columns, those with random cuts, and trust in categories, as far as the user allows."""
-    settings = context.settings
+    """Larger leaves, more columns, and more columns with random cuts, as far as the user left them open."""
     more_features = _with_more_features(start, context)
     steps = [_with_larger_leaves(start, context), more_features]
-    if settings.splitter == "auto" and context.has_ordered_values:
+    if context.settings.splitter == "auto" and context.has_ordered_values:
         steps.append(more_features._replace(splitter="random"))
-    if settings.min_samples_leaf == settings.max_features == "auto" and context.has_mostly_many_categories:
-        leaf_size = round(_TRUSTING_LEAF_SIZE * context.target.rows_per_case)
-        steps.append(
-            start._replace(max_features=_TRUSTING_FEATURES, min_samples_leaf=leaf_size, trusts_categories=True)
-        )
     return [step for step in steps if step != start]
+
+
+def _trusting_steps(start: Recipe, context: TrainingContext, samples: Sequence[TrialRows]) -> list[Recipe]:
+    """The recipe that trusts categories, if a good share of the features have many, and those alone beat guessing."""
+    has_many = context.has_many_categories
+    is_open = context.settings.min_samples_leaf == context.settings.max_features == "auto"
+    if not is_open or np.count_nonzero(has_many) < _MANY_CATEGORIES_SHARE * context.n_dense_features:
+        return []
+    leaf_size = round(_TRUSTING_LEAF_SIZE * context.target.rows_per_case)
+    trusting = start._replace(max_features=_TRUSTING_FEATURES, min_samples_leaf=leaf_size, trusts_categories=True)
+    (alone,) = _results([_with_larger_leaves(trusting, context)], context.without(~has_many), samples)
+    return [trusting] if alone.trial.losses.sum() + _CAUTION * alone.trial.luck < 1 - _LOSS_FLOOR else []
 
 
 def _with_larger_leaves(recipe: Recipe, context: TrainingContext) -> Recipe:

@@ -15,11 +15,11 @@ from whytree.features.feature import Features
 from whytree.learn.context import TrainingContext
 from whytree.learn.draws import Draws, presumed_draws
 from whytree.learn.fitting import Fit, draws_in, finished_fit, learned_model, training_context, with_outliers_capped
-from whytree.learn.forest import KeptTrees
+from whytree.learn.forest import EVERY_BIT, KeptTrees
 from whytree.learn.tuning import starting_recipe
 from whytree.learn.weights import learning_weights
 from whytree.model.deferred import settled
-from whytree.model.mixture import Component, Recipe
+from whytree.model.mixture import Component, Recipe, continued
 from whytree.model.model import Model, Training
 from whytree.model.settings import Settings
 from whytree.model.widening import widened_packs
@@ -29,8 +29,6 @@ from whytree.table.repeats import MAX_ROW_HASHES
 from whytree.table.schema import Column, DatePart, Kind
 from whytree.table.table import Table
 from whytree.table.target import Target
-
-_EVERY_BIT = 0xFF
 
 
 class Earlier(NamedTuple):
@@ -175,10 +173,11 @@ def _kept_trees(
     widened: Model, repeatable: Sequence[Draws], context: TrainingContext, max_samples: float | None
 ) -> KeptTrees:
     mixture = widened.mixture or (Component(starting_recipe(context.using(**widened.chosen)), len(widened.trees)),)
-    further = tuple(each._replace(recipe=_as_now_asked(each.recipe, context)) for each in mixture)
+    n_new = context.settings.n_estimators - len(widened.trees)
+    further = tuple(each._replace(recipe=_as_now_asked(each.recipe, context)) for each in continued(mixture, n_new))
 
     def barred() -> Array:
-        bits = np.full((len(widened.trees), -(-context.rows // 8)), _EVERY_BIT, np.uint8)
+        bits = np.full((len(widened.trees), -(-context.rows // 8)), EVERY_BIT, np.uint8)
         for draws in repeatable:
             bits[draws.trees.start : draws.trees.stop] = draws.bits()
         return bits

@@ -1,4 +1,4 @@
-"""A model as the JSON document of the model file, and back. Nothing in a document is trusted until it is checked."""
+"""A model from the JSON document of the model file. Nothing in a document is trusted until it is checked."""
 
 import math
 from dataclasses import replace

@@ -1,8 +1,12 @@
 """A forest's mixture: the settings with which each run of its trees was grown."""
 
+from collections import Counter
+from itertools import chain, groupby
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+
+_GOLDEN_SHARE = (5**0.5 - 1) / 2  # its multiples spread more evenly than any other number's
 
 
 class Recipe(NamedTuple):
@@ -60,6 +64,24 @@ def resized(mixture: Mixture, n_trees: int) -> Mixture:
     ends = np.cumsum([component.n_trees for component in mixture])
     sizes = np.diff(-(-ends * n_trees // ends[-1]), prepend=0).tolist()  # rounded up, which favours the first
     return tuple(component._replace(n_trees=size) for component, size in zip(mixture, sizes, strict=True) if size)
+
+
+def continued(mixture: Mixture, n_trees: int) -> Mixture:
+    """The mixture of so many further trees, with those that correct last.
+
+    Each is like an old one, picked by the golden ratio. That keeps the proportions even if trees come one at a time.
+    """
+    old = by_tree(mixture)
+    places = (np.arange(len(old), len(old) + n_trees) * _GOLDEN_SHARE % 1 * len(old)).astype(int).tolist()
+    counts = Counter((old[place].corrects, old[place].recipe) for place in places)
+    in_order = sorted(counts, key=lambda kind: kind[0])
+    return tuple(Component(recipe, counts[corrects, recipe], corrects) for corrects, recipe in in_order)
+
+
+def joined(*mixtures: Mixture) -> Mixture:
+    """One mixture after another, with equal neighbours as one component."""
+    runs = groupby(chain(*mixtures), lambda component: (component.recipe, component.corrects))
+    return tuple(Component(recipe, sum(each.n_trees for each in run), corrects) for (recipe, corrects), run in runs)
 
 
 def by_tree(mixture: Mixture) -> list[Component]:

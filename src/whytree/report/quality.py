@@ -15,6 +15,7 @@ from whytree.learn.held_out import HeldOutEvaluator
 from whytree.learn.weights import learning_weights
 from whytree.model.decision import LIKELIEST
 from whytree.model.model import Model
+from whytree.model.objective import Loss
 from whytree.model.scores import TOP_SHARE, Confusion, Score, confusion_of, rare_class_in, score_of, squared_errors
 from whytree.report.charts import ONE_PERCENT, Bar, Chart, Series, brief_number, chart_of, scale_around, scale_of
 from whytree.table.target import Target
@@ -78,7 +79,7 @@ def quality_facts(
         "score_bars": _score_bars(score, classify, "This forest" if model.settings.forest else "This tree"),
         "classes": [] if given is None else _class_rows(confusion_of(given, target)),
         "residuals": None if classify else _residual_chart(values, target),
-        "calibration": _calibration_chart(values, target, labels[0] if len(labels) == 1 else None),
+        "calibration": _calibration_chart(values, target, labels[0] if len(labels) == 1 else None, model.loss),
         "copies": evaluator.target.rows_per_case > 1,
         "groups": "group" in evaluator.target.names,
         "weighted": evaluator.target.weights is not None,
@@ -130,8 +131,11 @@ def _score_bars(score: Score, classify: bool, subject: str) -> list[Bar]:
         if score.rare is not None:
             figures = [(f"{subject}'s top tenth", BLUE, score.rare.caught), ("A tenth at random", GREY, TOP_SHARE)]
         return [Bar(label, [(colour, value)], percent(value, 1)) for label, colour, value in figures]
-    figures = [(subject, BLUE, score.loss), ("Always guessing the mean", GREY, score.baseline_loss)]
-    longest = max(score.loss, score.baseline_loss) or 1
+    ours, baseline, guess = score.loss, score.baseline_loss, "mean"
+    if (chosen := score.chosen_loss) is not None:
+        ours, baseline, guess = chosen.value, chosen.baseline, chosen.loss.guess_name
+    figures = [(subject, BLUE, ours), (f"Always guessing the {guess}", GREY, baseline)]
+    longest = max(ours, baseline) or 1
     return [Bar(label, [(colour, value / longest)], rounded(value)) for label, colour, value in figures]
 
 
@@ -159,15 +163,15 @@ def _percent_or_dash(share: float | None) -> str:
     return "–" if share is None else percent(share)
 
 
-def _calibration_chart(values: Array, target: Target, label: int | None) -> Chart:
+def _calibration_chart(values: Array, target: Target, label: int | None, loss: Loss | None) -> Chart:
     """A calibration curve: of a number, of the probability of this class, or else of each row's top class."""
     if target.outcome.classes is None:
-        predicted, actual = _means_by_quantile(values[:, 0], target.values)
+        predicted, actual = _centres_by_quantile(values[:, 0], target.values, loss)
         scale = scale_around(min(predicted.min(), actual.min()), max(predicted.max(), actual.max()))
     else:
         labels = values.argmax(axis=1) if label is None else np.full(len(values), label)
         probabilities = values[np.arange(len(values)), labels]
-        predicted, actual = _means_by_quantile(probabilities, (target.values == labels).astype(float))
+        predicted, actual = _centres_by_quantile(probabilities, (target.values == labels).astype(float))
         scale = scale_of("", 0, 1, percent)
     ends = np.array([scale.low, scale.high])
     return chart_of(
@@ -177,8 +181,11 @@ def _calibration_chart(values: Array, target: Target, label: int | None) -> Char
     )
 
 
-def _means_by_quantile(predicted: Array, actual: Array) -> tuple[Array, Array]:
-    """Group the rows by the quantiles of their predictions. Returns each group's mean predicted and actual value."""
+def _centres_by_quantile(predicted: Array, actual: Array, loss: Loss | None = None) -> tuple[Array, Array]:
+    """Group the rows by the quantiles of their predictions. Returns each group's predicted and actual centre.
+
+    Those are means, but under a chosen loss the actual one is what it aims for, such as the median.
+    """
     n_groups = min(_CALIBRATION_GROUPS, max(1, len(predicted) // _MIN_IN_GROUP))
     edges = np.quantile(predicted, np.arange(1, n_groups) / n_groups)
     group_of_row = np.searchsorted(edges, predicted)
@@ -187,7 +194,10 @@ def _means_by_quantile(predicted: Array, actual: Array) -> tuple[Array, Array]:
     def group_means(values: Array) -> Array:
         return np.bincount(group_of_row, values / sizes[group_of_row])[sizes > 0]  # divided first, against overflow
 
-    return group_means(predicted), group_means(actual)
+    if loss is None:
+        return group_means(predicted), group_means(actual)
+    centres = [loss.best_guess(actual[group_of_row == group], None) for group in np.flatnonzero(sizes)]
+    return group_means(predicted), np.array(centres)
 
 
 def _residual_chart(values: Array, target: Target) -> Chart:
