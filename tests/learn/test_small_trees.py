@@ -11,8 +11,10 @@ from samples import arrays, full_tree, mixed, orders, rows_by_node
 from scipy.sparse import random_array
 from sklearn.datasets import make_hastie_10_2
 from sklearn.ensemble import AdaBoostClassifier
+from sklearn.metrics import roc_auc_score
 
 from whytree import DecisionTreeClassifier, DecisionTreeRegressor, WhytreeWarning
+from whytree.learn import folds
 from whytree.model.conditions import Categories
 
 
@@ -178,3 +180,16 @@ def test_a_limit_on_rows_that_the_table_meets_does_not_stop_its_folds(limit, pru
     X = np.arange(1000.0)[:, None]
     y = X[:, 0] >= 500
     assert DecisionTreeClassifier(max_depth=2, class_weight="balanced", prune=prune, **limit).fit(X, y).score(X, y) == 1
+
+
+def test_a_folds_aucs_are_those_of_its_pruned_trees(monkeypatch):
+    seen = []
+    evaluated = folds.evaluated_fold
+    monkeypatch.setattr("whytree.learn.tree.evaluated_fold", lambda *given: seen.append(evaluated(*given)) or seen[-1])
+    X, _, amounts = mixed(600)
+    y = amounts + np.random.default_rng(0).normal(size=600) > 3
+    DecisionTreeClassifier(n_jobs=1).fit(X, y)
+    fold = seen[0]
+    penalties = np.append(np.unique(fold.prunable.penalties)[5::4], np.inf)
+    expected = [roc_auc_score(y[fold.rows], fold.predict(penalty, 16.0)[:, 1]) for penalty in penalties]
+    assert fold.aucs_at(penalties) == pytest.approx(expected)

@@ -16,7 +16,7 @@ import numpy as np
 
 from whytree.arrays import Array
 from whytree.kernels.compiler.intrinsics import at, pick, plain
-from whytree.kernels.compiler.jit import called, inlined, kernel_of_short_loops
+from whytree.kernels.compiler.jit import called, inlined, kernel
 from whytree.kernels.compiler.lane_memory import load, store, strides
 from whytree.kernels.compiler.lanes import as_float32, as_int32, multiply_add
 from whytree.kernels.compiler.references import reference
@@ -25,7 +25,7 @@ GREEDY = 0
 LOOKING_AHEAD = 1
 
 # A policy goes on below a split that earns this share of the penalty, since the splits below may repay the rest.
-_HOPEFUL_SHARE = 0.3
+_HOPEFUL_SHARE = 0.6
 
 # A split of the tree that a policy is growing. `branch` says which of its parent's children it is. Its `value` is the
 # gain of its subtree's splits, less the penalty for each.
@@ -38,6 +38,7 @@ class Problem(NamedTuple):
     """The rows, the questions, and what a tree must pay and obey. Gains and weights are in the units of `amounts`."""
 
     answers: Array  # uint8, by row and question: 1 for the second branch. The last question is 1 in every row.
+    by_question: Array  # the same, transposed. Parting a node's rows then reads only a few cache lines.
     channels: Array  # by row and entry
     amounts: Array  # beside `channels`
     charges: Array  # by question, what is taken off its gain
@@ -53,6 +54,7 @@ class Workspace(NamedTuple):
     """Scratch arrays. Those that are by policy let one policy run in the middle of the other."""
 
     rows: Array
+    spare: Array  # as many
     sums: Array  # by slot, channel and question: the amount that takes the second branch. A pending node has a slot.
     gains: Array  # by policy and question
     stacks: Array  # PENDING, by policy
@@ -110,6 +112,22 @@ def _write_gains(sums: Array, gains: Array, problem: Problem) -> None:
 
 
 @called
+def _partition(rows: Array, answers: Array, spare: Array) -> int:
+    """Move the rows that take the second branch to the end, and return where they start."""
+    n_first = 0
+    n_second = 0
+    for place in range(len(rows)):
+        row = rows[place]
+        rows[at(n_first)] = row  # it is written to both sides and kept on one, which spares a branch
+        spare[at(n_second)] = row
+        n_second += answers[at(row)]
+        n_first = place + 1 - n_second
+    for place in range(n_second):
+        rows[at(n_first + place)] = spare[place]
+    return n_first
+
+
+@called
 def _split(
     node: Any, question: int, sums: Array, children: Array, slot: int, problem: Problem, work: Workspace
 ) -> None:
@@ -117,12 +135,7 @@ def _split(
     start = node.start  # these are read now, since the first child may take the node's place
     stop = node.stop
     levels = node.levels - 1
-    middle = start
-    for place in range(start, stop):
-        row = work.rows[at(place)]
-        work.rows[at(place)] = work.rows[at(middle)]
-        work.rows[at(middle)] = row
-        middle += 1 - problem.answers[at(row), at(question)]
+    middle = _partition(work.rows[at(start) : at(stop)], problem.by_question[at(question)], work.spare) + start
 
     larger_branch = int(stop - middle > middle - start)
     for number in range(2):
@@ -193,13 +206,22 @@ def _best_at_once(node: Any, slot: int, gains: Array, problem: Problem, work: Wo
 _grow_greedily = _policy(GREEDY, _best_at_once)
 
 
+@inlined
+def _repeats_another(question: int, sums: Array, gains: Array) -> bool:
+    """Whether an earlier question all but surely parts the node's rows in the same way, as many do far down a tree."""
+    for earlier in range(question):
+        if gains[earlier] == gains[question] and gains[question] > 0 and sums[0, earlier] == sums[0, question]:
+            return True
+    return False
+
+
 @called
 def _best_in_the_end(node: Any, slot: int, gains: Array, problem: Problem, work: Workspace) -> int:
     greedy = _best_at_once(node, slot, gains, problem, work)
     best = greedy
     best_value = 0.0
     for question in range(len(gains) if node.levels > 1 else 0):
-        if gains[question] == -math.inf:
+        if gains[question] == -math.inf or _repeats_another(question, work.sums[at(slot)], gains):
             continue
         _split(node, question, work.sums[at(slot)], work.children, slot + 1, problem, work)
         below_smaller, _ = _grow_greedily(work.children[1], slot + 2, problem, work)
@@ -216,7 +238,7 @@ def _best_in_the_end(node: Any, slot: int, gains: Array, problem: Problem, work:
 _grow_looking_ahead = _policy(LOOKING_AHEAD, _best_in_the_end)
 
 
-@kernel_of_short_loops
+@kernel
 def arrange(problem: Problem, work: Workspace) -> int:
     """Write a tree's splits, parents first, to `work.splits[LOOKING_AHEAD]`. Returns how many there are."""
     root = work.children[0]

@@ -62,7 +62,7 @@ def constrained_path(
         fold_penalties=free.fold_penalties[steps],
         strengths=free.strengths[steps],
         losses=np.empty((len(folds), n_weightings, 1, len(steps))),
-        aucs=np.full((len(folds), len(steps)), np.nan),
+        aucs=np.zeros((len(folds), len(steps))),
         constrained=partial(constrained_tree, constraints=constraints_in(context), unit=free.full.unit),
         coded=context.coded,
     )

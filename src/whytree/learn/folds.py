@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,8 +26,16 @@ _MIN_IN_CLASS = 10  # a class with fewer rows counts for less under BY_CLASS, si
 # share is always shrunk a little, so that it never claims certainty.
 _REGRESSION_STRENGTHS = (0.0, 1.0, 4.0, 16.0, 64.0)
 _CLASSIFICATION_STRENGTHS = (0.25, 1.0, 4.0, 16.0, 64.0)
+_RANKING_STRENGTH = 3  # the place of the one that orders leaves for AUC. The order hardly depends on it.
 _BLOCK_CELLS = 1 << 18  # held-out rows are copied out 2 MB at a time, and never all at once
 _TINY = 1e-300  # stands in for the weight of an absent class, to avoid 0 / 0
+
+
+class _Ranking(NamedTuple):
+    """By node of a tree of two classes: the second's chance, and the held-out weight of each class."""
+
+    chances: Array
+    class_weights: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,15 +46,11 @@ class Fold:
     rows: Array  # those held out
     leaves: Array  # where they land
     losses: Array  # by weighting, strength and node: their summed loss if that node were a leaf
-    class_weights: Array | None = None  # if there are two classes: the weight of each that reaches each node
+    ranking: _Ranking | None = None  # if there are two classes
 
     def losses_at(self, penalties: Array) -> Array:
         """The pruned tree's loss, by weighting, by strength, and by each of the ascending penalties."""
-        node_penalties = self.prunable.penalties
-        # A node is a leaf from its penalty up to its parent's. Its loss is added at the one and taken off at the other.
-        starts = np.searchsorted(penalties, node_penalties)
-        stops = np.searchsorted(penalties, node_penalties[self.prunable.tree.parents])
-        stops[0] = len(penalties)  # the root stays a leaf
+        starts, stops = self._steps_as_leaf(penalties)  # a node's loss is added at the one and taken off at the other
         size = len(penalties) + 1
         changes = [
             [np.bincount(starts, by_node, size) - np.bincount(stops, by_node, size) for by_node in by_strength]
@@ -53,18 +58,28 @@ class Fold:
         ]
         return np.cumsum(changes, axis=2)[:, :, :-1]
 
-    def aucs_at(self, penalties: Array, strength: float) -> Array:
-        """By penalty, the AUC of the pruned and shrunk tree on two classes; NaN if only one of them is held out."""
-        assert self.class_weights is not None
-        tree, starts, _ = self.prunable
-        stops = starts[tree.parents]
-        stops[0] = np.nan  # the root stays a leaf, even at an infinite penalty
-        nodes = np.flatnonzero(~(stops <= penalties.min()))
-        nodes = nodes[np.argsort(shrunk_values(tree, strength)[nodes, 1], kind="stable")]
-        is_leaf = (starts[nodes] <= penalties[:, None]) & ~(stops[nodes] <= penalties[:, None])
-        negatives, positives = is_leaf * self.class_weights[nodes].T[:, None]
-        pairs_in_order = (positives * (negatives.cumsum(axis=1) - negatives / 2)).sum(axis=1)
-        return pairs_in_order / (self.class_weights[0].prod() or np.nan)
+    def aucs_at(self, penalties: Array) -> Array:
+        """By ascending penalty, the pruned tree's AUC. It is that of chance if only one class is held out."""
+        assert self.ranking is not None
+        chances, class_weights = self.ranking
+        n_pairs = class_weights[0, 0] * class_weights[0, 1]
+        if not n_pairs:
+            return np.full(len(penalties), 0.5)
+        starts, stops = self._steps_as_leaf(penalties)
+        nodes = np.flatnonzero(starts < stops)
+        nodes = nodes[chances[nodes].argsort(kind="stable")]
+        steps = np.arange(len(penalties))[:, None]
+        is_leaf = (starts[nodes] <= steps) & (steps < stops[nodes])
+        negatives = is_leaf * class_weights[nodes, 0]
+        negatives_below = negatives.cumsum(axis=1) - negatives / 2
+        return np.einsum("ij,j->i", negatives_below * is_leaf, class_weights[nodes, 1]) / n_pairs
+
+    def _steps_as_leaf(self, penalties: Array) -> tuple[Array, Array]:
+        """By node, the places among the ascending penalties from which, and up to which, it is a leaf."""
+        starts = penalties.searchsorted(self.prunable.penalties)
+        stops = starts[self.prunable.tree.parents]
+        stops[0] = len(penalties)  # the root stays a leaf
+        return starts, stops
 
     def predict(self, penalty: float, strength: float) -> Array:
         """The held-out rows' predictions from the tree pruned and shrunk so, without building that tree."""
@@ -104,7 +119,7 @@ def evaluated_fold(prunable: Prunable, pair: Pair, context: TrainingContext) -> 
     leaves = leaves_of(prunable.tree, context.coded, held)
     weights = np.ones(context.rows) if context.weights is None else context.weights / context.weights.max()
     by_target = []
-    class_weights = None
+    ranking = None
     for number, (target, span) in enumerate(zip(context.target.parts(), context.target.outcome.spans, strict=True)):
         tree = prunable.tree.for_target(number, span) if context.target.outcome.parts else prunable.tree
         truth = target.values[held]
@@ -117,9 +132,11 @@ def evaluated_fold(prunable: Prunable, pair: Pair, context: TrainingContext) -> 
             held_weights = weights[held] * is_learnable(pair, target) if context.later else weights[held]
             at_leaves = np.bincount(leaves * tree.width + truth, held_weights, len(tree) * tree.width)
             class_weights = tree.summed_up(at_leaves.reshape(len(tree), -1))
-            by_target.append(_brier_scores(tree, class_weights, balancing))
-    has_two_classes = context.target.outcome.width == 2 and not context.target.outcome.parts
-    return Fold(prunable, held, leaves, reduce(np.add, by_target), class_weights if has_two_classes else None)
+            shares = [shrunk_values(tree, strength) for strength in strengths_for(tree)]
+            by_target.append(_brier_scores(shares, class_weights, balancing))
+            if context.target.outcome.width == 2 and not context.target.outcome.parts:
+                ranking = _Ranking(shares[_RANKING_STRENGTH][:, 1], class_weights)
+    return Fold(prunable, held, leaves, reduce(np.add, by_target), ranking)
 
 
 def _losses_on_paths(tree: Tree, leaves: Array, truth: Array, weights: Array, loss: Loss) -> Array:
@@ -151,11 +168,10 @@ def _squared_errors(prunable: Prunable, leaves: Array, truth: Array, weights: Ar
     return np.array([by_strength])
 
 
-def _brier_scores(tree: Tree, class_weights: Array, balancing: Array) -> Array:
+def _brier_scores(shares_by_strength: list[Array], class_weights: Array, balancing: Array) -> Array:
     """`Fold.losses` from the held-out weight by node and class. BY_CLASS multiplies a class's by its `balancing`."""
     by_strength = []
-    for strength in strengths_for(tree):
-        shares = shrunk_values(tree, strength)
+    for shares in shares_by_strength:
         sum_of_squares = np.einsum("ij,ij->i", shares, shares)[:, None]
         losses = class_weights * (1 + sum_of_squares - 2 * shares)  # a row of class k scores 1 + Σp² − 2·p[k]
         by_strength.append([np.einsum("ij->i", losses), np.einsum("ij,j->i", losses, balancing)])

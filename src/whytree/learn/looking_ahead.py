@@ -27,8 +27,8 @@ from whytree.threads import in_threads
 # These bound its time, which then hardly grows with the table.
 _MAX_LEAVES = 64
 _MAX_CLASSES = 256
-_MAX_QUESTIONS = 8 * LANES - 1  # the kernel adds one
-_MAX_ROWS = 16_000
+_MAX_QUESTIONS = 6 * LANES - 1  # the kernel adds one
+_MAX_ROWS = 12_000
 
 # The trees that propose questions are small and unlike each other: each has its own rows, each node tries only some of
 # the columns, and half of the trees cut at random.
@@ -67,6 +67,7 @@ class _Sample(NamedTuple):
     """Some rows, as the kernel takes them."""
 
     answers: Array
+    by_question: Array
     channels: Array
     amounts: Array
     unit: float  # the amount that is equal to the whole table's cost as a single leaf
@@ -205,7 +206,7 @@ def _sample(questions: Questions, rows: Array, context: TrainingContext) -> _Sam
         channels = np.tile([0, 1], (len(rows), 1))
         amounts = np.column_stack([shares, 1 - shares]) * weights[:, None]
         unit = 2 * ((shares - np.average(shares, weights=weights)) ** 2 * weights).sum()
-    return _Sample(answers, channels.astype(np.int32), amounts.round().astype(np.int32), float(unit))
+    return _Sample(answers, answers.T.copy(), channels.astype(np.int32), amounts.round().astype(np.int32), float(unit))
 
 
 def _arranged(
@@ -225,6 +226,7 @@ def _arranged(
     row_amount = _TOTAL_AMOUNT / n_rows
     problem = rollouts.Problem(
         answers=sample.answers,
+        by_question=sample.by_question,
         channels=sample.channels,
         amounts=sample.amounts,
         charges=charges,
@@ -237,6 +239,7 @@ def _arranged(
     )
     work = rollouts.Workspace(
         rows=np.arange(n_sampled, dtype=np.int32),
+        spare=np.empty(n_sampled, np.int32),
         sums=np.empty((_SLOTS, max(2, context.target.outcome.width), n_questions), np.int32),
         gains=np.empty((2, n_questions), np.float32),
         stacks=np.empty((2, _SLOTS), rollouts.PENDING),

@@ -40,7 +40,7 @@ class PruningPath:
     fold_penalties: Array  # by step, the one at which the folds' trees stand in for it
     strengths: Array  # by step, the shrinkage with the least loss
     losses: Array  # by fold, weighting, strength and step
-    aucs: Array  # by fold and step, for two classes; NaN where it was not measured
+    aucs: Array  # by fold and step, for two classes; 0 where it was not measured
 
     def chosen_step(self) -> int:
         """The step of the smallest tree whose loss is close to the best."""
@@ -107,13 +107,10 @@ def cross_validated_path(full: Prunable, folds: Sequence[Fold], least_alpha: flo
     fold_penalties = np.append(np.sqrt(penalties[:-1]) * np.sqrt(penalties[1:]), np.inf)
     losses = np.array([fold.losses_at(fold_penalties) for fold in folds])
     strengths = np.array(strengths_for(full.tree))[_best_strengths(losses)]
-    path = PruningPath(
-        full, penalties, fold_penalties, strengths, losses, np.full((len(folds), len(penalties)), np.nan)
-    )
-    if folds[0].class_weights is not None:
+    path = PruningPath(full, penalties, fold_penalties, strengths, losses, np.zeros((len(folds), len(penalties))))
+    if folds[0].ranking is not None:
         steps = np.flatnonzero(path.leaf_counts() <= _MAX_LEAVES_FOR_RANKING)
-        strength = float(strengths[steps[0]])
-        path.aucs[:, steps] = [fold.aucs_at(fold_penalties[steps], strength) for fold in folds]
+        path.aucs[:, steps] = [fold.aucs_at(fold_penalties[steps]) for fold in folds]
     return path
 
 
@@ -147,10 +144,10 @@ def _large_enough_to_rank(step: int, aucs: Array) -> int:
 
     A split between two low chances saves little of the Brier score, but tells safe rows from very safe ones.
     """
-    aucs = aucs[~np.isnan(aucs[:, step]), : step + 1]
-    if not len(aucs):
+    aucs = aucs[:, : step + 1]
+    means = aucs.sum(axis=0) / len(aucs)
+    if not means[step] or means.max() - means[step] <= _AUC_SLACK:
         return step
-    means = np.nan_to_num(aucs.mean(axis=0))
     best = int(means.argmax())
     gains = aucs[:, best] - aucs[:, step]
     if gains.mean() <= _AUC_ERRORS * gains.std() / np.sqrt(len(gains)):

@@ -1,7 +1,7 @@
 """A forest's mixture: the settings with which each run of its trees was grown."""
 
 from collections import Counter
-from itertools import chain, groupby
+from itertools import accumulate, chain, groupby, pairwise
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -61,8 +61,9 @@ def uncorrected(mixture: Mixture) -> Mixture:
 
 def resized(mixture: Mixture, n_trees: int) -> Mixture:
     """The mixture in the same proportions, as nearly as exactly so many trees allow."""
-    ends = np.cumsum([component.n_trees for component in mixture])
-    sizes = np.diff(-(-ends * n_trees // ends[-1]), prepend=0).tolist()  # rounded up, which favours the first
+    ends = list(accumulate((component.n_trees for component in mixture), initial=0))
+    new_ends = [-(-end * n_trees // ends[-1]) for end in ends]  # rounded up, which favours the first
+    sizes = [stop - start for start, stop in pairwise(new_ends)]
     return tuple(component._replace(n_trees=size) for component, size in zip(mixture, sizes, strict=True) if size)
 
 
