@@ -88,8 +88,8 @@ def task_for(
         rows_per_case=context.target.rows_per_case,
         max_depth=min(settings.max_depth or _NO_LIMIT, _NO_LIMIT),
         max_leaves=min(settings.max_leaf_nodes or 0, _NO_LIMIT),
-        min_split_rows=_in_rows(settings.min_samples_split, sampler.size),
-        min_leaf_rows=_in_rows(settings.min_samples_leaf, sampler.size),
+        min_split_rows=in_rows(settings.min_samples_split, sampler.size),
+        min_leaf_rows=in_rows(settings.min_samples_leaf, sampler.size),
         min_leaf_share=float(settings.min_weight_fraction_leaf),
         min_gain=settings.min_impurity_decrease / impurity_unit,
         min_impurity=settings.min_impurity / impurity_unit,
@@ -127,7 +127,7 @@ def _sparse_features_tried(context: TrainingContext) -> int:
     return math.isqrt(n_sparse) * (2 if context.settings.word_share else 1)
 
 
-def _in_rows(limit: int | float | str, n_rows: int) -> int:
+def in_rows(limit: int | float | str, n_rows: int) -> int:
     """A limit as a number of rows. A float is a share of them."""
     if isinstance(limit, float):
         return math.ceil(limit * n_rows)

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from whytree.arrays import Array
+from whytree.learn.ahead.search import can_look_ahead, improved
 from whytree.learn.context import TEXTBOOK_ROWS, TrainingContext
 from whytree.learn.folds import Fold, strengths_for
-from whytree.learn.looking_ahead import can_look_ahead, improved
 from whytree.learn.monotonic import constrained_tree, constraints_in
 from whytree.learn.pruning import Prunable, shrunk_values
 from whytree.learn.pruning_path import cross_validated_path

@@ -78,7 +78,9 @@ def _small_tree(context: TrainingContext, scored: bool, second: Validation | Non
     full = prunable_tree(greedy, None, until_pure=True)
     is_in_doubt = not (is_textbook or may_be_boosted(context) or is_beyond_doubt(full, context))
     first = _validation_for(context) if is_in_doubt or scored else None
-    validations = [] if first is None else [first, second] if second is not None and scored else [first]
+    validations = [] if first is None else [first]
+    if validations and second is not None and scored:
+        validations.append(second)
     pairs = [pair for validation in validations for pair in validation.pairs]
     per_tree = _sharing_threads(greedy, max(1, len(pairs)))
 

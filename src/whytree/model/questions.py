@@ -43,6 +43,13 @@ class Questions:
         totals = np.bincount(np.cumsum(is_new) - 1, merits[order])
         return self.take(order[is_new][np.argsort(-totals, kind="stable")[:count]])
 
+    def sending_blanks(self, is_changed: Array, to_second: Array) -> "Questions":
+        """A copy in which each flagged question sends a blank to the second branch, or else to the first."""
+        nodes = self.nodes.copy()
+        is_flipped = is_changed & (to_second != (nodes["rule"] & node_bits.BLANK_SECOND != 0))
+        nodes["rule"][is_flipped] ^= node_bits.BLANK_SECOND
+        return Questions(nodes, self.members)
+
     def as_stumps(self) -> PackedTrees:
         """For each a tree that can only be walked, whose leaves are nodes 1 and 2."""
         stump = np.zeros(3, NODE)
@@ -59,7 +66,8 @@ class Questions:
         Each but the first, which is the root, hangs from a branch, 0 or 1, of the earlier one that is its parent.
         """
         first_children = 1 + 2 * np.arange(len(self))
-        places = np.append(0, first_children[parents[1:]] + branches[1:])
+        places = np.zeros(len(self), np.int64)
+        places[1:] = first_children[parents[1:]] + branches[1:]
         nodes = np.zeros(1 + 2 * len(self), NODE)
         nodes[places] = self.nodes
         nodes["child"][places] = first_children

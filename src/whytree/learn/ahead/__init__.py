@@ -1,0 +1,1 @@
+"""The search for a better small tree than the greedy one. Start at `search`."""
