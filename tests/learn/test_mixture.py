@@ -163,3 +163,12 @@ def test_many_categories_are_trusted_only_where_they_tell():
     forest, auc = fitted(y)
     assert not any("trusts_categories" in component for component in forest.mixture_)
     assert auc > roc_auc_score(y[8000:], X["size"][8000:]) - 0.02
+
+
+def test_a_corrected_forest_keeps_its_constraints():
+    X, y = smooth(1500)
+    forest = RandomForestRegressor(monotonic_cst=[0, 1, 1, 1, 1, 0]).fit(X, y)
+    assert any(corrects(forest))
+    for column in range(1, 5):
+        higher = X + 0.1 * (np.arange(6) == column)
+        assert (forest.predict(higher) >= forest.predict(X)).all()

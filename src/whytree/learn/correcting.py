@@ -25,9 +25,8 @@ def can_correct(context: TrainingContext, n_trees: int) -> bool:
     """Whether further trees may correct the errors of so many."""
     outcome = context.target.outcome
     has_one_mean = outcome.classes is None and not outcome.parts and context.objective.has_plain_form
-    is_free = context.directions is None  # constrained trees already make up for each other
     has_out_of_bag_rows = context.settings.bootstrap and context.later is None
-    return has_one_mean and is_free and has_out_of_bag_rows and n_trees >= _MIN_TREES
+    return has_one_mean and has_out_of_bag_rows and n_trees >= _MIN_TREES
 
 
 def errors_of(predictions: Array, context: TrainingContext) -> Array:
