@@ -82,7 +82,7 @@ def test_the_command_names_the_line_and_scores_the_other_rows(whytree):
     _, out, err = whytree("fit t.csv --target price -o m")
     assert f'"price" is {y[6]:.0f} at line 8' in err
     assert load("m").model_.score.value > 0.75, out
-    assert "it is learned as it is" in whytree("fit t.csv --target price --max-depth 2").err
+    assert "it is learned as it is" in whytree("fit t.csv --target price --max-depth 2 --no-prune").err
 
 
 def test_a_long_tail_is_no_mistake():

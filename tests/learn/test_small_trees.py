@@ -171,7 +171,7 @@ def test_boosting_does_as_well_as_with_scikit_learns_trees(depth):
         )
         for kind in (DecisionTreeClassifier, sklearn.tree.DecisionTreeClassifier)
     )
-    assert ours.score(X[600:], y[600:]) > theirs.score(X[600:], y[600:]) - 0.03
+    assert ours.score(X[600:], y[600:]) > theirs.score(X[600:], y[600:]) - 0.02
 
 
 @pytest.mark.parametrize("limit", [{"min_samples_leaf": 410}, {"min_samples_split": 900}])

@@ -145,5 +145,6 @@ def _means_that_keep_answers(tree: Tree, leaves: Array, values: Array, decision:
     given = decision.labels(values)
     for leaf in np.flatnonzero(tree.is_leaf & (decision.labels(means) != answers)).tolist():
         agreeing = values[(leaves == leaf) & (given == answers[leaf])]
-        means[leaf] = agreeing[np.abs(agreeing - means[leaf]).sum(axis=1).argmin()]
+        if len(agreeing):  # a small leaf may have leaned on its parent for an answer that none of its rows has
+            means[leaf] = agreeing[np.abs(agreeing - means[leaf]).sum(axis=1).argmin()]
     return means

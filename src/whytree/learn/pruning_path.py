@@ -21,7 +21,7 @@ _MAX_OF_GAIN = 0.15
 _CLASS_SLACK = 0.3
 # Nor, with two classes, may its AUC be further than this below that of a larger tree which can still be read.
 _AUC_SLACK = 0.006
-_AUC_ERRORS = 2.7  # the standard errors by which that tree must lead
+_AUC_ERRORS = 2.0  # the standard errors by which that tree must lead
 _MAX_LEAVES_FOR_RANKING = 200
 # A tree whose size the user has limited is cut further, unless that loses so many standard errors and rows' worth.
 _NOISE_ERRORS = 0.7

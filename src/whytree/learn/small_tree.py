@@ -78,7 +78,7 @@ def restraint_for(full: Prunable, folds: Sequence[Fold], context: TrainingContex
 def may_be_boosted(context: TrainingContext) -> bool:
     """Whether it is a classifier whose rows' weights add up to 1, as in AdaBoost, which ends at a tree with no split.
 
-    Each of those trees is too weak for validation to tell from noise, but their sum is not.
+    Each of those trees is too weak for validation to tell from noise, but their sum is not. So they stay greedy.
     """
     weights = context.target.weights
     return context.target.outcome.classes is not None and weights is not None and math.isclose(weights.sum(), 1)

@@ -55,7 +55,7 @@ def learn_tree(context: TrainingContext, scored: bool, second: Validation | None
 
     A tree that is validated at all is also judged by the `second` validation, which has no say in its pruning.
     """
-    if is_small_tree(context.settings):
+    if is_small_tree(context.settings) and not may_be_boosted(context):
         return _small_tree(context, scored, second)
     prunes = is_pruned(context.settings, context.rows)
     validation = None
@@ -76,7 +76,7 @@ def _small_tree(context: TrainingContext, scored: bool, second: Validation | Non
     greedy = overgrowing(context)
     is_textbook = context.rows < TEXTBOOK_ROWS
     full = prunable_tree(greedy, None, until_pure=True)
-    is_in_doubt = not (is_textbook or may_be_boosted(context) or is_beyond_doubt(full, context))
+    is_in_doubt = not (is_textbook or is_beyond_doubt(full, context))
     first = _validation_for(context) if is_in_doubt or scored else None
     validations = [] if first is None else [first]
     if validations and second is not None and scored:

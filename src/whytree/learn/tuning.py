@@ -209,12 +209,6 @@ def _priced_losses(results: list[_Result], context: TrainingContext) -> Array:
     at_stake = max(0.0, min(least, 1 - least)) + _LOSS_FLOOR  # a forest that explains little is judged by that little
     doublings = np.log2([result.cost for result in results])
     time_price = _CALIBRATED_TIME_PRICE if context.calibrates else _TIME_PRICE
-    if context.later is not None:
-        # Later rows all share the errors of the last few leaves, so there larger leaves get the benefit of the doubt.
-        first = results[0]
-        for place, result in enumerate(results):
-            _, error = result.trial.saving_over(first.trial)
-            losses[place] -= error if result.recipe.min_samples_leaf > first.recipe.min_samples_leaf else 0
     if context.calibrates:
         variety = np.log([result.trial.variety or _LOSS_FLOOR for result in results])
         losses -= _VARIETY_CREDIT * least * max(0.0, 1 - 2 * least) * variety

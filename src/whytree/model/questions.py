@@ -9,7 +9,7 @@ from whytree.arrays import Array
 from whytree.kernels import node_bits
 from whytree.kernels.layout import LEAF_STAT, NO_OPTIMA, NODE, PackedTrees
 from whytree.model.builder import end_to_end
-from whytree.model.spans import list_spans, make_leaves
+from whytree.model.spans import indices_in, list_spans, make_leaves
 from whytree.model.tree import Tree
 
 
@@ -57,8 +57,13 @@ class Questions:
         nodes = np.tile(stump, len(self))
         nodes[::3] = self.nodes
         nodes["child"][::3] = 1
-        starts = np.arange(len(self) + 1)[:, None] * [3, 0, 0]
-        return PackedTrees(nodes, np.zeros(2, LEAF_STAT), np.empty((0, 2)), self.members, starts, NO_OPTIMA)
+        has_list = self.nodes["rule"] & node_bits.LIST != 0
+        list_starts, list_sizes = np.where(has_list, list_spans(self.nodes["test"]), 0)
+        nodes["test"][::3] -= list_starts  # each stump has only its own list
+        starts = np.arange(len(self) + 1)[:, None] * [3, 2, 0]
+        starts[1:, 2] = list_sizes.cumsum()
+        members = self.members[indices_in(list_starts, list_sizes)]
+        return PackedTrees(nodes, np.zeros(2 * len(self), LEAF_STAT), np.empty((0, 2)), members, starts, NO_OPTIMA)
 
     def as_tree(self, parents: Array, branches: Array, width: int) -> Tree:
         """The tree that asks them, whose leaves count nothing yet.
