@@ -10,6 +10,7 @@ from sklearn.metrics import mean_absolute_error, mean_poisson_deviance
 
 import whytree
 from whytree import DecisionTreeRegressor, RandomForestRegressor, WhytreeError
+from whytree.export.text import rounded
 from whytree.learn import staging
 
 LOSSES = ("absolute_error", "poisson")
@@ -178,3 +179,13 @@ def test_a_saved_model_keeps_every_nodes_optimum(criterion, tmp_path):
 def test_what_a_loss_cannot_serve_is_refused(settings, y, message):
     with pytest.raises(WhytreeError, match=message):
         DecisionTreeRegressor(**settings).fit([[1], [2], [3]], y)
+
+
+def test_the_report_leads_with_the_chosen_loss(tmp_path):
+    X, y, _ = random_table(3)
+    X, y = np.tile(X, (4, 1)) + np.arange(4 * len(y))[:, None] / 1e4, np.tile(y, 4)
+    model = DecisionTreeRegressor(criterion="absolute_error").fit(X, y)
+    model.report(tmp_path / "r.html", X, y)
+    page = (tmp_path / "r.html").read_text("utf-8")
+    assert f"<b>{rounded(model.model_.score.chosen_loss.value)}</b> is its mean absolute error" in page
+    assert "Always guessing the median" in page
