@@ -8,6 +8,7 @@ from sklearn.metrics import roc_auc_score
 
 import whytree
 from whytree import RandomForestClassifier, RandomForestRegressor
+from whytree.explain.gains import shares_beyond_chance
 from whytree.model.mixture import Component, Recipe, resized
 
 PLAIN = {"min_samples_leaf": 1, "splitter": "best"}
@@ -146,9 +147,9 @@ def test_classes_that_hardly_overlap_get_more_draws_which_can_be_repeated(tmp_pa
 @pytest.mark.filterwarnings("ignore:.*training never saw:whytree.WhytreeWarning")
 def test_many_categories_are_trusted_only_where_they_tell():
     random = np.random.default_rng(0)
-    codes = random.zipf(1.15, (12_000, 4)) % 1500
+    codes = random.zipf(1.15, (12_000, 5)) % 1500
     X = pl.DataFrame(codes).cast(pl.String).cast(pl.Categorical).with_columns(size=random.normal(size=12_000))
-    effects = random.normal(size=(1500, 4))[codes, np.arange(4)].sum(axis=1)
+    effects = random.normal(size=(1500, 4))[codes[:, :4], np.arange(4)].sum(axis=1)
 
     def fitted(y, **settings):
         forest = RandomForestClassifier(**settings).fit(X[:8000], y[:8000])
@@ -157,6 +158,8 @@ def test_many_categories_are_trusted_only_where_they_tell():
     y = effects + random.logistic(size=12_000) > 0
     forest, auc = fitted(y)
     assert forest.mixture_[0]["trusts_categories"]
+    shares = shares_beyond_chance(forest.model_)
+    assert shares[:4].min() > 3 * shares[4:].max()  # the last two columns are noise
     assert auc > fitted(y, max_features=2, **PLAIN)[1] + 0.1
 
     y = 2 * X["size"].to_numpy() + random.logistic(size=12_000) > 0

@@ -6,13 +6,16 @@ often for that. So the plain fall in impurity can rank pure noise first. This ne
 
 import math
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice, repeat
 from typing import NamedTuple
 
 import numpy as np
 
 from whytree.arrays import Array
 from whytree.impurity import impurities
+from whytree.kernels.grow.binned.categories import ONE_IN_ORDER
+from whytree.learn.context import FREE_LEVELS
+from whytree.model.mixture import by_tree
 from whytree.model.model import Model
 from whytree.model.tree import Tree, trees_of
 from whytree.table.schema import DatePart
@@ -56,11 +59,12 @@ def shares_beyond_chance(model: Model) -> Array:
     excesses = np.zeros(n_columns)
     trees_using = np.zeros(n_columns)
     choices = _choices_of(model)
-    for tree in _first_trees(model):
+    trusting = [component.recipe.trusts_categories for component in by_tree(model.mixture)]
+    for tree, trusts_categories in zip(_first_trees(model), chain(trusting, repeat(False)), strict=False):
         splits = np.flatnonzero(~tree.is_leaf)
         columns = model.features.sources[tree.features[splits]]
         evidence = _evidence_for_numbers(tree, splits) if tree.is_regression else _evidence_for_classes(tree, splits)
-        excess = np.maximum(evidence - _evidence_by_chance(choices, tree, splits), 0)
+        excess = np.maximum(evidence - _evidence_by_chance(choices, tree, splits, trusts_categories), 0)
         gains_beyond_chance = _gains(model, tree)[splits] * excess / np.maximum(evidence, 1)
         gains += np.bincount(columns, gains_beyond_chance, n_columns)
         excesses += np.bincount(columns, excess, n_columns)
@@ -132,11 +136,14 @@ def _evidence_for_numbers(tree: Tree, splits: Array) -> Array:
     return np.minimum(t_squared, most)
 
 
-def _evidence_by_chance(choices: _Choices, tree: Tree, splits: Array) -> Array:
+def _evidence_by_chance(choices: _Choices, tree: Tree, splits: Array, trusts_categories: bool) -> Array:
     """What noise would seldom exceed at each split: the mean of chi-squared, plus its spread and its long tail."""
     rows = tree.sizes[splits]
     features = tree.features[splits]
     categories = choices.categories[features]
+    if trusts_categories:  # a cut of a random order has no more choice than a threshold
+        is_in_random_order = (categories > FREE_LEVELS) & (rows % ONE_IN_ORDER != 0)
+        categories = np.where(is_in_random_order, 0, categories)
     distinct_values = np.fmin(choices.distinct_values[features], rows)
     # Neighbouring thresholds give nearly the same split, so n of them count as about log n separate tries.
     tries = np.where(categories > 0, 1, np.maximum(1, 2 * np.log(distinct_values / 2)))

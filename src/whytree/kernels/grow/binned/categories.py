@@ -24,7 +24,8 @@ from whytree.kernels.node_bits import LOW_HALF
 _MAX_BINS_PER_ROW = 32  # over all passes. With more, summing a node by bin costs more than by row.
 # The order of means fits a rare category's noise at once, and in the same way in every tree. So trees that pay no
 # penalty use it at only one node in so many. Random orders part the categories slowly, and differently in each tree.
-_ONE_IN_ORDER = 4
+# Those nodes are the ones whose rows are a multiple of this, so that a reader of the tree can tell them.
+ONE_IN_ORDER = 4
 _MAX_SUM = 2.0**SUM_BITS
 _MIN_AXIS_LENGTH = 1e-300  # so that an axis of zeros can be divided by its length
 
@@ -45,7 +46,7 @@ def key_categories(coding: Any, number: int, search: NodeSearch) -> None:
         search.context.categories.class_axis[i] = random_bits(search.seed, i) * TO_UNIT_RANGE if n_classes > 2 else i
     params = search.context.params
     is_trusted = params.trusts_categories and coding.levels > params.free_levels
-    at_random = is_trusted and random_bits(~search.seed, slot.column) % _ONE_IN_ORDER != 0
+    at_random = is_trusted and search.n_rows % ONE_IN_ORDER != 0
     if at_random or coding.digits or span * search.scale.n_passes > _MAX_BINS_PER_ROW * search.n_rows:
         _key_by_rows(coding, number, at_random, search)
     else:
