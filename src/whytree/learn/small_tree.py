@@ -13,6 +13,7 @@ from whytree.learn.folds import Fold, strengths_for
 from whytree.learn.monotonic import constrained_tree, constraints_in
 from whytree.learn.pruning import Prunable, shrunk_values
 from whytree.learn.pruning_path import cross_validated_path
+from whytree.learn.validation import Validation
 from whytree.model.best_subtree import best_splits
 from whytree.model.questions import questions_in
 from whytree.model.settings import Settings
@@ -28,6 +29,8 @@ _MAX_OVERGROWN_LIMIT = 128
 _SURE_SAVING = 50
 _SURE_ROWS = 20
 _SAVING_BY_CATEGORY = 4  # more, for each that it names
+
+_ENOUGH_JUDGED = 20_000  # rows
 
 
 class Restraint(NamedTuple):
@@ -61,6 +64,13 @@ def is_beyond_doubt(full: Prunable, context: TrainingContext) -> bool:
     savings = tree.cost_decreases(costs)[splits] * tree.sizes[splits]
     needed = (_SURE_SAVING + _SAVING_BY_CATEGORY * questions_in([tree]).n_named) * costs[splits]
     return bool(tree.sizes.min() >= _SURE_ROWS and (savings >= needed).all())
+
+
+def folds_needed(validation: Validation) -> int:
+    """How many of a validation's pairs it takes to tell noise. Each costs a tree, and a large table's one is enough."""
+    if validation.source == "later rows":  # which differ from each other by more than chance
+        return len(validation.pairs)
+    return min(len(validation.pairs), math.ceil(_ENOUGH_JUDGED / len(validation.pairs[0].judged)))
 
 
 def restraint_for(full: Prunable, folds: Sequence[Fold], context: TrainingContext) -> Restraint:

@@ -18,6 +18,7 @@ from whytree.learn.monotonic import constrained_tree, constraints_in
 from whytree.learn.pruning import Prunable, prunable_of, pruned_at
 from whytree.learn.pruning_path import PruningPath, cross_validated_path
 from whytree.learn.small_tree import (
+    folds_needed,
     is_beyond_doubt,
     is_small_tree,
     may_be_boosted,
@@ -81,7 +82,8 @@ def _small_tree(context: TrainingContext, scored: bool, second: Validation | Non
     validations = [] if first is None else [first]
     if validations and second is not None and scored:
         validations.append(second)
-    pairs = [pair for validation in validations for pair in validation.pairs]
+    n_deciding = folds_needed(first) if first and is_in_doubt else 0
+    pairs = [pair for validation in validations for pair in validation.pairs][: None if scored else n_deciding]
     per_tree = _sharing_threads(greedy, max(1, len(pairs)))
 
     def grow(pair: Pair) -> Fold:
@@ -89,7 +91,7 @@ def _small_tree(context: TrainingContext, scored: bool, second: Validation | Non
         return evaluated_fold(prunable, pair, per_tree)
 
     folds = in_threads(grow, pairs, context.threads, "Growing and pruning")
-    restraint = restraint_for(full, folds[: len(first.pairs)] if first and is_in_doubt else [], context)
+    restraint = restraint_for(full, folds[:n_deciding], context)
     packed = pack_trees([small_tree(full, np.arange(context.rows), restraint, context)])
     chosen: dict[str, int | float | str] = {} if is_textbook else {"shrinkage": restraint.strength}
     if not scored:
