@@ -134,7 +134,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path, help="Parquet tables and their index.csv; else synthetic ones")
     parser.add_argument("--tables", nargs="+", help="only these")
-    parser.add_argument("--peers", nargs="+", choices=list(MAKERS)[1:], default=list(MAKERS)[1:-1])
+    peers = [library for library in MAKERS if library != "whytree"]
+    parser.add_argument("--peers", nargs="+", choices=peers, default=[peer for peer in peers if peer != "catboost"])
     parser.add_argument("--defaults", action="store_true", help="each library at its defaults, not at equal settings")
     parser.add_argument("--json", type=Path, help="also write every figure here")
     parser.add_argument("--chart", type=Path, help="also draw each table's speed-up here")

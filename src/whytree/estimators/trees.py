@@ -88,7 +88,7 @@ class DecisionTreeClassifier(_Tree, Classifier):
     criterion: "entropy", "gini" or "gain_ratio".
     prune: "auto" prunes and shrinks by cross-validation. With `max_depth` or `max_leaf_nodes` it instead looks ahead
         for the best tree within them. With only other limits, or under 40 rows, the tree is left as it grew.
-        True always does so. False grows until the leaves are pure.
+        True prunes and shrinks even then. False grows until the leaves are pure.
     multiway: one branch for each category, as in ID3, and not two subsets.
     min_impurity: a node this pure is a leaf.
     monotonic_cst: 1 for a column with which the second of two classes may only grow likelier, -1 for one with which

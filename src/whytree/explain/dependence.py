@@ -27,7 +27,7 @@ def _of_tree(tree: Tree, values: Array, is_known: Array) -> Array:
     """
     is_asked = is_known[tree.features] & ~tree.is_leaf
     is_root = np.arange(len(tree)) == 0
-    is_gate = is_asked[tree.parents] | is_root
+    is_gate = tree.nodes_under(is_asked)
     gates = tree.summed_down(np.arange(len(tree)) * is_gate, 1.0 - is_gate).astype(np.int64)  # the nearest, by node
     shares = np.where(is_gate, 1, tree.total_weights / tree.total_weights[tree.parents])
     chances = tree.summed_down(is_root, shares) * tree.is_leaf

@@ -93,7 +93,7 @@ def _codes_to_name(explainer: "_LeafExplainer", table: Table, rows: range, leave
             leaves_by_column[column].append(leaf)
     codes = {}
     for column, shortened_at in leaves_by_column.items():
-        cells = table.column(column)[rows.start : rows.stop]
+        cells = table.by_column(range(column, column + 1), rows)[0]
         codes[column] = np.where(np.isin(leaves, shortened_at) & (cells >= 0), cells, -1).astype(np.int64)
     return codes
 

@@ -54,6 +54,11 @@ class TrainingContext:
         return OBJECTIVES[self.settings.criterion]
 
     @property
+    def is_plain(self) -> bool:
+        """Whether there is one target, and its objective has a plain form."""
+        return self.objective.has_plain_form and not self.target.outcome.parts
+
+    @property
     def calibrates(self) -> bool:
         """Whether a forest's votes are to be calibrated on its out-of-bag rows."""
         settings = self.settings

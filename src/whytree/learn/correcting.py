@@ -23,8 +23,7 @@ _STEP = 1.7  # the share of its error by which a target is moved. At 2, half of 
 
 def can_correct(context: TrainingContext, n_trees: int) -> bool:
     """Whether further trees may correct the errors of so many."""
-    outcome = context.target.outcome
-    has_one_mean = outcome.classes is None and not outcome.parts and context.objective.has_plain_form
+    has_one_mean = context.is_plain and context.target.outcome.classes is None
     has_out_of_bag_rows = context.settings.bootstrap and context.later is None
     return has_one_mean and has_out_of_bag_rows and n_trees >= _MIN_TREES
 

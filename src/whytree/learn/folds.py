@@ -84,8 +84,7 @@ class Fold:
     def predict(self, penalty: float, strength: float) -> Array:
         """The held-out rows' predictions from the tree pruned and shrunk so, without building that tree."""
         tree = self.prunable.tree
-        is_cut_off = self.prunable.penalties[tree.parents] <= penalty
-        is_cut_off[0] = False
+        is_cut_off = ~tree.nodes_under(self.prunable.penalties > penalty)
         # A node that stays has its number, and one that is cut off inherits its parent's: that of the new leaf.
         kept_numbers = np.where(is_cut_off, 0, np.arange(len(tree)))
         new_leaves = tree.summed_down(kept_numbers, is_cut_off.astype(float)).astype(np.int64)

@@ -45,8 +45,7 @@ def prunable_of(tree: Tree, gains: Array, unit: float) -> Prunable:
     if tree.leaf_count <= most_leaves:
         return Prunable(tree, penalties, unit)
     is_split = penalties > np.sort(penalties)[-most_leaves]
-    is_kept = is_split[tree.parents]
-    is_kept[0] = True
+    is_kept = tree.nodes_under(is_split)
     return Prunable(tree.pruned(is_split), np.where(is_split, penalties, 0)[is_kept], unit)
 
 

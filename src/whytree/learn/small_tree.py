@@ -55,8 +55,7 @@ def overgrowing(context: TrainingContext) -> TrainingContext:
 def is_beyond_doubt(full: Prunable, context: TrainingContext) -> bool:
     """Whether the rows are independent, and each split that fits the limits gains far more than chance could."""
     target = context.target
-    is_plain = context.objective.has_plain_form and not target.outcome.parts
-    if not is_plain or context.weights is not None or target.groups is not None or context.later is not None:
+    if not context.is_plain or context.weights is not None or target.groups is not None or context.later is not None:
         return False
     tree = _best_part(full, 0.0, context.settings)
     splits = ~tree.is_leaf

@@ -1,6 +1,5 @@
 """How a model's columns were spread in training: a few bands of each, and how many sampled rows fell in them."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from whytree.arrays import Array
 from whytree.model.deferred import Deferred, settled
+from whytree.model.golden import golden_places
 from whytree.table.schema import Kind, Schema
 from whytree.table.sparse import is_sparse
 from whytree.table.table import Table
@@ -23,7 +23,6 @@ _MOST_SAMPLED = 2000  # rows, which give a share to within about two points
 _ROWS_FOR_EACH_SAMPLED = 16  # between those limits, so that this stays a small part of a fit
 _MOST_CELLS = 1 << 21  # in the sample: 16 MB
 _MOST_SPARSE_COLUMNS = 256  # that have bands, the fullest first. The rest are 0 in nearly every row.
-_GOLDEN_RATIO = (math.sqrt(5) - 1) / 2  # its multiples spread evenly, but keep in step with no cycle in the rows
 
 # A band ends at a round number between one of these quantiles and the one a twentieth later. So it either is no row's
 # own value, or is no finer than what at least six rows have in common.
@@ -39,7 +38,7 @@ def deferred_bands(table: Table, wanted: Callable[[], Array]) -> Deferred[Array]
     n_sampled = min(n_sampled, _MOST_CELLS // table.row_size)
     if min(table.rows, n_sampled) < _FEWEST_SAMPLED:
         return NO_BANDS
-    rows = table.block((np.arange(n_sampled) * _GOLDEN_RATIO % 1 * table.rows).astype(np.int64))
+    rows = table.block(golden_places(np.arange(n_sampled), table.rows))
     schema = table.schema.without_texts()
     return Deferred(lambda: _bands_of(rows, schema, wanted()))
 

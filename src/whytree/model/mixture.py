@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-_GOLDEN_SHARE = (5**0.5 - 1) / 2  # its multiples spread more evenly than any other number's
+from whytree.model.golden import golden_places
 
 
 class Recipe(NamedTuple):
@@ -73,7 +73,7 @@ def continued(mixture: Mixture, n_trees: int) -> Mixture:
     Each is like an old one, picked by the golden ratio. That keeps the proportions even if trees come one at a time.
     """
     old = by_tree(mixture)
-    places = (np.arange(len(old), len(old) + n_trees) * _GOLDEN_SHARE % 1 * len(old)).astype(int).tolist()
+    places = golden_places(np.arange(len(old), len(old) + n_trees), len(old)).tolist()
     counts = Counter((old[place].corrects, old[place].recipe) for place in places)
     in_order = sorted(counts, key=lambda kind: kind[0])
     return tuple(Component(recipe, counts[corrects, recipe], corrects) for corrects, recipe in in_order)

@@ -20,7 +20,7 @@ from whytree.model.conditions import ListLimit
 from whytree.model.decision import LIKELIEST, DecisionRule
 from whytree.model.deferred import Deferred, settled
 from whytree.model.intervals import NO_INTERVALS, Intervals, SpreadWalker
-from whytree.model.mixture import Mixture, by_tree, resized
+from whytree.model.mixture import Mixture, by_tree
 from whytree.model.objective import OBJECTIVES, Loss
 from whytree.model.patterns import NO_GROUPS, NO_RELATIONS
 from whytree.model.prediction import Walker
@@ -127,7 +127,7 @@ class Model:
         ]
         for number, component in enumerate(by_tree(self.mixture)):
             own_settings = replace(settings, **component.recipe._asdict())
-            models[number] = replace(models[number], settings=own_settings, mixture=resized((component,), 1))
+            models[number] = replace(models[number], settings=own_settings, mixture=(component._replace(n_trees=1),))
         return models
 
     @cached_property

@@ -17,6 +17,7 @@ from whytree.features.fields import Fields
 from whytree.features.one_hot import Flags, OneHotGroup, flag_columns, may_be_flag, one_hot_groups
 from whytree.features.one_hot_runs import clashes_of, groups_of_neighbours
 from whytree.model.deferred import Deferred, settled
+from whytree.model.golden import golden_places
 from whytree.model.plain import require
 from whytree.model.relations import MAX_BINS, MAX_RELATIONS, MIN_ROWS, Axis, Relation, relation, relations_in
 from whytree.table.schema import Schema
@@ -29,7 +30,6 @@ _MAX_HELD_BYTES = 1 << 20  # of flags that wait in memory. With more, finding th
 _MAX_SAMPLE_ROWS = 4096  # more would hardly sharpen bins so coarse
 _MAX_SAMPLE_CELLS = 1 << 18  # 2 MB
 _ROWS_FOR_EACH_SAMPLED = 16  # so that copying the sample costs little beside even the smallest tree
-_GOLDEN_SHARE = (5**0.5 - 1) / 2  # its multiples' fractions are evenly spread, and fall in with no cycle in the rows
 
 
 def deferred_groups(coded: Coded) -> Deferred[tuple[OneHotGroup, ...]]:
@@ -84,8 +84,7 @@ def spread_rows(n_rows: int, count: int) -> Array:
     if count >= n_rows:
         return np.arange(n_rows)
     numbers = np.arange(count)
-    offsets = numbers * _GOLDEN_SHARE
-    return numbers * n_rows // count + ((offsets - np.floor(offsets)) * (n_rows // count)).astype(np.int64)
+    return numbers * n_rows // count + golden_places(numbers, n_rows // count)
 
 
 def describe_relations(relations: Sequence[Relation]) -> dict[str, Any]:

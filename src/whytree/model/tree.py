@@ -245,10 +245,15 @@ class Tree:
         """By node, its cost less its children's."""
         return costs - np.bincount(self.parents[1:], costs[1:], len(self))
 
+    def nodes_under(self, splits: Array) -> Array:
+        """By node, whether it is the root or a child of one of the flagged splits."""
+        is_under = splits[self.parents]
+        is_under[0] = True
+        return is_under
+
     def pruned(self, splits: Array) -> "Tree":
         """The tree with only the flagged splits, whose ancestors must be flagged. Leaves predict their centres."""
-        is_kept = splits[self.parents]
-        is_kept[0] = True
+        is_kept = self.nodes_under(splits)
         leaves = np.flatnonzero(is_kept & ~splits)
         leaf_stats, leaf_of_stat = self._stats_merged_into(leaves)
         if self.is_regression:

@@ -136,16 +136,9 @@ def _skills(model: Model, tree: Tree, label: int | None) -> Array:
     return np.asarray(shares * falls.sum(axis=1))
 
 
-def _nodes_under(tree: Tree, splits: Array) -> Array:
-    """By node, whether it is the root or a child of one of these splits."""
-    is_kept = splits[tree.parents]
-    is_kept[0] = True
-    return is_kept
-
-
 def _ends_of(tree: Tree, splits: Array) -> Array:
     """The leaves of the pruning that has these splits."""
-    return np.flatnonzero(_nodes_under(tree, splits) & ~splits)
+    return np.flatnonzero(tree.nodes_under(splits) & ~splits)
 
 
 class _Search:
@@ -156,7 +149,7 @@ class _Search:
         self.gains = gains
         self._most_leaves = most_leaves
         can_split = ~tree.is_leaf & (tree.summed_down(leaves_added(tree)) < most_leaves)
-        self.is_in_reach = _nodes_under(tree, can_split)
+        self.is_in_reach = tree.nodes_under(can_split)
         self._top = tree.pruned(can_split)
 
     def best_with(self, required: list[int]) -> Array:

@@ -19,7 +19,6 @@ from whytree.threads import in_threads
 
 _MAX_CLASSES = 256  # this bounds the time
 
-
 _MIN_PENALTY = 2.0  # rows' loss, for each split
 # Once validation has found that the tree could fit noise, a split pays so many rows' loss, or else so many times the
 # gain of the best split that was taken for noise.
@@ -34,11 +33,10 @@ _REPRICED_FROM = 1.5
 def can_look_ahead(context: TrainingContext) -> bool:
     """Whether the search serves this target, and can keep to all that the settings ask of a split."""
     settings = context.settings
-    outcome = context.target.outcome
-    is_plain = context.objective.has_plain_form and not outcome.parts and outcome.width <= _MAX_CLASSES
+    serves_target = context.is_plain and context.target.outcome.width <= _MAX_CLASSES
     tries_all = settings.splitter == "best" and settings.max_features is None
     limits_impurity = settings.min_impurity > 0 or settings.min_impurity_decrease > 0
-    return is_plain and tries_all and not limits_impurity and context.directions is None
+    return serves_target and tries_all and not limits_impurity and context.directions is None
 
 
 def improved(greedy: Tree, overgrown: Tree, fits_noise: bool, rows: Array, context: TrainingContext) -> Tree:
