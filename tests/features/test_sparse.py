@@ -15,7 +15,7 @@ from whytree.errors import WhytreeError
 from whytree.explain import editing, shap
 from whytree.features.coding import encode
 from whytree.features.copies import copies_in
-from whytree.kernels.layout import NODE, PackedTrees
+from whytree.kernels.layout import NODE
 from whytree.kernels.node_bits import COLUMN_SHIFT, LEAF
 from whytree.kernels.predict.row_sets import BLOCK_ROWS
 from whytree.model import patterns, prediction
@@ -111,7 +111,7 @@ def test_cuts_get_the_thresholds_and_the_columns_of_the_dense_twin():
         nodes = np.zeros(len(cuts) + 1, NODE)
         nodes["rule"] = [*(numbers << COLUMN_SHIFT), LEAF]
         nodes["test"][:-1] = cuts[:, 1] << 32 | cuts[:, 1] + 1
-        each.place_thresholds([PackedTrees(nodes, *[np.empty(0)] * 5)], 1)
+        each.place_thresholds([nodes], 1)
         results.append(nodes)
     assert (results[0] == results[1]).all()
 

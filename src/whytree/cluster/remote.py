@@ -18,7 +18,7 @@ from whytree.features.coding import Coded, encode, with_bins_by_row
 from whytree.features.feature import Features
 from whytree.features.one_hot import flag_bits
 from whytree.kernels import layout
-from whytree.kernels.layout import Codes, PackedTrees, SparseCodes
+from whytree.kernels.layout import Codes, SparseCodes
 from whytree.model.splits import PendingThresholds, thresholds_for
 from whytree.table.schema import Column, Kind, Schema
 from whytree.table.table import Table
@@ -96,12 +96,12 @@ class RemoteCoded(Coded):
         client = self.table.values.client
         return np.asarray(client.submit(partial(flag_bits, columns, has_blanks), self.whole_codes, pure=False).result())
 
-    def place_thresholds(self, packs: Sequence[PackedTrees], threads: int) -> None:
+    def place_thresholds(self, node_arrays: Sequence[Array], threads: int) -> None:
         """Send each block the cuts on its columns, and write its thresholds into the trees."""
-        if not packs:
+        if not node_arrays:
             return
         client = self.table.values.client
-        pending = PendingThresholds(packs)
+        pending = PendingThresholds(node_arrays)
         futures = [
             client.submit(partial(thresholds_for, pending.cuts_on(block.columns)), block.coded, pure=False)
             for block in self.column_blocks

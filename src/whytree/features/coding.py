@@ -17,7 +17,7 @@ from whytree.kernels.compiler.lanes import LANES
 from whytree.kernels.encode import thresholds
 from whytree.kernels.encode.levels import INDEX_SPARE, SURVEY, keep_distinct, write_planes
 from whytree.kernels.encode.stored import name_columns
-from whytree.kernels.layout import BINS, CODING, Codes, PackedTrees, SparseCodes
+from whytree.kernels.layout import BINS, CODING, Codes, SparseCodes
 from whytree.memory import need_memory
 from whytree.table.repeats import label_checksums
 from whytree.table.schema import Kind
@@ -105,26 +105,26 @@ class Coded:
         """For each of these columns of 0 and 1, a bit for each row in which it is 1."""
         return flag_bits(columns, has_blanks, self.codes)
 
-    def place_thresholds(self, packs: Sequence[PackedTrees], threads: int) -> None:
+    def place_thresholds(self, node_arrays: Sequence[Array], threads: int) -> None:
         """Replace the levels around each cut with a threshold, a few columns at a time if memory is short."""
         if self.matrix_columns is not None:
-            for packed in packs:
-                name_columns(packed.nodes, self.matrix_columns)
+            for nodes in node_arrays:
+                name_columns(nodes, self.matrix_columns)
         if self.holds_values:
-            in_threads(self._placer_of_all, packs, threads)
+            in_threads(self._placer_of_all, node_arrays, threads)
             return
         last_columns = [block.columns[-1] for block in self.blocks]
         levels_so_far = np.cumsum(self.surveys["levels"])[last_columns]
         rounds = levels_so_far // (_most_held(self.dense) + 1)
         for number in np.unique(rounds):
             blocks = [self.blocks[place] for place in np.flatnonzero(rounds == number).tolist()]
-            in_threads(self._placer(blocks, threads), packs, threads)
+            in_threads(self._placer(blocks, threads), node_arrays, threads)
 
     @cached_property
-    def _placer_of_all(self) -> Callable[[PackedTrees], None]:
+    def _placer_of_all(self) -> Callable[[Array], None]:
         return self._placer(self.blocks, 1)
 
-    def _placer(self, blocks: Sequence[ColumnBlock], threads: int) -> Callable[[PackedTrees], None]:
+    def _placer(self, blocks: Sequence[ColumnBlock], threads: int) -> Callable[[Array], None]:
         """A function that places the thresholds of the splits on the columns of these adjacent blocks."""
         parts = in_threads(self._distinct, blocks, threads)
         values = np.concatenate(parts) if len(parts) > 1 else parts[0]
@@ -134,7 +134,7 @@ class Coded:
         firsts[columns] = n_levels.cumsum() - n_levels
         offsets = self._zone_offsets(values, firsts)
         styles = self._styles
-        return lambda packed: thresholds.place_thresholds(packed.nodes, values, offsets, firsts, styles)
+        return lambda nodes: thresholds.place_thresholds(nodes, values, offsets, firsts, styles)
 
     def _zone_offsets(self, values: Array, firsts: Array) -> Array:
         """Each value's offset from UTC, where columns start at `firsts`. Empty if no column has a zone."""

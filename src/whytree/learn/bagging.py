@@ -72,7 +72,7 @@ def grow_batches(
         trees = counted(to_keep, "tree") + " of this size"
         need_memory(bytes_per_tree * to_keep, trees, "ask for fewer, or raise min_samples_leaf")
         if coded.holds_values:  # while its nodes are still in the cache
-            coded.place_thresholds([packed], 1)
+            coded.place_thresholds([packed.nodes], 1)
         return grown._replace(packed=packed)
 
     cost = sum(
@@ -81,7 +81,7 @@ def grow_batches(
     grown = in_threads(grow_batch, batches, context.threads, doing if cost > _PROGRESS_FROM else None)
     growers.clear()  # a pool thread may hold on to `grow_batch` a while longer
     if not coded.holds_values:
-        coded.place_thresholds([batch.packed for batch in grown], context.threads)
+        coded.place_thresholds([batch.packed.nodes for batch in grown], context.threads)
     return constrained_forest(grown, context, batches[0][0]) if constrains else grown
 
 

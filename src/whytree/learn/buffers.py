@@ -167,6 +167,7 @@ def _binned_buffers(task: Task, n_rows: int, n_levels: int, spare: Array) -> Bin
         tiles=tiles.view(np.uint8),
         has_finer_levels=has_finer_levels,
         varying_columns=np.empty(width + LANES, np.int32),
+        column_gains=np.full(len(digits) * task.params.has_finalists, -np.inf),
         n_log_n=task.targets.n_log_n[:LOOKED_UP].astype(np.float32),
         slots=np.empty(N_SLOTS, SLOT),
         probes=np.empty(max_cuts // LANES, PROBE),

@@ -39,6 +39,7 @@ class TrainingContext:
     timeline: Timeline | None = None
     later: Validation | None = None  # if the rows are in time
     remote: "RemoteBackend | None" = None
+    has_finalists: bool = False  # as in `GrowerParams`
 
     @property
     def rows(self) -> int:

@@ -23,7 +23,7 @@ from whytree.learn.intervals import MIN_JUDGED_ROWS, measured_intervals
 from whytree.learn.outliers import capped, far_out_note, far_out_rows
 from whytree.learn.small_tree import is_small_tree
 from whytree.learn.timeline import Timeline, timeline_of, times_in
-from whytree.learn.tree import is_pruned, learn_tree, prunable_tree
+from whytree.learn.tree import is_pruned, learn_tree, prunable_trees
 from whytree.learn.validation import (
     LAST_THREE_TENTHS,
     LATEST_FIFTH,
@@ -381,7 +381,7 @@ def _with_scores(learned: Learned, target: Target) -> Fit:
 def pruning_path(frame: Frame, target: Target, settings: Settings, threads: int) -> tuple[Array, Array]:
     """The penalties at which the full tree loses splits, and the impurity of its leaves at each."""
     with training_context(frame, target, settings, threads) as (context, _):
-        tree, penalties, unit = prunable_tree(context, None, until_pure=True)
+        tree, penalties, unit = prunable_trees(context, [None], until_pure=True)[0]
     weights = tree.total_weights
     splits = ~tree.is_leaf
     costs = weights / weights[0] * tree.impurities(settings.criterion)

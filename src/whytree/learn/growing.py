@@ -78,6 +78,7 @@ def task_for(
         multiway=settings.multiway,
         forest=settings.forest,
         uses_binned_search=context.uses_binned_search,
+        has_finalists=context.has_finalists,
         random_cuts=settings.splitter == "random",
         until_pure=until_pure,
         free_levels=_NO_LIMIT if is_textbook else FREE_LEVELS,

@@ -60,10 +60,11 @@ class _Part(NamedTuple):
 def grow_in_stages(task: Task, seed: Array, threads: int) -> Grown:
     """One tree and its gains. Under a limit on leaves, nodes compete across the whole tree, so it is grown at once.
 
-    So is a tree with sparse features, whose search at each node builds on that at its parent.
+    So is a tree with sparse features, whose search at each node builds on that at its parent, and one whose search is
+    binned, which reads whole rows and so gains nothing from a copy of them.
     """
     work = task.sampler.size * (1 if task.objective is None else _OBJECTIVE_COST)
-    if work < STAGED_FROM or task.params.max_leaves or task.sparse is not None:
+    if work < STAGED_FROM or task.params.max_leaves or task.sparse is not None or task.params.uses_binned_search:
         return Grower(task).grow(task, seed, gains=True)
     tree = _StagedTree(task, seed, threads)
     min_rows = int(_TOP_SHARE * task.sampler.size)

@@ -1,7 +1,7 @@
 """Learn one tree, and let cross-validation choose how far to prune it and to shrink its values."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from whytree.arrays import Array
+from whytree.features.coding import with_bins_by_row
 from whytree.kernels.layout import PackedTrees
 from whytree.learn.constrained_path import constrained_path
 from whytree.learn.context import TEXTBOOK_ROWS, Grown, TrainingContext
@@ -32,6 +33,10 @@ from whytree.model.scores import Score, held_out_score
 from whytree.model.settings import Settings
 from whytree.model.tree import pack_trees, trees_of
 from whytree.threads import in_threads
+
+# Rows times the columns that have more values than bins. From here a pruned tree's folds use the binned search, and
+# the tree itself sorts only each node's most promising columns.
+BINNED_FROM = 1 << 20
 
 
 class LearnedTree(NamedTuple):
@@ -76,7 +81,7 @@ def _small_tree(context: TrainingContext, scored: bool, second: Validation | Non
     """Learn the best tree within a limit on depth or leaves. It has folds only if in doubt, or to be scored."""
     greedy = overgrowing(context)
     is_textbook = context.rows < TEXTBOOK_ROWS
-    full = prunable_tree(greedy, None, until_pure=True)
+    (full,) = prunable_trees(greedy, [None], until_pure=True)
     is_in_doubt = not (is_textbook or is_beyond_doubt(full, context))
     first = _validation_for(context) if is_in_doubt or scored else None
     validations = [] if first is None else [first]
@@ -84,13 +89,7 @@ def _small_tree(context: TrainingContext, scored: bool, second: Validation | Non
         validations.append(second)
     n_deciding = folds_needed(first) if first and is_in_doubt else 0
     pairs = [pair for validation in validations for pair in validation.pairs][: None if scored else n_deciding]
-    per_tree = _sharing_threads(greedy, max(1, len(pairs)))
-
-    def grow(pair: Pair) -> Fold:
-        prunable = prunable_tree(per_tree.for_fold(len(pair.learned)), pair.learned, until_pure=True)
-        return evaluated_fold(prunable, pair, per_tree)
-
-    folds = in_threads(grow, pairs, context.threads, "Growing and pruning")
+    folds = _evaluated(prunable_trees(greedy, pairs, until_pure=True), pairs, greedy)
     restraint = restraint_for(full, folds[:n_deciding], context)
     packed = pack_trees([small_tree(full, np.arange(context.rows), restraint, context)])
     chosen: dict[str, int | float | str] = {} if is_textbook else {"shrinkage": restraint.strength}
@@ -143,17 +142,30 @@ def _as_judges(folds: list[tuple[PackedTrees, Array]], n_rows: int) -> Judges:
 
 def _full_tree_and_folds(context: TrainingContext, pairs: list[Pair]) -> tuple[Prunable, list[Fold]]:
     """The tree of all rows and the folds' trees, which are grown side by side."""
-    per_tree = _sharing_threads(context, 1 + len(pairs))
+    if _sorting_is_slow(context):
+        codes = with_bins_by_row(context.coded.codes, context.threads)
+        context = replace(context, coded=replace(context.coded, codes=codes), uses_binned_search=True)
+    full, *of_folds = prunable_trees(context, [None, *pairs], until_pure=False)
+    return full, _evaluated(of_folds, pairs, context)
 
-    def grow(pair: Pair | None) -> Prunable | Fold:
-        if pair is None:
-            return prunable_tree(per_tree, None, until_pure=False)
-        prunable = prunable_tree(per_tree.for_fold(len(pair.learned)), pair.learned, until_pure=False)
-        return evaluated_fold(prunable, pair, per_tree)
 
-    full, *folds = in_threads(grow, [None, *pairs], context.threads, "Growing and pruning")
-    assert isinstance(full, Prunable)
-    return full, [fold for fold in folds if isinstance(fold, Fold)]
+def _sorting_is_slow(context: TrainingContext) -> bool:
+    """Whether the exact search would sort so much that bins should guide it, and the settings allow them to."""
+    settings = context.settings
+    coded = context.coded
+    n_sorted_columns = np.count_nonzero(coded.codes.columns["digits"])
+    if context.rows * n_sorted_columns < BINNED_FROM or coded.sparse is not None:
+        return False
+    tries_every_cut = settings.max_features is None and settings.splitter != "random"
+    is_usual = context.is_plain and context.directions is None and not (settings.multiway or context.objective.by_ratio)
+    return tries_every_cut and is_usual
+
+
+def _evaluated(prunables: list[Prunable], pairs: list[Pair], context: TrainingContext) -> list[Fold]:
+    """The fold of each pair's tree."""
+    return in_threads(
+        lambda job: evaluated_fold(*job, context), list(zip(prunables, pairs, strict=True)), context.threads
+    )
 
 
 def _scores_of_other_sizes(
@@ -171,9 +183,9 @@ def _scores_of_other_sizes(
 
 def _unpruned_tree(context: TrainingContext, validations: list[Validation]) -> LearnedTree:
     """Grow a tree as its settings say. Any validations serve only to score it."""
-    learned_rows = [None, *(pair.learned for validation in validations for pair in validation.pairs)]
-    per_tree = _sharing_threads(context, len(learned_rows))
-    packed, *fold_packs = in_threads(partial(_grow_as_set, per_tree), learned_rows, context.threads, "Growing")
+    pairs = [None, *(pair for validation in validations for pair in validation.pairs)]
+    per_tree = _sharing_threads(context, len(pairs))
+    packed, *fold_packs = in_threads(partial(_grow_as_set, per_tree), pairs, context.threads, "Growing")
     return _judged_tree(packed, fold_packs, validations, context)
 
 
@@ -195,9 +207,10 @@ def _judged_tree(
     return LearnedTree(packed, {}, held_out, {}, judges)
 
 
-def _grow_as_set(context: TrainingContext, rows: Array | None) -> PackedTrees:
-    """A tree from these rows or else all, within the user's limits and constraints. prune=False is the textbook's."""
-    grown, unit = _grow(context if rows is None else context.for_fold(len(rows)), rows, until_pure=True)
+def _grow_as_set(context: TrainingContext, pair: Pair | None) -> PackedTrees:
+    """A pair's tree, or that of all rows, within the user's limits and constraints. prune=False is the textbook's."""
+    grown, unit = _grow(context, pair, until_pure=True)
+    context.coded.place_thresholds([grown.packed.nodes], context.threads)
     packed = pruned_at(context.settings.ccp_alpha, grown, context.target.outcome.width, unit)
     if context.directions is None:
         return packed
@@ -206,19 +219,31 @@ def _grow_as_set(context: TrainingContext, rows: Array | None) -> PackedTrees:
     return pack_trees([constrained_tree(tree, constraints_in(context), unit, by_midpoints)])
 
 
-def prunable_tree(context: TrainingContext, rows: Array | None, until_pure: bool) -> Prunable:
-    """A full tree from these rows or else all, with its nodes' penalties."""
-    grown, unit = _grow(context, rows, until_pure)
-    tree = trees_of(grown.packed, context.target.outcome.width)[0]
-    return prunable_of(tree, grown.gains, unit)
+def prunable_trees(context: TrainingContext, pairs: Sequence[Pair | None], until_pure: bool) -> list[Prunable]:
+    """A full tree with its nodes' penalties for each pair, or for all rows where that is None.
+
+    Their thresholds are placed together, since on a large table that sorts every column again.
+    """
+    per_tree = _sharing_threads(context, max(1, len(pairs)))
+
+    def grow(pair: Pair | None) -> Prunable:
+        grown, unit = _grow(per_tree, pair, until_pure)
+        tree = trees_of(grown.packed, context.target.outcome.width)[0]
+        return prunable_of(tree, grown.gains, unit)
+
+    prunables = in_threads(grow, pairs, context.threads, "Growing and pruning")
+    if prunables:
+        context.coded.place_thresholds([prunable.tree.nodes for prunable in prunables], context.threads)
+    return prunables
 
 
-def _grow(context: TrainingContext, rows: Array | None, until_pure: bool) -> tuple[Grown, float]:
-    """A tree from these rows or else all, and the unit of the target in its gains."""
-    task = task_for(context, rows, until_pure=until_pure)
-    grown = grow_in_stages(task, seeds_for(context.settings, 1), context.threads)
-    context.coded.place_thresholds([grown.packed], context.threads)
-    return grown, task.params.target_unit
+def _grow(context: TrainingContext, pair: Pair | None, until_pure: bool) -> tuple[Grown, float]:
+    """A pair's tree or that of all rows, whose thresholds are not yet placed; and the target's unit in its gains."""
+    if pair is None:
+        task = task_for(replace(context, has_finalists=context.uses_binned_search), until_pure=until_pure)
+    else:
+        task = task_for(context.for_fold(len(pair.learned)), pair.learned, until_pure=until_pure)
+    return grow_in_stages(task, seeds_for(context.settings, 1), context.threads), task.params.target_unit
 
 
 def _sharing_threads(context: TrainingContext, n_trees: int) -> TrainingContext:

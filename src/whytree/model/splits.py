@@ -99,10 +99,10 @@ def splits_in(packs: Sequence[PackedTrees]) -> tuple[Array, Array]:
 class PendingThresholds:
     """The cuts of freshly grown trees, gathered for whoever holds their columns to turn into thresholds."""
 
-    def __init__(self, packs: Sequence[PackedTrees]) -> None:
-        self._packs = packs
-        self._places = [np.flatnonzero(packed.nodes["rule"] & KIND == THRESHOLD) for packed in packs]
-        self._nodes = np.concatenate([packed.nodes[places] for packed, places in zip(packs, self._places, strict=True)])
+    def __init__(self, node_arrays: Sequence[Array]) -> None:
+        self._node_arrays = node_arrays
+        self._places = [np.flatnonzero(nodes["rule"] & KIND == THRESHOLD) for nodes in node_arrays]
+        self._nodes = np.concatenate([nodes[places] for nodes, places in zip(node_arrays, self._places, strict=True)])
 
     def cuts_on(self, columns: range) -> Array:
         """The cuts on these columns, for `thresholds_for`. Their columns are counted from the first of them."""
@@ -117,8 +117,8 @@ class PendingThresholds:
     def write_back(self) -> None:
         """Put the thresholds into the trees."""
         start = 0
-        for packed, places in zip(self._packs, self._places, strict=True):
-            packed.nodes["test"][places] = self._nodes["test"][start : start + len(places)]
+        for nodes, places in zip(self._node_arrays, self._places, strict=True):
+            nodes["test"][places] = self._nodes["test"][start : start + len(places)]
             start += len(places)
 
     def _are_on(self, columns: range) -> Array:
@@ -129,6 +129,5 @@ class PendingThresholds:
 def thresholds_for(cuts: Array, coded: Coded) -> Array:
     """The threshold of each of `PendingThresholds.cuts_on`, from the coded table of just those columns."""
     nodes = cuts.astype(NODE)  # a copy, with the alignment that a trip between processes may lose
-    nothing = np.empty(0)
-    coded.place_thresholds([PackedTrees(nodes, nothing, nothing, nothing, nothing, nothing)], threads=1)
+    coded.place_thresholds([nodes], threads=1)
     return nodes["test"].copy().view(np.float64)

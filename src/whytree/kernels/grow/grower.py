@@ -8,6 +8,7 @@ from whytree.kernels.compiler.intrinsics import at, plain
 from whytree.kernels.compiler.jit import called, inlined, kernel_of_short_loops
 from whytree.kernels.compiler.references import reference
 from whytree.kernels.compiler.views import after, sliced
+from whytree.kernels.grow.binned.finalists import N_FINALISTS, take_finalists
 from whytree.kernels.grow.binned.search import binned_split
 from whytree.kernels.grow.binned.state import BinnedBuffers
 from whytree.kernels.grow.exact.multiway import split_by_category, stack_branches
@@ -261,10 +262,16 @@ def _best_split(
     binned: BinnedBuffers | None,
 ) -> BestSplit:
     """The result of whichever search suits the node."""
-    if exact is not None and (binned is None or sorting_is_cheaper(node.n_classes, node.stop - node.start)):
+    if binned is not None and (exact is None or not sorting_is_cheaper(node.n_classes, node.stop - node.start)):
+        best = binned_split(node, draw, context, binned, context.objective)
+        if exact is None or not context.params.has_finalists:
+            return best
+        finalists = sliced(binned.varying_columns, 0, take_finalists(best.column, binned))
+        draw = ColumnDraw(finalists, 0, draw.seed, N_FINALISTS)
+        if not context.params.n_classes:  # the binned search wrote over the rows' distances
+            sum_numbers(node.start, node.stop, node.min_leaf_weight, context)
+    if exact is not None:
         return exact_split(node, draw, spare_leaves, context, exact, context.objective)
-    if binned is not None:
-        return binned_split(node, draw, context, binned, context.objective)
     return NO_BEST_SPLIT
 
 

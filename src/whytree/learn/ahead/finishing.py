@@ -58,7 +58,7 @@ def restated(tree: Tree, rows: Array, context: TrainingContext) -> Tree:
             task = task_for(context, rows[is_below[node][leaves]])
             task = task._replace(offered=np.array([columns.index(tree.features[node])]))
             stumps[number] = grower.grow(task, seeds_for(_STUMP, 1)).packed
-    context.coded.place_thresholds(list(stumps.values()), 1)
+    context.coded.place_thresholds([stump.nodes for stump in stumps.values()], 1)
 
     trees = [tree, *(trees_of(packed, 2)[0] for packed in stumps.values())]
     places = np.arange(len(splits))

@@ -14,6 +14,7 @@ from whytree.kernels.compiler.lanes import LANES, as_float32, lane_numbers
 from whytree.kernels.compiler.views import sliced
 from whytree.kernels.grow.binned.categories import categories_up_to, key_categories
 from whytree.kernels.grow.binned.cuts import Cut, best_cut, list_cuts, split_at
+from whytree.kernels.grow.binned.finalists import note_gains
 from whytree.kernels.grow.binned.keys import (
     ZOOM_UNDER,
     drop_unused_keys,
@@ -82,6 +83,8 @@ def binned_split(
             rescore_cuts(n_slots, n_probes, search)
         if has_categories and not context.params.trusts_categories:
             n_to_try += _penalise_categories(n_slots, search)
+        if context.params.has_finalists:
+            note_gains(n_slots, search)
         cut = best_cut(plain(0), buffers.slots[at(n_slots - 1)].stop, search)
         if cut.gain == -math.inf:
             n_slots = 0

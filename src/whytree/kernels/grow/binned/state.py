@@ -54,6 +54,7 @@ class BinnedBuffers(NamedTuple):
     tiles: Array  # for each sixteen samples, their bins on each column in turn
     has_finer_levels: Array  # by column, padded to whole lanes: 1 if it has more levels than bins
     varying_columns: Array  # those that may have more than one value in the node
+    column_gains: Array  # by column, if there are to be finalists: its best gain in the node; -inf between uses
     n_log_n: Array  # for the few n that `look_up` can take
     slots: Array
     probes: Array
