@@ -14,7 +14,7 @@ from typing import Any, TypeVar, cast
 from llvmlite import binding
 from numba import __version__ as numba_version
 from numba import njit
-from numba.core import caching, codegen, compiler, event
+from numba.core import caching, codegen, compiler, compiler_machinery, event, typed_passes, untyped_passes
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -31,7 +31,24 @@ _HOOKS = (
     (caching.FunctionCache, "load_overload"),
     (caching.FunctionCache, "save_overload"),
     (codegen.JITCodeLibrary, "_optimize_final_module"),
+    (codegen.JITCodeLibrary, "_optimize_functions"),
     (compiler.Compiler, "compile_extra"),
+)
+
+# Those of Numba's passes that kernels need. The rest are for closures, `with` blocks, array expressions and reference
+# counts, which kernels do not have, and would add a fifth to the time that compiling takes.
+_PASSES = (
+    untyped_passes.TranslateByteCode,
+    untyped_passes.FixupArgs,
+    untyped_passes.IRProcessing,
+    untyped_passes.DeadBranchPrune,
+    untyped_passes.GenericRewrites,
+    untyped_passes.ReconstructSSA,
+    typed_passes.NopythonTypeInference,
+    typed_passes.PreLowerStripPhis,
+    typed_passes.AnnotateTypes,
+    typed_passes.NativeLowering,
+    typed_passes.NoPythonBackend,
 )
 
 
@@ -76,7 +93,19 @@ def _definitions(module: Any, linkage: str) -> list[Any]:
     return [each for each in module.functions if not each.is_declaration and each.linkage.name == linkage]
 
 
-class _PartLibrary(codegen.JITCodeLibrary):
+class _Library(codegen.JITCodeLibrary):
+    """Code that is only tidied as it is added, where Numba would optimise each function in full."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+        passes = binding.create_new_module_pass_manager()
+        passes.add_sroa_pass()
+        passes.add_instruction_combine_pass()
+        passes.add_simplify_cfg_pass()
+        passes.run(module, binding.create_pass_builder(self._codegen._tm, binding.create_pipeline_tuning_options()))
+
+
+class _PartLibrary(_Library):
     """The code of a part, which is left for the kernel to optimise and assemble.
 
     Numba would do both for the part, and again inside each of its callers.
@@ -96,7 +125,7 @@ class _CalledPartLibrary(_PartLibrary):
         super()._optimize_final_module()
 
 
-class _KernelLibrary(codegen.JITCodeLibrary):
+class _KernelLibrary(_Library):
     """The code of a kernel and all of its parts, optimised once as a whole.
 
     Parts become private to the kernel, so that a call passes only those fields of a named tuple that are used.
@@ -129,6 +158,13 @@ def _compiled(function: Function, library: type, **options: bool) -> Any:
             super().__init__(*arguments)
             self.state.library = library(self.state.targetctx.codegen(), function.__qualname__)
             self.state.library.enable_object_caching()
+
+        def define_pipelines(self) -> list[Any]:
+            manager = compiler_machinery.PassManager("nopython")
+            for each in _PASSES:
+                manager.add_pass(each)
+            manager.finalize()
+            return [manager]
 
         def compile_extra(self, func: Any) -> Any:
             was_collecting = gc.isenabled()

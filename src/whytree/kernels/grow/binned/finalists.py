@@ -1,6 +1,6 @@
 """Let the binned search pick the few columns that the exact search is to sort.
 
-Sorting a large node on a column costs ten times as much as summing its bins, and bins show nearly all of a column's gain.
+Sorting a large node on a column costs ten times as much as summing its bins, which show nearly all of its gain.
 """
 
 import math
