@@ -1,10 +1,6 @@
 """The grower's scratch memory. Most of it is sized for the worst case, and only the part in use is ever touched."""
 
-import math
-import mmap
-
 import numpy as np
-from numpy.typing import DTypeLike
 
 from whytree.arrays import Array
 from whytree.kernels.compiler.lane_memory import LOOKED_UP
@@ -17,13 +13,28 @@ from whytree.kernels.grow.node_queue import PendingNode
 from whytree.kernels.grow.objectives.medians import PLACES_PER_WORD
 from whytree.kernels.grow.objectives.state import ABSOLUTE_ERROR, SUMMARY, Objective, ObjectiveBuffers, Side
 from whytree.kernels.grow.search_choice import needs_exact_search
+from whytree.kernels.grow.small.state import (
+    BY_LANE_TYPES,
+    BY_ROW_TYPES,
+    MAX_ROWS,
+    N_QUEUES,
+    POOL_ROWS,
+    POOLED_NODE,
+    WAITING_TREE,
+    ByLane,
+    ByRow,
+    Pool,
+    SmallBuffers,
+)
 from whytree.kernels.grow.sorting import SCRATCH_SIZE
 from whytree.kernels.grow.sparse.state import LIST_SPAN, SUMMED_SAMPLES, SparseBuffers
 from whytree.kernels.grow.state import CategoryBuffers, Entries, Workspace
 from whytree.kernels.layout import BINS, Codes, SparseCodes
+from whytree.kernels.node_bits import MASK_WIDTH
+from whytree.learn.allocating import aligned_arrays, scratch
 
 _MAX_TILE_BYTES = 1 << 19  # tiles pay only while they stay in the cache. A larger node reads its columns one by one.
-_MAPPED_FROM_BYTES = 1 << 22  # from this size, NumPy asks for huge pages
+_MAX_WAITING_TREES = 64  # small trees whose nodes share the pool
 _PADDING = 3 * LANES  # loads and stores of lanes reach past the last row
 
 
@@ -35,6 +46,8 @@ def buffers_for(task: Task) -> Buffers:
     needs_exact = needs_exact_search(params, task.codes)
     work = _workspace(task, n_rows, needs_exact)
     n_ordered_entries = n_rows if needs_exact and n_levels else 0
+    binned = _binned_buffers(task, n_rows, n_levels, work.spare) if params.uses_binned_search else None
+    has_pool = params.forest and task.sparse is None and task.objective is None
     return Buffers(
         work=work,
         categories=_category_buffers(n_levels, n_ordered_entries, params.n_classes),
@@ -42,7 +55,8 @@ def buffers_for(task: Task) -> Buffers:
         stack=scratch(np.int64, n_rows, len(PendingNode._fields)),
         heap=scratch(np.int64, min(params.max_leaves, n_rows) + 1, len(PendingNode._fields)),
         exact=_exact_buffers(len(task.offered)) if needs_exact else None,
-        binned=_binned_buffers(task, n_rows, n_levels, work.spare) if params.uses_binned_search else None,
+        binned=binned,
+        small=_small_buffers(binned) if binned and has_pool else None,
         sparse=None
         if task.sparse is None
         else _sparse_buffers(task.sparse, params.n_classes, task.objective is not None),
@@ -147,24 +161,24 @@ def _objective_buffers(objective: Objective, n_rows: int, codes: Codes) -> Objec
 
 def _binned_buffers(task: Task, n_rows: int, n_levels: int, spare: Array) -> BinnedBuffers:
     max_cuts = (N_SLOTS + 1) * BINS  # the extra slot's worth is padding
-    rows, row_offsets, weights, target_sums = _aligned_int32_arrays(4, n_rows)
-    cut_ids, left_sums, left_weights, scores, right_terms = _aligned_int32_arrays(5, max_cuts)
+    rows, row_offsets, weights, target_sums = aligned_arrays([np.uint32, np.uint32, np.int32, np.int32], n_rows)
+    cut_ids, left_sums, left_weights, scores, right_terms = aligned_arrays([np.int32] * 3 + [np.float32] * 2, max_cuts)
     spare_halves = spare.view(np.int32)
     digits = task.codes.columns["digits"]
     width = _in_whole_lanes(len(digits))
     has_finer_levels = np.zeros(width, np.uint8)
     has_finer_levels[: len(digits)] = digits > 0
     tile_bytes = min(_MAX_TILE_BYTES, width * n_rows) if len(task.codes.by_row) else 0
-    (tiles,) = _aligned_int32_arrays(1, tile_bytes // 4)
+    (tiles,) = aligned_arrays([np.uint8], tile_bytes)
     max_passes = max(2, task.params.n_classes)
     return BinnedBuffers(
-        rows=rows.view(np.uint32),
-        row_offsets=row_offsets.view(np.uint32),
+        rows=rows,
+        row_offsets=row_offsets,
         weights=weights,
         target_sums=target_sums,
         levels=spare_halves[:n_rows],
         projections=spare_halves[n_rows:],
-        tiles=tiles.view(np.uint8),
+        tiles=tiles,
         has_finer_levels=has_finer_levels,
         varying_columns=np.empty(width + LANES, np.int32),
         column_gains=np.full(len(digits) * task.params.has_finalists, -np.inf),
@@ -175,8 +189,8 @@ def _binned_buffers(task: Task, n_rows: int, n_levels: int, spare: Array) -> Bin
         cut_ids=cut_ids,
         left_sums=left_sums,
         left_weights=left_weights,
-        scores=scores.view(np.float32),
-        right_terms=right_terms.view(np.float32),
+        scores=scores,
+        right_terms=right_terms,
         histograms=np.zeros(N_HISTOGRAMS * HISTOGRAM_SIZE, np.int32),
         running_by_bin=np.zeros((max_passes if n_levels else 0, HISTOGRAM_SIZE + LANES), np.int32),
         sums_by_level=np.zeros(n_levels, np.int64),
@@ -184,30 +198,29 @@ def _binned_buffers(task: Task, n_rows: int, n_levels: int, spare: Array) -> Bin
     )
 
 
-def scratch(dtype: DTypeLike, *shape: int) -> Array:
-    """An array that starts unset. A large one is mapped, since huge pages are taken whole at the first touch."""
-    n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
-    if n_bytes < _MAPPED_FROM_BYTES:
-        return np.empty(shape, dtype)
-    return np.frombuffer(mmap.mmap(-1, n_bytes, access=mmap.ACCESS_COPY), dtype).reshape(shape)
+def _small_buffers(binned: BinnedBuffers) -> SmallBuffers:
+    n_places = 2 * POOL_ROWS + LANES
+    has_lists = len(binned.sums_by_level) > MASK_WIDTH  # which take room that a waiting tree could not set aside
+    pool = Pool(
+        n_rows=np.zeros(1, np.int64),
+        samples=np.empty(POOL_ROWS + MAX_ROWS, np.int64),
+        nodes=np.empty(n_places, POOLED_NODE),
+        kinds=np.zeros(n_places, np.int32),
+        queues=np.full(N_QUEUES, -1, np.int32),
+        listed=np.empty(n_places, np.int32),
+        trees=np.empty(1 if has_lists else _MAX_WAITING_TREES, WAITING_TREE),
+    )
+    return SmallBuffers(
+        pool=pool,
+        by_row=ByRow(*aligned_arrays(BY_ROW_TYPES, MAX_ROWS * LANES)),
+        by_lane=ByLane(*aligned_arrays(BY_LANE_TYPES, LANES)),
+        column_orders=np.empty((LANES, len(binned.varying_columns)), np.int32),
+        has_finer_levels=binned.has_finer_levels,
+    )
 
 
 def _int64_arrays(count: int, size: int) -> list[Array]:
-    """Several arrays from one allocation."""
-    return _rows_of(scratch(np.int64, count, size))
-
-
-def _aligned_int32_arrays(count: int, size: int) -> list[Array]:
-    """Several arrays from one allocation, in which no set of lanes straddles two cache lines."""
-    size = _in_whole_lanes(size)
-    flat = scratch(np.int32, count * size + LANES)
-    start = -flat.ctypes.data // flat.itemsize % LANES
-    return _rows_of(flat[start : start + count * size].reshape(count, size))
-
-
-def _rows_of(matrix: Array) -> list[Array]:
-    """A matrix's rows. Iterating over it would end by raising an IndexError, which takes longer than the rest."""
-    return [matrix[row] for row in range(len(matrix))]
+    return aligned_arrays([np.int64] * count, size)
 
 
 def _in_whole_lanes(size: int) -> int:

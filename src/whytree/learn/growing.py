@@ -13,9 +13,11 @@ from whytree.kernels.compiler.lanes import LANES
 from whytree.kernels.grow.grower import Output, Task, grow_trees
 from whytree.kernels.grow.objectives.state import ABSOLUTE_ERROR, CLASSES, PLAIN, POISSON
 from whytree.kernels.grow.random_draws import RowSampler
+from whytree.kernels.grow.search_choice import max_pooled_rows
 from whytree.kernels.grow.state import GrowerParams, Targets
 from whytree.kernels.layout import LEAF_STAT, NODE, OPTIMUM, PackedTrees
-from whytree.learn.buffers import buffers_for, scratch
+from whytree.learn.allocating import Shelf, scratch
+from whytree.learn.buffers import buffers_for
 from whytree.learn.context import (
     FREE_LEVELS,
     TEXTBOOK_ROWS,
@@ -79,6 +81,7 @@ def task_for(
         forest=settings.forest,
         uses_binned_search=context.uses_binned_search,
         has_finalists=context.has_finalists,
+        max_pooled_rows=0,
         random_cuts=settings.splitter == "random",
         until_pure=until_pure,
         free_levels=_NO_LIMIT if is_textbook else FREE_LEVELS,
@@ -103,6 +106,7 @@ def task_for(
         target_unit=target_unit,
     )
     codes = context.coded.codes
+    params = params._replace(max_pooled_rows=max_pooled_rows(params, codes))
     sparse = context.coded.sparse
     directions = None if context.uses_binned_search else context.directions  # that search cannot refuse a cut
     if directions is not None:
@@ -223,6 +227,7 @@ class Grower:
         self._last_sampler: RowSampler | None = None
         self._room = _room_for(0, 0, task)
         self._gains = np.empty(0)
+        self._shelf = Shelf()
 
     @property
     def samples(self) -> Array:
@@ -240,7 +245,7 @@ class Grower:
             rows_are_ordered = task.sampler is self._last_sampler
             self._last_sampler = task.sampler
             if grow_trees(task, seeds, self._buffers, rows_are_ordered, out):
-                return _copied_out(out)
+                return _copied_out(out, self._shelf)
             if task.cancelled[0]:
                 raise InterruptedError
             self._room = self._room._replace(members=np.empty(_MEMBERS_GROWTH * len(self._room.members), np.int32))
@@ -276,21 +281,16 @@ def _room_for(n_leaves: int, n_members: int, task: Task) -> PackedTrees:
     )
 
 
-def _copied_out(out: Output) -> Grown:
+def _copied_out(out: Output, shelf: Shelf) -> Grown:
     """A copy of the part of each output array that the grower used."""
     room = out.packed
     n_nodes, n_leaf_stats, n_members = room.starts[-1].tolist()
     packed = PackedTrees(
-        nodes=_copied_records(room.nodes[:n_nodes]),
-        leaf_stats=_copied_records(room.leaf_stats[:n_leaf_stats]),
-        moments=room.moments[:n_leaf_stats].copy(),
+        nodes=shelf.copy(room.nodes[:n_nodes]),
+        leaf_stats=shelf.copy(room.leaf_stats[:n_leaf_stats]),
+        moments=shelf.copy(room.moments[:n_leaf_stats]),
         members=room.members[:n_members].copy(),
         starts=room.starts,
         optima=room.optima[:n_nodes].copy(),
     )
     return Grown(packed, out.gains[:n_nodes].copy(), out.drawn)
-
-
-def _copied_records(records: Array) -> Array:
-    """A copy that is made as bytes. NumPy would copy records a field at a time."""
-    return records.view(np.uint8).copy().view(records.dtype)

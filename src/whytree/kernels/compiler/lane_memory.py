@@ -1,6 +1,6 @@
 """Move lanes to and from arrays. Arrays are padded, so that the last set of lanes may reach past the part in use."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any
 
@@ -226,8 +226,9 @@ def transpose(typing: Any, source: Any, places: Any, first: Any, target: Any, st
 class _Strides(types.SimpleIteratorType):
     """The Numba type of the iterator that `strides` returns."""
 
-    def __init__(self) -> None:
-        super().__init__("strides", types.int64)
+    def __init__(self, step: int) -> None:
+        self.step = step
+        super().__init__(f"strides({step})", types.int64)
 
 
 @register_model(_Strides)
@@ -238,18 +239,24 @@ class _StridesModel(models.StructModel):
         super().__init__(manager, kind, [("next", types.EphemeralPointer(types.int64)), ("stop", types.int64)])
 
 
-@operation
-def strides(typing: Any, start: Any, stop: Any) -> Any:
-    """range(start, stop, LANES), which must not be empty. Most loops here run once, and this is cheaper to enter."""
+def _stepping(step: int) -> Callable[..., Any]:
+    """The primitive for range(start, stop, step), which must not be empty. That makes it cheaper to enter."""
 
-    def build(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        builder.assume(builder.icmp_signed("<", *args))
-        state = context.make_helper(builder, sig.return_type)
-        state.next = cgutils.alloca_once_value(builder, args[0])
-        state.stop = args[1]
-        return state._getvalue()
+    def define(typing: Any, start: Any, stop: Any) -> Any:
+        def build(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+            builder.assume(builder.icmp_signed("<", *args))
+            state = context.make_helper(builder, sig.return_type)
+            state.next = cgutils.alloca_once_value(builder, args[0])
+            state.stop = args[1]
+            return state._getvalue()
 
-    return _Strides()(types.int64, types.int64), build
+        return _Strides(step)(types.int64, types.int64), build
+
+    return operation(define)
+
+
+strides = _stepping(LANES)
+pairs_of_strides = _stepping(2 * LANES)
 
 
 def _next_stride(context: Any, builder: Any, sig: Any, args: Any, result: Any) -> None:
@@ -257,7 +264,8 @@ def _next_stride(context: Any, builder: Any, sig: Any, args: Any, result: Any) -
     place = builder.load(state.next)
     result.set_valid(builder.icmp_signed("<", place, state.stop))
     result.yield_(place)
-    builder.store(builder.add(place, INT64(LANES), flags=["nsw"]), state.next)  # nsw promises that it does not overflow
+    step = INT64(sig.args[0].step)
+    builder.store(builder.add(place, step, flags=["nsw"]), state.next)  # nsw promises that it does not overflow
 
 
 lower_builtin("iternext", _Strides)(iternext_impl(RefType.UNTRACKED)(_next_stride))

@@ -5,7 +5,7 @@ from typing import Any
 from numba import types
 from numba.core import cgutils
 
-from whytree.kernels.compiler.lanes import INT64, operation
+from whytree.kernels.compiler.lanes import INT64, LANES, operation
 
 
 def _redirected(builder: Any, array: Any, data: Any, length: Any) -> Any:
@@ -43,6 +43,19 @@ def local_array(typing: Any, like: Any, length: Any) -> Any:
         return _redirected(builder, array, builder.bitcast(room, array.data.type), INT64(length.literal_value))
 
     return array_type(like, length), build
+
+
+@operation
+def as_array(typing: Any, lanes: Any) -> Any:
+    """A copy of some lanes on the stack, from which single numbers can be read."""
+    array_type = types.Array(lanes.dtype, 1, "C")
+
+    def build(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        array = context.make_array(array_type)(context, builder)
+        room = cgutils.alloca_once_value(builder, args[0])
+        return _redirected(builder, array, builder.bitcast(room, array.data.type), INT64(LANES))
+
+    return array_type(lanes), build
 
 
 def _slice(context: Any, builder: Any, array: Any, start: Any, stop: Any) -> Any:

@@ -1,7 +1,7 @@
 """The grower. Every tree, of every kind, comes from here."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from whytree.arrays import Array
 from whytree.kernels.compiler.intrinsics import at, plain
@@ -23,13 +23,28 @@ from whytree.kernels.grow.node_queue import (
     write_node,
 )
 from whytree.kernels.grow.node_sums import sum_classes, sum_numbers
-from whytree.kernels.grow.objectives.nodes import sum_by_objective, write_leaf_stats, write_optima
+from whytree.kernels.grow.objectives.nodes import sum_by_objective, write_optima
 from whytree.kernels.grow.objectives.state import PLAIN, Objective, ObjectiveBuffers
-from whytree.kernels.grow.packing import rows_in
-from whytree.kernels.grow.partition import Partition, split_in_two
+from whytree.kernels.grow.partition import Partition, lacks_room, split_in_two
 from whytree.kernels.grow.random_draws import RowSampler, random_bits
+from whytree.kernels.grow.recording import (
+    FAILED,
+    ROUNDING,
+    GrowingTree,
+    Room,
+    Sizes,
+    is_worth_making,
+    may_split,
+    set_next_start,
+    tree_in,
+    write_leaf,
+    write_split,
+)
 from whytree.kernels.grow.samples import fill_samples, order_rows_by_class, record_drawn, restore_class_order
 from whytree.kernels.grow.search_choice import sorting_is_cheaper
+from whytree.kernels.grow.small.grafting import finish_pool, finish_when_due
+from whytree.kernels.grow.small.pool import add_root, belongs_in_pool, has_room_for
+from whytree.kernels.grow.small.state import MAX_ROWS, SmallBuffers
 from whytree.kernels.grow.sparse.partition import split_at_level
 from whytree.kernels.grow.sparse.search import NO_SPARSE_SPLIT, better_of, dense_tries, sparse_split
 from whytree.kernels.grow.sparse.state import SparseBuffers
@@ -46,9 +61,7 @@ from whytree.kernels.grow.state import (
     Workspace,
 )
 from whytree.kernels.layout import Codes, PackedTrees, SparseCodes
-from whytree.kernels.node_bits import COLUMN_SHIFT, LEAF, LIST, LOW_HALF, MULTIWAY, NAN_BITS
-
-_ROUNDING = 1e-12  # relative: a value that equals its limit but for rounding error counts as equal
+from whytree.kernels.node_bits import COLUMN_SHIFT, LOW_HALF, MULTIWAY
 
 
 class Task(NamedTuple):
@@ -74,6 +87,7 @@ class Buffers(NamedTuple):
     heap: Array
     exact: ExactBuffers | None
     binned: BinnedBuffers | None
+    small: SmallBuffers | None
     sparse: SparseBuffers | None
     objective: ObjectiveBuffers | None
 
@@ -84,25 +98,6 @@ class Output(NamedTuple):
     packed: PackedTrees
     gains: Array  # by node, the gain that its split competed with, which at a leaf means nothing; or empty
     drawn: Array  # by tree, a bit for each row on offer that it drew; or empty
-
-
-class _Tree(NamedTuple):
-    """The tree that is being grown: what is fixed for it, and the free part of each output array."""
-
-    seed: int
-    n_rows: int
-    weight: int
-    min_leaf_weight: int
-    column_order: Array
-    cancelled: Array
-    stack: Array
-    heap: Array
-    nodes: Array
-    leaf_stats: Array
-    moments: Array
-    members: Array
-    optima: Array
-    gains: Array
 
 
 @kernel_of_short_loops
@@ -118,10 +113,13 @@ def grow_trees(task: Task, seeds: Array, buffers: Buffers, rows_are_ordered: boo
     scratch = reference(buffers.objective)
     codes = reference(task.codes)
     context = reference(GrowerContext(codes, reference(task.targets), params, work, categories, objective, scratch))
+    small = reference(buffers.small)
     column_order = sliced(buffers.column_order, 0, len(task.offered))
-    nodes, leaf_stats, moments, members, starts, optima = out.packed
+    room = reference(Room(out.packed, out.gains, column_order, task.cancelled, buffers.stack, buffers.heap))
+    starts = out.packed.starts
     if not rows_are_ordered:
         order_rows_by_class(task.sampler, task.targets.labels, params, work)
+    n_finished = plain(0)
     for number in range(len(seeds)):
         n_rows, drawn_weight = fill_samples(task.sampler, task.targets.labels, params, seeds[number], work)
         if len(out.drawn):
@@ -129,43 +127,36 @@ def grow_trees(task: Task, seeds: Array, buffers: Buffers, rows_are_ordered: boo
         for place in range(len(column_order)):
             column_order[place] = task.offered[place]
         weight = task.params.tree_weight or drawn_weight
-        first_node = at(starts[number, 0])
-        first_leaf_stat = at(starts[number, 1])
-        tree = _Tree(
-            seed=seeds[number],
-            n_rows=n_rows,
-            weight=weight,
-            min_leaf_weight=math.ceil(task.params.min_leaf_share * weight * (1 - _ROUNDING)),
-            column_order=column_order,
-            cancelled=task.cancelled,
-            stack=buffers.stack,
-            heap=buffers.heap,
-            nodes=after(nodes, first_node),
-            leaf_stats=after(leaf_stats, first_leaf_stat),
-            moments=moments[first_leaf_stat:],
-            members=after(members, starts[number, 2]),
-            optima=optima[first_node:],
-            gains=out.gains[first_node:],
-        )
+        min_leaf_weight = math.ceil(task.params.min_leaf_share * weight * (1 - ROUNDING))
+        tree = tree_in(room, number, seeds[number], n_rows, weight, min_leaf_weight)
         sizes = _grow(
-            reference(tree), context, reference(buffers.exact), reference(buffers.binned), reference(buffers.sparse)
+            reference(tree),
+            context,
+            reference(buffers.exact),
+            reference(buffers.binned),
+            small,
+            reference(buffers.sparse),
         )
-        if sizes[0] == 0:
+        if sizes.n_nodes == 0:
             return False
-        for array in range(len(sizes)):
-            starts[number + 1, array] = starts[number, array] + sizes[array]
+        set_next_start(starts, number, sizes)
+        next_rows = task.sampler.size if number + 1 < len(seeds) else 0
+        n_finished = finish_when_due(n_finished, number, next_rows, room, context, small)
+        if n_finished < 0:
+            return False
     return True
 
 
 @called
 def _grow(
-    tree: _Tree,
+    tree: GrowingTree,
     context: GrowerContext,
     exact: ExactBuffers | None,
     binned: BinnedBuffers | None,
+    small: SmallBuffers | None,
     sparse: SparseBuffers | None,
-) -> tuple[int, int, int]:
-    """Grow one tree, depth first. Returns its numbers of nodes, leaf stats and members, or zeros if it failed."""
+) -> Sizes:
+    """Grow one tree, depth first, but for any subtrees that are left in the pool. Returns its sizes, or FAILED."""
     params = context.params
     stack = tree.stack
     heap = tree.heap
@@ -186,11 +177,19 @@ def _grow(
         else:  # under a limit on leaves, the split with the largest gain gets its children next
             pending = heap_pop(heap, n_in_heap)
             n_in_heap -= 1
+        if small is not None and len(tree.gains) == 0 and belongs_in_pool(pending, context):
+            add_root(pending, random_bits(~tree.seed, pending.number), context, small.pool)
+            if not has_room_for(plain(MAX_ROWS), small.pool):
+                sizes = Sizes(n_nodes, n_leaf_stats, n_members)
+                n_nodes, n_leaf_stats, n_members = finish_pool(sizes, tree, context, small)
+                if not n_nodes:
+                    return FAILED
+            continue
         spare_leaves = params.max_leaves - n_leaves if params.max_leaves else tree.n_rows
         if pending.n_branches == 0 or pending.n_branches - 1 > spare_leaves:  # it is new, or its split no longer fits
             node = _sum_node(pending, tree, context, context.objective)
             best = NO_BEST_SPLIT
-            if _may_split(pending, node, spare_leaves, params):
+            if (pending.n_branches == 0) & (spare_leaves > 0) & may_split(node, pending.depth, params):
                 seed = random_bits(~tree.seed, pending.number)
                 found = NO_SPARSE_SPLIT if sparse is None else sparse_split(node, seed, context, sparse)
                 n_to_try = params.max_features if sparse is None else dense_tries(found, seed, context, sparse)
@@ -199,15 +198,15 @@ def _grow(
                     best = _best_split(node, draw, spare_leaves, context, exact, binned)
                 if sparse is not None:
                     best = better_of(best, found, pending.n_constant, node, context, sparse)
-            if len(tree.gains):
-                tree.gains[at(pending.number)] = best.score / tree.weight
-            if best.column < 0 or best.split.gain < params.min_gain * tree.weight:
-                n_leaf_stats = _write_leaf(tree, pending.number, node, n_leaf_stats, context, context.objective)
+            if not is_worth_making(tree, pending.number, best.column, best.split.gain, best.score, params):
+                n_leaf_stats = write_leaf(tree, pending.number, node, n_leaf_stats, context, context.objective)
                 continue
             partition = _apply_split(best, node, after(tree.members, n_members), context, exact, sparse)
             if tree.cancelled[0] or partition.n_branches == 0:
-                return zero, zero, zero
-            n_members = _write_split(tree.nodes[at(pending.number)], best.column, partition, n_members)
+                return FAILED
+            n_members = write_split(
+                tree.nodes[at(pending.number)], best.column, partition.test, partition.kind, n_members
+            )
             n_constant = 0 if params.max_leaves else best.n_constant  # it stays true only if descendants come next
             pending = with_split(pending, n_constant, partition.middle, partition.n_branches, best.score)
             if params.max_leaves:
@@ -220,11 +219,13 @@ def _grow(
         n_stacked += pending.n_branches
         n_nodes += pending.n_branches
         n_leaves += pending.n_branches - 1
-    return n_nodes, n_leaf_stats, n_members
+    return Sizes(n_nodes, n_leaf_stats, n_members)
 
 
 @inlined
-def _sum_node(pending: PendingNode, tree: _Tree, context: GrowerContext, objective: Objective | None) -> NodeStats:
+def _sum_node(
+    pending: PendingNode, tree: GrowingTree, context: GrowerContext, objective: Objective | None
+) -> NodeStats:
     min_leaf_weight = tree.min_leaf_weight
     if objective is not None and objective.loss != PLAIN:
         node = sum_by_objective(pending.start, pending.stop, min_leaf_weight, context)
@@ -236,20 +237,6 @@ def _sum_node(pending: PendingNode, tree: _Tree, context: GrowerContext, objecti
     if pending.n_branches:  # it was split, but has no room for its children
         restore_class_order(sliced(context.work.samples, pending.start, pending.stop), context.params, context.work)
     return sum_classes(pending.start, pending.stop, min_leaf_weight, context)
-
-
-@inlined
-def _may_split(pending: PendingNode, node: NodeStats, spare_leaves: int, params: GrowerParams) -> bool:
-    """Whether a node is new, impure, and within every limit on the tree's size."""
-    weight = node.weight_count >> params.weight_shift
-    return (
-        (pending.n_branches == 0)
-        & (spare_leaves > 0)
-        & (node.cost > params.min_impurity * weight * (1 + _ROUNDING))
-        & (pending.depth < params.max_depth)
-        & (node.stop - node.start >= max(params.min_split_rows, 2 * params.min_leaf_rows))
-        & (weight >= 2 * node.min_leaf_weight)
-    )
 
 
 @inlined
@@ -288,7 +275,7 @@ def _apply_split(
     if sparse is not None and best.column >= len(context.codes.columns):
         return split_at_level(best.column - len(context.codes.columns), best.cut, node, context, sparse)
     coding = context.codes.columns[at(best.column)]
-    if coding.unordered and best.split.high + 1 > len(members):
+    if lacks_room(coding, best.split, members):
         return Partition(test=0, kind=0, middle=0, n_branches=0)
     if exact is not None and coding.unordered and context.params.multiway:
         return split_by_category(coding, best.split, node, context, members)
@@ -296,54 +283,13 @@ def _apply_split(
 
 
 @inlined
-def _write_split(record: Any, column: int, partition: Partition, n_members: int) -> int:
-    """Fill in a split node, but for its children. Returns the tree's new number of members."""
-    record.rule = column << COLUMN_SHIFT | partition.kind
-    record.test = partition.test
-    if partition.kind & (LIST | MULTIWAY):
-        record.test = partition.test | n_members
-        return n_members + (partition.test >> 32)
-    return n_members
-
-
-@inlined
-def _write_leaf(
-    tree: _Tree, number: int, node: NodeStats, n_leaf_stats: int, context: GrowerContext, objective: Objective | None
-) -> int:
-    """Make a node a leaf, with a leaf stat for each class or one for a number. Returns the tree's new count of them."""
-    params = context.params
-    weight = node.weight_count >> params.weight_shift
-    record = tree.nodes[at(number)]
-    record.test = NAN_BITS | node.n_classes << 32 | n_leaf_stats
-    record.child = number
-    record.rule = LEAF
-    if objective is not None and objective.loss != PLAIN:
-        count = write_leaf_stats(after(tree.leaf_stats, n_leaf_stats), tree.moments[n_leaf_stats:], node, context)
-        record.test = NAN_BITS | count << 32 | n_leaf_stats
-        return n_leaf_stats + count
-    for i in range(node.n_classes):
-        leaf_stat = tree.leaf_stats[at(n_leaf_stats + i)]
-        if params.n_classes:
-            label = context.work.present_classes[i]
-            weight_count = context.work.class_totals[at(label)]
-            leaf_stat.label = label
-            leaf_stat.value = (weight_count >> params.weight_shift) / weight
-        else:
-            weight_count = node.weight_count
-            leaf_stat.label = 0
-            leaf_stat.value = node.mean * params.target_unit
-        leaf_stat.rows = rows_in(weight_count, params)
-        leaf_stat.weight = (weight_count >> params.weight_shift) * params.weight_unit
-    if not params.n_classes:
-        deviation = math.sqrt(node.cost / weight) if node.cost else 0.0
-        tree.moments[at(n_leaf_stats), 0] = node.mean * params.target_unit
-        tree.moments[at(n_leaf_stats), 1] = deviation * params.target_unit
-    return n_leaf_stats + node.n_classes
-
-
-@inlined
 def _stack_children(
-    tree: _Tree, parent: PendingNode, first_child: int, stack: Array, context: GrowerContext, exact: ExactBuffers | None
+    tree: GrowingTree,
+    parent: PendingNode,
+    first_child: int,
+    stack: Array,
+    context: GrowerContext,
+    exact: ExactBuffers | None,
 ) -> None:
     """Number a split node's children from `first_child`, and write them to the front of `stack`, the first on top."""
     record = tree.nodes[at(parent.number)]

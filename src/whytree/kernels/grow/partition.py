@@ -27,19 +27,28 @@ class Partition(NamedTuple):
 @inlined
 def split_in_two(coding: Any, best: BestSplit, node: NodeStats, context: GrowerContext, members: Array) -> Partition:
     """Make the node's test and partition its samples. A list of categories is written to the front of `members`."""
-    split = best.split
-    if coding.unordered:
-        test, kind, left_is_first = _subset_test(coding, split, node, context, members)
-    elif split.high == coding.blank:
-        test = 0
-        kind = IS_BLANK
-        left_is_first = split.blanks != BLANKS_RIGHT
-    else:
-        test = split.low << 32 | split.high  # two levels, until thresholds are placed
-        kind = THRESHOLD | (BLANK_SECOND if blanks_go_right(split, node, context.params) else 0)
-        left_is_first = True
+    test, kind, left_is_first = test_for(coding, best.split, node.weight_count, context, members)
     middle = partition(node, context.work.sides[at(best.slot)], best.cut, left_is_first, context.work)
     return Partition(test, kind, middle, n_branches=2)
+
+
+@inlined
+def lacks_room(coding: Any, split: Split, members: Array) -> bool:
+    """Whether a split's categories might not fit in `members`."""
+    return coding.unordered != 0 and split.high + 1 > len(members)
+
+
+@inlined
+def test_for(
+    coding: Any, split: Split, weight_count: int, context: GrowerContext, members: Array
+) -> tuple[int, int, bool]:
+    """The test and kind of a split into two, and whether its left is the first branch."""
+    if coding.unordered:
+        return _subset_test(coding, split, weight_count, context, members)
+    if split.high == coding.blank:
+        return 0, IS_BLANK, split.blanks != BLANKS_RIGHT
+    test = split.low << 32 | split.high  # two levels, until thresholds are placed
+    return test, THRESHOLD | pick(blanks_go_right(split, weight_count, context.params), BLANK_SECOND, 0), True
 
 
 @inlined
@@ -70,7 +79,7 @@ def partition(node: NodeStats, sides: Array, cut: int, left_is_first: bool, work
 
 @called
 def _subset_test(
-    coding: Any, split: Split, node: NodeStats, context: GrowerContext, members: Array
+    coding: Any, split: Split, weight_count: int, context: GrowerContext, members: Array
 ) -> tuple[int, int, bool]:
     """The test and kind for a subset of categories, and whether the left is the first branch.
 
@@ -80,7 +89,7 @@ def _subset_test(
     categories = context.categories
     weight_shift = context.params.weight_shift
     blank = coding.blank
-    left_is_first = 2 * (split.left >> weight_shift) <= node.weight_count >> weight_shift
+    left_is_first = 2 * (split.left >> weight_shift) <= weight_count >> weight_shift
     if split.low == 1 and categories.best_levels[0] == blank:
         left_is_first = True
     elif split.low == split.high - 1 and categories.best_levels[at(split.low)] == blank:

@@ -25,7 +25,7 @@ precision, and owes its speed to that. So each has its version of whatever runs 
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -162,12 +162,18 @@ def category_penalty(left: int, n_left: int, n_categories: int, node: NodeStats,
         by_categories = split_information(n_categories, n_left, context) * weight / n_categories
         by_rows = split_information(weight, min(left >> params.weight_shift, weight), context)
         max_gain = max(by_categories, by_rows)
-    n_cases = max(rows_in(node.weight_count, params) / params.rows_per_case, n_categories)
+    return max_gain * penalty_share(float(n_categories), float(rows_in(node.weight_count, params)), params)
+
+
+@inlined
+def penalty_share(n_categories: Any, n_rows: Any, params: GrowerParams) -> Any:
+    """The share of all that a column of noise could gain which it pays, for one node or for lanes of them."""
+    n_cases = max(n_rows / params.rows_per_case, n_categories)
     share = (n_categories - 1) / (n_cases - 1)
     if not params.forest:
-        return max_gain * share
+        return share
     sparseness = min(1.0, _SPARSE_ROWS_PER_CATEGORY * share)
-    return max_gain * share * (_DENSE_PENALTY + (_SPARSE_PENALTY - _DENSE_PENALTY) * sparseness)
+    return share * (_DENSE_PENALTY + (_SPARSE_PENALTY - _DENSE_PENALTY) * sparseness)
 
 
 @inlined
@@ -197,7 +203,7 @@ def set_aside_constant(order: Array, place: int, n_constant: int) -> int:
 
 
 @inlined
-def blanks_go_right(split: Split, node: NodeStats, params: GrowerParams) -> bool:
+def blanks_go_right(split: Split, weight_count: int, params: GrowerParams) -> bool:
     """Whether a threshold sends blanks to the right. If the node had none, they join the heavier branch."""
-    right_is_heavier = 2 * (split.left >> params.weight_shift) < node.weight_count >> params.weight_shift
+    right_is_heavier = 2 * (split.left >> params.weight_shift) < weight_count >> params.weight_shift
     return pick(split.blanks == NO_BLANKS, right_is_heavier, split.blanks == BLANKS_RIGHT)

@@ -31,6 +31,13 @@ _MIN_AXIS_LENGTH = 1e-300  # so that an axis of zeros can be divided by its leng
 
 
 @inlined
+def in_order_of(means: Lanes) -> Lanes:
+    """Whole numbers in the same order as these floats, negative ones too."""
+    bits = same_bits(means)
+    return bits ^ (bits >> 31 & MAX_INT32)
+
+
+@inlined
 def key_categories(coding: Any, number: int, search: NodeSearch) -> None:
     """Order the categories of a slot whose keys are the column's bins, and key its rows by that order."""
     buffers = search.buffers
@@ -122,9 +129,7 @@ def _key_by_bins(number: int, search: NodeSearch) -> None:
     n_categories = plain(0)
     for first in strides(0, n_bins):
         means, weights = _bin_means(first, search)
-        bits = same_bits(means)
-        ordered = bits ^ (bits >> 31 & MAX_INT32)  # whole numbers in the same order as the means, negative ones too
-        with_bins = ordered & -BINS | lane_numbers() + first  # the bin takes the place of the low byte
+        with_bins = in_order_of(means) & -BINS | lane_numbers() + first  # the bin takes the place of the low byte
         n_categories = append(sort_keys, n_categories, with_bins, weights > 0)
     ranks = buffers.left_sums
     rank_all(sort_keys, n_categories, ranks)

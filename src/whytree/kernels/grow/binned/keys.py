@@ -17,13 +17,28 @@ _KEY_BITS = 8
 
 
 @inlined
+def bytes_by_row(codes: Codes) -> int:
+    """How many bytes each row takes in `Codes.by_row`."""
+    return (len(codes.columns) + 3) & -4
+
+
+@inlined
+def level_in(row_bin: int, row: int, coding: Any, codes: Codes) -> int:
+    """A row's level on a column: its bin's first level, plus each byte of the rest."""
+    level = row_bin * coding.per_bin
+    for digit in range(coding.digits):
+        level += codes.planes[at(coding.plane + (1 + digit) * coding.stride), at(row)] << 8 * digit
+    return level
+
+
+@inlined
 def read_tiles(codes: Codes, n_rows: int, buffers: BinnedBuffers) -> int:
     """Fill `tiles` with every column's bins, and `varying_columns` with those worth trying. Returns how many are.
 
     Sixteen columns cost little more than one, and a row's bins lie in one cache line.
     """
     width = len(buffers.has_finer_levels)
-    fours_per_row = (len(codes.columns) + 3) >> 2
+    fours_per_row = bytes_by_row(codes) >> 2
     for i in strides(0, n_rows):
         store(buffers.row_offsets, i, load(buffers.rows, i) * fours_per_row)
     n_varying = plain(0)
@@ -59,7 +74,7 @@ def read_bins(
 
 @called
 def read_levels(codes: Codes, coding: Any, n_rows: int, buffers: BinnedBuffers) -> None:
-    """Fill `buffers.levels` with the node's levels on a column: its bin's first level, plus each byte of the rest."""
+    """Fill `buffers.levels` with the node's levels on a column, as `level_in` gives them."""
     for digit in range(coding.digits + 1):
         plane = codes.planes[at(coding.plane + digit * coding.stride)]
         step = 1 << 8 * (digit - 1) if digit else coding.per_bin

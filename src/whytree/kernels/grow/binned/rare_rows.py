@@ -10,6 +10,7 @@ from whytree.kernels.compiler.jit import called, inlined
 from whytree.kernels.compiler.lane_memory import append, load, strides
 from whytree.kernels.compiler.lanes import LANES, Lanes, as_int32, bits_of, count_of, lane_numbers, max_of
 from whytree.kernels.compiler.views import after, local_array
+from whytree.kernels.grow.binned.keys import bytes_by_row
 from whytree.kernels.grow.binned.state import BinnedBuffers
 from whytree.kernels.grow.state import GrowerContext, NodeStats
 
@@ -67,7 +68,7 @@ def column_of_rare_rows(node: NodeStats, context: GrowerContext, buffers: Binned
     if n_rare < _MIN_RARE_ROWS or not len(codes.by_row):
         return -1
     n_columns = len(codes.columns)
-    row_bytes = (n_columns + 3) // 4 * 4
+    row_bytes = bytes_by_row(codes)
     spacing = (node.stop - node.start) // _SAMPLE_SIZE
     best_column = -1
     largest_crowd = max(_MIN_RARE_ROWS - 1, n_rare // 2)

@@ -28,9 +28,10 @@ SUM_BITS = 30  # a sum fits an int32, with a bit to spare for rounding
 _MAX_PACKED_CLASS_BITS = SUM_BITS // 2  # the weight and the second class's weight need as many bits each
 _MAX_PACKED_NUMBER_BITS = 10  # more would leave a number's target sum too few bits to be precise
 
-_FLOAT32_MANTISSA_BITS = 23
-_FLOAT32_ONE = 127 << _FLOAT32_MANTISSA_BITS  # the bits of 1.0
-_FLOAT32_STEP = 2.0**-_FLOAT32_MANTISSA_BITS
+FLOAT32_MANTISSA_BITS = 23
+FLOAT32_BIAS = 127
+_FLOAT32_ONE = FLOAT32_BIAS << FLOAT32_MANTISSA_BITS  # the bits of 1.0
+_FLOAT32_STEP = 2.0**-FLOAT32_MANTISSA_BITS
 
 # log2(1 + t) - t, from 0 to 1, is t (1 - t) times a curve that a cubic fits. The product is right to 5e-5, and is
 # exact at each power of two. These are its coefficients from t up, rounded so that every machine finds the same.
@@ -86,7 +87,7 @@ def unpack_samples(node: NodeStats, context: GrowerContext, buffers: BinnedBuffe
 def x_log_x(x: Lanes) -> Lanes:
     """x * log2(x), and 0 for 0. A float's bits are its exponent plus the t in 1 + t, which is most of its logarithm."""
     bits = same_bits(x)
-    t = same_bits(bits & ((1 << _FLOAT32_MANTISSA_BITS) - 1) | _FLOAT32_ONE) - 1
+    t = same_bits(bits & ((1 << FLOAT32_MANTISSA_BITS) - 1) | _FLOAT32_ONE) - 1
     rest = multiply_add(multiply_add(multiply_add(multiply_add(t, _Q4, _Q3), t, _Q2), t, _Q1), t, _Q0) * t
     return x * multiply_add(as_float32(bits - _FLOAT32_ONE), _FLOAT32_STEP, rest)
 

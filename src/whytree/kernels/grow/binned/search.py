@@ -72,11 +72,6 @@ def binned_split(
         n_constant = progress.n_constant if columns.is_random & (not columns.is_tiled) else draw.n_constant
         if not n_slots:
             return BestSplit(column=-1, split=NO_SPLIT, score=0.0, n_constant=n_constant, slot=0, cut=0)
-        if objective is None and (n_rows == 2) & (node.min_leaf_weight <= 1) & (not has_categories):  # any cut will do
-            key = buffers.slots[0].low
-            left_sample = context.work.samples[at(node.start + (context.work.sides[0, 0] > key))]
-            cut = Cut(slot=0, key=key, gain=node.cost, left=left_sample)
-            break
         n_probes = list_cuts(n_slots, search)
         score_cuts(n_slots, n_probes, search)
         if objective is not None:

@@ -80,5 +80,5 @@ def split_at_level(
     if not len(buffers.codes.columns):
         return Partition(as_bits(_WORD_THRESHOLD), THRESHOLD | BLANK_SECOND, middle, n_branches=2)
     left = marked if zeros_go_right else node.weight_count - marked
-    blank_bit = BLANK_SECOND * blanks_go_right(Split(0.0, left, low, high, NO_BLANKS, 0.0), node, params)
+    blank_bit = BLANK_SECOND * blanks_go_right(Split(0.0, left, low, high, NO_BLANKS, 0.0), node.weight_count, params)
     return Partition(low << 32 | high, THRESHOLD | blank_bit, middle, n_branches=2)
