@@ -32,7 +32,9 @@ _FIRST_STEPS = 4
 _LATER_STEPS = 3
 
 _NODES_PER_CACHE_LINE = 4
+_MAX_CACHED_NODES = 4096  # a smaller tree stays in the fastest cache
 _PREFETCHED_NODES_PER_ROW = 16  # a tree with fewer nodes for each row is fetched whole, since most will be needed
+_MAX_PREFETCHED_NODES = 1 << 15  # more would not stay in the cache
 
 # A row of the table from `locate_trees` has the addresses of a tree's nodes, leaf statistics and members, and then
 # their lengths.
@@ -61,6 +63,13 @@ class WalkedTree(NamedTuple):
     leaf_stats: Array
     members: Array
     first_sparse: int | None
+
+
+class _Way(NamedTuple):
+    """How a tree is walked."""
+
+    is_simple: bool  # as `_next_node` takes it
+    is_large: bool  # so each walk asks for its next node, which then arrives while the others take their steps
 
 
 @inlined
@@ -117,7 +126,7 @@ def _next_node(node: Any, row: Array, tree: WalkedTree, simple: bool) -> int:
 
 
 @inlined
-def _walk(tree: WalkedTree, cells: Array, simple: bool, n_walking: int, walks: Array, ended: Array) -> None:
+def _walk(tree: WalkedTree, cells: Array, way: _Way, n_walking: int, walks: Array, ended: Array) -> None:
     """Take the first `n_walking` walks down to their leaves, a level at a time, and leave them in `ended`."""
     nodes = tree.nodes
     n_ended = 0
@@ -126,7 +135,10 @@ def _walk(tree: WalkedTree, cells: Array, simple: bool, n_walking: int, walks: A
         for _ in range(n_steps):
             for i in range(n_walking):
                 walk = walks[i]
-                walk.node = _next_node(nodes[walk.node], after(cells, walk.row_start), tree, simple)
+                child = _next_node(nodes[walk.node], after(cells, walk.row_start), tree, way.is_simple)
+                walk.node = child
+                if way.is_large:
+                    prefetch(nodes, child)
         n_steps = _LATER_STEPS
 
         # One more step, in which each walk is written to both lists but counted in only one. That needs no branch.
@@ -138,8 +150,10 @@ def _walk(tree: WalkedTree, cells: Array, simple: bool, n_walking: int, walks: A
             node = nodes[number]
             if_kept = walks[at(n_kept)]
             if_ended = newly_ended[at(i - n_kept)]
-            child = _next_node(node, after(cells, row_start), tree, simple)
+            child = _next_node(node, after(cells, row_start), tree, way.is_simple)
             is_split = node.rule & LEAF == 0
+            if way.is_large:
+                prefetch(nodes, child)
             if_kept.node = child
             if_kept.row_start = row_start
             if_ended.node = number
@@ -151,11 +165,15 @@ def _walk(tree: WalkedTree, cells: Array, simple: bool, n_walking: int, walks: A
 
 @called
 def _walk_block(tree: WalkedTree, cells: Array, simple: bool, n_walking: int, walks: Array, ended: Array) -> None:
-    """Run one of two copies of `_walk`. In each, `simple` is a constant, so its test vanishes from the loops."""
-    if simple:  # Numba would compile `_walk` once for a literal True and again for False
-        _walk(tree, cells, plain(1) == 1, n_walking, walks, ended)
+    """Run one of three copies of `_walk`. In each the way is a constant, so its tests vanish from the loops."""
+    yes = plain(1) == 1  # Numba would compile `_walk` again for each literal
+    no = plain(0) == 1
+    if not simple:
+        _walk(tree, cells, _Way(no, yes), n_walking, walks, ended)
+    elif len(tree.nodes) > _MAX_CACHED_NODES:
+        _walk(tree, cells, _Way(yes, yes), n_walking, walks, ended)
     else:
-        _walk(tree, cells, plain(0) == 1, n_walking, walks, ended)
+        _walk(tree, cells, _Way(yes, no), n_walking, walks, ended)
 
 
 @inlined
@@ -183,8 +201,9 @@ def add_leaf(span: int, leaf_stats: Array, hard: bool, total: Array) -> None:
 @called
 def _add_leaves(nodes: Array, leaf_stats: Array, hard: bool, ended: Array, rows_per_cell: float, sums: Array) -> None:
     """Add the leaf of each walk that has ended to its row of `sums`."""
-    for i in range(len(ended)):  # leaves are scattered, so ask for them all before waiting for any
-        prefetch(leaf_stats, nodes[ended[i].node].test & LOW_HALF)
+    if len(nodes) > _MAX_CACHED_NODES:  # leaves are scattered, so ask for them all before waiting for any
+        for i in range(len(ended)):
+            prefetch(leaf_stats, nodes[ended[i].node].test & LOW_HALF)
     for i in range(len(ended)):
         add_leaf(nodes[ended[i].node].test, leaf_stats, hard, sums[_row_of(ended[i], rows_per_cell)])
 
@@ -255,7 +274,7 @@ def walk_trees(
     simple = only_thresholds and not _any_blank(cells)
     for number in range(len(locations)):
         tree = tree_at(locations, number, first_sparse)
-        if len(tree.nodes) < _PREFETCHED_NODES_PER_ROW * n_rows:
+        if len(tree.nodes) < min(_PREFETCHED_NODES_PER_ROW * n_rows, _MAX_PREFETCHED_NODES):
             for node in range(0, len(tree.nodes), _NODES_PER_CACHE_LINE):
                 prefetch(tree.nodes, node)
         for start in range(0, n_rows, WALKS):
