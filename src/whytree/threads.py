@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -37,7 +38,7 @@ def watched(watch: Callable[[str, int, int], None] | None) -> Iterator[None]:
 def thread_count(n_jobs: int | None) -> int:
     """The number of threads that `n_jobs` asks for.
 
-    None and -1 mean every processor that this process may use, -2 all but one, and so on.
+    None and -1 mean every processor that is ours to use, -2 all but one, and so on.
     """
     if n_jobs is None:
         n_jobs = -1
@@ -45,8 +46,17 @@ def thread_count(n_jobs: int | None) -> int:
         raise WhytreeError(f"n_jobs={n_jobs!r} is not supported; use a number of threads, or None for all")
     if n_jobs > 0:
         return int(n_jobs)
+    return max(1, _usable_processors() + 1 + n_jobs)
+
+
+def _usable_processors() -> int:
+    """All that this process may run on or, in a worker of joblib's such as `GridSearchCV` starts, its share of them."""
     usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return max(1, usable + 1 + n_jobs)
+    parallel = sys.modules.get("joblib.parallel")
+    if parallel is None or not parallel.get_active_backend()[0].nesting_level:
+        return usable
+    share = os.environ.get("OMP_NUM_THREADS", "")  # joblib sets this in its processes, but cannot for its threads
+    return min(usable, int(share)) if share.isdecimal() else 1
 
 
 @cache

@@ -12,7 +12,6 @@ from whytree.kernels.grow.grower import Buffers, Task
 from whytree.kernels.grow.node_queue import PendingNode
 from whytree.kernels.grow.objectives.medians import PLACES_PER_WORD
 from whytree.kernels.grow.objectives.state import ABSOLUTE_ERROR, SUMMARY, Objective, ObjectiveBuffers, Side
-from whytree.kernels.grow.search_choice import needs_exact_search
 from whytree.kernels.grow.small.state import (
     BY_LANE_TYPES,
     BY_ROW_TYPES,
@@ -43,7 +42,7 @@ def buffers_for(task: Task) -> Buffers:
     params = task.params
     n_rows = task.sampler.size + _PADDING
     n_levels = _max_levels(task.codes.columns)
-    needs_exact = needs_exact_search(params, task.codes)
+    needs_exact = not (params.uses_binned_search and params.forest)  # a tree and its folds share one kernel
     work = _workspace(task, n_rows, needs_exact)
     n_ordered_entries = n_rows if needs_exact and n_levels else 0
     binned = _binned_buffers(task, n_rows, n_levels, work.spare) if params.uses_binned_search else None
@@ -163,6 +162,7 @@ def _binned_buffers(task: Task, n_rows: int, n_levels: int, spare: Array) -> Bin
     max_cuts = (N_SLOTS + 1) * BINS  # the extra slot's worth is padding
     rows, row_offsets, weights, target_sums = aligned_arrays([np.uint32, np.uint32, np.int32, np.int32], n_rows)
     cut_ids, left_sums, left_weights, scores, right_terms = aligned_arrays([np.int32] * 3 + [np.float32] * 2, max_cuts)
+    class_places, class_weights = aligned_arrays([np.int32] * 2, n_rows * (task.params.n_classes > 2))
     spare_halves = spare.view(np.int32)
     digits = task.codes.columns["digits"]
     width = _in_whole_lanes(len(digits))
@@ -178,6 +178,8 @@ def _binned_buffers(task: Task, n_rows: int, n_levels: int, spare: Array) -> Bin
         target_sums=target_sums,
         levels=spare_halves[:n_rows],
         projections=spare_halves[n_rows:],
+        class_places=class_places,
+        class_weights=class_weights,
         tiles=tiles,
         has_finer_levels=has_finer_levels,
         varying_columns=np.empty(width + LANES, np.int32),
@@ -192,7 +194,7 @@ def _binned_buffers(task: Task, n_rows: int, n_levels: int, spare: Array) -> Bin
         scores=scores,
         right_terms=right_terms,
         histograms=np.zeros(N_HISTOGRAMS * HISTOGRAM_SIZE, np.int32),
-        running_by_bin=np.zeros((max_passes if n_levels else 0, HISTOGRAM_SIZE + LANES), np.int32),
+        running_by_bin=np.zeros((max_passes if n_levels else 1, HISTOGRAM_SIZE + LANES), np.int32),
         sums_by_level=np.zeros(n_levels, np.int64),
         slot_levels=np.empty((N_SLOTS, n_levels), np.int32),
     )

@@ -13,7 +13,7 @@ from whytree.kernels.compiler.lanes import LANES
 from whytree.kernels.grow.grower import Output, Task, grow_trees
 from whytree.kernels.grow.objectives.state import ABSOLUTE_ERROR, CLASSES, PLAIN, POISSON
 from whytree.kernels.grow.random_draws import RowSampler
-from whytree.kernels.grow.search_choice import max_pooled_rows
+from whytree.kernels.grow.small.pool import max_pooled_rows
 from whytree.kernels.grow.state import GrowerParams, Targets
 from whytree.kernels.layout import LEAF_STAT, NODE, OPTIMUM, PackedTrees
 from whytree.learn.allocating import Shelf, scratch

@@ -1,14 +1,11 @@
-"""The decorators that compile kernels, and the disk cache behind them.
+"""The decorators that compile kernels.
 
 A kernel is a function that Python calls. Its parts are the `inlined` and `called` functions that it uses.
 """
 
 import gc
-import pickle
-import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import contextmanager
 from typing import Any, TypeVar, cast
 
 from llvmlite import binding
@@ -16,20 +13,19 @@ from numba import __version__ as numba_version
 from numba import njit
 from numba.core import caching, codegen, compiler, compiler_machinery, event, typed_passes, untyped_passes
 
+from whytree.kernels.compiler.cache import KernelCache
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Without Numba's runtime, passing or slicing an array costs no atomic reference count. Callers allocate instead.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
-_KERNEL_FILES = sorted(Path(__file__).parents[1].rglob("*.py"))
-_SOURCE_CHECKSUM = zlib.crc32(b"".join(path.read_bytes() for path in _KERNEL_FILES))
-
 # The private parts of Numba that the classes here call or override. An override of one that had gone would be ignored.
 _HOOKS = (
-    (caching.FunctionCache, "_index_key"),
-    (caching.FunctionCache, "_load_overload"),
-    (caching.FunctionCache, "load_overload"),
-    (caching.FunctionCache, "save_overload"),
+    (caching.NullCache, "load_overload"),
+    (caching.NullCache, "save_overload"),
+    (compiler.CompileResult, "_reduce"),
+    (compiler.CompileResult, "_rebuild"),
     (codegen.JITCodeLibrary, "_optimize_final_module"),
     (codegen.JITCodeLibrary, "_optimize_functions"),
     (compiler.Compiler, "compile_extra"),
@@ -62,30 +58,6 @@ def _need_hook(owner: Any, name: str) -> None:
 
 for _owner, _name in _HOOKS:
     _need_hook(_owner, _name)
-
-
-class _PackageCache(caching.FunctionCache):
-    """A disk cache that an edit to any kernel's file makes stale. Numba's ignores the files of a kernel's parts."""
-
-    def _index_key(self, sig: Any, codegen: Any) -> Any:
-        return (*super()._index_key(sig, codegen), _SOURCE_CHECKSUM)
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        """The cached kernel, or None.
-
-        Numba would first import all that it can compile and start its runtime, which no finished kernel needs.
-        """
-        try:
-            return self._load_overload(sig, target_context)
-        except Exception:  # unpickling a damaged file can raise nearly anything
-            with suppress(OSError):
-                self.flush()
-            return None
-
-    def save_overload(self, sig: Any, data: Any) -> None:
-        # A full disk, or a damaged index that cannot be replaced, should cost the cache and not the fit.
-        with suppress(OSError, EOFError, pickle.UnpicklingError):
-            super().save_overload(sig, data)
 
 
 def _definitions(module: Any, linkage: str) -> list[Any]:
@@ -182,8 +154,7 @@ def kernel(function: Function, library: type = _KernelLibrary) -> Function:
     """Compile a function that Python calls. It releases the GIL, and is cached on disk."""
     compiled = _compiled(function, library, nogil=True)
     _need_hook(compiled, "_cache")
-    with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
-        compiled._cache = _PackageCache(function)
+    compiled._cache = KernelCache(function.__name__)
     return cast(Function, compiled)
 
 

@@ -41,7 +41,6 @@ from whytree.kernels.grow.recording import (
     write_split,
 )
 from whytree.kernels.grow.samples import fill_samples, order_rows_by_class, record_drawn, restore_class_order
-from whytree.kernels.grow.search_choice import sorting_is_cheaper
 from whytree.kernels.grow.small.grafting import finish_pool, finish_when_due
 from whytree.kernels.grow.small.pool import add_root, belongs_in_pool, has_room_for
 from whytree.kernels.grow.small.state import MAX_ROWS, SmallBuffers
@@ -249,7 +248,7 @@ def _best_split(
     binned: BinnedBuffers | None,
 ) -> BestSplit:
     """The result of whichever search suits the node."""
-    if binned is not None and (exact is None or not sorting_is_cheaper(node.n_classes, node.stop - node.start)):
+    if binned is not None:
         best = binned_split(node, draw, context, binned, context.objective)
         if exact is None or not context.params.has_finalists:
             return best

@@ -3,7 +3,7 @@
 import math
 
 from whytree.arrays import Array
-from whytree.kernels.compiler.intrinsics import as_float, at, bit_length, pick
+from whytree.kernels.compiler.intrinsics import as_float, at, bit_length, pick, plain
 from whytree.kernels.compiler.jit import called, inlined
 from whytree.kernels.compiler.lane_memory import load, store, strides
 from whytree.kernels.compiler.lanes import as_int32
@@ -93,13 +93,33 @@ def sort_keys(keys: Array, count: int, spare: Array, scratch: Array) -> None:
 
 @inlined
 def sort_numbers(order: Array, count: int, spare: Array, scratch: Array) -> None:
-    """Turn order[:count], the bits of floats, into sorted keys, whose low halves are the floats' first positions."""
+    """Turn order[:count], the bits of floats, into sorted keys, whose low halves are the floats' first positions.
+
+    `spare` needs room for one more.
+    """
     low = math.inf
     high = -math.inf
     for i in range(count):
         low = min(low, as_float(order[i]))
         high = max(high, as_float(order[i]))
     stretch = ((1 << _RANKED_BITS) - 1) / max(high - low, _MIN_RANGE)
+    # Rare categories mostly have one of the two extreme means. Those are in order already, and go around the rest.
+    n_lowest = plain(0)
+    n_middle = plain(0)
+    n_highest = plain(0)
     for i in range(count):
-        order[i] = int((as_float(order[i]) - low) * stretch) << 32 | i
-    sort_keys(order, count, spare, scratch)
+        number = as_float(order[i])
+        key = int((number - low) * stretch) << 32 | i
+        order[at(n_lowest)] = key  # each is written to all three lists, but counted in one, which needs no branch
+        spare[at(n_middle)] = key
+        spare[at(count - n_highest)] = key
+        n_lowest += number == low
+        n_middle += (low < number) & (number < high)
+        n_highest = i + 1 - n_lowest - n_middle
+    middle = after(order, n_lowest)
+    for i in range(n_middle):
+        middle[i] = spare[i]
+    for i in range(n_highest):
+        middle[at(n_middle + i)] = spare[at(count - i)]
+    if n_middle > 1:
+        sort_keys(middle, n_middle, spare, scratch)

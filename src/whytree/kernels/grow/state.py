@@ -23,7 +23,7 @@ class GrowerParams(NamedTuple):
     by_ratio: bool  # columns compete on gain ratio
     multiway: bool
     forest: bool
-    uses_binned_search: bool  # or else the exact search; `search_choice` has the one exception
+    uses_binned_search: bool  # or else the exact search
     has_finalists: bool  # the binned search only picks columns, among which the exact search then finds the split
     max_pooled_rows: int  # nodes with no more are split sixteen at a time, unless gains are wanted
     random_cuts: bool

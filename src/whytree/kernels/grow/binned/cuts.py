@@ -33,7 +33,7 @@ def _random_cut(seed: int, slot: Any) -> int:
 
 
 @inlined
-def list_cuts(n_slots: int, search: NodeSearch) -> int:
+def list_cuts(n_slots: int, by_pairs: bool, search: NodeSearch) -> int:
     """Give every cut an id and, if that is the cheapest way to sum them, a probe. Returns the number of probes.
 
     A slot's cuts are every key in its range or, if it is probed and they are fewer, its rows' keys.
@@ -43,7 +43,7 @@ def list_cuts(n_slots: int, search: NodeSearch) -> int:
     scale = search.scale
     context = search.context
     buffers = search.buffers
-    is_probed = n_rows <= PROBED_UP_TO or probes_pay(n_slots, n_rows, scale.n_passes, buffers)
+    is_probed = not by_pairs and (n_rows <= PROBED_UP_TO or probes_pay(n_slots, n_rows, scale.n_passes, buffers))
     first = plain(0)
     n_probes = plain(0)
     for number in range(n_slots):

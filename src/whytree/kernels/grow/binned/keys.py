@@ -6,7 +6,7 @@ from whytree.arrays import Array
 from whytree.kernels.compiler.intrinsics import at, bit_length, pick, plain
 from whytree.kernels.compiler.jit import called, inlined
 from whytree.kernels.compiler.lane_memory import append, gather, load, store, strides, transpose
-from whytree.kernels.compiler.lanes import LANES, as_int32, as_uint8, lane_numbers, max_of, min_of, running_sums
+from whytree.kernels.compiler.lanes import LANES, as_int32, as_uint8, lane_numbers, max_of, min_of
 from whytree.kernels.compiler.views import after
 from whytree.kernels.grow.binned.state import MAX_INT32, BinnedBuffers
 from whytree.kernels.grow.state import BLANKS_LEFT, BLANKS_RIGHT, NO_BLANKS
@@ -151,26 +151,6 @@ def rekey(coding: Any, keys: Array, n_rows: int, slot: Any, codes: Codes, buffer
             store(keys, i, min(load(keys, i), high + 1))
     slot.high = high + has_blanks
     slot.blanks = BLANKS_RIGHT if has_blanks else NO_BLANKS
-
-
-@called
-def drop_unused_keys(keys: Array, n_rows: int, slot: Any, buffers: BinnedBuffers) -> None:
-    """Number the keys that are in use from 0."""
-    in_use = buffers.histograms
-    new_keys = buffers.left_sums
-    for i in range(n_rows):
-        in_use[keys[i]] = 1
-    running = as_int32(-1)
-    for key in strides(slot.low, slot.high + 1):
-        running = running_sums(load(in_use, key), running)
-        store(new_keys, key, running)
-        store(in_use, key, as_int32(0))
-    n_padded = -(-n_rows // LANES) * LANES
-    for i in range(n_padded):
-        keys[i] = new_keys[keys[i]]
-    slot.low = 0
-    slot.high = new_keys[at(slot.high)]
-    slot.rekeyed = True
 
 
 @inlined

@@ -2,9 +2,6 @@
 
 import math
 
-import numpy as np
-from numpy.polynomial import Chebyshev, Polynomial
-
 from whytree.kernels.compiler.intrinsics import as_bits, as_float, at, bit_length, pick, plain
 from whytree.kernels.compiler.jit import inlined
 from whytree.kernels.compiler.lane_memory import LOOKED_UP, load, look_up, store, strides
@@ -14,29 +11,19 @@ from whytree.kernels.compiler.lanes import (
     as_float64,
     as_int32,
     lane_numbers,
-    multiply_add,
     rounded,
-    same_bits,
     sum_of,
 )
+from whytree.kernels.grow.binned.class_terms import sum_terms_by_pairs
 from whytree.kernels.grow.binned.state import BinnedBuffers, NodeSearch, Scale, Summand
 from whytree.kernels.grow.binned.sums import sum_lefts, total_of
+from whytree.kernels.grow.lane_entropy import x_log_x
 from whytree.kernels.grow.split_rules import EXPONENT_BIAS, MANTISSA_BITS
 from whytree.kernels.grow.state import GrowerContext, GrowerParams, NodeStats
 
 SUM_BITS = 30  # a sum fits an int32, with a bit to spare for rounding
 _MAX_PACKED_CLASS_BITS = SUM_BITS // 2  # the weight and the second class's weight need as many bits each
 _MAX_PACKED_NUMBER_BITS = 10  # more would leave a number's target sum too few bits to be precise
-
-FLOAT32_MANTISSA_BITS = 23
-FLOAT32_BIAS = 127
-_FLOAT32_ONE = FLOAT32_BIAS << FLOAT32_MANTISSA_BITS  # the bits of 1.0
-_FLOAT32_STEP = 2.0**-FLOAT32_MANTISSA_BITS
-
-# log2(1 + t) - t, from 0 to 1, is t (1 - t) times a curve that a cubic fits. The product is right to 5e-5, and is
-# exact at each power of two. These are its coefficients from t up, rounded so that every machine finds the same.
-_CUBIC = Chebyshev.interpolate(lambda t: (np.log2(1 + t) - t) / (t * (1 - t)), 3, (0, 1)).convert(kind=Polynomial)
-_Q0, _Q1, _Q2, _Q3, _Q4 = (Polynomial(_CUBIC.coef.round(7)) * Polynomial([1, -1])).coef.tolist()
 
 
 @inlined
@@ -81,15 +68,6 @@ def unpack_samples(node: NodeStats, context: GrowerContext, buffers: BinnedBuffe
     rate = entropy_rate if params.entropy else 2 * weight / scaled_weight
     n_passes = 1 if packed_bits else node.n_classes
     return Scale(shift, scaled_weight, packed_bits, node.target_sum, n_passes, base=node.cost, rate=rate)
-
-
-@inlined
-def x_log_x(x: Lanes) -> Lanes:
-    """x * log2(x), and 0 for 0. A float's bits are its exponent plus the t in 1 + t, which is most of its logarithm."""
-    bits = same_bits(x)
-    t = same_bits(bits & ((1 << FLOAT32_MANTISSA_BITS) - 1) | _FLOAT32_ONE) - 1
-    rest = multiply_add(multiply_add(multiply_add(multiply_add(t, _Q4, _Q3), t, _Q2), t, _Q1), t, _Q0) * t
-    return x * multiply_add(as_float32(bits - _FLOAT32_ONE), _FLOAT32_STEP, rest)
 
 
 @inlined
@@ -145,7 +123,7 @@ def summand_of(pass_number: int, search: NodeSearch) -> Summand:
 
 
 @inlined
-def _sum_passes(n_slots: int, n_probes: int, search: NodeSearch) -> None:
+def _sum_passes(n_slots: int, n_probes: int, by_pairs: bool, search: NodeSearch) -> None:
     """Fill `left_weights` and, unless the sums are packed in it, each side's terms.
 
     A limit on a leaf's rows takes one more pass, which counts them into `left_sums`.
@@ -158,15 +136,16 @@ def _sum_passes(n_slots: int, n_probes: int, search: NodeSearch) -> None:
     work = context.work
     n_cuts = buffers.slots[at(n_slots - 1)].stop
     before = plain(0)
-    for pass_number in range(scale.n_passes + (params.min_leaf_rows > 1)):
-        counts_rows = pass_number == scale.n_passes
+    n_passes = 1 if by_pairs else scale.n_passes
+    for pass_number in range(n_passes + (params.min_leaf_rows > 1)):
+        counts_rows = pass_number == n_passes
         if counts_rows:
             summand = Summand(buffers.levels, 0, n_rows)
             for i in strides(0, n_rows):
                 store(buffers.levels, i, as_int32(1))
         else:
-            summand = summand_of(pass_number, search)
-        has_terms = not scale.packed_bits and pass_number < (scale.n_passes if params.n_classes else 1)
+            summand = Summand(buffers.weights, 0, n_rows) if by_pairs else summand_of(pass_number, search)
+        has_terms = not (scale.packed_bits or by_pairs) and pass_number < (scale.n_passes if params.n_classes else 1)
         sums = buffers.left_sums if has_terms or counts_rows else buffers.left_weights
         sum_lefts(work.sides, summand, n_slots, n_probes, sums, buffers)
         if has_terms:
@@ -178,12 +157,14 @@ def _sum_passes(n_slots: int, n_probes: int, search: NodeSearch) -> None:
                 total = scale.target_sum
             _add_terms(n_cuts, total, before, scale, params, buffers)
             before += total
+        elif by_pairs and not counts_rows:
+            sum_terms_by_pairs(n_slots, search)
 
 
 @inlined
-def score_cuts(n_slots: int, n_probes: int, search: NodeSearch) -> None:
+def score_cuts(n_slots: int, n_probes: int, by_pairs: bool, search: NodeSearch) -> None:
     """Fill `scores` and `left_weights`. Higher is better, and a cut that leaves too small a branch gets -inf."""
-    _sum_passes(n_slots, n_probes, search)
+    _sum_passes(n_slots, n_probes, by_pairs, search)
     node = search.node
     n_rows = search.n_rows
     scale = search.scale

@@ -13,11 +13,11 @@ from whytree.kernels.compiler.lane_memory import load, store, strides
 from whytree.kernels.compiler.lanes import LANES, as_float32, lane_numbers
 from whytree.kernels.compiler.views import sliced
 from whytree.kernels.grow.binned.categories import categories_up_to, key_categories
+from whytree.kernels.grow.binned.class_terms import pairs_pay
 from whytree.kernels.grow.binned.cuts import Cut, best_cut, list_cuts, split_at
 from whytree.kernels.grow.binned.finalists import note_gains
 from whytree.kernels.grow.binned.keys import (
     ZOOM_UNDER,
-    drop_unused_keys,
     put_blanks_first,
     read_bins,
     read_tiles,
@@ -72,8 +72,9 @@ def binned_split(
         n_constant = progress.n_constant if columns.is_random & (not columns.is_tiled) else draw.n_constant
         if not n_slots:
             return BestSplit(column=-1, split=NO_SPLIT, score=0.0, n_constant=n_constant, slot=0, cut=0)
-        n_probes = list_cuts(n_slots, search)
-        score_cuts(n_slots, n_probes, search)
+        by_pairs = pairs_pay(n_slots, search)
+        n_probes = list_cuts(n_slots, by_pairs, search)
+        score_cuts(n_slots, n_probes, by_pairs, search)
         if objective is not None:
             rescore_cuts(n_slots, n_probes, search)
         if has_categories and not context.params.trusts_categories:
@@ -162,7 +163,6 @@ def _fill_slots(
 @inlined
 def _key_column(column: int, is_tiled: bool, number: int, search: NodeSearch) -> int:
     """Key a column in the slot of this number, and perhaps the next. Returns how many it fills: none if constant."""
-    node = search.node
     n_rows = search.n_rows
     context = search.context
     buffers = search.buffers
@@ -188,10 +188,6 @@ def _key_column(column: int, is_tiled: bool, number: int, search: NodeSearch) ->
         rekey(coding, keys, n_rows, slot, context.codes, buffers)
         low = slot.low
         high = slot.high
-    # Each class takes a pass over the cuts, so with several it pays to drop the keys that no row has. Reckoned in
-    # quarter steps, that costs four a row and five a key, and saves four a key for each class.
-    if (node.n_classes > 2) & (n_rows > PROBED_UP_TO) and 4 * n_rows < (high - low - LANES) * (4 * node.n_classes - 5):
-        drop_unused_keys(keys, n_rows, slot, buffers)
     if slot.blanks and slot.high - slot.low > 1:
         put_blanks_first(keys, n_rows, slot, context.work.sides[at(number + 1)], buffers.slots[at(number + 1)])
         return 2

@@ -51,6 +51,8 @@ class BinnedBuffers(NamedTuple):
     target_sums: Array  # by sample: its weight times its target, in fixed point
     levels: Array  # by sample, for the column being keyed. This and the next borrow `Workspace.spare`.
     projections: Array  # by sample: its weight times its place on the line along which categories are ordered
+    class_places: Array  # by sample, with over two classes: its class's place among those in the node
+    class_weights: Array  # and that class's weight
     tiles: Array  # for each sixteen samples, their bins on each column in turn
     has_finer_levels: Array  # by column, padded to whole lanes: 1 if it has more levels than bins
     varying_columns: Array  # those that may have more than one value in the node

@@ -15,9 +15,10 @@ from whytree.kernels.compiler.jit import called, inlined
 from whytree.kernels.compiler.lane_memory import gather, load, store, strides
 from whytree.kernels.compiler.lanes import Lanes, as_float32, as_float64, as_int32, lane_numbers, multiply_add, rounded
 from whytree.kernels.compiler.views import after
-from whytree.kernels.grow.binned.scores import SUM_BITS, x_log_x
+from whytree.kernels.grow.binned.scores import SUM_BITS
 from whytree.kernels.grow.binned.state import NodeSearch, Summand
 from whytree.kernels.grow.binned.sums import sum_lefts, total_of
+from whytree.kernels.grow.lane_entropy import x_log_x
 from whytree.kernels.grow.objectives.state import CLASSES, POISSON
 from whytree.kernels.grow.packing import row_of
 from whytree.kernels.grow.random_draws import random_below, random_bits

@@ -17,7 +17,7 @@ from whytree.kernels.compiler.lanes import (
 )
 from whytree.kernels.compiler.views import after
 from whytree.kernels.grow.binned.keys import bytes_by_row
-from whytree.kernels.grow.binned.scores import FLOAT32_BIAS, FLOAT32_MANTISSA_BITS, x_log_x
+from whytree.kernels.grow.lane_entropy import FLOAT32_BIAS, FLOAT32_MANTISSA_BITS, x_log_x
 from whytree.kernels.grow.random_draws import random_bits
 from whytree.kernels.grow.small.state import N_QUEUES, Batch, ByRow, SmallBuffers
 from whytree.kernels.grow.small.sums import sum_groups

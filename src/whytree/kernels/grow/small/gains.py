@@ -8,8 +8,8 @@ from whytree.kernels.compiler.intrinsics import pick
 from whytree.kernels.compiler.jit import inlined
 from whytree.kernels.compiler.lane_memory import load, store, strides
 from whytree.kernels.compiler.lanes import LANES, Lanes, as_float32, as_int32
-from whytree.kernels.grow.binned.scores import x_log_x
 from whytree.kernels.grow.binned.state import MAX_INT32
+from whytree.kernels.grow.lane_entropy import x_log_x
 from whytree.kernels.grow.small.keys import KEY_BITS
 from whytree.kernels.grow.small.state import Batch
 from whytree.kernels.grow.small.sums import sum_groups_so_far, sum_lefts

@@ -11,9 +11,25 @@ from whytree.kernels.grow.binned.state import MAX_INT32
 from whytree.kernels.grow.node_queue import PendingNode
 from whytree.kernels.grow.packing import label_of
 from whytree.kernels.grow.small.batches import laid_out, take_nodes
+from whytree.kernels.grow.small.keys import KEY_BITS
 from whytree.kernels.grow.small.search import Splits, best_splits
 from whytree.kernels.grow.small.state import MAX_ROWS, MIXED, POOL_ROWS, PURE, SPLIT, Batch, Pool, SmallBuffers
-from whytree.kernels.grow.state import GrowerContext
+from whytree.kernels.grow.state import GrowerContext, GrowerParams
+from whytree.kernels.layout import Codes
+
+_POOLED_ROWS = ((4, MAX_ROWS), (32, 24), (64, 8))  # up to so many columns tried, up to so many rows
+
+
+def max_pooled_rows(params: GrowerParams, codes: Codes) -> int:
+    """The most rows of a node that is split in a batch with others, or 0 if none can be.
+
+    A batch saves each node's fixed costs, but pays for every pair of its rows on each column that it tries. Of the
+    limits on a tree, it knows only those on depth and rows.
+    """
+    has_other_limits = params.max_leaves or params.min_leaf_share or params.min_gain or params.min_impurity
+    if has_other_limits or codes.columns["blank"].max() >> (KEY_BITS - 1):
+        return 0
+    return next((rows for n_tried, rows in _POOLED_ROWS if params.max_features <= n_tried), 0)
 
 
 @inlined

@@ -16,8 +16,8 @@ from whytree.kernels.compiler.lanes import (
     lane_numbers,
     rounded,
 )
-from whytree.kernels.grow.binned.scores import x_log_x
 from whytree.kernels.grow.binned.state import MAX_INT32
+from whytree.kernels.grow.lane_entropy import x_log_x
 from whytree.kernels.grow.random_draws import random_below, random_bits
 from whytree.kernels.grow.small.gains import Cuts, best_cuts, tie_margins
 from whytree.kernels.grow.small.keys import KeyRange, has_many_categories, key_next_columns
