@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from whytree.files.reading import read_table
     from whytree.impurity import combinatorial_entropy, entropy, gain_ratio, gini, gini_after, information_gain
     from whytree.teach.steps import steps
+    from whytree.workflow.compiling import compile_kernels
 
 __version__ = "0.1.0"
 
@@ -26,6 +27,7 @@ __all__ = [
     "WhytreeError",
     "WhytreeWarning",
     "combinatorial_entropy",
+    "compile_kernels",
     "entropy",
     "from_sklearn",
     "gain_ratio",
@@ -46,6 +48,7 @@ _MODULE_OF = {
     "from_sklearn": "estimators.importing",
     "load": "estimators.loading",
     "read_table": "files.reading",
+    "compile_kernels": "workflow.compiling",
     "steps": "teach.steps",
     "combinatorial_entropy": "impurity",
     "entropy": "impurity",

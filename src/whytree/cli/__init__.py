@@ -32,6 +32,7 @@ for name in (
     "steps",
     "regions",
     "demo",
+    "compile",
 ):
     app.command()(getattr(import_module(f"whytree.cli.{name}"), name))
 

@@ -141,12 +141,14 @@ def fit(
 
 def _fit_here(examples: "Examples", settings: Settings, threads: int) -> "Fit":
     from whytree.table.frames import frame_of
+    from whytree.workflow.compiling import compiling_ahead
     from whytree.workflow.fitting import TrainingData, fit_model
 
     features = examples.features
     # Any column that looks like an ID has been left out by now, unless the user chose to keep it.
     data = TrainingData(frame_of(features), examples.target, examples.conventions, trusted=features.columns)
-    return fit_model(data, settings, threads, scored=True)
+    with compiling_ahead(settings.forest, threads):
+        return fit_model(data, settings, threads, scored=True)
 
 
 def _settings(given: dict[str, Any], balanced: bool, classify: bool) -> Settings:

@@ -15,6 +15,7 @@ from whytree.kernels.grow.objectives.state import ABSOLUTE_ERROR, SUMMARY, Objec
 from whytree.kernels.grow.small.state import (
     BY_LANE_TYPES,
     BY_ROW_TYPES,
+    MAX_LEVELS_TO_WAIT,
     MAX_ROWS,
     N_QUEUES,
     POOL_ROWS,
@@ -29,7 +30,6 @@ from whytree.kernels.grow.sorting import SCRATCH_SIZE
 from whytree.kernels.grow.sparse.state import LIST_SPAN, SUMMED_SAMPLES, SparseBuffers
 from whytree.kernels.grow.state import CategoryBuffers, Entries, Workspace
 from whytree.kernels.layout import BINS, Codes, SparseCodes
-from whytree.kernels.node_bits import MASK_WIDTH
 from whytree.learn.allocating import aligned_arrays, scratch
 
 _MAX_TILE_BYTES = 1 << 19  # tiles pay only while they stay in the cache. A larger node reads its columns one by one.
@@ -202,7 +202,7 @@ def _binned_buffers(task: Task, n_rows: int, n_levels: int, spare: Array) -> Bin
 
 def _small_buffers(binned: BinnedBuffers) -> SmallBuffers:
     n_places = 2 * POOL_ROWS + LANES
-    has_lists = len(binned.sums_by_level) > MASK_WIDTH  # which take room that a waiting tree could not set aside
+    has_lists = len(binned.sums_by_level) > MAX_LEVELS_TO_WAIT
     pool = Pool(
         n_rows=np.zeros(1, np.int64),
         samples=np.empty(POOL_ROWS + MAX_ROWS, np.int64),

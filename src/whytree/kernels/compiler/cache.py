@@ -28,6 +28,16 @@ def cache_folders() -> list[Path]:
     return [_KERNELS / "__pycache__", Path(user_cache_dir("whytree", appauthor=False))]
 
 
+def can_be_saved() -> bool:
+    """Whether any of the folders can be written."""
+    for folder in cache_folders():
+        with suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            if os.access(folder, os.W_OK):
+                return True
+    return False
+
+
 class KernelCache(caching.NullCache):
     """The compiled forms of one kernel."""
 

@@ -36,7 +36,6 @@ _HOOKS = (
 _PASSES = (
     untyped_passes.TranslateByteCode,
     untyped_passes.FixupArgs,
-    untyped_passes.IRProcessing,
     untyped_passes.DeadBranchPrune,
     untyped_passes.GenericRewrites,
     untyped_passes.ReconstructSSA,
@@ -171,6 +170,13 @@ def inlined(function: Function) -> Function:
 def called(function: Function) -> Function:
     """Compile a part of a kernel that stays a separate function, so that its loops get the registers to themselves."""
     return cast(Function, _compiled(function, _CalledPartLibrary, forceinline=False, no_cpython_wrapper=True))
+
+
+def called_and_cached(function: Function) -> Function:
+    """Compile a large `called` part, and keep it on disk, so that another process can prepare it for this one."""
+    compiled: Any = called(function)
+    compiled._cache = KernelCache(function.__name__)
+    return cast(Function, compiled)
 
 
 @contextmanager

@@ -42,8 +42,8 @@ from whytree.kernels.grow.recording import (
 )
 from whytree.kernels.grow.samples import fill_samples, order_rows_by_class, record_drawn, restore_class_order
 from whytree.kernels.grow.small.grafting import finish_pool, finish_when_due
-from whytree.kernels.grow.small.pool import add_root, belongs_in_pool, has_room_for
-from whytree.kernels.grow.small.state import MAX_ROWS, SmallBuffers
+from whytree.kernels.grow.small.pool import add_root, belongs_in_pool, grow_pool, has_room_for
+from whytree.kernels.grow.small.state import SPARE_ROWS, SmallBuffers
 from whytree.kernels.grow.sparse.partition import split_at_level
 from whytree.kernels.grow.sparse.search import NO_SPARSE_SPLIT, better_of, dense_tries, sparse_split
 from whytree.kernels.grow.sparse.state import SparseBuffers
@@ -146,6 +146,16 @@ def grow_trees(task: Task, seeds: Array, buffers: Buffers, rows_are_ordered: boo
     return True
 
 
+@kernel_of_short_loops
+def compile_pool(task: Task, buffers: Buffers) -> None:
+    """Grow an empty pool, so that its part of `grow_trees` is compiled and cached without the rest."""
+    params = reference(task.params)
+    work = reference(buffers.work)
+    categories = reference(buffers.categories)
+    context = GrowerContext(reference(task.codes), reference(task.targets), params, work, categories, None, None)
+    grow_pool(reference(context), reference(buffers.small))
+
+
 @called
 def _grow(
     tree: GrowingTree,
@@ -176,13 +186,8 @@ def _grow(
         else:  # under a limit on leaves, the split with the largest gain gets its children next
             pending = heap_pop(heap, n_in_heap)
             n_in_heap -= 1
-        if small is not None and len(tree.gains) == 0 and belongs_in_pool(pending, context):
+        if small is not None and len(tree.gains) == 0 and belongs_in_pool(pending, context, small.pool):
             add_root(pending, random_bits(~tree.seed, pending.number), context, small.pool)
-            if not has_room_for(plain(MAX_ROWS), small.pool):
-                sizes = Sizes(n_nodes, n_leaf_stats, n_members)
-                n_nodes, n_leaf_stats, n_members = finish_pool(sizes, tree, context, small)
-                if not n_nodes:
-                    return FAILED
             continue
         spare_leaves = params.max_leaves - n_leaves if params.max_leaves else tree.n_rows
         if pending.n_branches == 0 or pending.n_branches - 1 > spare_leaves:  # it is new, or its split no longer fits
@@ -218,6 +223,11 @@ def _grow(
         n_stacked += pending.n_branches
         n_nodes += pending.n_branches
         n_leaves += pending.n_branches - 1
+        if small is not None and not has_room_for(plain(SPARE_ROWS), small.pool):
+            sizes = Sizes(n_nodes, n_leaf_stats, n_members)
+            n_nodes, n_leaf_stats, n_members = finish_pool(sizes, tree, context, small)
+            if not n_nodes:
+                return FAILED
     return Sizes(n_nodes, n_leaf_stats, n_members)
 
 

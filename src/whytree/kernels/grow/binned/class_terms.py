@@ -22,9 +22,9 @@ _SQUARES_STEPS = 2.0**30
 
 # Rough counts of instructions for one column.
 _PER_ROW = 12
-_PER_PAIR_IN_CLASS = 0.5
+_PER_PAIR_IN_CLASS = 0.35
 _PER_PASS = 75
-_PER_PASS_AND_LANES = 50  # of cuts
+_PER_PASS_AND_LANES = 60  # of cuts
 
 
 @inlined

@@ -24,7 +24,7 @@ from whytree.kernels.grow.recording import (
 )
 from whytree.kernels.grow.small.pool import grow_pool, has_room_for
 from whytree.kernels.grow.small.search import ONLY_BLANKS
-from whytree.kernels.grow.small.state import MAX_ROWS, MIXED, PURE, SPLIT, UNUSED, Pool, SmallBuffers
+from whytree.kernels.grow.small.state import MAX_ROWS, MIXED, PURE, SPARE_ROWS, SPLIT, UNUSED, Pool, SmallBuffers
 from whytree.kernels.grow.state import GrowerContext, NodeStats, Split
 
 
@@ -182,7 +182,7 @@ def finish_when_due(
         waiting.starts[array] = starts[last, array]
         waiting.sizes[array] = starts[last + 1, array] - starts[last, array]
     waiting.last_sample = pool.n_rows[0]
-    if next_rows and last - first + 1 < len(pool.trees) and has_room_for(next_rows + MAX_ROWS, pool):
+    if next_rows and last - first + 1 < len(pool.trees) and has_room_for(next_rows + SPARE_ROWS, pool):
         n_pooled = pool.n_rows[0] - (pool.trees[last - first - 1].last_sample if last > first else 0)
         starts[last + 1, 0] += 2 * n_pooled  # the most that its subtrees could need
         starts[last + 1, 1] += n_pooled

@@ -3,7 +3,7 @@
 import math
 
 from whytree.kernels.compiler.intrinsics import at, lowest_bit, pick, plain
-from whytree.kernels.compiler.jit import called, inlined
+from whytree.kernels.compiler.jit import called_and_cached, inlined
 from whytree.kernels.compiler.lane_memory import load, store, strides
 from whytree.kernels.compiler.lanes import Lanes, as_float64, as_int32, as_int64, bits_of
 from whytree.kernels.compiler.views import as_array
@@ -44,11 +44,11 @@ def _enqueue(place: int, queue: int, pool: Pool) -> None:
 
 
 @inlined
-def belongs_in_pool(pending: PendingNode, context: GrowerContext) -> bool:
+def belongs_in_pool(pending: PendingNode, context: GrowerContext, pool: Pool) -> bool:
     """Whether a node is small, within the limits and, as far as can be seen without summing it, impure."""
     params = context.params
     n_rows = pending.stop - pending.start
-    is_small = (n_rows <= params.max_pooled_rows) & (len(context.codes.by_row) > 0)
+    is_small = (n_rows <= params.max_pooled_rows) & (len(context.codes.by_row) > 0) & has_room_for(n_rows, pool)
     is_within_limits = (n_rows >= max(params.min_split_rows, 2 * params.min_leaf_rows)) & (
         pending.depth < params.max_depth
     )
@@ -59,7 +59,7 @@ def belongs_in_pool(pending: PendingNode, context: GrowerContext) -> bool:
 
 @inlined
 def add_root(pending: PendingNode, seed: int, context: GrowerContext, pool: Pool) -> None:
-    """Put a node in the pool, which must have room for it."""
+    """Put a node in the pool."""
     n_rows = pending.stop - pending.start
     first_sample = pool.n_rows[0]
     pool.n_rows[0] += n_rows
@@ -149,7 +149,7 @@ def _record(splits: Splits, batch: Batch) -> None:
         row_sets = row_sets ^ load(by_lane.row_sets, 0)
 
 
-@called
+@called_and_cached
 def grow_pool(context: GrowerContext, buffers: SmallBuffers) -> None:
     """Split every node that waits, and then their children, until none is left."""
     while True:

@@ -15,10 +15,13 @@ import numpy as np
 from whytree.arrays import Array
 from whytree.kernels.compiler.lanes import Lanes
 from whytree.kernels.grow.state import GrowerContext
+from whytree.kernels.node_bits import MASK_WIDTH
 
 MAX_ROWS = 32  # the bits of a lane
 N_QUEUES = MAX_ROWS // 2 + 1  # a node waits in the queue for half of its rows, rounded up; the first is never read
 POOL_ROWS = 4096  # enough to fill nearly every batch, and few enough to stay in the cache
+SPARE_ROWS = 4 * MAX_ROWS  # with less room left, the pool is emptied at the next chance
+MAX_LEVELS_TO_WAIT = MASK_WIDTH  # more categories are listed in `members`, where a waiting tree can keep no room
 
 # What a place in the pool holds. The rows of a PURE leaf all have the same target.
 UNUSED, SPLIT, PURE, MIXED = range(4)

@@ -1,0 +1,20 @@
+"""whytree compile"""
+
+from whytree.cli import options
+from whytree.cli.terminal import progress, say
+
+
+def compile(n_jobs: options.Threads = None) -> None:
+    """Compile everything now, so that no later run has to.
+
+    It takes a few minutes. Without it, each part is compiled when it is first used.
+
+    \b
+    Example, in a Dockerfile:
+      RUN whytree compile
+    """
+    from whytree.workflow.compiling import compile_kernels
+
+    with progress("Compiling"):
+        compile_kernels(n_jobs)
+    say("Everything is compiled.")

@@ -1,0 +1,66 @@
+"""Have other processes compile kernels ahead of their use. One process can compile only one at a time."""
+
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache
+
+from whytree.errors import WhytreeError
+from whytree.kernels.compiler.cache import can_be_saved
+from whytree.kernels.compiler.jit import when_compiling
+from whytree.threads import in_threads, thread_count
+
+# The parts of `whytree.rehearsal` that between them use every kernel, with the slowest to compile first.
+_REHEARSALS = (
+    "large tree",
+    "forest",
+    "sparse forest with another loss",
+    "sparse tree with another loss",
+    "forest with another loss",
+    "tree with another loss",
+    "sparse forest",
+    "sparse tree",
+    "tree",
+)
+
+
+def _command(*rehearsals: str) -> list[str]:
+    return [sys.executable, "-P", "-m", "whytree.rehearsal", *rehearsals]  # -P keeps the user's folder off the path
+
+
+def compile_kernels(n_jobs: int | None = None) -> None:
+    """Compile everything that whytree can use, so that no later call on this kind of processor waits for that.
+
+    It takes a few minutes, shared among `n_jobs` processes, or one for each processor. Run it when building a
+    container's image. What is compiled already is left as it is.
+    """
+    if not can_be_saved():
+        raise WhytreeError("there is no folder in which to keep what is compiled; name one in NUMBA_CACHE_DIR")
+
+    def rehearse(name: str) -> None:
+        ran = subprocess.run(_command(name), capture_output=True, text=True, check=False)
+        if ran.returncode:
+            *_, last_line = ["it was stopped", *ran.stderr.splitlines()]
+            raise WhytreeError(f"compiling for a {name} failed: {last_line}")
+
+    in_threads(rehearse, _REHEARSALS, thread_count(n_jobs), "Compiling")
+
+
+@contextmanager
+def compiling_ahead(forest: bool, threads: int) -> Iterator[None]:
+    """If the fit in the block has to compile, let a second process start on what the fit will need last."""
+    with ExitStack() as stack:
+
+        @cache
+        def start_helper() -> None:
+            if threads > 1 and can_be_saved():
+                command = _command("small nodes", "answers") if forest else _command("answers")
+                helper = subprocess.Popen(
+                    command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+                )
+                stack.enter_context(helper)
+                stack.callback(helper.kill)
+
+        with when_compiling(start_helper):
+            yield
