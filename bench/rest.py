@@ -134,7 +134,7 @@ def extra_memory(kind: str, dtype: str) -> float:
     """The peak, less the input and the model, as a multiple of the input."""
     data = tables.synthetic(1_000_000, 20, 2)
     X, model = data.as_numbers().astype(dtype), getattr(whytree, kind)()
-    getattr(whytree, kind)().fit(X[:1000], data.y[:1000])
+    getattr(whytree, kind)().fit(X[:100_000], data.y[:100_000])  # large enough to need the same kernels
     with peak_memory(result := {}):
         model.fit(X, data.y)
     return (

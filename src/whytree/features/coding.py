@@ -34,6 +34,7 @@ _SCRATCH_BYTES_PER_ROW = 40  # a rough allowance for what learning holds besides
 # Keeping a column's distinct values spares sorting it again to place thresholds, but takes eight bytes for each.
 _CELLS_PER_HELD = 32  # so they add at most a quarter of a byte to each cell
 _MIN_HELD = 1 << 19  # distinct values that may be held at once, however small the table
+_COLUMNS_PER_THREAD = 1  # that are sorted again at once
 
 _WORD = 4  # bytes: the grower finds a row's bins by a 32-bit offset, which counts in these
 _MAX_BYTES_BY_ROW = _WORD << 31
@@ -115,7 +116,8 @@ class Coded:
             return
         last_columns = [block.columns[-1] for block in self.blocks]
         levels_so_far = np.cumsum(self.surveys["levels"])[last_columns]
-        rounds = levels_so_far // (_most_held(self.dense) + 1)
+        most_at_once = max(_most_held(self.dense), _COLUMNS_PER_THREAD * threads * self.dense.rows)
+        rounds = (levels_so_far - 1) // most_at_once
         for number in np.unique(rounds):
             blocks = [self.blocks[place] for place in np.flatnonzero(rounds == number).tolist()]
             in_threads(self._placer(blocks, threads), node_arrays, threads)
@@ -126,15 +128,29 @@ class Coded:
 
     def _placer(self, blocks: Sequence[ColumnBlock], threads: int) -> Callable[[Array], None]:
         """A function that places the thresholds of the splits on the columns of these adjacent blocks."""
-        parts = in_threads(self._distinct, blocks, threads)
-        values = np.concatenate(parts) if len(parts) > 1 else parts[0]
         columns = self._columns_at(slice(blocks[0].columns.start, blocks[-1].columns.stop))
         n_levels = self.surveys["levels"][columns]
+        values = self._distinct_in(blocks, n_levels, threads)
         firsts = np.full(len(self.features), -1)
         firsts[columns] = n_levels.cumsum() - n_levels
         offsets = self._zone_offsets(values, firsts)
         styles = self._styles
         return lambda nodes: thresholds.place_thresholds(nodes, values, offsets, firsts, styles)
+
+    def _distinct_in(self, blocks: Sequence[ColumnBlock], n_levels: Array, threads: int) -> Array:
+        """The distinct values of adjacent blocks, end to end. Their columns have so many."""
+        if len(blocks) == 1:
+            return self._distinct(blocks[0])
+        starts = np.append(0, n_levels.cumsum())
+        values = np.empty(starts[-1])
+        first_column = blocks[0].columns.start
+
+        def fill(block: ColumnBlock) -> None:
+            start, stop = starts[[block.columns.start - first_column, block.columns.stop - first_column]]
+            values[start:stop] = self._distinct(block)
+
+        in_threads(fill, blocks, threads)
+        return values
 
     def _zone_offsets(self, values: Array, firsts: Array) -> Array:
         """Each value's offset from UTC, where columns start at `firsts`. Empty if no column has a zone."""

@@ -11,7 +11,9 @@ from numpy.typing import DTypeLike
 from whytree.arrays import Array
 
 _HUGE_FROM_BYTES = 1 << 22  # from this size, NumPy asks for huge pages
-_SHELF_BYTES = 4 * _HUGE_FROM_BYTES
+# A shelf's last huge page is partly wasted, so a large forest gets fewer and longer shelves.
+_MIN_SHELF_BYTES = 2 * _HUGE_FROM_BYTES
+_MAX_SHELF_BYTES = 32 * _HUGE_FROM_BYTES
 _CACHE_LINE = 64
 
 
@@ -61,7 +63,7 @@ class Shelf:
             room = np.empty(size, np.uint8)
         else:
             if size > len(self._free):
-                self._free = np.empty(_SHELF_BYTES, np.uint8)
+                self._free = np.empty(min(max(self._n_bytes, _MIN_SHELF_BYTES), _MAX_SHELF_BYTES), np.uint8)
             room = self._free[:size]
             self._free = self._free[_in_whole_lines(size) :]
         room[:] = array.reshape(-1).view(np.uint8)

@@ -62,15 +62,18 @@ def grow_batches(
     constrains = to_keep > 0 and context.directions is not None
     coded = context.coded
     growers = [growers_for(batches[0][0])]  # in a list, so that their scratch memory can be let go
+    largest_checked = [0]
 
     def grow_batch(batch: tuple[Task, Array]) -> Grown:
         task, seeds = batch
         grower = context.remote or growers[0]()
         grown = grower.grow(task, seeds, needs_gains, drawn or constrains)
         packed = pruned_at(penalty, grown, context.target.outcome.width, task.params.target_unit)
-        bytes_per_tree = sum(array.nbytes for array in (*packed, grown.drawn)) / len(seeds)
-        trees = counted(to_keep, "tree") + " of this size"
-        need_memory(bytes_per_tree * to_keep, trees, "ask for fewer, or raise min_samples_leaf")
+        bytes_per_tree = sum(array.nbytes for array in (*packed, grown.drawn)) // len(seeds)
+        if bytes_per_tree > largest_checked[0]:  # each check reads the system's limits, and holds the GIL for that
+            largest_checked[0] = bytes_per_tree
+            trees = counted(to_keep, "tree") + " of this size"
+            need_memory(bytes_per_tree * to_keep, trees, "ask for fewer, or raise min_samples_leaf")
         if coded.holds_values:  # while its nodes are still in the cache
             coded.place_thresholds([packed.nodes], 1)
         return grown._replace(packed=packed)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any
 
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.imputils import RefType, iternext_impl
@@ -24,11 +25,12 @@ from whytree.kernels.compiler.lanes import (
 
 LOOKED_UP = 2 * LANES  # the length of a table for `look_up`: AVX-512 can choose from two registers in one step
 _REGISTER_BYTES = 64  # of AVX-512
+_AVX2_WORDS = 8  # of 32 bits, in one of its registers
 
 
-def _has_avx512(context: Any) -> bool:
+def _has(feature: str, context: Any) -> bool:
     _, _, features = context.codegen().magic_tuple()
-    return "+avx512f" in features
+    return f"+{feature}" in features.split(",")
 
 
 class _Memory:
@@ -112,7 +114,7 @@ def look_up(typing: Any, table: Any, places: Any) -> Any:
         indices = args[1]
         low = entries.load_lanes(INT64(0))
         high = entries.load_lanes(INT64(LANES))
-        if _has_avx512(context):
+        if _has("avx512f", context):
             return call_llvm(builder, "llvm.x86.avx512.vpermi2var.ps.512", low.type, low, indices, high)
         result = low  # every lane is replaced
         for lane in map(INT32, range(LANES)):
@@ -121,6 +123,24 @@ def look_up(typing: Any, table: Any, places: Any) -> Any:
         return result
 
     return LanesOf(types.float32)(table, places), build
+
+
+def _packed_by_table(builder: Any, register: Any, chosen_bits: Any) -> Any:
+    """An AVX2 register with its chosen lanes first. A table has the order of its eight words for each choice."""
+    n_lanes = register.type.count
+    words_per_lane = _AVX2_WORDS // n_lanes
+    orders = bytearray()
+    for choice in range(1 << n_lanes):
+        words = [word for word in range(_AVX2_WORDS) if choice >> word // words_per_lane & 1]
+        orders += bytes(words).ljust(_AVX2_WORDS, b"\0")
+    name = f"packing_orders_{n_lanes}"
+    table = builder.module.globals.get(name) or cgutils.global_constant(builder, name, cgutils.make_bytearray(orders))
+    entries = builder.bitcast(table, ir.VectorType(ir.IntType(8), _AVX2_WORDS).as_pointer())
+    entry = builder.gep(entries, [builder.and_(chosen_bits, INT64((1 << n_lanes) - 1))])
+    as_words = ir.VectorType(INT32, _AVX2_WORDS)
+    order = builder.zext(builder.load(entry, align=1), as_words)
+    packed = call_llvm(builder, "llvm.x86.avx2.permd", as_words, builder.bitcast(register, as_words), order)
+    return builder.bitcast(packed, register.type)
 
 
 @operation
@@ -134,15 +154,17 @@ def append(typing: Any, array: Any, first: Any, lanes: Any, flags: Any) -> Any:
         target = _Memory(context, builder, array, args[0])
         _, start, vector, chosen = args
         chosen_bits = flag_bits(builder, chosen)
-        # AVX-512 packs a register's chosen lanes in one step, if they are of 32 bits or more. Otherwise each lane is
-        # written, chosen or not, and the end moves on only past a chosen one.
-        can_pack = _has_avx512(context) and array.dtype.bitwidth >= 32
-        part_size = 8 * _REGISTER_BYTES // array.dtype.bitwidth if can_pack else 1
+        # AVX-512 packs a register's chosen lanes in one step, and AVX2 in two, if they are of 32 bits or more.
+        # Otherwise each lane is written, chosen or not, and the end moves on only past a chosen one.
+        register_bits = 512 if _has("avx512f", context) else 256 if _has("avx2", context) else 0
+        part_size = register_bits // array.dtype.bitwidth if register_bits and array.dtype.bitwidth >= 32 else 1
         end = start
         for lane in range(0, LANES, part_size):
             part_lanes = range(lane, lane + part_size)
             part = shuffled(builder, vector, vector, part_lanes)
-            if can_pack:
+            if part_size > 1 and register_bits == 256:
+                part = _packed_by_table(builder, part, builder.lshr(chosen_bits, INT64(lane)))
+            elif part_size > 1:
                 part_flags = shuffled(builder, chosen, chosen, part_lanes)
                 name = f"llvm.experimental.vector.compress.{type_suffix(part)}"
                 part = call_llvm(builder, name, part.type, part, part_flags, part.type(None))

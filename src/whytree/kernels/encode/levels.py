@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from whytree.arrays import Array
-from whytree.kernels.compiler.intrinsics import as_bits, at, bit_length, nearest
+from whytree.kernels.compiler.intrinsics import as_bits, at, bit_length, nearest, prefetch
 from whytree.kernels.compiler.jit import called, inlined, kernel
 from whytree.kernels.compiler.lane_memory import load
 from whytree.kernels.compiler.lanes import LANES, count_of
@@ -18,6 +18,7 @@ from whytree.kernels.compiler.views import local_array, sliced
 
 INDEX_SPARE = 10 * LANES  # room to pad each tier of the index to whole lanes; no column has so many tiers
 _BLOCK = 256  # values that are searched for together: enough to overlap their loads, and few enough for the stack
+_MAX_CACHED = 1 << 15  # distinct values. With more, each search asks for its last lanes a tier ahead.
 _LIKE_LEVELS = np.empty(0, np.int64)
 
 # What one pass over a sorted column finds.
@@ -135,6 +136,10 @@ def _search(distinct: Array, index: Array, values: Array, levels: Array) -> None
             first = levels[i] * LANES
             n_at_most = count_of(load(index, tier_start + first) <= values[i])
             levels[i] = first + max(n_at_most, 1) - 1  # none is at most a blank, which must stay in range
+            if step == LANES and len(distinct) > _MAX_CACHED:
+                prefetch(distinct, levels[i] * LANES)
+                prefetch(distinct, levels[i] * LANES + LANES // 2)
+                prefetch(distinct, levels[i] * LANES + LANES - 1)
         tier_start += -(-len(distinct) // (step * LANES)) * LANES
         step //= LANES
     if step == 0:  # the one tier had every value
