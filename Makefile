@@ -59,6 +59,7 @@ installed:
 
 bench: .venv-bench/ready
 	.venv-bench/bin/python bench/speed.py $(TABLES) $(ARGS)
+	.venv-bench/bin/python bench/floors.py $(TABLES)
 
 accuracy: .venv/ready
 	$(BIN)/python bench/accuracy.py $(TABLES) $(ARGS)

@@ -12,6 +12,7 @@ import tempfile
 import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import constraints
@@ -115,6 +116,8 @@ def gil_share(work) -> float:
 def threads() -> None:
     data = tables.synthetic(300_000, 20, 2)
     X, y = data.as_numbers(), data.y
+    floor = gil_share(lambda: [np.sin(X) for _ in range(20)])
+    print(f"work that never holds the GIL is measured as holding it for {floor:.1%}")
     makers = {
         "default forest": lambda jobs: whytree.RandomForestClassifier(n_jobs=jobs),
         "full tree": lambda jobs: whytree.DecisionTreeClassifier(prune=False, n_jobs=jobs),
@@ -169,12 +172,25 @@ def tree_sizes() -> None:
         trees(rows)
 
 
+def large_trees() -> None:
+    for rows, columns in ((1_000_000, 28), (10_000, 5_000)):
+        data = tables.synthetic(rows, columns, 2)
+        X, y = data.as_numbers(), data.y
+        pruned, forest = whytree.DecisionTreeClassifier(), whytree.RandomForestClassifier(**PLAIN)
+        compare(
+            f"default tree, {rows:,} x {columns:,}",
+            partial(pruned.fit, X, y),
+            "our forest at equal settings",
+            partial(forest.fit, X, y),
+        )
+
+
 def command() -> None:
     fit = ("-m", "whytree", "fit", str(PENGUINS), "--target", "species")
     for kind, more in (("tree", ()), ("forest", ("--forest",))):
         with tempfile.TemporaryDirectory() as cache:
             first, later = (seconds(process(*fit, *more, NUMBA_CACHE_DIR=cache), repeats=1) for _ in range(2))
-        print(f"compiling on first use takes {first - later:.1f} s for a {kind}")
+        print(f"the first {kind} takes {first:.1f} s, which is {first / later:.1f} times as long as the second")
     print(f"--help takes {seconds(process(*fit[:2], '--help')):.2f} s")
     process(*fit)()  # no later row should pay for compiling
     process(*fit, "--forest")()
@@ -184,6 +200,7 @@ def command() -> None:
 PARTS = {
     "command": command,
     "trees": tree_sizes,
+    "large-trees": large_trees,
     "inputs": inputs,
     "threads": threads,
     "memory": memory,

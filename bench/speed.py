@@ -111,10 +111,12 @@ def _summarise(everything: dict[str, dict]) -> None:
         if pairs:
             fit, predict = (statistics.geometric_mean(b[m] / a[m] for a, b in pairs) for m in ("fit", "predict"))
             row = statistics.geometric_mean(b["row"] / a["row"] for a, b in pairs)
+            least_row = min(b["row"] / a["row"] for a, b in pairs)
             memory = statistics.geometric_mean((a["megabytes"] + 1) / (b["megabytes"] + 1) for a, b in pairs)
             score = statistics.mean(a["score"] - b["score"] for a, b in pairs)
             print(f"against {library} on {len(pairs)} tables: fit {fit:.1f}x, predict {predict:.1f}x, ", end="")
-            print(f"one row {row:.2f}x, {memory:.2f} of its memory, score {score:+.4f}")
+            print(f"one row {row:.2f}x (least {least_row:.2f}x), ", end="")
+            print(f"{memory:.2f} of its memory, score {score:+.4f}")
 
 
 def _draw(everything: dict[str, dict], path: Path) -> None:
@@ -139,7 +141,10 @@ def main() -> None:
     parser.add_argument("--defaults", action="store_true", help="each library at its defaults, not at equal settings")
     parser.add_argument("--json", type=Path, help="also write every figure here")
     parser.add_argument("--chart", type=Path, help="also draw each table's speed-up here")
+    parser.add_argument("--avx2", action="store_true", help="hold whytree, but not its peers, to AVX2")
     options = parser.parse_args()
+    if options.avx2:
+        os.environ |= {"NUMBA_CPU_NAME": "x86-64-v3", "NUMBA_CPU_FEATURES": "+avx2,+fma,+bmi,+bmi2,+lzcnt"}
     os.environ |= dict.fromkeys(("OMP_NUM_THREADS", "RAYON_NUM_THREADS", "POLARS_MAX_THREADS"), str(THREADS))
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:THREADS])

@@ -17,6 +17,7 @@ SYNTHETIC = {
     "synthetic-numbers": (30_000, 12, 0),
     "synthetic-large": (500_000, 20, 2),
 }
+ONLY_BY_NAME = {"synthetic-million": (1_250_000, 28, 2)}  # of which four fifths are learned from
 
 
 @dataclass(frozen=True)
@@ -58,8 +59,8 @@ def names(folder: Path | None) -> list[str]:
 
 
 def load(name: str, folder: Path | None) -> Data:
-    if name in SYNTHETIC:
-        return synthetic(*SYNTHETIC[name])
+    if shape := (SYNTHETIC | ONLY_BY_NAME).get(name):
+        return synthetic(*shape)
     entry, table = index(folder)[name], pl.read_parquet(folder / f"{name}.parquet")
     classify, y = entry["task"] == "classification", table[entry["target"]].to_numpy()
     y = np.unique(y, return_inverse=True)[1] if classify else y.astype(float)

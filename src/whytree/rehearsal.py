@@ -18,6 +18,7 @@ from whytree.learn.growing import task_for
 from whytree.learn.tree import BINNED_FROM
 from whytree.model.settings import Settings
 from whytree.table.frames import frame_of
+from whytree.table.sparse import SMALL_CELLS
 from whytree.table.target import read_target
 
 _ROWS = 300  # enough for tuning, pruning and the check for drift
@@ -70,7 +71,7 @@ def _sparse(forest: bool, **settings: Any) -> None:
     import polars as pl
     from scipy.sparse import csr_matrix
 
-    X, counts = _table(columns=500)
+    X, counts = _table(columns=2 * SMALL_CELLS // _ROWS)
     matrix = csr_matrix(X * (X > 0.98))
     _use(_regressor(forest, **settings).fit(matrix, counts), matrix, counts)
     texts = pl.DataFrame({"text": [" ".join(_WORDS[row[: len(_WORDS)] > 0.5]) for row in X]})

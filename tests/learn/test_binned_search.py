@@ -1,21 +1,12 @@
 """A forest's search against the naive one. Each tree here sees every row and every column."""
 
-import naive
 import numpy as np
 import polars as pl
 import pytest
-from samples import arrays, rows_by_node
+from forest_oracle import CRITERIA, assert_every_split_is_best, one_tree
+from samples import arrays
 
-from whytree import RandomForestClassifier, RandomForestRegressor
 from whytree.learn import buffers
-
-CRITERIA = ["entropy", "gini", "squared_error"]
-
-
-def one_tree(X, y, weights=None, **settings):
-    kind = RandomForestRegressor if settings.get("criterion") == "squared_error" else RandomForestClassifier
-    settings = {"max_features": None, "min_samples_leaf": 1, "splitter": "best"} | settings
-    return kind(1, bootstrap=False, **settings).fit(X, y, weights)
 
 
 def random_table(seed, criterion, classes, text):
@@ -30,17 +21,6 @@ def random_table(seed, criterion, classes, text):
     y = random.normal(size=rows).round(1) if criterion == "squared_error" else random.integers(classes, size=rows)
     weights = [np.ones(rows), random.integers(1, 900, rows) * 1.0, random.uniform(0.1, 3, rows)][seed % 3]
     return pl.DataFrame(columns), y, weights
-
-
-def assert_every_split_is_best(model, X, y, weights, criterion, min_leaf=1):
-    rows, tree = list(zip(X.rows(), y.tolist(), weights.tolist(), strict=True)), model.model_.trees[0]
-    at = {node: [rows[i] for i in np.flatnonzero(mask)] for node, mask in rows_by_node(model, X).items()}
-    for node, here in at.items():
-        best = naive.best_split(here, criterion, min_leaf) if len({y for _, y, _ in here}) > 1 else None
-        assert (tree.is_leaf[node], tree.sizes[node]) == (best is None, len(here))
-        if best:
-            cost, after = naive.cost(here, criterion), sum(naive.cost(at[c], criterion) for c in tree.children(node))
-            assert cost - after == pytest.approx(best[0], abs=2e-4 * cost)
 
 
 @pytest.mark.parametrize("criterion", CRITERIA)
