@@ -9,6 +9,7 @@ import os
 import pickle
 import sys
 import uuid
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -36,6 +37,13 @@ def can_be_saved() -> bool:
             if os.access(folder, os.W_OK):
                 return True
     return False
+
+
+def cache_for(function: Callable[..., Any]) -> caching.NullCache:
+    """A kernel's cache. One from outside this package gets none, since an edit to it would not be noticed."""
+    if not Path(function.__code__.co_filename).is_relative_to(_KERNELS):
+        return caching.NullCache()
+    return KernelCache(f"{function.__module__}.{function.__name__}")
 
 
 class KernelCache(caching.NullCache):

@@ -13,7 +13,7 @@ from numba import __version__ as numba_version
 from numba import njit
 from numba.core import caching, codegen, compiler, compiler_machinery, event, typed_passes, untyped_passes
 
-from whytree.kernels.compiler.cache import KernelCache
+from whytree.kernels.compiler.cache import cache_for
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -153,7 +153,7 @@ def kernel(function: Function, library: type = _KernelLibrary) -> Function:
     """Compile a function that Python calls. It releases the GIL, and is cached on disk."""
     compiled = _compiled(function, library, nogil=True)
     _need_hook(compiled, "_cache")
-    compiled._cache = KernelCache(function.__name__)
+    compiled._cache = cache_for(function)
     return cast(Function, compiled)
 
 
@@ -175,7 +175,7 @@ def called(function: Function) -> Function:
 def called_and_cached(function: Function) -> Function:
     """Compile a large `called` part, and keep it on disk, so that another process can prepare it for this one."""
     compiled: Any = called(function)
-    compiled._cache = KernelCache(function.__name__)
+    compiled._cache = cache_for(function)
     return cast(Function, compiled)
 
 

@@ -1,1 +1,1 @@
-"""Grow trees: one grower, with an exact and a binned search for splits."""
+"""Grow trees: one grower, with an exact and a binned search for splits, and one across small nodes."""

@@ -1,4 +1,4 @@
-"""The rules that the exact and the binned search share: for gain, for ties, for drawing columns and for blanks.
+"""The rules that the searches share: for gain, for ties, for drawing columns and for blanks.
 
 Gain is the fall in a node's cost, which is its weight times its impurity. A column of many categories pays a penalty
 out of its gain.
@@ -22,6 +22,9 @@ precision, and owes its speed to that. So each has its version of whatever runs 
 - Trying blanks on the left. The exact search sweeps the same entries again. The binned search fills a second slot, so
   that those cuts are scored along with all the others.
 - Ordering categories, which one does on sorted entries and the other on histograms.
+
+The search in `small` makes the binned search's choices, but a lane there is a node and not a cut. So it has its own
+loops over rows and cuts, and shares the draw of columns, the logarithm, the penalty's share and the writing of nodes.
 """
 
 import math

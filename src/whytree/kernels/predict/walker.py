@@ -201,9 +201,8 @@ def add_leaf(span: int, leaf_stats: Array, hard: bool, total: Array) -> None:
 @called
 def _add_leaves(nodes: Array, leaf_stats: Array, hard: bool, ended: Array, rows_per_cell: float, sums: Array) -> None:
     """Add the leaf of each walk that has ended to its row of `sums`."""
-    if len(nodes) > _MAX_CACHED_NODES:  # leaves are scattered, so ask for them all before waiting for any
-        for i in range(len(ended)):
-            prefetch(leaf_stats, nodes[ended[i].node].test & LOW_HALF)
+    for i in range(len(ended)):  # leaves are scattered, so ask for them all before waiting for any
+        prefetch(leaf_stats, nodes[ended[i].node].test & LOW_HALF)
     for i in range(len(ended)):
         add_leaf(nodes[ended[i].node].test, leaf_stats, hard, sums[_row_of(ended[i], rows_per_cell)])
 
