@@ -34,7 +34,7 @@ lint: .venv/ready
 # The tests that reach the kernels' edge cases, again with every index checked and for the plainest processor.
 # Those kernels need a cache of their own.
 BOUNDS := tests/kernels tests/features/test_coding.py tests/explain/test_shap.py tests/explain/test_importance.py \
-	$(addprefix tests/learn/test_,binned_search.py blanks_and_categories.py growing.py multiway.py numbers.py small_trees.py) \
+	$(addprefix tests/learn/test_,binned_search.py blanks_and_categories.py growing.py multiway.py numbers.py small_nodes.py small_trees.py) \
 	tests/features/test_words.py::test_every_split_is_the_best_of_all_words
 bounds: .venv/ready
 	cache=$$(mktemp -d) && trap 'rm -rf $$cache' EXIT && \

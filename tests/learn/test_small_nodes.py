@@ -8,6 +8,7 @@ from forest_oracle import CRITERIA, assert_every_split_is_best, one_tree
 from whytree import RandomForestClassifier, RandomForestRegressor
 from whytree.kernels.grow.small.state import POOL_ROWS
 from whytree.learn import forest, growing
+from whytree.learn.pruning import penalties_of
 
 PLAIN = {"max_features": 2, "min_samples_leaf": 1, "splitter": "best", "random_state": 0}
 
@@ -87,3 +88,41 @@ def test_every_split_among_many_classes_is_the_best(seed, criterion):
     min_leaf = [1, 4][seed == 1]
     model = one_tree(X, y, weights, criterion=criterion, min_samples_leaf=min_leaf)
     assert_every_split_is_best(model, X, y, weights, criterion, min_leaf)
+
+
+@pytest.mark.parametrize("rows", [2, 33, 40, 300])
+def test_waiting_trees_with_a_leaf_for_every_row_stay_within_their_room(rows):
+    """`make bounds` would also catch a write past the end."""
+    X, y = np.random.default_rng(0).normal(size=(rows, 3)), np.arange(float(rows))
+    model = RandomForestRegressor(64, bootstrap=False, n_jobs=1, **PLAIN).fit(X, y)
+    assert {tree.leaf_count for tree in model.model_.trees} == {rows}
+    assert model.predict(X) == pytest.approx(y)
+
+
+@pytest.mark.parametrize("rows", [600, 3 * POOL_ROWS])
+def test_trees_that_run_out_of_room_for_categories_are_grown_again_the_same(rows, monkeypatch):
+    X, y = mixed_table(rows, categories=90)
+    model = RandomForestRegressor(3, n_jobs=1, **PLAIN)
+    with_room = arrays_of(model.fit(X, y))
+    room_for = growing._room_for
+    for n_members in (1, 37, 150):  # which run out at the top of a tree, and in the pool
+        monkeypatch.setattr(growing, "_room_for", lambda leaves, _, task, n=n_members: room_for(leaves, n, task))
+        assert arrays_of(model.fit(X, y)) == with_room
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("criterion", CRITERIA)
+def test_pruning_a_forest_uses_its_splits_true_gains(criterion, classes):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(300, 3))
+    signal = 100 * (X[:, 0] + random.normal(size=300))
+    is_number = criterion == "squared_error"
+    y = signal if is_number else np.digitize(signal, np.linspace(-100, 100, classes - 1))
+    model = (RandomForestRegressor if is_number else RandomForestClassifier)(5, criterion=criterion, n_jobs=1, **PLAIN)
+    full = model.fit(X, y).model_.trees
+    alpha = 0.0153 * full[0].impurities(criterion)[0]
+    pruned = model.set_params(ccp_alpha=alpha).fit(X, y).model_.trees
+    for whole, part in zip(full, pruned, strict=True):
+        costs = whole.total_weights / whole.total_weights[0] * whole.impurities(criterion)
+        expected = whole.pruned(penalties_of(whole, whole.cost_decreases(costs)) > alpha)
+        assert 3 < part.leaf_count == expected.leaf_count < whole.leaf_count

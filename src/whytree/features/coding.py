@@ -34,7 +34,7 @@ _SCRATCH_BYTES_PER_ROW = 40  # a rough allowance for what learning holds besides
 # Keeping a column's distinct values spares sorting it again to place thresholds, but takes eight bytes for each.
 _CELLS_PER_HELD = 32  # so they add at most a quarter of a byte to each cell
 _MIN_HELD = 1 << 19  # distinct values that may be held at once, however small the table
-_COLUMNS_PER_THREAD = 1  # that are sorted again at once
+_COLUMNS_PER_THREAD = 1  # that are sorted again at once; more would raise the peak of memory
 
 _WORD = 4  # bytes: the grower finds a row's bins by a 32-bit offset, which counts in these
 _MAX_BYTES_BY_ROW = _WORD << 31

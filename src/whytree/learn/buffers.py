@@ -20,6 +20,7 @@ from whytree.kernels.grow.small.state import (
     N_QUEUES,
     POOL_ROWS,
     POOLED_NODE,
+    SAMPLES_PADDING,
     WAITING_TREE,
     ByLane,
     ByRow,
@@ -33,8 +34,8 @@ from whytree.kernels.layout import BINS, Codes, SparseCodes
 from whytree.learn.allocating import aligned_arrays, scratch
 
 _MAX_TILE_BYTES = 1 << 19  # tiles pay only while they stay in the cache. A larger node reads its columns one by one.
-_MAX_WAITING_TREES = 64  # small trees whose nodes share the pool
-_PADDING = 3 * LANES  # loads and stores of lanes reach past the last row
+_MAX_WAITING_TREES = 64  # that share the pool. Even with one small node each, they fill a few batches.
+_PADDING = max(3 * LANES, SAMPLES_PADDING)  # loads and stores of lanes reach past the last row
 
 
 def buffers_for(task: Task) -> Buffers:

@@ -3,7 +3,7 @@
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 
 from whytree.errors import WhytreeError
@@ -38,13 +38,21 @@ def compile_kernels(n_jobs: int | None = None) -> None:
     if not can_be_saved():
         raise WhytreeError("there is no folder in which to keep what is compiled; name one in NUMBA_CACHE_DIR")
 
+    running: list[subprocess.Popen[str]] = []
+
     def rehearse(name: str) -> None:
-        ran = subprocess.run(_command(name), capture_output=True, text=True, check=False)
-        if ran.returncode:
-            *_, last_line = ["it was stopped", *ran.stderr.splitlines()]
+        with subprocess.Popen(_command(name), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
+            running.append(process)
+            _, errors = process.communicate()
+        if process.returncode:
+            *_, last_line = ["it was stopped", *errors.splitlines()]
             raise WhytreeError(f"compiling for a {name} failed: {last_line}")
 
-    in_threads(rehearse, _REHEARSALS, thread_count(n_jobs), "Compiling")
+    try:
+        in_threads(rehearse, _REHEARSALS, thread_count(n_jobs), "Compiling")
+    finally:
+        for process in running:  # after an interrupt, which they may not have had
+            process.kill()
 
 
 @contextmanager
@@ -54,12 +62,12 @@ def compiling_ahead(forest: bool, threads: int) -> Iterator[None]:
 
         @cache
         def start_helper() -> None:
-            if threads > 1 and can_be_saved():
-                command = _command("small nodes", "answers") if forest else _command("answers")
-                helper = subprocess.Popen(
-                    command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-                )
-                stack.enter_context(helper)
+            if threads == 1 or not can_be_saved():
+                return
+            command = _command("small nodes", "answers") if forest else _command("answers")
+            nowhere = subprocess.DEVNULL
+            with suppress(OSError):  # the fit can do without it
+                helper = stack.enter_context(subprocess.Popen(command, stdin=nowhere, stdout=nowhere, stderr=nowhere))
                 stack.callback(helper.kill)
 
         with when_compiling(start_helper):

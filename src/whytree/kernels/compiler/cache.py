@@ -14,6 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import llvmlite
 import numba
 from numba.core import caching, compiler, serialize
 from numba.misc.appdirs import user_cache_dir
@@ -55,7 +56,7 @@ class KernelCache(caching.NullCache):
     def _file_name(self, signature: Any, codegen: Any) -> str:
         """A name that changes with anything on which the machine code depends."""
         processor = codegen.magic_tuple()
-        versions = (sys.implementation.cache_tag, numba.__version__, _SOURCE_HASH)
+        versions = (sys.implementation.cache_tag, numba.__version__, llvmlite.__version__, _SOURCE_HASH)
         key = repr((str(signature), processor, versions, numba.config.BOUNDSCHECK))
         return f"{self._name}-{hashlib.sha256(key.encode()).hexdigest()[:32]}.kernel"
 

@@ -41,9 +41,9 @@ from whytree.kernels.grow.recording import (
     write_split,
 )
 from whytree.kernels.grow.samples import fill_samples, order_rows_by_class, record_drawn, restore_class_order
-from whytree.kernels.grow.small.grafting import finish_pool, finish_when_due
-from whytree.kernels.grow.small.pool import add_root, belongs_in_pool, grow_pool, has_room_for
+from whytree.kernels.grow.small.pool import add_root, belongs_in_pool, empty, grow_pool, has_room_for
 from whytree.kernels.grow.small.state import SPARE_ROWS, SmallBuffers
+from whytree.kernels.grow.small.waiting import can_wait, finish_pool, finish_waiting, join_waiting
 from whytree.kernels.grow.sparse.partition import split_at_level
 from whytree.kernels.grow.sparse.search import NO_SPARSE_SPLIT, better_of, dense_tries, sparse_split
 from whytree.kernels.grow.sparse.state import SparseBuffers
@@ -99,6 +99,15 @@ class Output(NamedTuple):
     drawn: Array  # by tree, a bit for each row on offer that it drew; or empty
 
 
+class _Call(NamedTuple):
+    """What tells one call's trees which rows and columns they have."""
+
+    sampler: RowSampler
+    offered: Array
+    seeds: Array
+    drawn: Array  # as in `Output`
+
+
 @kernel_of_short_loops
 def grow_trees(task: Task, seeds: Array, buffers: Buffers, rows_are_ordered: bool, out: Output) -> bool:
     """Grow a tree for each seed. Returns False if `members` ran out of room, or the task was cancelled.
@@ -112,37 +121,53 @@ def grow_trees(task: Task, seeds: Array, buffers: Buffers, rows_are_ordered: boo
     scratch = reference(buffers.objective)
     codes = reference(task.codes)
     context = reference(GrowerContext(codes, reference(task.targets), params, work, categories, objective, scratch))
-    small = reference(buffers.small)
     column_order = sliced(buffers.column_order, 0, len(task.offered))
     room = reference(Room(out.packed, out.gains, column_order, task.cancelled, buffers.stack, buffers.heap))
-    starts = out.packed.starts
     if not rows_are_ordered:
         order_rows_by_class(task.sampler, task.targets.labels, params, work)
-    n_finished = plain(0)
-    for number in range(len(seeds)):
-        n_rows, drawn_weight = fill_samples(task.sampler, task.targets.labels, params, seeds[number], work)
-        if len(out.drawn):
-            record_drawn(task.sampler.size, work, out.drawn[number])
-        for place in range(len(column_order)):
-            column_order[place] = task.offered[place]
-        weight = task.params.tree_weight or drawn_weight
-        min_leaf_weight = math.ceil(task.params.min_leaf_share * weight * (1 - ROUNDING))
-        tree = tree_in(room, number, seeds[number], n_rows, weight, min_leaf_weight)
-        sizes = _grow(
-            reference(tree),
-            context,
-            reference(buffers.exact),
-            reference(buffers.binned),
-            small,
-            reference(buffers.sparse),
-        )
+    exact = reference(buffers.exact)
+    binned = reference(buffers.binned)
+    call = reference(_Call(task.sampler, task.offered, seeds, out.drawn))
+    return _grow_each(call, room, context, exact, binned, reference(buffers.small), reference(buffers.sparse))
+
+
+@called
+def _grow_each(
+    call: _Call,
+    room: Room,
+    context: GrowerContext,
+    exact: ExactBuffers | None,
+    binned: BinnedBuffers | None,
+    small: SmallBuffers | None,
+    sparse: SparseBuffers | None,
+) -> bool:
+    """`grow_trees`, once all that it works with can be passed by reference."""
+    params = context.params
+    if small is not None:
+        empty(small.pool)  # of whatever a call that failed has left
+    first_waiting = plain(0)
+    for number in range(len(call.seeds)):
+        seed = call.seeds[number]
+        n_rows, drawn_weight = fill_samples(call.sampler, context.targets.labels, params, seed, context.work)
+        if len(call.drawn):
+            record_drawn(call.sampler.size, context.work, call.drawn[number])
+        for place in range(len(call.offered)):
+            room.column_order[place] = call.offered[place]
+        weight = params.tree_weight or drawn_weight
+        min_leaf_weight = math.ceil(params.min_leaf_share * weight * (1 - ROUNDING))
+        tree = tree_in(room, number, seed, n_rows, weight, min_leaf_weight)
+        sizes = _grow(reference(tree), context, exact, binned, small, sparse)
         if sizes.n_nodes == 0:
             return False
-        set_next_start(starts, number, sizes)
-        next_rows = task.sampler.size if number + 1 < len(seeds) else 0
-        n_finished = finish_when_due(n_finished, number, next_rows, room, context, small)
-        if n_finished < 0:
-            return False
+        if small is None:
+            set_next_start(room.packed.starts, number, sizes)
+        else:
+            join_waiting(number - first_waiting, number, sizes, tree, room, small.pool)
+            n_grown = number + 1
+            if n_grown == len(call.seeds) or not can_wait(n_grown - first_waiting, call.sampler.size, small.pool):
+                if not finish_waiting(first_waiting, n_grown, room, context, small):
+                    return False
+                first_waiting = n_grown
     return True
 
 
@@ -186,7 +211,7 @@ def _grow(
         else:  # under a limit on leaves, the split with the largest gain gets its children next
             pending = heap_pop(heap, n_in_heap)
             n_in_heap -= 1
-        if small is not None and len(tree.gains) == 0 and belongs_in_pool(pending, context, small.pool):
+        if small is not None and belongs_in_pool(pending, context, small.pool):
             add_root(pending, random_bits(~tree.seed, pending.number), context, small.pool)
             continue
         spare_leaves = params.max_leaves - n_leaves if params.max_leaves else tree.n_rows
@@ -194,14 +219,7 @@ def _grow(
             node = _sum_node(pending, tree, context, context.objective)
             best = NO_BEST_SPLIT
             if (pending.n_branches == 0) & (spare_leaves > 0) & may_split(node, pending.depth, params):
-                seed = random_bits(~tree.seed, pending.number)
-                found = NO_SPARSE_SPLIT if sparse is None else sparse_split(node, seed, context, sparse)
-                n_to_try = params.max_features if sparse is None else dense_tries(found, seed, context, sparse)
-                if sparse is None or n_to_try:
-                    draw = ColumnDraw(tree.column_order, pending.n_constant, seed, n_to_try)
-                    best = _best_split(node, draw, spare_leaves, context, exact, binned)
-                if sparse is not None:
-                    best = better_of(best, found, pending.n_constant, node, context, sparse)
+                best = _search(pending, node, spare_leaves, tree, context, exact, binned, sparse)
             if not is_worth_making(tree, pending.number, best.column, best.split.gain, best.score, params):
                 n_leaf_stats = write_leaf(tree, pending.number, node, n_leaf_stats, context, context.objective)
                 continue
@@ -249,6 +267,30 @@ def _sum_node(
 
 
 @inlined
+def _search(
+    pending: PendingNode,
+    node: NodeStats,
+    spare_leaves: int,
+    tree: GrowingTree,
+    context: GrowerContext,
+    exact: ExactBuffers | None,
+    binned: BinnedBuffers | None,
+    sparse: SparseBuffers | None,
+) -> BestSplit:
+    """The node's best split on a dense or a sparse feature."""
+    seed = random_bits(~tree.seed, pending.number)
+    found = NO_SPARSE_SPLIT if sparse is None else sparse_split(node, seed, context, sparse)
+    n_to_try = context.params.max_features if sparse is None else dense_tries(found, seed, context, sparse)
+    best = NO_BEST_SPLIT
+    if sparse is None or n_to_try:
+        draw = ColumnDraw(tree.column_order, pending.n_constant, seed, n_to_try)
+        best = _best_split(node, draw, spare_leaves, context, exact, binned)
+    if sparse is not None:
+        best = better_of(best, found, pending.n_constant, node, context, sparse)
+    return best
+
+
+@inlined
 def _best_split(
     node: NodeStats,
     draw: ColumnDraw,
@@ -263,7 +305,8 @@ def _best_split(
         if exact is None or not context.params.has_finalists:
             return best
         finalists = sliced(binned.varying_columns, 0, take_finalists(best.column, binned))
-        draw = ColumnDraw(finalists, 0, draw.seed, N_FINALISTS)
+        if len(finalists):  # if no edge of a bin leaves both branches large enough, a cut inside one still may
+            draw = ColumnDraw(finalists, 0, draw.seed, N_FINALISTS)
         if not context.params.n_classes:  # the binned search wrote over the rows' distances
             sum_numbers(node.start, node.stop, node.min_leaf_weight, context)
     if exact is not None:

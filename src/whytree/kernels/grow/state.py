@@ -25,7 +25,7 @@ class GrowerParams(NamedTuple):
     forest: bool
     uses_binned_search: bool  # or else the exact search
     has_finalists: bool  # the binned search only picks columns, among which the exact search then finds the split
-    max_pooled_rows: int  # nodes with no more are split sixteen at a time, unless gains are wanted
+    max_pooled_rows: int  # nodes with no more are split sixteen at a time
     random_cuts: bool
     until_pure: bool  # make a split that does not earn its penalty for many categories, if there is no other
     free_levels: int  # a column with more categories than this is penalised for them

@@ -10,7 +10,7 @@ from whytree.kernels.compiler.jit import called
 from whytree.kernels.grow.binned.cuts import best_cut
 from whytree.kernels.grow.binned.state import BinnedBuffers, NodeSearch
 
-N_FINALISTS = 3
+N_FINALISTS = 3  # the best column is nearly always among them, and sorting so few about doubles a tree's time
 
 
 @called

@@ -59,6 +59,11 @@ def take_nodes(buffers: SmallBuffers) -> tuple[int, int]:
 
 
 @inlined
+def _lowest_bits(sets: Lanes) -> Lanes:
+    return sets & (0 - sets)
+
+
+@inlined
 def _place_of_bit(bits: Lanes) -> Lanes:
     """Where each lane's one bit is, which as a float is its exponent."""
     return (same_bits(as_float32(bits)) >> FLOAT32_MANTISSA_BITS & 0xFF) - FLOAT32_BIAS
@@ -71,9 +76,9 @@ def _read_rows(size: int, context: GrowerContext, buffers: SmallBuffers) -> Lane
     by_row = buffers.by_row
     first_samples = load(buffers.by_lane.first_samples, 0)
     rest = load(buffers.by_lane.row_sets, 0)
-    first_bits = rest & 0 - rest
+    first_bits = _lowest_bits(rest)
     for i in strides(0, size):
-        bits = rest & 0 - rest
+        bits = _lowest_bits(rest)
         rest = rest ^ bits
         store(by_row.bits, i, bits)
         store(by_row.orders, i, first_samples + _place_of_bit(pick(bits != 0, bits, first_bits)))
@@ -111,8 +116,8 @@ def _scale_weights(size: int, totals: Lanes, weight_shift: int, by_row: ByRow) -
 
 
 @inlined
-def _sum_numbers(size: int, weight: Lanes, by_row: ByRow) -> Lanes:
-    """Fill in `target_sums`, in units of each node's widest distance from its first number. Returns the variances."""
+def _sum_numbers(size: int, weight: Lanes, by_row: ByRow) -> tuple[Lanes, Lanes]:
+    """Fill in `target_sums`, in units of each node's widest distance. Returns the variances, and their unit."""
     origins = load(by_row.targets, 0)
     widest = as_float64(0)
     for i in strides(0, size):
@@ -130,7 +135,7 @@ def _sum_numbers(size: int, weight: Lanes, by_row: ByRow) -> Lanes:
         target_sums = distances * load(by_row.weights, i)
         store(by_row.target_sums, i, target_sums)
         squares = squares + target_sums * distances
-    return squares / weight
+    return squares / weight, widest * widest
 
 
 @inlined
@@ -167,8 +172,9 @@ def laid_out(n_nodes: int, size: int, context: GrowerContext, buffers: SmallBuff
     totals = _read_rows(size, context, buffers)
     weight = _scale_weights(size, totals, params.weight_shift, by_row)
     target_sum = as_float32(0)
+    gain_unit = as_float64(1)
     if not params.n_classes:
-        impurity = _sum_numbers(size, weight, by_row)
+        impurity, gain_unit = _sum_numbers(size, weight, by_row)
     elif params.n_classes > 2:
         impurity = _sum_many_classes(size, weight, params.entropy, by_row)
     else:
@@ -176,9 +182,10 @@ def laid_out(n_nodes: int, size: int, context: GrowerContext, buffers: SmallBuff
         second = target_sum / weight
         first = (weight - target_sum) / weight
         impurity = 0 - x_log_x(first) - x_log_x(second) if params.entropy else first * second
+        gain_unit = as_float64(1 if params.entropy else 2)  # Gini impurity is twice the variance of the label
     _list_varying_columns(n_nodes, size, context, buffers)
     n_rows = as_int32(totals & (1 << params.row_bits) - 1)
-    return Batch(n_nodes, size, n_rows, weight, target_sum, impurity, context, buffers)
+    return Batch(n_nodes, size, n_rows, weight, target_sum, impurity, gain_unit, context, buffers)
 
 
 @called
@@ -196,7 +203,7 @@ def _list_varying_columns(n_nodes: int, size: int, context: GrowerContext, buffe
                 bins = after(context.codes.by_row, first)
                 first_row = load(bins, 4 * offsets[0])
                 for i in pairs_of_strides(0, size):
-                    varies = varies | load(bins, 4 * offsets[at(i)]) ^ first_row
-                    varies = varies | load(bins, 4 * offsets[at(i + LANES)]) ^ first_row
+                    varies = varies | (load(bins, 4 * offsets[at(i)]) ^ first_row)
+                    varies = varies | (load(bins, 4 * offsets[at(i + LANES)]) ^ first_row)
             n_varying = append(order, n_varying, columns, (varies != 0) & (columns < n_columns))
         buffers.by_lane.n_varying[lane] = n_varying

@@ -4,9 +4,8 @@ from typing import Any
 
 from whytree.kernels.compiler.intrinsics import at, bit_count, lowest_bit, pick, plain
 from whytree.kernels.compiler.jit import called, inlined
-from whytree.kernels.compiler.lane_memory import append, load, store, strides
-from whytree.kernels.compiler.lanes import LANES, as_int32, lane_numbers
-from whytree.kernels.compiler.references import reference
+from whytree.kernels.compiler.lane_memory import append, load, strides
+from whytree.kernels.compiler.lanes import lane_numbers
 from whytree.kernels.compiler.views import after
 from whytree.kernels.grow.binned.keys import level_in
 from whytree.kernels.grow.node_sums import sum_classes, sum_numbers
@@ -15,16 +14,12 @@ from whytree.kernels.grow.partition import lacks_room, test_for
 from whytree.kernels.grow.recording import (
     FAILED,
     GrowingTree,
-    Room,
     Sizes,
-    set_next_start,
-    tree_in,
     write_leaf,
     write_split,
 )
-from whytree.kernels.grow.small.pool import grow_pool, has_room_for
 from whytree.kernels.grow.small.search import ONLY_BLANKS
-from whytree.kernels.grow.small.state import MAX_ROWS, MIXED, PURE, SPARE_ROWS, SPLIT, UNUSED, Pool, SmallBuffers
+from whytree.kernels.grow.small.state import MIXED, PURE, SAMPLES_PADDING, SPLIT, Pool
 from whytree.kernels.grow.state import GrowerContext, NodeStats, Split
 
 
@@ -43,7 +38,20 @@ def _list_places(start: int, stop: int, lowest_kind: int, highest_kind: int, poo
 @inlined
 def _pure_stats(weight_count: int, number: float) -> NodeStats:
     """The sums of a node whose rows all have one class, or this number."""
-    return NodeStats(0, 0, weight_count, 1, 0, 0.0, 0.0, 0, 0.0, 0.0, mean=number, mean_distance=0.0)
+    return NodeStats(
+        start=0,
+        stop=0,
+        weight_count=weight_count,
+        n_classes=1,
+        target_sum=0,
+        cost=0.0,
+        tolerance=0.0,
+        min_leaf_weight=0,
+        terms=0.0,
+        cost_scale=0.0,
+        mean=number,
+        mean_distance=0.0,
+    )
 
 
 @called
@@ -88,7 +96,10 @@ def _write_splits(n_listed: int, sizes: Sizes, tree: GrowingTree, context: Growe
         split = Split(0.0, left.weight_count, low, high, plain(node.blanks), information=0.0)
         if lacks_room(coding, split, members):
             return FAILED
-        test, kind, left_is_first = test_for(coding, split, left.weight_count + right.weight_count, context, members)
+        weight_count = left.weight_count + right.weight_count
+        if len(tree.gains):
+            tree.gains[at(node.number)] = node.gain * (weight_count >> context.params.weight_shift) / tree.weight
+        test, kind, left_is_first = test_for(coding, split, weight_count, context, members)
         record = tree.nodes[at(node.number)]
         n_members = write_split(record, node.column, test, kind, n_members)
         record.child = n_nodes
@@ -101,7 +112,7 @@ def _write_splits(n_listed: int, sizes: Sizes, tree: GrowingTree, context: Growe
 @called
 def _sum_mixed(node: Any, context: GrowerContext, pool: Pool) -> NodeStats:
     """The sums of a leaf that has several targets. Its samples are copied into the padding after the tree's."""
-    start = len(context.work.samples) - (MAX_ROWS + LANES)
+    start = len(context.work.samples) - SAMPLES_PADDING
     stop = start
     row_set = plain(node.row_set)
     while row_set:
@@ -132,7 +143,7 @@ def _write_leaves(n_listed: int, n_leaf_stats: int, tree: GrowingTree, context: 
 
 
 @called
-def _graft(first_sample: int, last: int, sizes: Sizes, tree: GrowingTree, context: GrowerContext, pool: Pool) -> Sizes:
+def graft(first_sample: int, last: int, sizes: Sizes, tree: GrowingTree, context: GrowerContext, pool: Pool) -> Sizes:
     """Write the subtrees of the roots whose samples lie from `first_sample` up to `last`. Returns the new sizes."""
     if first_sample == last:
         return sizes
@@ -143,75 +154,3 @@ def _graft(first_sample: int, last: int, sizes: Sizes, tree: GrowingTree, contex
         return FAILED
     n_leaves = _list_places(start, stop, plain(PURE), plain(MIXED), pool)
     return Sizes(sizes.n_nodes, _write_leaves(n_leaves, sizes.n_leaf_stats, tree, context, pool), sizes.n_members)
-
-
-@inlined
-def _empty(pool: Pool) -> None:
-    """Forget every node."""
-    for first in strides(0, 2 * pool.n_rows[0] + 1):
-        store(pool.kinds, first, as_int32(UNUSED))
-    for queue in range(len(pool.queues)):
-        pool.queues[queue] = -1
-    pool.n_rows[0] = 0
-
-
-@inlined
-def finish_pool(sizes: Sizes, tree: GrowingTree, context: GrowerContext, buffers: SmallBuffers) -> Sizes:
-    """Grow and write the subtrees of a tree that has filled the pool by itself. Returns its new sizes, or FAILED."""
-    grow_pool(context, buffers)
-    sizes = _graft(plain(0), buffers.pool.n_rows[0], sizes, tree, context, buffers.pool)
-    _empty(buffers.pool)
-    return sizes
-
-
-@called
-def finish_when_due(
-    first: int, last: int, next_rows: int, room: Room, context: GrowerContext, buffers: SmallBuffers | None
-) -> int:
-    """Let the tree just grown wait with those from `first`, or finish them all if the next could not join them.
-
-    Small trees wait, so that their nodes can fill batches together. Returns the first tree that still waits, or -1 if
-    `members` ran out of room. `next_rows` is 0 after the last tree.
-    """
-    if buffers is None:
-        return last + 1
-    pool = buffers.pool
-    starts = room.packed.starts
-    waiting = pool.trees[last - first]
-    for array in range(starts.shape[1]):
-        waiting.starts[array] = starts[last, array]
-        waiting.sizes[array] = starts[last + 1, array] - starts[last, array]
-    waiting.last_sample = pool.n_rows[0]
-    if next_rows and last - first + 1 < len(pool.trees) and has_room_for(next_rows + SPARE_ROWS, pool):
-        n_pooled = pool.n_rows[0] - (pool.trees[last - first - 1].last_sample if last > first else 0)
-        starts[last + 1, 0] += 2 * n_pooled  # the most that its subtrees could need
-        starts[last + 1, 1] += n_pooled
-        return first
-
-    grow_pool(context, buffers)
-    first_sample = plain(0)
-    for number in range(first, last + 1):
-        waiting = pool.trees[number - first]
-        sizes = Sizes(waiting.sizes[0], waiting.sizes[1], waiting.sizes[2])
-        zero = plain(0)
-        tree = tree_in(room, number, zero, zero, zero, zero)
-        _close_gap(tree, waiting.starts[0] - starts[number, 0], waiting.starts[1] - starts[number, 1], sizes)
-        sizes = _graft(first_sample, waiting.last_sample, sizes, reference(tree), context, pool)
-        if not sizes.n_nodes:
-            return -1
-        set_next_start(starts, number, sizes)
-        first_sample = waiting.last_sample
-    _empty(pool)
-    return last + 1
-
-
-@inlined
-def _close_gap(tree: GrowingTree, node_gap: int, leaf_stat_gap: int, sizes: Sizes) -> None:
-    """Move the top of a tree down into the room that the trees before it turned out not to need."""
-    for i in range(sizes.n_nodes if node_gap else 0):
-        tree.nodes[i] = tree.nodes[at(i + node_gap)]
-    for i in range(sizes.n_leaf_stats if leaf_stat_gap else 0):
-        tree.leaf_stats[i] = tree.leaf_stats[at(i + leaf_stat_gap)]
-        if len(tree.moments):
-            tree.moments[i, 0] = tree.moments[at(i + leaf_stat_gap), 0]
-            tree.moments[i, 1] = tree.moments[at(i + leaf_stat_gap), 1]

@@ -133,14 +133,15 @@ def _key_categories(has_categories: Lanes, batch: Batch) -> None:
         _project_classes(batch)
         projections = by_row.values
     sum_groups(by_row.keys, batch.size, (by_row.weights, projections), (by_row.left_weights, by_row.left_sums))
-    at_random = has_many_categories(batch) & (batch.n_rows & ONE_IN_ORDER - 1 != 0)
+    at_random = has_many_categories(batch) & ((batch.n_rows & (ONE_IN_ORDER - 1)) != 0)
     for i in strides(0, batch.size):
         levels = load(by_row.keys, i)
         category_weights = load(by_row.left_weights, i)
         in_order = in_order_of(load(by_row.left_sums, i) / category_weights)
         if params.trusts_categories:
             in_order = pick(at_random, as_int32(random_bits(load(by_lane.seeds, 0), as_int64(levels))), in_order)
-        keys = in_order >> 32 - KEY_BITS & -BINS | levels & BINS - 1  # the low byte keeps equal means apart
+        high_bytes = (in_order >> (32 - KEY_BITS)) & -BINS
+        keys = high_bytes | (levels & (BINS - 1))  # the low byte keeps equal means apart
         store(by_row.keys, i, pick(has_categories, keys, levels))
         store(by_row.category_shares, i, load(by_row.weights, i) / category_weights)
 

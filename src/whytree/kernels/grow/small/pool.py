@@ -13,11 +13,12 @@ from whytree.kernels.grow.packing import label_of
 from whytree.kernels.grow.small.batches import laid_out, take_nodes
 from whytree.kernels.grow.small.keys import KEY_BITS
 from whytree.kernels.grow.small.search import Splits, best_splits
-from whytree.kernels.grow.small.state import MAX_ROWS, MIXED, POOL_ROWS, PURE, SPLIT, Batch, Pool, SmallBuffers
+from whytree.kernels.grow.small.state import MAX_ROWS, MIXED, POOL_ROWS, PURE, SPLIT, UNUSED, Batch, Pool, SmallBuffers
 from whytree.kernels.grow.state import GrowerContext, GrowerParams
 from whytree.kernels.layout import Codes
 
-_POOLED_ROWS = ((4, MAX_ROWS), (32, 24), (64, 8))  # up to so many columns tried, up to so many rows
+# With up to so many columns tried, nodes of up to so many rows. Past these, a batch was measured to save no time.
+_POOLED_ROWS = ((4, MAX_ROWS), (32, 24), (64, 8))
 
 
 def max_pooled_rows(params: GrowerParams, codes: Codes) -> int:
@@ -35,6 +36,16 @@ def max_pooled_rows(params: GrowerParams, codes: Codes) -> int:
 @inlined
 def has_room_for(n_rows: int, pool: Pool) -> bool:
     return pool.n_rows[0] + n_rows <= POOL_ROWS
+
+
+@inlined
+def empty(pool: Pool) -> None:
+    """Forget every node."""
+    for first in strides(0, 2 * pool.n_rows[0] + 1):
+        store(pool.kinds, first, as_int32(UNUSED))
+    for queue in range(len(pool.queues)):
+        pool.queues[queue] = -1
+    pool.n_rows[0] = 0
 
 
 @inlined
@@ -99,7 +110,7 @@ def _add_branches(row_sets: Lanes, offsets: Lanes, splitting: int, batch: Batch)
     weight_counts, targets = _sum_branches(row_sets, batch)
     n_rows = as_int32(weight_counts & (1 << params.row_bits) - 1)
     depths = load(by_lane.depths, 0) + 1
-    kinds = pick(targets == targets, as_int32(PURE), MIXED)
+    kinds = pick(targets == targets, as_int32(PURE), MIXED)  # only NaN differs from itself
     min_rows = max(params.min_split_rows, 2 * params.min_leaf_rows)
     may_split = (kinds == MIXED) & (n_rows >= min_rows) & (depths < min(params.max_depth, MAX_INT32))
 
@@ -130,6 +141,7 @@ def _record(splits: Splits, batch: Batch) -> None:
     pool = batch.buffers.pool
     by_lane = batch.buffers.by_lane
     splitting = bits_of(splits.gains > -math.inf)
+    gains = as_array(as_float64(max(splits.gains, 0)) * batch.gain_unit)
     columns = as_array(splits.columns)
     lows = as_array(splits.low)
     highs = as_array(splits.high)
@@ -138,13 +150,14 @@ def _record(splits: Splits, batch: Batch) -> None:
         place = at(by_lane.places[lane])
         pool.kinds[place] = pick(splitting >> lane & 1 != 0, SPLIT, MIXED)
         node = pool.nodes[place]
+        node.gain = gains[lane]
         node.column = columns[lane]
         node.low = lows[lane]
         node.high = highs[lane]
         node.blanks = blanks[lane]
     row_sets = splits.left_sets
     offsets = as_int32(1)
-    for _ in range(2):  # the left, and then the right
+    for _ in range(2):  # the left child is at the next place, and the right is past all that the left could need
         offsets = 2 * _add_branches(row_sets, offsets, splitting, batch)
         row_sets = row_sets ^ load(by_lane.row_sets, 0)
 

@@ -46,7 +46,8 @@ def _draw_cuts(keys: KeyRange, batch: Batch) -> int:
     by_lane = batch.buffers.by_lane
     by_row = batch.buffers.by_row
     n_cuts = keys.high - keys.low + pick(keys.has_blanks, as_int32(1), 0)
-    bits = random_bits(load(by_lane.seeds, 0), as_int64(-2 - load(by_lane.columns, 0)))
+    counters = -2 - load(by_lane.columns, 0)  # negative, unlike the counters of other draws
+    bits = random_bits(load(by_lane.seeds, 0), as_int64(counters))
     drawn = keys.low + as_int32(random_below(bits, as_int64(n_cuts)))
     has_categories = load(by_lane.n_categories, 0) > 0
     for i in strides(0, batch.size):

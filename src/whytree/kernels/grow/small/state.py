@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from whytree.arrays import Array
-from whytree.kernels.compiler.lanes import Lanes
+from whytree.kernels.compiler.lanes import LANES, Lanes
 from whytree.kernels.grow.state import GrowerContext
 from whytree.kernels.node_bits import MASK_WIDTH
 
@@ -22,6 +22,7 @@ N_QUEUES = MAX_ROWS // 2 + 1  # a node waits in the queue for half of its rows, 
 POOL_ROWS = 4096  # enough to fill nearly every batch, and few enough to stay in the cache
 SPARE_ROWS = 4 * MAX_ROWS  # with less room left, the pool is emptied at the next chance
 MAX_LEVELS_TO_WAIT = MASK_WIDTH  # more categories are listed in `members`, where a waiting tree can keep no room
+SAMPLES_PADDING = MAX_ROWS + LANES  # after a tree's samples, where those of a pooled leaf are copied to be summed
 
 # What a place in the pool holds. The rows of a PURE leaf all have the same target.
 UNUSED, SPLIT, PURE, MIXED = range(4)
@@ -31,6 +32,7 @@ POOLED_NODE = np.dtype(
         ("seed", "i8"),  # its root's
         ("weight_count", "i8"),  # unless it is a root
         ("target", "f8"),  # of a PURE leaf: its class or its number
+        ("gain", "f8"),  # of a SPLIT, per unit of its weight
         ("first_sample", "i4"),  # where its root's samples start in the pool
         ("row_set", "u4"),
         ("depth", "i4"),
@@ -44,8 +46,9 @@ POOLED_NODE = np.dtype(
     align=True,
 )
 
-# A tree of which only the top is grown. `starts` and `sizes` are in nodes, leaf stats and members.
-WAITING_TREE = np.dtype([("starts", "i8", 3), ("sizes", "i8", 3), ("last_sample", "i8")], align=True)
+# A tree of which only the top is grown: where that lies for now, its sizes, and where its samples end in the pool.
+_WAITING_FIELDS = ("first_node", "first_leaf_stat", "n_nodes", "n_leaf_stats", "n_members", "weight", "last_sample")
+WAITING_TREE = np.dtype([(name, "i8") for name in _WAITING_FIELDS], align=True)
 
 
 class Pool(NamedTuple):
@@ -132,5 +135,6 @@ class Batch(NamedTuple):
     weight: Lanes  # the sum of `ByRow.weights`
     target_sum: Lanes
     impurity: Lanes  # per unit of weight, as are the gains
+    gain_unit: Lanes  # float64: what a gain of 1 stands for
     context: GrowerContext
     buffers: SmallBuffers
