@@ -38,12 +38,22 @@ def fit(
     date: options.Date = None,
     order: options.Order = None,
     weight: Annotated[str | None, Option(metavar="COLUMN", help="How much each row counts.")] = None,
-    group: Annotated[str | None, Option(metavar="COLUMN", help="Hold out whole groups, such as customers.")] = None,
-    time: Annotated[
-        str | None, Option(metavar="COLUMN", help="Judge on rows that are later in this.  [default: a sorted date]")
+    group: Annotated[
+        str | None,
+        Option(
+            metavar="COLUMN",
+            help="Keep rows with the same value, such as one customer's, together when holding rows out.",
+        ),
     ] = None,
-    no_time: Annotated[bool, Option("--no-time", help="Judge on rows from any time.")] = False,
-    balanced: Annotated[bool, Option("--balanced", help="Give every class the same weight in all.")] = False,
+    time: Annotated[
+        str | None,
+        Option(
+            metavar="COLUMN",
+            help="Tune and score on later rows, by this column.  [default: a date by which the rows are sorted]",
+        ),
+    ] = None,
+    no_time: Annotated[bool, Option("--no-time", help="Tune and score on rows from any time.")] = False,
+    balanced: Annotated[bool, Option("--balanced", help="Give every class the same total weight.")] = False,
     threshold: options.Threshold = None,
     cost: options.Cost = None,
     fixed: Annotated[list[str] | None, options.columns("Never suggest a change to this column.")] = None,
@@ -56,20 +66,33 @@ def fit(
     multiway: options.Multiway = None,
     prune: Annotated[
         bool | None,
-        Option("--prune/--no-prune", help="Cut a tree back as far as will do, or grow the textbook's tree."),
+        Option(
+            "--prune/--no-prune",
+            help="Always, or never, cut back the splits that fit only noise.  [default: prune from 40 rows up; "
+            "with --max-depth or --max-leaf-nodes, find the best tree of that size; with other limits, do not prune]",
+        ),
     ] = None,
     max_depth: options.MaxDepth = None,
     max_leaf_nodes: Annotated[int | None, Option(min=2, metavar="N", help="At most N leaves.")] = None,
-    min_samples_leaf: options.MinSamplesLeaf = None,
+    min_samples_leaf: Annotated[
+        int | None, Option(min=1, metavar="N", help="At least N rows in a leaf.  [default: 1; a forest chooses]")
+    ] = None,
     min_impurity: options.MinImpurity = None,
     min_impurity_decrease: options.MinImpurityDecrease = None,
-    splitter: Annotated[Literal["best", "random"] | None, Option(help="Try every threshold, or one at random.")] = None,
-    max_features: Annotated[int | None, Option(min=1, metavar="N", help="Try N random columns at each split.")] = None,
+    splitter: Annotated[
+        Literal["best", "random"] | None,
+        Option(help="Search for the best threshold, or try one at random.  [default: best; a forest chooses]"),
+    ] = None,
+    max_features: Annotated[
+        int | None,
+        Option(min=1, metavar="N", help="Try N random columns at each split.  [default: all; a forest chooses]"),
+    ] = None,
     n_estimators: Annotated[
         int | None, Option("--trees", "--n-estimators", min=1, metavar="N", help="Trees in a forest.  [default: 100]")
     ] = None,
     voting: Annotated[
-        Literal["calibrated", "soft", "hard"] | None, Option(help="How a forest's trees vote.  [default: calibrated]")
+        Literal["calibrated", "soft", "hard"] | None,
+        Option(help="How a forest's votes become probabilities.  [default: calibrated]"),
     ] = None,
     random_state: Annotated[
         int | None,

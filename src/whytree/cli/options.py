@@ -26,12 +26,12 @@ Threads = Annotated[int | None, Option("--n-jobs", min=1, metavar="N", help="Thr
 Cluster = Annotated[
     str | None, Option(metavar="ADDRESS", help="A Dask scheduler, or local. DATA may then be a folder or a glob.")
 ]
-TreeNumber = Annotated[int | None, Option(metavar="N", help="Tree N of a forest, counting from 0.")]
+TreeNumber = Annotated[int | None, Option(metavar="N", help="Which of a forest's trees, counting from 0.")]
 Answers = Annotated[
     str | None, Option("--target", "-t", metavar="COLUMN", help="The true answers.  [default: as in training]")
 ]
 Threshold = Annotated[
-    str | None, Option(metavar="CLASS=P", help="Give this class from this probability up, as in bad=0.2.")
+    str | None, Option(metavar="CLASS=P", help="Predict this class if its probability is P or more, as in bad=0.2.")
 ]
 Cost = Annotated[
     list[str] | None, Option(metavar="CLASS=X", help="Missing this class costs X, and any other 1. May be repeated.")
@@ -85,11 +85,14 @@ Criterion = Annotated[
 ClassCriterion = Annotated[
     Literal["entropy", "gini", "gain_ratio"] | None, Option(help="How to score a split.  [default: entropy]")
 ]
-Multiway = Annotated[bool | None, Option("--multiway", help="One branch for each category, as in ID3.")]
-MaxDepth = Annotated[int | None, Option(min=1, metavar="N", help="At most N conditions on a path.")]
-MinSamplesLeaf = Annotated[int | None, Option(min=1, metavar="N", help="At least N rows in a leaf.")]
-MinImpurity = Annotated[float | None, Option(metavar="X", help="A node this pure is a leaf.")]
-MinImpurityDecrease = Annotated[float | None, Option(metavar="X", help="The least gain worth a split.")]
+Multiway = Annotated[bool | None, Option("--multiway", help="Split into one branch for each category, as in ID3.")]
+MaxDepth = Annotated[int | None, Option(min=1, metavar="N", help="At most N splits on the way to a leaf.")]
+MinSamplesLeaf = Annotated[int | None, Option(min=1, metavar="N", help="At least N rows in a leaf.  [default: 1]")]
+MinImpurity = Annotated[float | None, Option(metavar="X", help="Do not split a node whose impurity is X or less.")]
+MinImpurityDecrease = Annotated[
+    float | None,
+    Option(metavar="X", help="Split a node only if the fall in impurity, times its share of the rows, is X or more."),
+]
 
 _READING = {
     "header": Annotated[bool | None, Option("--header/--no-header", help="Whether the first row names the columns.")],

@@ -20,7 +20,8 @@ def steps(
     criterion: options.ClassCriterion = None,
     multiway: options.Multiway = None,
     levels: Annotated[
-        int | None, Option(min=1, metavar="N", help="Work N levels.  [default: all of a small tree]")
+        int | None,
+        Option(min=1, metavar="N", help="Work out N levels.  [default: all of a small tree, the top of a large one]"),
     ] = None,
     thresholds: Annotated[list[str] | None, options.columns("List every threshold tried for this column.")] = None,
     task: options.Task = None,
