@@ -20,15 +20,49 @@ _collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
 
 
 class WhytreeError(ValueError):
-    """A mistake in the data or the settings. The message is one sentence that says what to do."""
+    """The error for a mistake in the data or the settings. It is a ValueError, and its message says what to do.
+
+    Example:
+        >>> import whytree
+        >>> try:
+        ...     whytree.entropy([9, -5])
+        ... except whytree.WhytreeError as error:
+        ...     print(error)
+        a count must not be negative, infinite or blank
+    """
 
 
 class ModelFileError(WhytreeError):
-    """A file that is not a whole whytree model, or that a newer release wrote."""
+    """The WhytreeError for a model file that is damaged, is not a model at all, or needs a newer release of whytree.
+
+    Example:
+        >>> import whytree
+        >>> with open("notes.txt", "w") as file:
+        ...     print("Not a model.", file=file)
+        >>> try:
+        ...     whytree.load("notes.txt")
+        ... except whytree.ModelFileError as error:
+        ...     print(error)
+        notes.txt is damaged or is not a whytree model; fit and save it again
+    """
 
 
 class WhytreeWarning(UserWarning):
-    """Something that was guessed, changed or left out on the way to a result."""
+    """The warning that whytree guessed, changed or left out something, or saw a trap in the data.
+
+    To silence them all, call `warnings.simplefilter("ignore", whytree.WhytreeWarning)`.
+
+    Example:
+        >>> import warnings
+        >>> import whytree
+        >>> model = whytree.DecisionTreeRegressor().fit({"home": ["flat", "flat", "house"]}, [500, 600, 900])
+        >>> with warnings.catch_warnings(record=True, action="always") as notes:
+        ...     answers = model.predict({"home": ["boat"]})
+        >>> notes[0].category is whytree.WhytreeWarning
+        True
+        >>> print(notes[0].message)
+        column "home" has values that training never saw, treated as blank in 1 row: "boat"
+    """
 
 
 def warn(text: str) -> None:

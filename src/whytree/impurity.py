@@ -26,17 +26,43 @@ def impurities(counts: NDArray[Any], criterion: str) -> NDArray[np.float64]:
 
 
 def entropy(counts: Counts) -> float:
-    """Shannon's entropy, −Σ p·log2(p), of a set with these class counts."""
+    """Return Shannon's entropy of a set, −Σ p·log2(p), in bits. It is 0 if the set has only one class.
+
+    counts: how many members of the set are of each class, as a list or a dict.
+
+    Example:
+        >>> import whytree
+        >>> round(whytree.entropy([9, 5]), 3)
+        0.94
+    """
     return float(impurities(_checked(counts), "entropy"))
 
 
 def gini(counts: Counts) -> float:
-    """Gini impurity, 1 − Σ p², of a set with these class counts."""
+    """Return the Gini impurity of a set, 1 − Σ p². It is the chance that two random draws differ in class.
+
+    counts: how many members of the set are of each class, as a list or a dict.
+
+    Example:
+        >>> import whytree
+        >>> round(whytree.gini({"yes": 9, "no": 5}), 3)
+        0.459
+    """
     return float(impurities(_checked(counts), "gini"))
 
 
 def combinatorial_entropy(counts: Counts) -> float:
-    """log2(W) / N, where W = N! / (N1!·N2!·…) is the number of orderings. It rises to `entropy` as the set grows."""
+    """Return the entropy of a set, in bits, from the number of ways to put its classes in order.
+
+    For N members that is log2(W) / N, where W = N! / (N1!·N2!·…). It rises towards `entropy` as the set grows.
+
+    counts: how many members are of each class, as a list or a dict of whole numbers.
+
+    Example:
+        >>> import whytree
+        >>> round(whytree.combinatorial_entropy([9, 5]), 3), round(whytree.combinatorial_entropy([9000, 5000]), 3)
+        (0.783, 0.94)
+    """
     sizes = _checked(counts)
     if (sizes % 1).any():
         raise WhytreeError("orderings are counted for whole numbers of objects; use entropy for shares or weights")
@@ -55,20 +81,48 @@ def _log_factorial_ratio(largest: float, rest: float) -> float:
 
 
 def information_gain(groups: Groups) -> float:
-    """The entropy of the whole, less the weighted average of its groups'. A group is one branch's class counts."""
+    """Return how much a split lowers the entropy, in bits.
+
+    That is the entropy of all the rows, less the average entropy of the branches, weighted by their sizes.
+
+    groups: the class counts of each branch, as a list of lists, a dict of them, or a cross-tabulation.
+
+    Example:
+        >>> import whytree
+        >>> round(whytree.information_gain([[2, 3], [4, 0], [3, 2]]), 3)
+        0.247
+    """
     table = _checked_groups(groups)
     return max(0.0, float(impurities(table.sum(axis=0), "entropy") - impurity_after(table, "entropy")))
 
 
 def gain_ratio(groups: Groups) -> float:
-    """The information gain, divided by the entropy of the groups' sizes. It is 0 for a single group."""
+    """Return a split's information gain, divided by the entropy of its branches' sizes.
+
+    This keeps a split from winning only because it has many branches. It is 0 if there is just one.
+
+    groups: the class counts of each branch, as a list of lists, a dict of them, or a cross-tabulation.
+
+    Example:
+        >>> import whytree
+        >>> round(whytree.gain_ratio([[2, 3], [4, 0], [3, 2]]), 3)
+        0.156
+    """
     table = _checked_groups(groups)
     information = entropy(table.sum(axis=1))
     return information_gain(table) / information if information else 0.0
 
 
 def gini_after(groups: Groups) -> float:
-    """The weighted average of the groups' Gini impurities."""
+    """Return the Gini impurity that is left after a split: the average of the branches', weighted by their sizes.
+
+    groups: the class counts of each branch, as a list of lists, a dict of them, or a cross-tabulation.
+
+    Example:
+        >>> import whytree
+        >>> round(whytree.gini_after([[2, 3], [4, 0], [3, 2]]), 3)
+        0.343
+    """
     return float(impurity_after(_checked_groups(groups), "gini"))
 
 

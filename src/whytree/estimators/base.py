@@ -1,4 +1,4 @@
-"""What the four estimators share: fitting, predicting and saving."""
+"""What the four estimators share: fitting, predicting, and holding a model."""
 
 import os
 import sys
@@ -10,25 +10,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias
 
 import numpy as np
-from scipy.sparse import csr_matrix, issparse
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from scipy.sparse import issparse
+from sklearn.base import BaseEstimator
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 
 from whytree.arrays import Array
-from whytree.errors import WhytreeError
-from whytree.estimators.outputs import by_target, describe_outputs, one_target
-from whytree.explain.dependence import dependence_at
+from whytree.errors import WhytreeError, counted
+from whytree.estimators.outputs import describe_outputs
 from whytree.learn.fitting import Fit
-from whytree.model.decision import LIKELIEST, DecisionRule, carried_over, cost_rule, threshold_rule
-from whytree.model.file import save_model
-from whytree.model.intervals import DEFAULT_COVERAGE
+from whytree.model.decision import LIKELIEST, DecisionRule, carried_over
 from whytree.model.joint import model_for_target, target_place
 from whytree.model.model import Model
 from whytree.model.monotonic import with_columns_renamed
 from whytree.model.scores import score_of, widened
 from whytree.model.settings import Settings
-from whytree.model.tree import Tree
-from whytree.table.frames import Frame, frame_of, is_dask
+from whytree.table.frames import as_rows, frame_of, is_dask
 from whytree.table.joint import read_targets
 from whytree.table.table import Table
 from whytree.table.target import Outcome, Target, read_target
@@ -69,10 +65,22 @@ class Estimator(BaseEstimator):
         self.__dict__.update({name: value for name, value in parameters.items() if name != "self"})
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Learn from a table: NumPy, lists, pandas, Polars or Arrow, with its text, dates and blanks as they are.
+        """Learn from a table of examples, and return this estimator.
 
-        Rows with the same value in `groups`, such as one customer's, are held out or drawn together.
-        `y` may have a column for each of several targets, which then share the same splits.
+        X: the table, with a row for each example. It may be a pandas, Polars, Arrow or Dask table, a dict of columns, a
+            list of rows, a NumPy array or a sparse matrix. Text, dates and blanks need no preparing.
+        y: the answer for each row: a class for a classifier, or a number for a regressor. To predict several targets
+            with the same splits, give a column for each.
+        sample_weight: how much each row counts. By default they all count the same.
+        groups: a label for each row, such as a customer's ID. Rows with the same label stay together whenever rows are
+            held out or drawn, so that the model is not judged on customers that it has already seen.
+
+        Example:
+            >>> import whytree
+            >>> X = {"age": [20, 22, None, 28, 30, 50, 52, 55, 58, 60], "home": ["rent", "own"] * 5}
+            >>> model = whytree.DecisionTreeClassifier().fit(X, ["no"] * 5 + ["yes"] * 5)
+            >>> model.predict({"age": [58], "home": ["own"]}).tolist()
+            ['yes']
         """
         if is_dask(X):
             return self._fit_on_cluster(X, y, sample_weight, groups)
@@ -92,7 +100,19 @@ class Estimator(BaseEstimator):
         self._adopt_fit(fit_model(data, settings, self._threads()), data.target)
 
     def predict(self, X: Any) -> Array:
-        """Each row's class or number. Columns are matched by name, and categories by value."""
+        """Predict a class or a number for each row, as a NumPy array.
+
+        X: the rows, in any form that `fit` takes. Columns are matched by name, so their order and any extra ones do not
+            matter. Columns that have no names are matched by position.
+
+        Example:
+            >>> import whytree
+            >>> X = {"age": [20, 22, 25, 28, 30, 50, 52, 55, 58, 60]}
+            >>> y = ["no"] * 5 + ["yes"] * 5
+            >>> model = whytree.DecisionTreeClassifier().fit(X, y)
+            >>> model.predict({"age": [20, 60]}).tolist()
+            ['no', 'yes']
+        """
         model = self._model()
         if (
             type(X) is np.ndarray
@@ -108,11 +128,24 @@ class Estimator(BaseEstimator):
         return self._predicted(X, Model.answers)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Accuracy for classes, or R² for numbers.
+        """Score the predictions for these rows: by accuracy for a classifier, or by R² for a regressor.
 
-        For several targets it is the share of rows in which every class is right, or the mean of each number's R².
+        With several targets, it is the share of rows in which every class is right, or the mean of the targets' R².
+        The score is too good on rows that the model learned from. `evaluate` judges those fairly, and says much more.
+
+        X: a table with the columns that the model learned from.
+        y: the true answer for each row.
+        sample_weight: how much each row counts. By default they all count the same.
+
+        Example:
+            >>> import whytree
+            >>> X = {"age": [20, 22, 25, 28, 30, 50, 52, 55, 58, 60]}
+            >>> y = ["no"] * 5 + ["yes"] * 5
+            >>> model = whytree.DecisionTreeClassifier().fit(X, y)
+            >>> model.score({"age": [20, 30, 50, 60]}, ["no", "yes", "yes", "yes"])
+            0.75
         """
-        values = self._predicted(X, _as_they_are)
+        values = self._predicted(X, values_as_they_are)
         if any(map(is_dask, (values, y, sample_weight))):
             from whytree.cluster.aligning import computed_together
 
@@ -123,10 +156,23 @@ class Estimator(BaseEstimator):
         return score_of(values, target, "given", self.model_.labels(values)).value
 
     def read_table(self, path: str | os.PathLike[str], **options: Any) -> "pl.DataFrame":
-        """The model's columns from a file of new rows, read as `whytree predict` reads them.
+        r"""Read a file of new rows for this model, and return the model's columns as a Polars DataFrame.
 
-        Where the file leaves its decimal mark or its order of day and month in doubt, the training file's is used. The
-        options are those of `whytree.read_table`.
+        Unlike `whytree.read_table`, it gives each column the type that it had in training. If the file leaves its
+        decimal mark or its order of day and month in doubt, those of the training file are used.
+
+        path: the file to read, in any format that `whytree.read_table` takes.
+        options: any of that function's options, such as `separator=";"`.
+
+        Example:
+            >>> import whytree
+            >>> X = {"age": [20, 22, 25, 28, 30, 50, 52, 55, 58, 60]}
+            >>> y = ["no"] * 5 + ["yes"] * 5
+            >>> model = whytree.DecisionTreeClassifier().fit(X, y)
+            >>> with open("new.csv", "w") as file:
+            ...     print("name,age", "Ann,20", "Bob,60", sep="\n", file=file)
+            >>> model.predict(model.read_table("new.csv")).tolist()
+            ['no', 'yes']
         """
         from whytree.table.sheet import ReadOptions
         from whytree.workflow.new_rows import sheet_for, typed_for
@@ -134,21 +180,39 @@ class Estimator(BaseEstimator):
         reading = ReadOptions(**options)
         return typed_for(self._model(), sheet_for(self._model(), Path(path), reading), reading)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model to a file, which `whytree.load` and the command both open."""
-        save_model(self._model(), path)
-
     def with_names(self, names: Iterable[Any]) -> Self:
-        """A copy whose columns have these names, such as an encoder's `get_feature_names_out()`."""
+        """Return a copy of the model whose columns have these names.
+
+        Use it after fitting to an array, so that explanations say "age" and not "x0".
+
+        names: a name for each column, in order, such as an encoder's `get_feature_names_out()`.
+
+        Example:
+            >>> import whytree
+            >>> X = [[age] for age in [20, 22, 25, 28, 30, 50, 52, 55, 58, 60]]
+            >>> model = whytree.DecisionTreeClassifier().fit(X, ["no"] * 5 + ["yes"] * 5)
+            >>> model.with_names(["age"]).explain({"age": 60})[0].reasons[0].text
+            'age is over 40 (it is 60)'
+        """
         model = self._model()
         schema = model.schema.renamed([str(name) for name in names])
         settings = with_columns_renamed(model.settings, model.schema, schema)
         return self._copy_with(replace(model, schema=schema, settings=settings))
 
     def for_target(self, target: str | int) -> Self:
-        """For one of several targets, by its name or place: a model with the same splits and the same answers for it.
+        """From a model that predicts several targets, return a model of just one of them.
 
-        It can be explained, evaluated and exported like any other.
+        It has the same splits, and gives the same answers for that target. Most of the methods that explain, evaluate
+        or export a model need one target, so call this first.
+
+        target: the target's name, or its position counting from 0.
+
+        Example:
+            >>> import whytree
+            >>> y = [[10, 1], [10, 1], [30, 5], [30, 5]]
+            >>> model = whytree.DecisionTreeRegressor().fit({"age": [22, 25, 47, 52]}, y)
+            >>> model.for_target(1).predict({"age": [25, 50]}).tolist()
+            [1.0, 5.0]
         """
         model = self._model()
         return copy(self)._holding(model_for_target(model, target_place(model, target)))
@@ -161,15 +225,12 @@ class Estimator(BaseEstimator):
             setattr(changed, name, getattr(self, name))
         return changed
 
-    def _paths(self, X: Any) -> list[Any]:
-        """For each tree, a sparse matrix of the nodes that each row passes."""
-        model = self._model()
-        leaves = model.walker.leaves(self._table(X), self._threads())
-        return [_paths_to(reached, tree) for tree, reached in zip(model.trees, leaves.T, strict=True)]
-
     @property
     def feature_importances_(self) -> Array:
-        """Each column's share of the fall in impurity."""
+        """Each column's share of the fall in impurity, as in scikit-learn. The shares add up to 1.
+
+        It flatters columns that have many different values, such as IDs. `importance` does not.
+        """
         return self._model().impurity_importances
 
     def _fit_on_cluster(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Self:
@@ -238,6 +299,12 @@ class Estimator(BaseEstimator):
     def _table(self, X: Any, threads: int = 0, every_column: bool = False) -> Table:
         return self._model().table_for(X, threads or self._threads(), type(self).__name__, every_column=every_column)
 
+    def _one_row(self, row: Any) -> Table:
+        table = self._table(as_rows(row), every_column=True)
+        if table.rows != 1:
+            raise WhytreeError(f"give one row, not {counted(table.rows, 'row')}")
+        return table
+
     def _table_with_answers(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
     ) -> tuple[Table, Target]:
@@ -278,71 +345,6 @@ class Estimator(BaseEstimator):
         return tags
 
 
-class Classifier(ClassifierMixin, Estimator):
-    _classify = True
-    score = Estimator.score
-
-    def predict_proba(self, X: Any) -> Any:
-        """By row, the probability of each of `classes_`. For several targets it is a list, with an array for each."""
-        return by_target(self._predicted(X, _as_they_are), self.model_.outcome)
-
-    def predict_log_proba(self, X: Any) -> Any:
-        with np.errstate(divide="ignore"):
-            return by_target(np.log(self._predicted(X, _as_they_are)), self.model_.outcome)
-
-    @one_target
-    def with_threshold(self, label: Any, threshold: float) -> Self:
-        """A copy that gives this class wherever its probability is at least the threshold.
-
-        Elsewhere it gives the likeliest of the other classes. Its probabilities are the same. With class weights, the
-        threshold is on the weighted probability that `predict_proba` gives. A clone or a new fit keeps the rule.
-        """
-        model = self._model()
-        return self._copy_with(replace(model, decision=threshold_rule(model.outcome, label, threshold)))
-
-    @one_target
-    def with_costs(self, costs: Mapping[Any, float]) -> Self:
-        """A copy that gives the class whose probability times its cost is the largest.
-
-        A cost is that of missing the class, and is 1 unless it is given. The probabilities are the same. A clone
-        or a new fit keeps the rule, and `with_costs({})` takes any rule away.
-        """
-        model = self._model()
-        return self._copy_with(replace(model, decision=cost_rule(model.outcome, costs)))
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_label = True
-        return tags
-
-
-class Regressor(RegressorMixin, Estimator):
-    _classify = False
-    score = Estimator.score
-
-    @one_target
-    def predict_interval(self, X: Any, coverage: float = DEFAULT_COVERAGE) -> Array:
-        """By row, the low and the high end of a range that holds the true number with the chance `coverage`.
-
-        It is wider where the model is less sure. It was measured on held-out rows, and on later ones if there is time.
-        """
-        model = self._model()
-        if is_dask(X):
-            raise WhytreeError("predict_interval does not take a Dask table; give it a part, or use map_partitions")
-        table = self._table(X)
-        warn_of_novelty(model, table)
-        return model.ranges(table, coverage, self._threads())
-
-    def _compute_partial_dependence_recursion(self, grid: Array, target_features: Array) -> Array:
-        """By point of the grid, the dependence on these columns. scikit-learn's `partial_dependence` calls this."""
-        model = self._model()
-        given = dict(zip(np.asarray(target_features).tolist(), np.transpose(grid), strict=True))
-        blanks = np.full(len(grid), np.nan)
-        points = Frame(len(grid), len(model.schema), None, lambda place: given.get(place, blanks))
-        by_point = dependence_at(model, self._table(points), np.asarray(target_features))
-        return by_point.T if model.outcome.parts else by_point[:, 0]
-
-
 def _in_native_order(model: Model) -> Model:
     """A model that was pickled on a machine whose bytes are in the other order, as the kernels can read it."""
 
@@ -352,25 +354,12 @@ def _in_native_order(model: Model) -> Model:
     return replace(model, packs=tuple(type(packed)(*map(native, packed)) for packed in model.packs))
 
 
-def _paths_to(leaves: Array, tree: Tree) -> Any:
-    """A sparse matrix, by row and node, of the nodes on the way to each row's leaf."""
-    ends = np.cumsum(tree.depths[leaves] + 1)
-    passed = np.zeros(ends[-1] if len(ends) else 0, np.int64)
-    nodes = leaves
-    places = ends - 1
-    while len(nodes):  # up a level at a time, filling each row's path from its end
-        passed[places] = nodes
-        has_parent = nodes > 0
-        nodes = tree.parents[nodes[has_parent]]
-        places = places[has_parent] - 1
-    return csr_matrix((np.ones(len(passed), np.int64), passed, np.append(0, ends)), (len(ends), len(tree)))
-
-
 def _print_progress(doing: str, done: int, jobs: int) -> None:
     print(f"{doing}: {done / max(jobs, 1):.0%}", file=sys.stderr)
 
 
-def _as_they_are(model: Model, values: Array) -> Array:
+def values_as_they_are(model: Model, values: Array) -> Array:
+    """For `_predicted`: the probabilities or numbers themselves, and not the answers that follow from them."""
     return values
 
 

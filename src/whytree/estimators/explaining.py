@@ -3,11 +3,14 @@
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self
+from pathlib import Path
+from typing import Any, Self
 
 from whytree.arrays import Array
-from whytree.errors import WhytreeError, counted
+from whytree.display import ShortList
+from whytree.errors import WhytreeError
 from whytree.estimators.base import Estimator
+from whytree.estimators.evaluating import breakdown_in
 from whytree.estimators.outputs import one_target
 from whytree.explain.editing import Scope
 from whytree.explain.explanation import Explanation
@@ -17,19 +20,14 @@ from whytree.explain.rules import Rules, rules_of
 from whytree.explain.segments import segments_of
 from whytree.explain.shap import expected_values, shap_values
 from whytree.explain.similar import MAX_CASES, PastCases, SimilarCases, similar_cases
-from whytree.explain.summary import Summary
 from whytree.explain.what_if import MAX_CHANGES, Changes, what_if
-from whytree.export.svg import tree_svg
 from whytree.learn.held_out import evaluator_for
-from whytree.model.tree_summary import summary_of
+from whytree.report.report_file import ReportFile
 from whytree.table.frames import as_rows, frame_of
 from whytree.table.matching import places_of
 from whytree.table.table import Table
 from whytree.table.target import read_target
 from whytree.writing import whole_file
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 class Explaining(Estimator):
@@ -37,21 +35,52 @@ class Explaining(Estimator):
 
     @one_target
     def explain(self, X: Any) -> list[Explanation]:
-        """The reasons for each row's prediction. Each prints as plain English, and `to_dict` gives it as data."""
-        return explanations(self._model(), self._table(as_rows(X)), self._threads())
+        """Give the reasons for each row's prediction, as a list with an `Explanation` for each row.
+
+        An explanation prints as plain English, and its `to_dict()` gives it as data. A tree's reasons are the
+        conditions on the row's path. A forest's are the columns that pushed its vote the most.
+
+        X: a table with the columns that the model learned from, or one row, such as a dict from column name to value.
+
+        Example:
+            >>> import whytree
+            >>> X = {"age": [20, 22, 25, 28, 30, 50, 52, 55, 58, 60]}
+            >>> y = ["no"] * 5 + ["yes"] * 5
+            >>> model = whytree.DecisionTreeClassifier().fit(X, y)
+            >>> print(model.explain({"age": 60})[0])
+            The tree predicts yes (100%), because:
+              - age is over 40 (it is 60)
+            All 5 training rows like this were class yes.
+            Note: That is few rows to go on.
+        """
+        return ShortList(explanations(self._model(), self._table(as_rows(X)), self._threads()))
 
     @one_target
     def what_if(
         self, row: Any, keep: str | int | Iterable[Any] = (), *, to: Any = None, most: int = MAX_CHANGES, X: Any = None
     ) -> Changes:
-        """The smallest changes to one row that change the answer and resemble real rows, fewest columns first.
+        """Find the smallest changes to one row that would change the model's answer.
 
-        keep: columns that must not change, besides those that `with_fixed` gave the model.
-        to: the class to get, or the number to reach. By default any other class, or a number at least half the target's
-            standard deviation away.
-        X: real rows, which add to what the model remembers of the values that go together.
+        The result is a list of `Change`, starting with those that change the fewest columns. Changes that resemble real
+        rows are preferred. They describe the model: making one in real life may not change the real outcome.
 
-        This describes the model. It does not say that making the change would cause the outcome.
+        row: one row, as a dict from column name to value, a list of values, or a table with one row.
+        keep: a column, or several, that must not change. Those from `with_fixed` are always kept.
+        to: the class to get, or the number to reach. By default it is any other class, or a number that differs by at
+            least half of the target's standard deviation.
+        most: the most changes to return.
+        X: a table of real rows, to show which values go together. It adds to what the model remembers of that.
+
+        Example:
+            >>> import whytree
+            >>> X = {"age": [20, 22, 25, 28, 30, 50, 52, 55, 58, 60]}
+            >>> y = ["no"] * 5 + ["yes"] * 5
+            >>> model = whytree.DecisionTreeClassifier().fit(X, y)
+            >>> model.what_if({"age": 30})
+            To get yes:
+              - change age from 30 to 41: yes (100%)
+            >>> model.what_if({"age": 30}, to="yes")[0].changes
+            {'age': 41}
         """
         frame, relabelled = self._with_renamer(as_rows(row))
         scope = Scope(self._model(), _as_names(keep), None if X is None else self._real_rows(X))
@@ -60,13 +89,26 @@ class Explaining(Estimator):
 
     @one_target
     def rules(self, tree: int | None = None, *, of: Any = None, X: Any = None, y: Any = None) -> Rules:
-        """The tree as if/then rules, of which every row meets one. For a forest's, see also `mimic`.
+        """Give the tree as if/then rules. Every row meets exactly one of them.
 
-        If they are many, they print as a summary, and their `to_text()` has them all.
+        The result is a `Rules`: a sequence of `Rule`, starting with the one that covers the most rows. More than 20
+        print as a summary, and their `to_text()` has them all. For rules that describe a whole forest, use `mimic`.
 
-        of: a class. The rules are then segments, from the highest chance of that class down.
-        X, y: rows to count the segments on, in place of the training rows. A forest's segments come from a tree that
-            mimics it on these rows, or without them from the top of one of its own trees.
+        tree: for a forest, which of its trees, counting from 0. By default it is the first or, with `of`, a good one.
+        of: a class. The rules are then listed as segments, from the highest chance of that class to the lowest.
+        X, y: with `of`, a table and its true answers, on which to count the segments in place of the training rows. A
+            forest's segments then come from a small tree that mimics it on these rows.
+
+        Example:
+            >>> import whytree
+            >>> X = {"age": [20, 22, 25, 28, 30, 50, 52, 55, 58, 60]}
+            >>> y = ["no"] * 5 + ["yes"] * 5
+            >>> model = whytree.DecisionTreeClassifier().fit(X, y)
+            >>> model.rules()[0]
+            if   age is at most 40*
+            then no (100%)  [5 rows: coverage 50.0%, accuracy 100%]
+            >>> [(segment.rows, segment.rate) for segment in model.rules(of="yes")]
+            [(5, 1.0), (5, 0.0)]
         """
         model = self._model()
         if (X is None) != (y is None) or (X is not None and of is None):
@@ -76,31 +118,53 @@ class Explaining(Estimator):
         rows = None if X is None else self._table_with_answers(X, y)
         return segments_of(model, of, tree, rows, self._threads())
 
-    def summary(self, leaves: int | None = None, *, tree: int = 0) -> Summary:
-        """The top of the tree, in a dozen `leaves` unless told, that keeps the most of its skill. It is for reading.
-
-        The model still answers with every leaf. For a forest, see also `mimic`.
-        """
-        return Summary(summary_of(self._model(), tree, leaves))
-
     def with_fixed(self, columns: str | int | Iterable[Any]) -> Self:
-        """A copy that never suggests a change to these columns, such as sex and age. It is saved with them.
+        """Return a copy whose `what_if` never suggests changing these columns, such as sex and age.
 
-        They take the place of any that were fixed before. The model still reads them, and its answers are the same.
+        The model still reads them, so its predictions are the same. The choice is saved with the model.
+
+        columns: a column's name, or a list of them. They replace any that were fixed before.
+
+        Example:
+            >>> import whytree
+            >>> X = {"age": [20, 22, 25, 28, 30, 50, 52, 55, 58, 60]}
+            >>> y = ["no"] * 5 + ["yes"] * 5
+            >>> model = whytree.DecisionTreeClassifier().fit(X, y)
+            >>> model.with_fixed("age").what_if({"age": 30})
+            No change within the training ranges gives yes, keeping age.
         """
         return self._copy_with(self._model().with_fixed(_as_names(columns)))
 
     @property
     def fixed_(self) -> list[str]:
-        """The columns to which no change is ever suggested."""
+        """The names of the columns that `what_if` never suggests changing. `with_fixed` sets them."""
         model = self._model()
         return [model.schema.names[place] for place in model.fixed]
 
     @one_target
     def similar(self, row: Any, X: Any, most: int = MAX_CASES, *, y: Any = None) -> SimilarCases:
-        """The rows of X that share the most leaves with this one, nearest first. Each has its place in X as `row`.
+        """Find the past cases that the model treats most like one row.
 
-        Ties go to the longer shared path in a single tree, and then to the closer values. `y` has the outcomes to show.
+        The result is a list of `SimilarCase`, nearest first, which prints as a table. The nearest cases are those that
+        reach the row's leaf in the most trees. Ties go to the longer shared path in a single tree, and then to the
+        closer values.
+
+        row: one row, as a dict from column name to value, a list of values, or a table with one row.
+        X: the table of past cases to search. Each case's `row` is its position there, counting from 0.
+        most: the most cases to return.
+        y: the true answer for each row of X, to show beside the cases.
+
+        Example:
+            >>> import whytree
+            >>> X = {"age": [20, 22, 25, 28, 30, 50, 52, 55, 58, 60]}
+            >>> y = ["no"] * 5 + ["yes"] * 5
+            >>> model = whytree.DecisionTreeClassifier().fit(X, y)
+            >>> model.similar({"age": 56}, X, most=2, y=y)
+            The most similar past cases:
+                      outcome  same leaf  age
+            this row                       56
+            row 7         yes        yes   55
+            row 8         yes        yes   58
         """
         model = self._model()
         table = self._real_rows(X)
@@ -114,9 +178,20 @@ class Explaining(Estimator):
 
     @one_target
     def shap_values(self, X: Any) -> Array:
-        """Exact path-dependent SHAP values, by row, column and (for a classifier) class.
+        """Say how far each column pushed each row's prediction up or down, as exact path-dependent SHAP values.
 
-        With `expected_value_` they add up to the prediction: for a forest classifier, to `uncalibrated_proba`.
+        The array's shape is (rows, columns) for a regressor, and (rows, columns, classes) for a classifier. A row's
+        values and `expected_value_` add up to its prediction; for a forest classifier, to its `uncalibrated_proba`.
+
+        X: a table with the columns that the model learned from, or one row, such as a dict from column name to value.
+
+        Example:
+            >>> import whytree
+            >>> model = whytree.DecisionTreeRegressor().fit({"age": [22, 25, 47, 52]}, [10, 10, 30, 30])
+            >>> model.expected_value_
+            20.0
+            >>> model.shap_values({"age": [20, 60]}).round(2).tolist()
+            [[-10.0], [10.0]]
         """
         values = shap_values(self._model(), self._table(as_rows(X)), self._threads())
         return values if self._classify else values[:, :, 0]
@@ -124,31 +199,35 @@ class Explaining(Estimator):
     @property
     @one_target
     def expected_value_(self) -> Any:
-        """The mean prediction over the training rows, from which SHAP values start."""
+        """The mean prediction for the training rows, or mean probabilities, from which `shap_values` start."""
         values = expected_values(self._model())
         return values if self._classify else float(values[0])
 
     @one_target
     def importance(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Importance:
-        """By column, how much worse the model does when it is shuffled, on rows that it did not learn from.
+        """Measure how much the model needs each column, by how much worse it does when that column is shuffled.
 
-        Given its training table, a forest uses out-of-bag rows, and a tree is cross-validated.
+        The result is an `Importance`: a dict from column name to the fall in R², largest first. Each row is judged by
+        trees that did not learn from it, so X may be the training table. A forest then uses its out-of-bag rows, and a
+        tree is cross-validated.
+
+        X: a table with the columns that the model learned from.
+        y: the true answer for each row.
+        sample_weight, groups: as for `fit`. With the training table, give the same ones that `fit` had.
+
+        Example:
+            >>> import whytree
+            >>> X = {"height": [170, 160] * 5, "age": [20, 22, 25, 28, 30, 50, 52, 55, 58, 60]}
+            >>> y = ["no"] * 5 + ["yes"] * 5
+            >>> found = whytree.DecisionTreeClassifier().fit(X, y).importance(X, y)
+            >>> list(found), found["height"]
+            (['age', 'height'], 0.0)
         """
         X, relabelled = self._with_renamer(X)
         table, target = self._table_with_answers(X, y, sample_weight, groups)
         found = importance(evaluator_for(self.model_, table, target, self._threads()), self._threads())
         stand_ins = [each._replace(columns=tuple(relabelled(dict.fromkeys(each.columns)))) for each in found.stand_ins]
         return Importance(relabelled(found), relabelled(found.spread), found.source, stand_ins)
-
-    @one_target
-    def to_svg(self, max_depth: int | None = None, *, row: Any = None, tree: int = 0) -> str:
-        """A picture of the tree, or by default of a large one's summary. The path of a `row` is highlighted."""
-        model = self._model()
-        leaf = None
-        model.tree(tree)  # says so if there is none, before its number is used as an index
-        if row is not None:
-            leaf = int(model.walker.leaves(self._one_row(row), 1)[0, tree])
-        return tree_svg(model, tree, max_depth, leaf)
 
     @one_target
     def report(
@@ -160,22 +239,36 @@ class Explaining(Estimator):
         groups: Any = None,
         *,
         rows: int = 0,
-    ) -> None:
-        """Write one HTML file that works offline. It holds none of the table's rows, unless `rows` asks for so many
-        of those that the model gets most wrong."""
+        by: Any = None,
+    ) -> ReportFile:
+        """Write a report on the model as one HTML page, which works offline and can be sent to a colleague.
+
+        It shows how good the model is, which columns matter, the tree, its rules, and a form to try it with. The result
+        is a `ReportFile`, which acts as the file's path and shows the page in a notebook.
+
+        path: the file to write, such as "report.html".
+        X: a table with the columns that the model learned from.
+        y: the true answer for each row.
+        sample_weight, groups: as for `fit`. With the training table, give the same ones that `fit` had.
+        rows: how many of the rows that the model gets most wrong to list, up to 100. By default the page holds no rows.
+        by: the groups to score, as for `evaluate`. By default they are those of the column that matters most.
+
+        Example:
+            >>> import whytree
+            >>> X = {"age": [20, 22, 25, 28, 30, 50, 52, 55, 58, 60]}
+            >>> y = ["no"] * 5 + ["yes"] * 5
+            >>> page = whytree.DecisionTreeClassifier().fit(X, y).report("report.html", X, y)
+            >>> page.name, page.exists()
+            ('report.html', True)
+        """
         from whytree.report.page import report_html
 
         table, target = self._table_with_answers(X, y, sample_weight, groups)
-        page = report_html(self.model_, table, target, None, rows, self._threads())
+        breakdown = None if by is None else breakdown_in(X, by)
+        page = report_html(self.model_, table, target, None, rows, self._threads(), breakdown)
         with whole_file(path) as stream:
             stream.write(page)
-
-    @one_target
-    def plot_regions(self, X: Any, y: Any, columns: Sequence[Any]) -> "Figure":
-        """A Matplotlib figure of these rows beside the model's answers, over two columns."""
-        from whytree.demo.regions import plot_regions
-
-        return plot_regions(self._model(), *self._table_with_answers(X, y), columns, self._threads())
+        return ReportFile(Path(path).absolute())
 
     def _with_renamer(self, X: Any) -> tuple[Any, Callable[[Mapping[str, Any]], dict[Any, Any]]]:
         """X as a Frame, and a function that changes a dict's keys from the model's column names to X's labels.
@@ -189,27 +282,6 @@ class Explaining(Estimator):
             theirs = [frame.names[place] for place in places_of(model.schema.names, [*map(str, frame.names)])]
         names = dict(zip(model.schema.names, theirs, strict=True))
         return frame, lambda values: {names[name]: value for name, value in values.items()}
-
-    def _one_row(self, row: Any) -> Table:
-        table = self._table(as_rows(row), every_column=True)
-        if table.rows != 1:
-            raise WhytreeError(f"give one row, not {counted(table.rows, 'row')}")
-        return table
-
-    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
-        bundle: dict[str, str] = super()._repr_mimebundle_(**options)
-        if self._has_picture():
-            from whytree.report.notebook import notebook_html
-
-            bundle["text/html"] = notebook_html(self.model_)
-        return bundle
-
-    @property
-    def _repr_html_(self) -> Any:
-        return (lambda: self._repr_mimebundle_()["text/html"]) if self._has_picture() else super()._repr_html_
-
-    def _has_picture(self) -> bool:
-        return "model_" in vars(self) and not self.model_.outcome.parts
 
 
 def _as_names(columns: Any) -> Iterable[Any]:

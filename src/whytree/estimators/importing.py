@@ -38,7 +38,21 @@ _CRITERIA = {
 
 
 def from_sklearn(fitted: Any) -> Any:
-    """A whytree estimator that predicts what this scikit-learn tree, random forest or extra-trees model does."""
+    """Turn a fitted scikit-learn model into a whytree estimator that makes the same predictions.
+
+    It can then be explained, saved and exported like any other.
+
+    fitted: one of scikit-learn's decision trees, random forests or extra-trees models. From a pipeline, give its last
+        step.
+
+    Example:
+        >>> import whytree
+        >>> from sklearn.tree import DecisionTreeClassifier
+        >>> theirs = DecisionTreeClassifier().fit([[22], [25], [47], [52]], ["no", "no", "yes", "yes"])
+        >>> model = whytree.from_sklearn(theirs)
+        >>> print(model.explain([50])[0].headline)
+        The tree predicts yes (100%), because:
+    """
     _check(fitted)
     sources = [member.tree_ for member in fitted.estimators_] if isinstance(fitted, _FORESTS) else [fitted.tree_]
     classes = getattr(fitted, "classes_", None)

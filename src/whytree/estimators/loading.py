@@ -10,7 +10,20 @@ from whytree.model.model import Model
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """The fitted estimator that `save` or `whytree fit` wrote. Opening a file runs no code from it."""
+    """Open a model file, and return the fitted estimator that it holds.
+
+    Unlike a pickle, the file can run no code. One that is damaged, or is not a model, raises a `ModelFileError`.
+
+    path: a file that an estimator's `save` or `whytree fit -o` wrote.
+
+    Example:
+        >>> import whytree
+        >>> X = {"age": [20, 22, 25, 28, 30, 50, 52, 55, 58, 60]}
+        >>> model = whytree.DecisionTreeClassifier().fit(X, ["no"] * 5 + ["yes"] * 5)
+        >>> model.save("model.whytree")
+        >>> whytree.load("model.whytree").predict({"age": [60]}).tolist()
+        ['yes']
+    """
     return estimator_of(load_model(path))
 
 

@@ -13,6 +13,10 @@ from whytree.table.target import Outcome
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 
+class SeveralTargetsError(WhytreeError, AttributeError):
+    """One target is needed. It is an AttributeError so that tools that list a model's attributes can skip one."""
+
+
 def one_target(method: Method) -> Method:
     """Mark a method as one that a model of several targets refuses."""
 
@@ -21,7 +25,7 @@ def one_target(method: Method) -> Method:
         outcome = estimator._model().outcome
         if outcome.parts:
             example = outcome.parts[0].name or 0
-            raise WhytreeError(
+            raise SeveralTargetsError(
                 f"{method.__name__} needs one target, and this model has {outcome.n_targets:,}; choose one first, "
                 f"as in model.for_target({example!r})"
             )

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from whytree.arrays import Array
+from whytree.display import shortened
 from whytree.errors import WhytreeError, listed, printable
 from whytree.explain.stand_ins import stand_in_sets
 from whytree.export.columns import aligned
@@ -36,15 +37,21 @@ _SHUFFLING_STREAM = 3
 # With more columns than the first, as a sparse matrix has, only so many of the most important are printed.
 _MAX_PRINTED = 1000
 _FIRST_PRINTED = 50
+_MAX_SHOWN = 25  # columns, at a prompt or in a notebook
 
 _ALL_ONE_CLASS = 1 - 1e-12  # a share that falls short of 1 only by rounding
 
 
 class StandIns(NamedTuple):
-    """Columns that say much the same thing, so that shuffling one alone leaves the others to stand in for it."""
+    """Columns that say much the same thing. Each looks less important than it is, since the others stand in for it.
+
+    columns: their names.
+    importance: the fall in R² when they are all shuffled together.
+    spread: the standard error of that figure.
+    """
 
     columns: tuple[Any, ...]
-    importance: float  # when they are shuffled together
+    importance: float
     spread: float
 
     def __repr__(self) -> str:
@@ -54,10 +61,13 @@ class StandIns(NamedTuple):
 
 
 class Importance(dict[str, float]):
-    """By column, largest first: how far R² falls when it is shuffled. For classes, that is the R² of the probabilities.
+    """A dict from column name to importance, largest first, from a model's `importance`. It prints as a table.
 
-    `spread` has each figure's standard error, and `source` says which rows they come from. `stand_ins` has the sets
-    of columns that share their credit.
+    A column's importance is how far R² falls when it is shuffled. For classes, that is the R² of the probabilities.
+
+    spread: a dict from column name to the standard error of its importance.
+    source: the rows that the figures come from, such as "out-of-bag" or "cross-validation".
+    stand_ins: a `StandIns` for each set of columns that say much the same thing, and so share their credit.
     """
 
     def __init__(
@@ -69,17 +79,24 @@ class Importance(dict[str, float]):
         self.stand_ins = list(stand_ins)
 
     def to_dict(self) -> dict[str, Any]:
-        """Its figures, as values that JSON can hold."""
+        """Return the importances, with `spread`, `source` and `stand_ins`, as a dict that JSON can hold."""
         stand_ins = [each._asdict() | {"columns": list(each.columns)} for each in self.stand_ins]
         return {"importance": dict(self), "spread": self.spread, "source": self.source, "stand_ins": stand_ins}
 
+    def __str__(self) -> str:
+        return self._text(len(self) if len(self) <= _MAX_PRINTED else _FIRST_PRINTED, "")
+
     def __repr__(self) -> str:
-        shown = [*self] if len(self) <= _MAX_PRINTED else [*self][:_FIRST_PRINTED]
+        return shortened(self._text(_MAX_SHOWN, "; dict() of this has them all"))
+
+    def _text(self, n_columns: int, advice: str) -> str:
+        """A table of the leading columns, with its notes. `advice` follows the count of any that are left out."""
+        shown = [*self][:n_columns]
         # Adding 0 turns -0 into 0.
         rows = [[printable(name), f"{round(self[name], 4) + 0:.4f}", f"± {self.spread[name]:.4f}"] for name in shown]
         table = aligned([["column", "importance", "spread"], *rows])
         if len(shown) < len(self):
-            table += f"\n... and {len(self) - len(shown):,} more"
+            table += f"\n... and {len(self) - len(shown):,} more{advice}"
         caption = f"The fall in R² ({self.source}) when a column is shuffled."
         if self.source == "later rows":
             caption += " Those are the latest rows, judged by learning only from earlier ones."

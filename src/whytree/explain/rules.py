@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, overload
 import numpy as np
 
 from whytree.arrays import Array
+from whytree.display import ShortTuple, Shown, Text
 from whytree.errors import counted, printable
 from whytree.explain.paths import Clause, Paths, TextClause, ValueClause
 from whytree.export.decisions import decision_notes
@@ -84,22 +85,36 @@ class _Rows:
 
 
 @dataclass(frozen=True, repr=False)
-class Rule:
-    """The conditions that lead to one answer, and how well that answer fits the training rows that meet them."""
+class Rule(Shown):
+    """The conditions that lead to one answer, and how well that answer fits the training rows that meet them.
 
-    conditions: tuple[str, ...]  # all must hold; each says so if a blank satisfies it
+    conditions: the conditions in words, all of which must hold. One that a blank satisfies says so.
+    prediction: the class or the number that the model gives.
+    probability: that class's probability, or None for a number. With class weights, it is the class's true share of the
+        rows, if the model knows that.
+    rows: how many training rows meet the conditions.
+    coverage: their share of all the training rows.
+    accuracy: the share of them that are of the predicted class, or None for a number.
+    error: for a number, the root mean squared error on them. It is None for a class.
+    weighted_probability: with class weights, the probability that `predict_proba` gives. Otherwise it is None.
+    """
+
+    conditions: tuple[str, ...]
     prediction: Any
-    probability: float | None  # with class weights, the true share of its rows, if the model knows that
-    rows: int  # of the training table
-    coverage: float  # their share of it
-    accuracy: float | None  # the share of them that are of the predicted class
-    error: float | None  # for a number, the root mean squared error
-    weighted_probability: float | None  # with class weights, what `predict_proba` gives
+    probability: float | None
+    rows: int
+    coverage: float
+    accuracy: float | None
+    error: float | None
+    weighted_probability: float | None
     _clauses: dict[int, Clause] = field(compare=False)
     _model: Model = field(compare=False)
 
     def matches(self, X: Any) -> Array:
-        """Which rows meet its conditions."""
+        """Return an array that says, for each row, whether it meets the rule's conditions.
+
+        X: a table with the columns that the model learned from.
+        """
         return _Rows(self._model.features, self._model.table_for(X, 1)).meeting(self._clauses)
 
     @property
@@ -115,7 +130,7 @@ class Rule:
         figure = self.probability if self.weighted_probability is None else self.weighted_probability
         return f"{printable(spelled(self.prediction))} ({probability_text(self._model, figure, self.accuracy)})"
 
-    def __repr__(self) -> str:
+    def __str__(self) -> str:
         return self._printed().text
 
     def _printed(self) -> "PrintedRule":
@@ -176,13 +191,16 @@ class SummaryRules(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Rules(Sequence[Rule]):
-    """A tree's rules, from the one that covers the most rows; or its segments, from the highest chance.
+    """A sequence of `Rule`, from a model's `rules`. Every row meets exactly one of them.
 
-    The sequence has every rule. If they are many, it prints as a summary, and `to_text` gives them all.
+    They start with the rule that covers the most rows or, if they are segments, with the highest chance of the class.
+    More than 20 print as a summary, but the sequence and `to_text()` have them all.
+
+    heading: anything that a reader must know first, such as the model's threshold. It may be empty.
     """
 
     _rules: tuple[Rule, ...]
-    heading: str  # what must be known to read them; it may be empty
+    heading: str
     _summarise: Callable[[int | None], SummaryRules] = field(compare=False)  # in so many leaves, or the usual number
 
     def __len__(self) -> int:
@@ -193,10 +211,13 @@ class Rules(Sequence[Rule]):
     @overload
     def __getitem__(self, index: slice) -> Sequence[Rule]: ...
     def __getitem__(self, index: int | slice) -> Rule | Sequence[Rule]:
-        return self._rules[index]
+        return ShortTuple(self._rules[index]) if isinstance(index, slice) else self._rules[index]
 
     def predict(self, X: Any) -> Array:
-        """Each row's answer, found from the rules alone and not from the tree."""
+        """Predict each row's answer from the rules alone, without the tree, as an array.
+
+        X: a table with the columns that the model learned from.
+        """
         model = self[0]._model
         table = model.table_for(X, 1)
         classes = model.outcome.classes
@@ -207,7 +228,7 @@ class Rules(Sequence[Rule]):
         return answers
 
     def to_dicts(self) -> list[dict[str, Any]]:
-        """A dict for each rule, with its conditions as one text."""
+        """Return a list with a dict for each rule, in which its conditions are joined into one text."""
         names = self[0]._field_names()
         return [
             {"conditions": " and ".join(rule.conditions)} | {name: getattr(rule, name) for name in names}
@@ -215,17 +236,21 @@ class Rules(Sequence[Rule]):
         ]
 
     def to_frame(self) -> "pl.DataFrame":
-        """A Polars frame with a row for each rule."""
+        """Return a Polars DataFrame with a row for each rule."""
         import polars as pl
 
         return pl.DataFrame(self.to_dicts(), infer_schema_length=None)
 
     def to_text(self, leaves: int | None = None) -> str:
-        """Every rule in words; or if there are more than `leaves`, those of the best summary of that size."""
+        """Return the rules as text.
+
+        leaves: if there are more rules than this, give those of the best summary with so many leaves. By default, every
+            rule is given.
+        """
         check_leaves(leaves)
         if leaves is not None and len(self) > leaves:
-            return self._summary_text(leaves)
-        return self._text([], [rule._printed() for rule in self], [])
+            return Text(self._summary_text(leaves))
+        return Text(self._text([], [rule._printed() for rule in self], []))
 
     def _summary_text(self, leaves: int | None) -> str:
         summary, printed = self._summarise(leaves)
@@ -241,7 +266,7 @@ class Rules(Sequence[Rule]):
         return "\n\n".join(paragraphs)
 
     def __repr__(self) -> str:
-        return self._summary_text(None) if len(self) > MOST_SHOWN_WHOLE else self.to_text()
+        return self._summary_text(None) if len(self) > MOST_SHOWN_WHOLE else str(self.to_text())
 
 
 class _SiblingGroup(NamedTuple):

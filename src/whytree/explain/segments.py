@@ -28,13 +28,22 @@ _TREES_TRIED = 20  # of a forest's: the best of so many has good splits at its t
 
 @dataclass(frozen=True, repr=False)
 class Segment(Rule):
-    """A rule seen from one class. Its `probability` is that class's, whichever class is its `prediction`."""
+    """A group of rows and its chance of one class, from a model's `rules(of=...)`.
 
-    of: Any  # the class
-    rate: float | None  # the share of its rows that are of the class; None if it has no rows
-    lift: float | None  # that, as a multiple of the share among all rows
-    running_coverage: float  # the share of all rows that are in this segment or an earlier one
-    running_share: float  # and the share of the class's rows that are
+    It has all that a `Rule` has, but its `probability` is that of this class, even if its `prediction` is another.
+
+    of: the class.
+    rate: the share of its rows that are of the class, or None if it has no rows.
+    lift: that rate, as a multiple of the rate among all rows.
+    running_coverage: the share of all rows that are in this segment or an earlier one.
+    running_share: the share of the class's rows that are in this segment or an earlier one.
+    """
+
+    of: Any
+    rate: float | None
+    lift: float | None
+    running_coverage: float
+    running_share: float
 
     def _conclusion(self, hidden: str = "") -> str:
         """What follows "then". In a summary, `hidden` tells of the leaves that it stands for."""

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from whytree.arrays import Array
+from whytree.display import Shown
 from whytree.errors import WhytreeError, printable
 from whytree.explain.rows import BLOCK_CELLS, cell_of, for_json
 from whytree.export.columns import aligned
@@ -38,16 +39,23 @@ class PastCases(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class SimilarCase:
-    """A past case that is like a row."""
+    """A past case that the model treats much as it does a given row.
 
-    row: int  # its place among the past cases
-    shared: int  # the number of trees in which it reaches the row's leaf
-    outcome: Any  # None if no outcomes were given
-    values: dict[str, Any]  # in the few columns that matter most for the row
+    row: its position in the table of past cases, counting from 0.
+    shared: the number of trees in which it reaches the same leaf as the given row.
+    outcome: its true answer, or None if the answers were not given.
+    values: a dict of its values in the few columns that matter most for the given row.
+    text: all of that, in words.
+    """
+
+    row: int
+    shared: int
+    outcome: Any
+    values: dict[str, Any]
     text: str
 
     def to_dict(self) -> dict[str, Any]:
-        """Its fields, as values that JSON can hold."""
+        """Return its fields as a dict, which JSON can hold."""
         values = {name: for_json(value) for name, value in self.values.items()}
         return vars(self) | {"outcome": for_json(self.outcome), "values": values}
 
@@ -55,14 +63,14 @@ class SimilarCase:
         return self.text
 
 
-class SimilarCases(list[SimilarCase]):
-    """A list that prints as a table, with the row itself at the top."""
+class SimilarCases(Shown, list[SimilarCase]):
+    """A list of `SimilarCase`, nearest first, from a model's `similar`. It prints as a table under the given row."""
 
     def __init__(self, cases: Iterable[SimilarCase] = (), text: str = "There are no past cases.") -> None:
         super().__init__(cases)
         self._text = text
 
-    def __repr__(self) -> str:
+    def __str__(self) -> str:
         return self._text
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from whytree.arrays import Array
+from whytree.display import Shown
 from whytree.errors import WhytreeError, listed, printable
 from whytree.explain.beam import THOROUGH_ROWS, ForestSearch
 from whytree.explain.counterfactuals import Counterfactual
@@ -29,16 +30,23 @@ _MAX_LOOKED_AT = 1000  # of a tree's leaves that meet the goal, which bounds the
 
 @dataclass(frozen=True, repr=False)
 class Change:
-    """One way to change a row, and what the model would then predict."""
+    """One way to change a row, and what the model would then predict.
 
-    changes: dict[str, Any]  # by column, its new value
+    changes: a dict from the name of each column that changes to its new value.
+    prediction: the class or the number that the model gives for the changed row.
+    probabilities: a dict from the name of each class to its new probability. It is None for a number.
+    text: the change and its result, in words.
+    unusual: the pairs of columns whose values, after the change, real rows seldom have together. It is usually empty.
+    """
+
+    changes: dict[str, Any]
     prediction: Any
     probabilities: dict[str, float] | None
     text: str
-    unusual: tuple[tuple[str, str], ...] = ()  # the pairs of columns whose values real rows seldom have together
+    unusual: tuple[tuple[str, str], ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
-        """Its fields, as values that JSON can hold."""
+        """Return its fields as a dict, which JSON can hold."""
         changes = {name: for_json(value) for name, value in self.changes.items()}
         return vars(self) | {"changes": changes, "unusual": [list(pair) for pair in self.unusual]}
 
@@ -46,14 +54,17 @@ class Change:
         return self.text
 
 
-class Changes(list[Change]):
-    """A list that, printed, says what was looked for, or that there is no way to get it."""
+class Changes(Shown, list[Change]):
+    """A list of `Change`, from a model's `what_if`. It is empty if no change was found, or none is needed.
+
+    heading: a sentence that says which answer was aimed for, or why the list is empty. It prints above the changes.
+    """
 
     def __init__(self, changes: Iterable[Change] = (), heading: str = "") -> None:
         super().__init__(changes)
         self.heading = heading
 
-    def __repr__(self) -> str:
+    def __str__(self) -> str:
         return "\n".join([self.heading, *(f"  - {change}" for change in self)])
 
 

@@ -48,11 +48,25 @@ def read_table(
     day_first: bool | None = None,
     sheet: str | int | None = None,
 ) -> pl.DataFrame:
-    """A file as a Polars DataFrame, with its numbers, dates, booleans and blanks recognised.
+    r"""Read a file as a Polars DataFrame, with its numbers, dates, booleans and blanks recognised.
 
-    It may be CSV, TSV, Excel, Parquet, ARFF or JSON lines, and may be gzipped. "-" is standard input. The options are
-    needed only where the file cannot tell; `sheet` is a name, or a number from 1. Whatever is guessed or changed is a
-    WhytreeWarning.
+    The options are needed only where the file leaves room for doubt. A `WhytreeWarning` tells of any doubtful guess,
+    and of anything that was changed or left out.
+
+    path: a CSV, TSV, Excel, Parquet, ARFF or JSON lines file, which may be gzipped. "-" is standard input.
+    header: whether the first row names the columns.
+    separator: what is between the cells of a text file, such as ";".
+    encoding: the encoding of a text file, such as "cp1251".
+    decimal: the decimal mark, "." or ",".
+    day_first: True if 01/03/2024 is the first of March, or False if it is the third of January.
+    sheet: the sheet of a workbook, by its name or by its number counting from 1.
+
+    Example:
+        >>> import whytree
+        >>> with open("prices.csv", "w") as file:
+        ...     print("day;price", "2024-03-01;1,5", "2024-03-02;", sep="\n", file=file)
+        >>> whytree.read_table("prices.csv", decimal=",").rows()
+        [(datetime.date(2024, 3, 1), 1.5), (datetime.date(2024, 3, 2), None)]
     """
     reading = ReadOptions(header, separator, encoding, decimal, day_first, sheet)
     table = read_examples(path, reading)

@@ -92,6 +92,9 @@ class Model:
     calibrations: Calibrations = ()  # for several targets, in place of `calibration`
     mixture: Mixture = ()  # of a forest that was grown here, and saved in format version 2 or later
 
+    def __repr__(self) -> str:
+        return f"<Model of {counted(len(self.trees), 'tree')} over {counted(len(self.schema), 'column')}>"
+
     def __getstate__(self) -> dict[str, object]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}  # not the caches
 

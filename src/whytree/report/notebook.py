@@ -1,7 +1,8 @@
 """How a fitted model shows itself in a notebook."""
 
-import base64
+from markupsafe import Markup
 
+from whytree.display import picture_html, without_formulas
 from whytree.explain.gains import leading_columns
 from whytree.export.summary import introduction, score_sentences
 from whytree.export.svg import summary_svg, tree_svg
@@ -12,20 +13,22 @@ from whytree.report.templating import templates
 
 
 def notebook_html(model: Model) -> str:
-    """A model's headline and score, with a picture of a tree or the leading columns of a forest.
-
-    The picture is an image, since a notebook that is not trusted drops inline SVG.
-    """
+    """A model's headline and score, with a picture of a tree or the leading columns of a forest."""
     forest = model.settings.forest
-    summary = None if forest else summary_if_large(model)
-    picture = None
-    if not forest:
-        picture = tree_svg(model) if summary is None else summary_svg(summary)
+    has_picture = not forest and not model.outcome.parts
+    summary = summary_if_large(model) if has_picture else None
+    picture = ""
+    if summary is not None:
+        picture = picture_html(summary_svg(summary), summary_sentence(summary))
+    elif has_picture:
+        picture = picture_html(tree_svg(model), "The tree")
     template = templates().get_template("notebook.html")
-    return template.render(
+    view = template.render(
         headline=introduction(model),
         score=" ".join(score_sentences(model)),
-        picture=picture and base64.b64encode(picture.encode()).decode(),
-        summary=summary and summary_sentence(summary),
+        is_forest=forest,
+        picture=Markup(picture),
+        is_summary=summary is not None,
         columns=leading_columns(model) if forest else [],
     )
+    return without_formulas(view)

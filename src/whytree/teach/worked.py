@@ -5,38 +5,62 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Branch:
-    """The rows that one side of a split would take."""
+    """The rows that one side of a split would take.
+
+    condition: what those rows have in common, in words.
+    counts: how many of them are of each class.
+    impurity: their entropy or Gini impurity.
+    """
 
     condition: str
-    counts: tuple[int, ...]  # by class
+    counts: tuple[int, ...]
     impurity: float
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """A way to split a node."""
+    """One way to split a node, and how it scores.
+
+    column: the column that it asks about.
+    branches: a `Branch` for each of its sides.
+    after: the average of the branches' impurities, weighted by their sizes.
+    gain: the node's impurity, less that average.
+    charge: the penalty that is taken off the gain of a column with many categories.
+    split_information: the entropy of the branches' sizes.
+    gain_ratio: the gain less the charge, divided by the split information.
+    """
 
     column: str
     branches: tuple[Branch, ...]
-    after: float  # the weighted average of the branches' impurities
+    after: float
     gain: float
-    charge: float  # the penalty taken off the gain of a column with many categories
-    split_information: float  # the entropy of the branches' sizes
-    gain_ratio: float  # of the gain less that penalty
+    charge: float
+    split_information: float
+    gain_ratio: float
 
 
 @dataclass(frozen=True)
 class Step:
-    """The sums at one node."""
+    """The sums at one node of a tree.
 
-    path: tuple[str, ...]  # the conditions that lead here
+    path: the conditions that lead to the node, in words.
+    counts: how many of its rows are of each class.
+    impurity: their entropy or Gini impurity.
+    candidates: the best `Candidate` of each column that can split the node.
+    thresholds: a `Candidate` for every threshold of the columns that were given as `thresholds`.
+    winner: the column that splits the node, or None.
+    answer: its commonest class.
+    stopped: why it is a leaf, or None. A node with neither this nor a winner is below the levels that were worked out.
+    """
+
+    path: tuple[str, ...]
     counts: tuple[int, ...]
     impurity: float
-    candidates: tuple[Candidate, ...]  # the best of each column that can split the node
-    thresholds: tuple[Candidate, ...]  # every cut of the columns for which that was asked
-    winner: str | None  # a column
-    answer: str  # the commonest class
-    stopped: str | None  # why it is a leaf. With no winner and no reason, it is below the levels that were worked.
+    candidates: tuple[Candidate, ...]
+    thresholds: tuple[Candidate, ...]
+    winner: str | None
+    answer: str
+    stopped: str | None
 
 
 @dataclass(frozen=True)

@@ -30,10 +30,16 @@ def _command(*rehearsals: str) -> list[str]:
 
 
 def compile_kernels(n_jobs: int | None = None) -> None:
-    """Compile everything that whytree can use, so that no later call on this kind of processor waits for that.
+    """Compile all of whytree's fast code now, so that no later call on this kind of processor has to wait for that.
 
-    It takes a few minutes, shared among `n_jobs` processes, or one for each processor. Run it when building a
-    container's image. What is compiled already is left as it is.
+    Otherwise each part is compiled when it is first used. It takes a few minutes, and the result is kept on disk, so
+    run it once when you build a container's image. Whatever is already compiled is left as it is.
+
+    n_jobs: how many processes share the work. By default there is one for each processor.
+
+    Example:
+        >>> import whytree
+        >>> whytree.compile_kernels(n_jobs=2)  # doctest: +SKIP
     """
     if not can_be_saved():
         raise WhytreeError("there is no folder in which to keep what is compiled; name one in NUMBA_CACHE_DIR")
