@@ -19,10 +19,11 @@ from whytree.explain.what_if import Change, Changes
 from whytree.report.report_file import ReportFile
 from whytree.teach.steps import Steps
 from whytree.teach.worked import Branch, Candidate, Step
+from whytree.workflow.evaluating import Evaluation
 
 RESULTS = [
     *(Explanation, Reason, Caution, Change, Changes, SimilarCase, SimilarCases, Importance, StandIns),
-    *(Rules, Rule, Segment, Summary, Steps, Step, Candidate, Branch, ReportFile),
+    *(Rules, Rule, Segment, Summary, Steps, Step, Candidate, Branch, ReportFile, Evaluation),
 ]
 
 

@@ -125,7 +125,7 @@ def test_the_command_gives_the_librarys_ranges(whytree, options):
     whytree("report m t.csv -o r.html")
     with open("r.html", encoding="utf-8") as stream:
         page = stream.read()
-    assert "The range around a prediction" in page and ("90% range" in page) == (not options)
+    assert "The range around a prediction" in page and "such ranges hold it 90% of the time" in page
 
     table.with_columns(pl.col("y") > 0).write_csv("classes.csv")
     whytree("fit classes.csv --target y -o c")

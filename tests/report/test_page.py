@@ -1,4 +1,4 @@
-"""The report, in a real browser."""
+"""What the report says of a model, in a real browser."""
 
 import datetime as dt
 import re
@@ -6,129 +6,11 @@ import re
 import numpy as np
 import polars as pl
 import pytest
-from playwright.sync_api import sync_playwright
-from samples import ESTIMATORS, HOSTILE, fitted, full_tree, hostile, mixed, orders
+from pages import answer, fill, in_both_browsers, texts
+from samples import fitted, mixed, orders
 
 from whytree import DecisionTreeClassifier, DecisionTreeRegressor, RandomForestClassifier
 from whytree.export.text import percent, rounded
-
-
-@pytest.fixture(scope="module")
-def browser(program):
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program("chromium"))
-
-
-@pytest.fixture
-def opened(browser, tmp_path):
-    """Writes a report and opens it. It must log nothing, and ask for nothing but itself."""
-    page = browser.new_page()
-    events = []
-    path = tmp_path / "report.html"
-    for event in ("console", "pageerror", "dialog"):
-        page.on(event, lambda what: events.append(what))
-    page.on("request", lambda request: request.url == path.as_uri() or events.append(request))
-
-    def open_report(model, X, y, **options):
-        model.report(path, X, y, **options)
-        assert path.stat().st_size < 2_000_000
-        page.goto(path.as_uri())
-        return page
-
-    yield open_report
-    page.close()
-    assert events == []
-
-
-def fill(page, row):
-    """Put a row's values into the page's form."""
-    for label in page.locator("#fields label").all():
-        text = form_text(row[label.evaluate("label => label.firstChild.data")])
-        field = label.locator("input, select")
-        if not label.locator("select").count():
-            field.fill(text)
-        elif text:
-            field.select_option(label=text)
-        else:
-            field.select_option(index=0)
-
-
-def form_text(value):
-    if value is None:
-        return ""
-    return str(value).lower() if isinstance(value, bool) else str(value)
-
-
-def answer(model, row):
-    """What the page should say for a row."""
-    if hasattr(model, "classes_"):
-        return f"{model.predict(row)[0]} ({percent(model.predict_proba(row).max())})"
-    return rounded(model.predict(row)[0], model.model_.spread)
-
-
-@pytest.mark.parametrize(
-    ("kind", "settings"),
-    [
-        *((kind, {}) for kind in ESTIMATORS),
-        (DecisionTreeClassifier, {"prune": False}),
-        (DecisionTreeRegressor, {"multiway": True, "max_depth": 4}),
-    ],
-)
-def test_the_pages_answer_is_that_of_predict(opened, kind, settings):
-    model, X, y = fitted(kind, **settings)
-    page = opened(model, X, y)
-    tree = model.mimic(X) if "Forest" in kind.__name__ else model
-    for row in X.head(5).iter_rows(named=True):
-        fill(page, row)
-        assert page.inner_text("#answer") == answer(tree, row)
-        assert page.locator("#nodes .lit").count() == 1 + tree.model_.trees[0].depths[tree.apply(row)[0]]
-    if tree is not model:
-        figure = percent(tree.agreement_, 1) if hasattr(tree, "classes_") else f"{tree.agreement_:.3f}"
-        assert "not the forest" in page.inner_text("#mimic") and figure in page.inner_text("#mimic")
-
-
-@pytest.mark.parametrize("kind", [DecisionTreeClassifier, RandomForestClassifier])
-def test_the_form_and_the_rules_follow_a_threshold(opened, kind):
-    plain, X, y = fitted(kind)
-    model = plain.with_threshold("a", 0.0001)
-    page = opened(model, X, y)
-    tree = model.mimic(X) if kind is RandomForestClassifier else model
-    row = X.row(int(np.argmax(tree.predict(X) != tree.with_costs({}).predict(X))), named=True)
-    fill(page, row)
-    assert page.inner_text("#answer") == f"a ({percent(tree.predict_proba(row)[0, 0])})"
-    assert page.locator(".rules td b").all_inner_texts() == [rule.answer for rule in tree.rules()[:20]]
-    assert 'It gives "a" from a chance of 0.01% up' in page.inner_text("header")
-
-
-@pytest.mark.parametrize("zone", [None, "Australia/Sydney"])
-def test_the_form_finds_the_parts_and_words_that_predict_does(opened, zone):
-    X, _, y = orders(900, zone=zone, in_order=False)
-    model = DecisionTreeRegressor(prune=False, min_samples_leaf=5, time=None).fit(X.select("when", "remark"), y)
-    assert len(model.model_.schema[0].parts) >= 4
-    page = opened(model, X, y)
-    new = orders(150, seed=1, zone=zone)[0].select("when", "remark")
-    awkward = [
-        "N/A",
-        " null ",
-        "\u00a0".join(["stale", "свежий"]),
-        "stale🙂",
-        "x\nSTALE",
-        "stale_",
-        "stalé",
-        "constructor",
-        "TRÈS",
-    ]
-    new = new.with_columns(remark=pl.Series(awkward + new["remark"][len(awkward) :].to_list()))
-    answers = page.evaluate(
-        """rows => rows.map(row => {
-            const form = document.getElementById("fields");
-            row.forEach((text, place) => form.elements[place].value = text);
-            form.dispatchEvent(new Event("input"));
-            return document.getElementById("answer").textContent;
-        })""",
-        new.select(pl.col("when").dt.strftime("%Y-%m-%dT%H:%M"), "remark").fill_null("").rows(),
-    )
-    assert answers == [rounded(value, model.model_.spread) for value in model.predict(new)]
 
 
 @pytest.mark.filterwarnings("ignore:the rows are in order")
@@ -156,60 +38,10 @@ def test_both_scores_are_shown_where_later_rows_do_worse(opened):
     assert "For later ones expect" in model._repr_html_()
 
 
-def test_a_value_equal_to_a_threshold_goes_left_and_half_a_number_gets_no_answer(opened):
-    X = {"x": [0.12341, 0.12344] * 3}
-    y = list("ababab")
-    page = opened(full_tree(X, y), X, y)
-    threshold = float(re.search(r"x <= (\S+)", page.inner_text("#nodes"))[1])
-    for value, expected in ((threshold, "a"), (float(np.nextafter(threshold, 1)), "b")):
-        fill(page, {"x": value})
-        assert page.inner_text("#answer")[0] == expected
-    page.locator("#fields input").press_sequentially("e")
-    assert page.inner_text("#answer") == "–"
-
-
-def test_it_works_from_the_keyboard(opened):
-    page = opened(*fitted(DecisionTreeClassifier, max_depth=2))
-    nodes = page.locator("#nodes li")
-    for _ in range(30):
-        page.keyboard.press("Tab")
-        if page.evaluate("document.activeElement.matches('#nodes button')"):
-            break
-    for key, count, state in (("Enter", 1, "false"), ("Space", 7, "true")):
-        page.keyboard.press(key)
-        assert (nodes.count(), page.locator(":focus").get_attribute("aria-expanded")) == (count, state)
-
-
-@pytest.mark.parametrize("kind", [DecisionTreeClassifier, RandomForestClassifier])
-def test_hostile_names_stay_text_and_fit_a_phone(opened, kind):
-    X, y = hostile()
-    X = X.with_columns(pl.Series("long" * 500, y == y[0]) & (pl.int_range(len(y)) % 2 == 0))
-    model = kind(max_depth=8, prune=False) if kind is DecisionTreeClassifier else kind(max_depth=8)
-    page = opened(model.fit(X, pl.Series("<i>", y)), X, y, rows=3)
-    page.set_viewport_size({"width": 340, "height": 700})
-    assert page.evaluate("document.documentElement.scrollWidth") <= 340
-    assert all(name in page.inner_text("#importance") for name in HOSTILE)
-    assert (page.locator("script").count(), page.locator("img").count(), page.title()) == (2, 0, "What predicts <i>")
-
-
-def test_a_huge_tree_is_cut_to_fit_and_never_answers_wrongly(opened):
-    random = np.random.default_rng(0)
-    X = pl.DataFrame({"a": random.random(30_000), "b": random.random(30_000)})
-    y = random.random(30_000)
-    y[X["a"] < 0.4] = -1
-    model = DecisionTreeRegressor(prune=False).fit(X, y)
-    page = opened(model, X, y)
-    answers = set()
-    for row in X.head(12).iter_rows(named=True):
-        fill(page, row)
-        answers.add({"–": "cut", answer(model, row): "right"}[page.inner_text("#answer")])
-    assert answers == {"cut", "right"}
-
-
 @pytest.mark.parametrize("model", [DecisionTreeClassifier(prune=False), RandomForestClassifier(20)], ids=str)
 @pytest.mark.parametrize(
     ("rows", "words"),
-    [(slice(400), "training rows would flatter"), (slice(None), "some of"), (slice(400, None), "taken to be held out")],
+    [(slice(400), "training rows would flatter"), (slice(None), "some of"), (slice(400, None), "taken to be new")],
 )
 def test_a_score_on_training_rows_is_never_passed_off(opened, model, rows, words):
     X = np.random.default_rng(0).random((600, 3))
@@ -235,10 +67,14 @@ def test_the_worst_rows_show_their_text_unless_it_could_name_people(tmp_path, he
     assert (f"{heading} is &#34;" in text, f"{heading} is a rare value" in text) == (is_shown, not is_shown)
 
 
-def test_the_worst_rows_are_shown_as_they_were_judged(opened):
-    page = opened(*fitted(DecisionTreeClassifier, prune=False), rows=5)
+def test_the_worst_rows_are_shown_as_they_were_judged_and_as_the_model_answers(opened):
+    model, X, y = fitted(DecisionTreeClassifier, prune=False)
+    page = opened(model, X, y, rows=5)
     rows = [row.locator("td").all_inner_texts() for row in page.locator("#mistakes tbody tr").all()]
-    assert len(rows) == 5 and all(not predicted.startswith(truth) for _, truth, predicted, _ in rows)
+    assert len(rows) == 5 and all(not predicted.startswith(truth) for _, truth, predicted, *_ in rows)
+    for number, _, _, own_answer, _ in rows:  # and as the form judges them
+        row = X.row(int(number) - 1, named=True)
+        assert own_answer == fill(page, row) == answer(model, row)
 
 
 def test_it_holds_no_rows_unless_asked(tmp_path):
@@ -262,3 +98,103 @@ def test_a_mistake_keeps_its_row_number_when_earlier_rows_have_no_weight(tmp_pat
     model.fit({"x": X["x"] + 0.25 * (weightless == "new rows")}, y, weights)
     model.report(tmp_path / "r.html", X, y, weights, rows=1)
     assert re.findall(r"<tr><td>(\d+)</td><td>high</td><td>low", (tmp_path / "r.html").read_text("utf-8")) == ["30"]
+
+
+def leavers(rows, seed):
+    """Customers, of whom the new ones on a monthly plan leave most."""
+    random = np.random.default_rng(seed)
+    X = pl.DataFrame(
+        {
+            "plan": random.choice(["monthly", "yearly"], rows),
+            "tenure": random.integers(0, 60, rows),
+            "region": random.choice(["north", "south", "isle"], rows, p=[0.5, 0.498, 0.002]),
+        }
+    )
+    is_at_risk = ((X["plan"] == "monthly") & (X["tenure"] <= 20)).to_numpy()
+    chances = np.where(is_at_risk, 0.7, np.where(X["plan"] == "monthly", 0.3, 0.1))
+    return X, pl.Series("left", np.where(random.random(rows) < chances, "yes", "no")), is_at_risk
+
+
+@in_both_browsers
+def test_the_finding_comes_first_with_who_leaves_most_and_how_many_are_missed(opened):
+    model = DecisionTreeClassifier(max_leaf_nodes=3).fit(*leavers(6000, 0)[:2])
+    X, y, is_at_risk = leavers(1500, 1)
+    left = (y == "yes").to_numpy()
+    missed = left & (model.predict(X) == "no")
+    page = opened(model, X, y)
+    who, misses, _ = page.locator("header #findings p").all_inner_texts()
+    assert "plan is monthly" in who and "tenure is at most 20" in who
+    assert f"in {left[is_at_risk].mean():.0%} of those {is_at_risk.sum()} rows, against {left.mean():.0%} of all" in who
+    assert (
+        f"Of the {left.sum()} rows" in misses and f"misses {missed.sum()} ({missed.sum() / left.sum():.0%})" in misses
+    )
+    assert sum(int(rows) for rows in texts(page, "#segments td:nth-child(2)")) == 1500
+
+
+def test_a_numbers_page_has_no_bare_jargon_and_its_longer_bar_is_the_better(opened):
+    X, _, y = mixed(900)
+    model = DecisionTreeRegressor().fit(X[:600], y[:600])
+    page = opened(model, X[600:], y[600:])
+    miss = np.abs(model.predict(X[600:]) - y[600:]).mean()
+    guess = np.abs(np.median(y[600:]) - y[600:]).mean()
+    assert f"miss by {rounded(miss)} on average" in page.inner_text("#findings")
+    assert texts(page, "#score .bars .figure") == [percent(1 - miss / guess, 1), "0.0%"]
+    text = page.inner_text("body")
+    assert not re.search(r"\bsd\b|standard error|residual|out-of-bag|cross-valid|Brier", text)
+    assert re.findall(r"(?:R²|RMSE)(?! is )", text) == []
+
+
+@in_both_browsers
+def test_the_threshold_moves_and_shows_what_is_caught_and_what_it_costs(opened):
+    model = RandomForestClassifier(20).fit(*leavers(2000, 0)[:2]).with_costs({"yes": 4})
+    X, y, _ = leavers(900, 1)
+    left = (y == "yes").to_numpy()
+    chances = model.predict_proba(X)[:, 1]
+    page = opened(model, X, y)
+    assert page.inner_text("#threshold-text") == "20%, as the model does now"
+    for key, threshold in (("ArrowRight", 0.21), ("Home", 0.01), ("End", 0.99)):
+        page.press("#threshold", key)
+        flagged = chances >= threshold
+        counts = [flagged, flagged & ~left, flagged & left, ~flagged & left]
+        assert texts(page, ".tiles b") == [str(each.sum()) for each in counts]
+        assert f"cost {counts[1].sum() + 4 * counts[3].sum():,} in all" in page.inner_text("#cost")
+    page.fill("#miss-cost", "2")
+    page.click("#cheapest")
+    scores = model.evaluate(X, y, costs={"yes": 2}).to_dict()
+    (cheapest,) = (each for each in scores["thresholds"] if each["cheapest"])
+    assert page.inner_text("#threshold-text") == f"{cheapest['threshold']:.0%}"
+    assert page.inner_text("#caught-in-tenth") == percent(scores["gains"][0]["caught"])
+
+
+@pytest.mark.filterwarnings("ignore:.*training never saw")
+def test_of_many_classes_the_reader_chooses_one_to_look_for(opened):
+    X, y, _ = mixed(600)
+    model = DecisionTreeClassifier().fit(X[:300], y[:300])
+    page = opened(model, X[300:], y[300:])
+    page.select_option("#caught-class", label="c")
+    flagged = model.predict_proba(X[300:])[:, 2] >= 0.5
+    assert page.inner_text("#found b") == str((flagged & (y[300:] == "c")).sum())
+
+
+@pytest.mark.parametrize(("by", "shown"), [(None, "plan"), ("region", "region")])
+def test_scores_by_group_are_those_of_evaluate_without_the_tiny_groups(opened, by, shown):
+    model = DecisionTreeClassifier(max_depth=1).fit(*leavers(2000, 0)[:2])
+    X, y, _ = leavers(1000, 1)
+    page = opened(model, X, y, by=by)
+    groups = [group for group in model.evaluate(X, y, by=shown).to_dict()["groups"] if group["rows"] >= 6]
+    assert texts(page, "#by-group td:first-child") == [group["group"] for group in groups] and len(groups) == 2
+    accuracies = [text.split()[0] for text in texts(page, "#by-group td:last-child")]
+    assert accuracies == [f"{group['accuracy']:.1%}" for group in groups]
+    assert ("leaves out 1 very small group" in page.inner_text("#by-group")) == (by == "region")
+
+
+def test_the_chart_over_time_has_the_truth_throughout_and_predictions_for_later_rows(opened):
+    hours = np.arange(24 * 100)
+    X = {"when": np.datetime64("2021-03-01", "us") + hours * np.timedelta64(1, "h")}
+    y = 100.0 * (hours // 24 % 7 == 5) + hours % 24
+    page = opened(DecisionTreeRegressor().fit(X, y), X, y)
+    lines = page.locator("#over-time polyline").evaluate_all("lines => lines.map(line => line.getAttribute('points'))")
+    truth, predicted = (np.array([point.split(",") for point in line.split()], float) for line in lines)
+    assert "Each point is a day" in page.inner_text("#over-time") and len(truth) == 100 > len(predicted) > 10
+    assert np.flatnonzero(truth[:, 1] < 80).tolist() == list(range(5, 100, 7))
+    assert predicted[1:] == pytest.approx(truth[1 - len(predicted) :], abs=3)

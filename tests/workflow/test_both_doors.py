@@ -133,3 +133,13 @@ def test_the_library_warns_of_values_out_of_range_in_any_number_of_rows(model, r
         with notes_of_the_library() as notes:
             model.predict(X[:rows] + shift)
         assert len(notes) == expected
+
+
+@pytest.mark.parametrize(("max_features", "min_samples_leaf"), [("sqrt", 0.05), (0.5, 3), (1, 1)])
+def test_sizes_and_threads_are_given_as_in_python(whytree, max_features, min_samples_leaf):
+    table = sound(classify=True)
+    table.write_parquet("t.parquet")
+    options = f"--max-features {max_features} --min-samples-leaf {min_samples_leaf} --n-jobs -1"
+    assert whytree(f"fit t.parquet --target y -o m {options}").status == 0
+    model = DecisionTreeClassifier(max_features=max_features, min_samples_leaf=min_samples_leaf)
+    assert load("m").to_text() == model.fit(table.drop("y"), table["y"]).to_text()

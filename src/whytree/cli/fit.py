@@ -1,6 +1,7 @@
 """whytree fit"""
 
 import json
+from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -21,6 +22,14 @@ if TYPE_CHECKING:
 _TREE_ONLY = ("prune", "multiway")
 _FOREST_ONLY = ("n_estimators", "voting")
 _TABLES = (".csv", ".tsv", ".parquet", ".arff", ".xlsx", ".xls", ".jsonl", ".gz")
+
+
+def _number_or_word(text: str) -> int | float | str:
+    """A setting as it would be written in Python. `Settings.check` says whether it is allowed."""
+    for kind in (int, float):
+        with suppress(ValueError):
+            return kind(text)
+    return text
 
 
 @options.reads_a_table
@@ -75,7 +84,12 @@ def fit(
     max_depth: options.MaxDepth = None,
     max_leaf_nodes: Annotated[int | None, Option(min=2, metavar="N", help="At most N leaves.")] = None,
     min_samples_leaf: Annotated[
-        int | None, Option(min=1, metavar="N", help="At least N rows in a leaf.  [default: 1; a forest chooses]")
+        Any,
+        Option(
+            parser=_number_or_word,
+            metavar="N",
+            help="At least N rows in a leaf, or a share such as 0.01.  [default: 1; a forest chooses]",
+        ),
     ] = None,
     min_impurity: options.MinImpurity = None,
     min_impurity_decrease: options.MinImpurityDecrease = None,
@@ -84,8 +98,12 @@ def fit(
         Option(help="Search for the best threshold, or try one at random.  [default: best; a forest chooses]"),
     ] = None,
     max_features: Annotated[
-        int | None,
-        Option(min=1, metavar="N", help="Try N random columns at each split.  [default: all; a forest chooses]"),
+        Any,
+        Option(
+            parser=_number_or_word,
+            metavar="N",
+            help="Try N random columns at a split, a share such as 0.5, or sqrt.  [default: all; a forest chooses]",
+        ),
     ] = None,
     n_estimators: Annotated[
         int | None, Option("--trees", "--n-estimators", min=1, metavar="N", help="Trees in a forest.  [default: 100]")

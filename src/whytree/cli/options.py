@@ -21,7 +21,7 @@ Data = Annotated[Path, Argument(metavar="DATA", help="CSV, Excel, Parquet, ARFF 
 SavedModel = Annotated[Path, Argument(metavar="MODEL", help="A file that `whytree fit -o` wrote.")]
 TargetName = Annotated[str, Option("--target", "-t", metavar="COLUMN", help="The column to predict.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
-Threads = Annotated[int | None, Option("--n-jobs", min=1, metavar="N", help="Threads to use.  [default: all]")]
+Threads = Annotated[int | None, Option("--n-jobs", metavar="N", help="Threads to use; -1 is all.  [default: all]")]
 
 Cluster = Annotated[
     str | None, Option(metavar="ADDRESS", help="A Dask scheduler, or local. DATA may then be a folder or a glob.")

@@ -22,6 +22,10 @@ def report(
     data: options.Data,
     output: Annotated[Path, Option("--output", "-o", metavar="HTML", help="The page to write.")] = Path("report.html"),
     rows: Annotated[int, Option(min=0, metavar="N", help="Include the N rows that it gets most wrong, up to 100.")] = 0,
+    by: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="Score each group, period or band of this, and not of the weightiest column."),
+    ] = None,
     target: options.Answers = None,
     n_jobs: options.Threads = None,
 ) -> None:
@@ -30,17 +34,18 @@ def report(
     \b
     Example:
       whytree report loans.whytree loans.csv -o report.html
+      whytree report loans.whytree last-year.csv --by region
     """
     from whytree.files.source import source_name
     from whytree.report.page import report_html
-    from whytree.workflow.new_rows import rows_with_answers
+    from whytree.workflow.new_rows import rows_with_breakdown
 
     options.check_output(output, model, data, suffixes=[".html", ".htm"])
     threads = thread_count(n_jobs)
     with progress("Reading"):
         fitted = options.model_of_one_target(model)
-        table, truth = rows_with_answers(fitted, data, target, reading, threads)
-        page = report_html(fitted, table, truth, source_name(data.name), rows, threads)
+        table, truth, breakdown = rows_with_breakdown(fitted, data, target, by, reading, threads)
+        page = report_html(fitted, table, truth, source_name(data.name), rows, threads, breakdown)
     with whole_file(output) as stream:
         stream.write(page)
     say(f"Wrote {printable(output)}.")

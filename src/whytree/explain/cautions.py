@@ -57,10 +57,11 @@ def cautions_about(model: Model, statuses: bytes, features: Iterable[int]) -> tu
         matters = status if feature == column else status == CellStatus.BLANK
         if matters and column not in columns_by_status.setdefault(status, []):
             columns_by_status[status].append(column)
-    return tuple(_caution(model, status, affected) for status, affected in sorted(columns_by_status.items()))
+    return tuple(caution_for(model, status, affected) for status, affected in sorted(columns_by_status.items()))
 
 
-def _caution(model: Model, status: int, columns: list[int]) -> Caution:
+def caution_for(model: Model, status: int, columns: list[int]) -> Caution:
+    """The caution for columns whose values all have this CellStatus."""
     names = tuple(model.schema.names[column] for column in columns)
     subject = listed([printable(name) for name in names])
     singular = len(columns) == 1

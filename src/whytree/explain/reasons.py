@@ -36,7 +36,7 @@ def explanations(model: Model, table: Table, threads: int) -> list[Explanation]:
 def _explanations(model: Model, table: Table, threads: int) -> list[Explanation]:
     if model.settings.forest:
         return list(forest_explanations(model, table, threads))
-    explainer = _LeafExplainer(model)
+    explainer = LeafExplainer(model)
     sources = explainer.sources
     dense = model.features.dense_table(table)
     found = []
@@ -65,7 +65,7 @@ def reason_lines(model: Model, table: Table, threads: int) -> list[str]:
     """
     if model.settings.forest:
         return [explanation.in_a_line() for explanation in forest_explanations(model, table, threads)]
-    explainer = _LeafExplainer(model)
+    explainer = LeafExplainer(model)
     lines = []
     for rows, leaves, block_statuses in _blocks(model, table, threads):
         codes = _codes_to_name(explainer, table, rows, leaves)
@@ -85,7 +85,7 @@ def _blocks(model: Model, table: Table, threads: int) -> Iterator[tuple[range, A
         yield rows, leaves[rows.start : rows.stop], cell_statuses(model, table, rows)
 
 
-def _codes_to_name(explainer: "_LeafExplainer", table: Table, rows: range, leaves: Array) -> dict[int, Array]:
+def _codes_to_name(explainer: "LeafExplainer", table: Table, rows: range, leaves: Array) -> dict[int, Array]:
     """By column, each row's category if its leaf's list for that column is cut short; otherwise, or for a blank, -1."""
     leaves_by_column = defaultdict(list)
     for leaf in np.unique(leaves).tolist():
@@ -125,7 +125,7 @@ def _reason(table: Table, row: int, cell: float, feature: Feature, value: float,
     return Reason(table.schema.names[feature.source], for_json(given), text)
 
 
-class _LeafExplainer:
+class LeafExplainer:
     """Says what can be said at each leaf of a single tree without a row's values, and caches it."""
 
     def __init__(self, model: Model) -> None:

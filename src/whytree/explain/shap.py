@@ -74,6 +74,11 @@ def expected_values(model: Model) -> Array:
     return _plan_for(model).expected.copy()
 
 
+def quadrature_for(model: Model) -> Quadrature:
+    """The rule of integration that is exact for all of a model's trees."""
+    return _quadrature(max(_plan_for(model).degrees))
+
+
 @cache
 def _quadrature(degree: int) -> Quadrature:
     """A Gauss-Legendre rule that integrates a product of fewer factors than this from 0 to 1, exactly but for rounding.
@@ -101,7 +106,7 @@ def shap_values(model: Model, table: Table, threads: int) -> Array:
         columns=len(model.schema),
         features=len(model.features),
         classes=max(map(len, class_groups)),
-        points=len(_quadrature(max(plan.degrees)).points),
+        points=len(quadrature_for(model).points),
     )
     block_size, job_size = _block_and_job_sizes(shape, plan.n_nodes, table.rows, threads)
     result = np.empty((table.rows, shape.columns, width))

@@ -71,7 +71,7 @@ def _explain_block(model: Model, table: Table, threads: int) -> Iterator[Explana
         else:
             agreeing = n_agreeing.item(row)
             evidence = _vote_text(model, label, agreeing, mean_votes[row], expected[label], calibrated[row])
-        cautions = _few_rows_cautions(model, label) + cautions_about(model, statuses[row].tobytes(), ranked.tolist())
+        cautions = few_rows_cautions(model, label) + cautions_about(model, statuses[row].tobytes(), ranked.tolist())
         values = calibrated[row].tolist()
         prediction, probabilities = formatter.prediction(values)
         headline = f"The forest predicts {formatter.answer(values)}."
@@ -175,7 +175,7 @@ class _RowReasons(NamedTuple):
         return [(self.model.features[number], self.values.item(number)) for number in leaders.tolist()]
 
 
-def _few_rows_cautions(model: Model, label: int) -> tuple[Caution, ...]:
+def few_rows_cautions(model: Model, label: int) -> tuple[Caution, ...]:
     """A caution if the forest had few rows, in all or of this class. Its leaves are meant to be tiny."""
     if model.training.rows < _FEW_ROWS_FOR_FOREST:
         return (Caution("few rows", (), f"The forest had only {counted(model.training.rows, 'row')} to learn from."),)

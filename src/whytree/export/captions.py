@@ -62,6 +62,8 @@ def captions(
         if node in summarised:
             heading = summarised[node].answer
             spread = summarised[node].spread
+            if tree.is_regression:  # the range of its leaves, since the model never gives their mean
+                heading, spread = spread, ""
             notes += textwrap.wrap(spread, _SPREAD_LETTERS, max_lines=_MAX_SPREAD_LINES, placeholder="…")
             tooltip += f"; {summarised[node]}"
         found[node] = Caption(
@@ -122,7 +124,7 @@ def _notes(model: Model, tree: Tree, node: int, n_shown: int) -> list[str]:
     """Lines on a node's rows, and on what is hidden below it when only so many of its children are shown."""
     rows = counted(int(tree.sizes[node]), "row")
     details = ""
-    if model.knows_moments and tree.is_regression and n_shown:  # without children, its heading has that
+    if model.knows_moments and tree.is_regression and n_shown:  # an end's heading has its answer
         details = f"{centre_word(model)} {rounded(tree.centres[node, 0], model.spread)}"
     elif model.knows_moments and not tree.is_regression and tree.width <= _MAX_CLASSES:
         details = " / ".join(f"{count:,}" for count in tree.counts[node])

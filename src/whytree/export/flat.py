@@ -1,6 +1,6 @@
 """A model as one table of two-way tests, for a program that walks it. It suits any size and depth."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -35,6 +35,7 @@ class FlatModel:
     """
 
     tests: list[Test]  # each different one
+    conditions: list[Condition]  # that each of those stands for
     steps: Array  # a row for each: its test, and its links for a value that passes and one that does not
     roots: list[int]  # a link for each tree
     votes: Array  # each different leaf's values
@@ -45,21 +46,22 @@ class FlatModel:
         return self.votes.shape[1]
 
 
-def flattened(model: Model) -> FlatModel:
+def flattened(model: Model, votes_of: Callable[[Tree], Array] = lambda tree: tree.values) -> FlatModel:
+    """The model as one table of steps. `votes_of` gives a tree's numbers by node, of which each leaf keeps its row."""
     test_ids: dict[Condition, int] = {}
     vote_ids: dict[bytes, int] = {}
     steps = []
     roots = []
     n_steps = 0
     for tree in voting_trees(model):
-        links = _links_to_nodes(tree, n_steps, vote_ids)
+        links = _links_to_nodes(tree, votes_of(tree), n_steps, vote_ids)
         roots.append(links[0])
         steps.append(_steps(tree, links, test_ids))
         n_steps += len(steps[-1])
     places = input_places(model).tolist()
     tests = [_test(each, places[each.feature], model.features[each.feature].word) for each in test_ids]
     votes = np.frombuffer(b"".join(vote_ids)).reshape(len(vote_ids), -1)
-    return FlatModel(tests, np.concatenate(steps), roots, votes)
+    return FlatModel(tests, list(test_ids), np.concatenate(steps), roots, votes)
 
 
 def voting_trees(model: Model) -> Iterator[Tree]:
@@ -68,13 +70,13 @@ def voting_trees(model: Model) -> Iterator[Tree]:
         yield from trees_of(packed, model.outcome.width)
 
 
-def _links_to_nodes(tree: Tree, first_step: int, vote_ids: dict[bytes, int]) -> list[int]:
+def _links_to_nodes(tree: Tree, votes: Array, first_step: int, vote_ids: dict[bytes, int]) -> list[int]:
     """The link to each of a tree's nodes. Leaves' votes that are new are added to `vote_ids`."""
     step_counts = np.maximum(tree.branches - 1, 0)  # a split of n branches is n - 1 steps in a row
     links = first_step + np.cumsum(step_counts, dtype=np.int64) - step_counts
-    leaf_values = np.ascontiguousarray(tree.values[tree.is_leaf])
-    as_bytes = leaf_values.view(f"V{8 * tree.width}")[:, 0].tolist()  # a leaf's float64s as one key
-    links[tree.is_leaf] = [-1 - vote_ids.setdefault(votes, len(vote_ids)) for votes in as_bytes]
+    leaf_values = np.ascontiguousarray(votes[tree.is_leaf])
+    as_bytes = leaf_values.view(f"V{8 * votes.shape[1]}")[:, 0].tolist()  # a leaf's float64s as one key
+    links[tree.is_leaf] = [-1 - vote_ids.setdefault(key, len(vote_ids)) for key in as_bytes]
     return links.tolist()
 
 

@@ -7,7 +7,6 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 import numpy as np
 
-from whytree.arrays import Array
 from whytree.errors import WhytreeError, counted, printable
 from whytree.export.captions import Caption, captions, shortened
 from whytree.export.colours import BLUE, GREY, LIGHT_GREY, tree_colours
@@ -16,7 +15,7 @@ from whytree.export.text import centre_word, footnotes, label_at, rounded
 from whytree.export.tree_summary import branch_words, summary_sentence
 from whytree.model.model import Model
 from whytree.model.tree import Tree
-from whytree.model.tree_summary import TreeSummary, summary_if_large
+from whytree.model.tree_summary import TreeSummary, summary_if_large, top_of
 
 # All lengths are in pixels.
 _MARGIN = 16
@@ -63,13 +62,6 @@ _SUMMARY_NOTE = (
 _NOT_XML = re.compile("[\ufffe\uffff]")
 
 
-class Svg(str):
-    """Text that a notebook shows as a picture."""
-
-    def _repr_svg_(self) -> str:
-        return str(self)
-
-
 class _Box(NamedTuple):
     """A node as it is drawn."""
 
@@ -80,10 +72,10 @@ class _Box(NamedTuple):
     height: int
     has_children: bool  # in the picture
     is_highlighted: bool
-    is_summarised: bool  # whether it is a summary's end that stands for several leaves
+    is_summarised: bool  # whether it is cut off, and stands for several leaves
 
 
-def tree_svg(model: Model, number: int = 0, max_depth: int | None = None, leaf: int | None = None) -> Svg:
+def tree_svg(model: Model, number: int = 0, max_depth: int | None = None, leaf: int | None = None) -> str:
     """A picture of one of a model's trees, with the path to `leaf` highlighted.
 
     With no `max_depth`, a large tree is drawn as its summary.
@@ -92,30 +84,42 @@ def tree_svg(model: Model, number: int = 0, max_depth: int | None = None, leaf: 
         raise WhytreeError(f"max_depth={max_depth!r} is not supported; use a whole number from 0, or None")
     tree = model.tree(number)
     if max_depth is not None:
-        return _picture(model, number, tree.depths < max_depth, leaf, None)
-    summary = summary_if_large(model, number)
-    return _picture(model, number, ~tree.is_leaf, leaf, None) if summary is None else summary_svg(summary, leaf)
+        return _picture(top_of(model, number, (tree.depths < max_depth) & ~tree.is_leaf), leaf, has_heading=False)
+    summary = summary_if_large(model, number) or top_of(model, number, ~tree.is_leaf)
+    return summary_svg(summary, leaf)
 
 
-def summary_svg(summary: TreeSummary, leaf: int | None = None) -> Svg:
+def summary_svg(summary: TreeSummary, leaf: int | None = None, has_heading: bool = True) -> str:
     """A picture of a summary. The path to `leaf` is highlighted, and drawn on past the summary's end."""
-    return _picture(summary.model, summary.number, summary.splits, leaf, None if summary.is_whole else summary)
+    return _picture(summary, leaf, has_heading and not summary.is_whole)
 
 
-def _picture(model: Model, number: int, is_open: Array, leaf: int | None, summary: TreeSummary | None) -> Svg:
-    """A picture of what is below a tree's open nodes, marked as a `summary` if it is one."""
-    tree = model.tree(number)
+def summary_width(summary: TreeSummary) -> float:
+    """The width of a summary's picture."""
+    children = shown_children(summary.tree, summary.splits, [], set(summary.pooled.tolist()))
+    return _width_for(max(positions(children).values()) * _BOX_PITCH)
+
+
+def _width_for(span: float) -> float:
+    return max(span + _BOX_WIDTH + 2 * _MARGIN, _MIN_WIDTH)
+
+
+def _picture(summary: TreeSummary, leaf: int | None, has_heading: bool) -> str:
+    """A picture of the top of a tree. A heading says that it is a summary, and how much it keeps."""
+    model = summary.model
+    number = summary.number
+    tree = summary.tree
     path = [] if leaf is None else [0, *tree.path_to(leaf)]
-    children = shown_children(tree, is_open, path, set() if summary is None else set(summary.pooled.tolist()))
+    children = shown_children(tree, summary.splits, path, set(summary.pooled.tolist()))
     ends = [node for node in children if not children[node] and not tree.is_leaf[node]]
-    summarised = {} if summary is None else {node: branch_words(summary, node) for node in ends}
+    summarised = {node: branch_words(summary, node) for node in ends}
     node_captions = captions(model, tree, children, summarised)
     across = positions(children)
     span = max(across.values()) * _BOX_PITCH  # between the middles of the outermost boxes
-    width = max(span + _BOX_WIDTH + 2 * _MARGIN, _MIN_WIDTH)
+    width = _width_for(span)
 
     root = _blank_picture(f"A decision tree with {counted(tree.leaf_count, 'leaf', 'leaves')}")
-    heading_height = 0.0 if summary is None else _draw_summary_heading(root, summary, width, bool(path))
+    heading_height = _draw_summary_heading(root, summary, width, bool(path)) if has_heading else 0.0
     legend_height = _draw_legend(root, _legend_entries(model, number), width, heading_height)
     heights = {node: _box_height(caption) for node, caption in node_captions.items()}
     tops = _level_tops(tree, heights, legend_height)
@@ -136,7 +140,7 @@ def _picture(model: Model, number: int, is_open: Array, leaf: int | None, summar
     for footnote in footnotes(model, number, [tree.features[node] for node in children if children[node]]):
         height += _draw_note(root, footnote, width, height + _TEXT_GAP)
     root.attrib |= {"width": f"{width:g}", "height": f"{height:g}", "viewBox": f"0 0 {width:g} {height:g}"}
-    return Svg(_NOT_XML.sub("\ufffd", tostring(root, encoding="unicode")))
+    return _NOT_XML.sub("\ufffd", tostring(root, encoding="unicode"))
 
 
 def _blank_picture(title: str) -> Element:

@@ -47,7 +47,7 @@ def mimic_of(forest: Model, table: Table, leaves: int, threads: int, trained: bo
     return _standing_for(forest, mimic)
 
 
-def mimic_of_chances(forest: Model, table: Table, label: int, threads: int) -> Model:
+def mimic_of_chances(forest: Model, table: Table, label: int, threads: int, most_leaves: int = MIMIC_LEAVES) -> Model:
     """A small tree whose leaves differ most in the forest's probability of one class.
 
     A forest may never give a rare class, so a tree that learned only its answers would have one leaf. Here each row is
@@ -66,7 +66,7 @@ def mimic_of_chances(forest: Model, table: Table, label: int, threads: int) -> M
     mimic = fit(twice, target, settings, threads).model
     full = mimic.trees[0]
     gains = full.cost_decreases(full.total_weights * full.impurities(settings.criterion))
-    mimic = replace(mimic, packs=(pack_trees([full.pruned(best_splits(full, gains, MIMIC_LEAVES))]),))
+    mimic = replace(mimic, packs=(pack_trees([full.pruned(best_splits(full, gains, most_leaves))]),))
 
     # The same splits, with leaves that hold the forest's classes.
     leaves = mimic.walker.leaves(table, threads)[:, 0]

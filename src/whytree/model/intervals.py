@@ -41,12 +41,16 @@ class Intervals:
     floor: float  # added to every spread, since trees may all agree and still be wrong
     lowest: float | None  # 0 if the target was never negative; no range goes below it
 
-    def around(self, means: Array, spreads: Array, coverage: float) -> Array:
-        """By row, the low and the high end of its range. It always includes the prediction."""
+    def ratios_for(self, coverage: float) -> tuple[float, float]:
+        """How many spreads from the prediction the two ends of a range are. The first is at most 0."""
         if not isinstance(coverage, numbers.Real) or not 0 < coverage < 1:
             raise WhytreeError(f"coverage is a chance between 0 and 1, such as 0.9, and not {coverage!r}")
-        low, high = np.interp([(1 - coverage) / 2, (1 + coverage) / 2], CHANCES, self.ratios)
-        ranges = means[:, None] + (spreads + self.floor)[:, None] * [min(low, 0), max(high, 0)]
+        low, high = np.interp([(1 - coverage) / 2, (1 + coverage) / 2], CHANCES, self.ratios).tolist()
+        return min(low, 0), max(high, 0)
+
+    def around(self, means: Array, spreads: Array, coverage: float) -> Array:
+        """By row, the low and the high end of its range. It always includes the prediction."""
+        ranges = means[:, None] + (spreads + self.floor)[:, None] * self.ratios_for(coverage)
         return ranges if self.lowest is None else np.maximum(ranges, self.lowest)
 
 

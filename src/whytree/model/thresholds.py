@@ -61,7 +61,7 @@ def flagging_by(rule: DecisionRule, predictions: Array, target: Target, label: i
 def threshold_table(rule: DecisionRule, predictions: Array, target: Target, label: int, costs: Array) -> list[Flagging]:
     """The rule, the cheapest threshold, and round thresholds that each flag different rows, from the lowest up."""
     in_use = flagging_by(rule, predictions, target, label, costs)
-    tried = _at_each_threshold(predictions, target, label, costs)
+    tried = at_each_threshold(predictions, target, label, costs)
     least = min(flagging.cost for flagging in tried) * (1 + _ROUNDING)
     if in_use.cost <= least:
         table = [replace(in_use, cheapest=True)]
@@ -80,7 +80,7 @@ def costs_by_row(costs: tuple[float, ...], target: Target) -> Array:
     return np.asarray(np.append(costs, np.ones(target.outcome.width - len(costs)))[target.values])
 
 
-def _at_each_threshold(predictions: Array, target: Target, label: int, costs: Array) -> list[Flagging]:
+def at_each_threshold(predictions: Array, target: Target, label: int, costs: Array) -> list[Flagging]:
     """What each of the thresholds that are tried would do."""
     n_reached = np.searchsorted(_TRIED, predictions[:, label], side="right")
 

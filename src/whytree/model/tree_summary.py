@@ -1,5 +1,6 @@
 """A large tree's summary: the pruning of about a dozen leaves that keeps the most of its skill."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -43,7 +44,7 @@ class TreeSummary:
     splits: Array  # by node of the tree, whether the summary has its split
     pooled: Array  # of a first split with too many branches, those that are taken together as one leaf
     label: int | None  # the class that it is about, if it is not about all
-    skill_kept: float  # its fall in loss on the training rows, as a share of the whole tree's
+    skill_kept: float  # its fall in loss on the training rows, as a share of the whole tree's; NaN if not known
 
     @property
     def tree(self) -> Tree:
@@ -88,6 +89,11 @@ def is_large(tree: Tree, most_leaves: int | None = None) -> bool:
 def summary_if_large(model: Model, number: int = 0, most_leaves: int | None = None) -> TreeSummary | None:
     """A tree's summary, or None if it is better shown whole."""
     return summary_of(model, number, most_leaves) if is_large(model.tree(number), most_leaves) else None
+
+
+def top_of(model: Model, number: int, splits: Array) -> TreeSummary:
+    """The top of a tree that has just these splits, whether or not they are the best."""
+    return TreeSummary(model, number, splits, _NO_NODES, None, math.nan)
 
 
 def summary_of(model: Model, number: int = 0, most_leaves: int | None = None, label: int | None = None) -> TreeSummary:

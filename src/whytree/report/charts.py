@@ -8,9 +8,10 @@ import numpy as np
 
 from whytree.arrays import Array
 
-# The edges of the plot, in a picture 326 by 196. templates/figures.html draws the axes at the same places.
+# The edges of the plot, in a picture 196 high. templates/figures.html draws the axes at the same places.
+NARROW = 310  # the right edge of a chart that shares its row
+WIDE = 680  # and of one that has the row to itself
 _LEFT = 50
-_RIGHT = 310
 _TOP = 8
 _BOTTOM = 158
 
@@ -70,6 +71,7 @@ class Chart(NamedTuple):
     x_ticks: list[tuple[float, str]]
     y_ticks: list[tuple[float, str]]
     lines: list[Line]
+    right: int
 
 
 def scale_of(label: str, low: float, high: float, tick_text: Callable[[float], str], least_step: float = 0) -> Scale:
@@ -111,11 +113,11 @@ def brief_number(value: float) -> str:
     return f"{value + 0:.8g}"  # adding 0 turns -0.0 into 0.0
 
 
-def chart_of(x_scale: Scale, y_scale: Scale, all_series: Sequence[Series]) -> Chart:
+def chart_of(x_scale: Scale, y_scale: Scale, all_series: Sequence[Series], right: int = NARROW) -> Chart:
     """The series and the ticks, placed in the picture."""
 
     def x_places(values: Array | list[float]) -> list[float]:
-        return np.round(_LEFT + (_RIGHT - _LEFT) * x_scale.shares(values), 1).tolist()
+        return np.round(_LEFT + (right - _LEFT) * x_scale.shares(values), 1).tolist()
 
     def y_places(values: Array | list[float]) -> list[float]:
         return np.round(_BOTTOM - (_BOTTOM - _TOP) * y_scale.shares(values), 1).tolist()
@@ -126,4 +128,4 @@ def chart_of(x_scale: Scale, y_scale: Scale, all_series: Sequence[Series]) -> Ch
     for series in all_series:
         points = list(zip(x_places(series.x), y_places(series.y), strict=True))
         lines.append(Line(series.colour, points, series.style))
-    return Chart(x_scale.label, y_scale.label, x_ticks, y_ticks, lines)
+    return Chart(x_scale.label, y_scale.label, x_ticks, y_ticks, lines, right)

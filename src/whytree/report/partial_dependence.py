@@ -9,24 +9,23 @@ import numpy as np
 from whytree.arrays import Array
 from whytree.export.colours import BLUE
 from whytree.export.text import percent, rounded
-from whytree.model.conditions import clock_time, value_text
+from whytree.model.conditions import value_text
 from whytree.model.model import Model
+from whytree.report.axes import all_whole, column_scale
 from whytree.report.charts import (
     ONE_PERCENT,
     Bar,
     Chart,
     Scale,
     Series,
-    brief_number,
     chart_of,
     scale_around,
     scale_of,
 )
 from whytree.report.derived_dependence import Sweep, date_sweeps, word_sweep
-from whytree.table.schema import DAY, SECOND, Column, Kind
+from whytree.table.schema import Column, Kind
 from whytree.table.sparse import with_column
 from whytree.table.table import Table
-from whytree.table.zones import UTC, moments_at
 
 _MAX_ROWS = 300  # each is predicted at every point of every grid, so more give a steadier mean and a slower report
 _MAX_CELLS = 1 << 22  # in the rows of one grid, or in their predictions: 32 MB
@@ -36,8 +35,6 @@ _MAX_CATEGORIES = 10  # bars, which then take about the room of a chart
 _MIN_TO_DRAW = 3  # rows of a category
 _MIN_SHARE_OF_SWING = 0.1  # a part that moves the prediction less, beside its date's strongest, is not drawn
 _HEADROOM = 1.1  # the top of the scale, over the highest probability
-_SECONDS_AN_HOUR = 3600
-_MOMENT_TICKS = (0.2, 0.8)  # shares of the axis; the labels of dates are long, so only two fit
 
 
 class DependencePlot(NamedTuple):
@@ -131,11 +128,7 @@ def _grid(values: Array, column: Column) -> Array:
         high = values.max()
     half_span = high / 2 - low / 2  # the whole span could overflow
     grid = low + np.linspace(0, 2, _GRID_POINTS) * half_span
-    return np.unique(np.rint(grid) if _all_whole(values) else grid)
-
-
-def _all_whole(values: Array) -> bool:
-    return bool((values % 1 == 0).all())
+    return np.unique(np.rint(grid) if all_whole(values) else grid)
 
 
 def _mean_predictions(model: Model, sample: Table, place: int, sweep: Sweep, threads: int) -> Array:
@@ -156,7 +149,7 @@ def _plot(model: Model, curves: _Curves, scale: Scale, colours: list[str]) -> De
     column, grid, means = curves
     if not column.has_labels:
         lines = [Series(colour, grid, curve, "line") for colour, curve in zip(colours, means.T, strict=True)]
-        return DependencePlot(column.name, chart_of(_column_scale(column, grid), scale, lines), [])
+        return DependencePlot(column.name, chart_of(column_scale(column, grid), scale, lines), [])
     is_unordered = column.kind == Kind.CATEGORY
     order = np.argsort(-means[:, 0], kind="stable") if is_unordered else range(len(grid))
     bars = [_bar(model, value_text(grid[place], column), means[place], scale, colours) for place in order]
@@ -170,33 +163,3 @@ def _bar(model: Model, label: str, means: Array, scale: Scale, colours: list[str
     if len(colours) == 1:
         return Bar(label, [(colours[0], float(means[0] / scale.high))], percent(means[0]))
     return Bar(label, list(zip(colours, means.tolist(), strict=True)), "")
-
-
-def _column_scale(column: Column, grid: Array) -> Scale:
-    """The horizontal axis for a column's grid."""
-    low = grid[0]
-    high = grid[-1]
-    if column.is_clock:
-        return _clock_scale(column, low, high)
-    if column.kind == Kind.NUMBER:
-        return scale_of("", low, high, brief_number, least_step=1.0 if _all_whole(grid) else 0.0)
-    return _moment_scale(column, low, high)
-
-
-def _clock_scale(column: Column, low: float, high: float) -> Scale:
-    """An axis for times of day, which are held in seconds, with ticks at round numbers of hours."""
-
-    def hour_text(hour: float) -> str:
-        return value_text(hour * _SECONDS_AN_HOUR, column)
-
-    hours = scale_of("", low / _SECONDS_AN_HOUR, high / _SECONDS_AN_HOUR, hour_text, least_step=0.5)
-    return Scale("", low, high, [(hour * _SECONDS_AN_HOUR, text) for hour, text in hours.ticks])
-
-
-def _moment_scale(column: Column, low: float, high: float) -> Scale:
-    """An axis for dates and times, with ticks at local midnights, or at whole seconds if it spans few days."""
-    span = high - low
-    step = DAY if span > 3 * DAY or column.kind == Kind.DATE else SECOND
-    local_times = np.array([clock_time(low + span * share, column) for share in _MOMENT_TICKS])
-    ticks = moments_at(np.unique(local_times // step * step), column.zone or UTC)
-    return Scale("", low, high, [(tick, value_text(tick, column)) for tick in ticks.tolist() if tick >= low])

@@ -4,7 +4,8 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Decimal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -14,11 +15,12 @@ from whytree.table.schema import Column, Label, spelled
 from whytree.table.table import Table
 from whytree.table.target import Outcome
 
-_MIN_TO_NAME = 6  # rows; a value that fewer have could point to one person
+MIN_TO_NAME = 6  # rows; a value that fewer have could point to one person
 _MAX_LOOKED_AT = 200  # values of a column, which bounds the time that the patterns take
 _LONGEST_LOOKED_AT = 100  # characters of each, likewise
 _SURELY_MANY = 12  # values: more than so many could be people, however many rows most of them have
 _SURELY_FEW = 7  # and up to so many are kinds of thing, unless they look like people
+_ROUNDINGS = {"nearest": ROUND_HALF_EVEN, "down": ROUND_FLOOR, "up": ROUND_CEILING}
 _MONTH = re.compile(r"(?i)(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:r?uary|ch|il|e|y|ust|t|[toem]+ber)?")
 # An e-mail address, a long number such as a telephone's or an account's, or two capitalised words.
 _LIKE_A_PERSON = re.compile(r".*(?:\w@\w|(?:\d[ ()-]*){6}|[^\W\d_a-z][\w.'’-]*,? [^\W\d_a-z]\w)")
@@ -45,7 +47,7 @@ def with_rare_values_withheld(model: Model, table: Table) -> tuple[Model, Table]
             is_personal = _look_like_people(column.name, labels)
         if not is_personal:
             continue
-        rare = np.flatnonzero(counts < _MIN_TO_NAME)
+        rare = np.flatnonzero(counts < MIN_TO_NAME)
         columns[place] = replace(column, withheld=frozenset(rare.tolist()))
         if place in unseen:
             unseen[place] = replace(unseen[place], labels=["a new value"] * len(unseen[place].labels))
@@ -64,10 +66,10 @@ def with_rare_classes_unnamed(outcome: Outcome, answers: Array) -> Outcome:
     if outcome.classes is None:
         return outcome
     counts = np.bincount(answers, minlength=outcome.width)
-    if counts.min() >= _MIN_TO_NAME or not _could_be_people(outcome.name or "", outcome.classes.tolist(), counts):
+    if counts.min() >= MIN_TO_NAME or not _could_be_people(outcome.name or "", outcome.classes.tolist(), counts):
         return outcome
     names = np.array(outcome.class_names, object)
-    rare = np.flatnonzero(counts < _MIN_TO_NAME)
+    rare = np.flatnonzero(counts < MIN_TO_NAME)
     names[rare] = [f"rare class {number}" for number in range(1, len(rare) + 1)]
     return replace(outcome, classes=names)
 
@@ -92,13 +94,15 @@ def _could_be_people(heading: str, labels: Sequence[Label], counts: Array) -> bo
         return False
     if len(labels) > _SURELY_MANY:
         return True
-    return len(labels) > _SURELY_FEW and bool(np.median(counts) < _MIN_TO_NAME)
+    return len(labels) > _SURELY_FEW and bool(np.median(counts) < MIN_TO_NAME)
 
 
-def roughly(value: float, extent: Any) -> float:
+def roughly(value: float, extent: Any, way: Literal["nearest", "down", "up"] = "nearest") -> float:
     """A value rounded to about a hundredth of its column's range, but to at least two digits."""
     half_range = float(extent["high"]) / 2 - float(extent["low"]) / 2
     scale = min(half_range, 5 * abs(value))
     if not 0 < scale < math.inf:
         return value
-    return round(value, 1 - math.floor(math.log10(scale)))
+    step = Decimal(1).scaleb(math.floor(math.log10(scale)) - 1)
+    steps = (Decimal(repr(float(value))) / step).to_integral_value(_ROUNDINGS[way])
+    return float(steps * step)

@@ -9,15 +9,22 @@ from whytree.arrays import Array
 from whytree.explain.rows import cell_of
 from whytree.explain.words import PredictionFormatter
 from whytree.export.colours import BLUE, GREY
-from whytree.export.summary import NEXT_STEP
 from whytree.export.text import percent, rounded
 from whytree.learn.held_out import HeldOutEvaluator
-from whytree.learn.weights import learning_weights
-from whytree.model.decision import LIKELIEST
 from whytree.model.model import Model
-from whytree.model.objective import Loss
-from whytree.model.scores import TOP_SHARE, Confusion, Score, confusion_of, rare_class_in, score_of, squared_errors
+from whytree.model.objective import ABSOLUTE_ERROR, Loss
+from whytree.model.scores import (
+    TOP_SHARE,
+    Confusion,
+    Judged,
+    Score,
+    confusion_of,
+    rare_class_in,
+    score_of,
+    squared_errors,
+)
 from whytree.report.charts import ONE_PERCENT, Bar, Chart, Series, brief_number, chart_of, scale_around, scale_of
+from whytree.table.table import Table
 from whytree.table.target import Target
 
 _MAX_CLASSES_ACROSS = 12  # a confusion table of more would be too wide for the page
@@ -35,6 +42,28 @@ class HeldOutPredictions(NamedTuple):
     values: Array  # by row, each class's probability or the one number
     target: Target  # the true answers for these rows
     score: Score
+
+    @property
+    def judged(self) -> Judged:
+        return Judged(self.values, self.target)
+
+
+class Found(NamedTuple):
+    """How many of one class's rows the model gives that class."""
+
+    name: str
+    rows: int
+    missed: int
+    recall: float
+    precision: float | None  # None if it never gives the class
+    taken_for: str
+
+
+class Miss(NamedTuple):
+    """The mean absolute error of a model of numbers, and that of always guessing the median."""
+
+    model: float
+    guess: float
 
 
 class ClassRow(NamedTuple):
@@ -54,6 +83,7 @@ class Mistake(NamedTuple):
     row: int  # counted from 1
     truth: str
     predicted: str  # by the trees that judged it
+    answer: str  # that the model itself gives, and so the form
     cells: str
 
 
@@ -65,78 +95,105 @@ def held_out_predictions(model: Model, evaluator: HeldOutEvaluator, threads: int
 
 
 def quality_facts(
-    model: Model, evaluator: HeldOutEvaluator, held_out: HeldOutPredictions, labels: list[int]
+    model: Model, evaluator: HeldOutEvaluator, held_out: HeldOutPredictions, label: int | None
 ) -> dict[str, Any]:
-    """The template's variables for the section on the score. `labels` are the classes that the page draws."""
+    """The template's variables for the score. `label` is the class to catch, if there is one."""
     _, values, target, score = held_out
-    classify = model.outcome.classes is not None
     given = model.labels(values)
+    confusion = None if given is None else confusion_of(given, target)
+    miss = _miss(values, target) if confusion is None else None
     return {
         "score": score,
         "rare_class": score.rare and target.outcome.class_names[score.rare.label],
-        "next_step": NEXT_STEP.replace("`", "") if score.rare and model.decision == LIKELIEST else None,
+        "class_to_catch": None if label is None else model.outcome.class_names[label],
+        "found": None if confusion is None else _found(confusion, label),
+        "miss": miss,
         "rows_are": evaluator.rows_are,
-        "score_bars": _score_bars(score, classify, "This forest" if model.settings.forest else "This tree"),
-        "classes": [] if given is None else _class_rows(confusion_of(given, target)),
-        "residuals": None if classify else _residual_chart(values, target),
-        "calibration": _calibration_chart(values, target, labels[0] if len(labels) == 1 else None, model.loss),
+        "score_bars": _score_bars(score, miss, "This forest" if model.settings.forest else "This tree"),
+        "classes": [] if confusion is None else _class_rows(confusion),
+        "residuals": _residual_chart(values, target) if confusion is None else None,
+        "calibration": _calibration_chart(values, target, label if model.outcome.width == 2 else None, model.loss),
         "copies": evaluator.target.rows_per_case > 1,
         "groups": "group" in evaluator.target.names,
         "weighted": evaluator.target.weights is not None,
     }
 
 
+def _miss(values: Array, target: Target) -> Miss:
+    median = ABSOLUTE_ERROR.best_guess(target.values, target.weights)
+    return Miss(*(ABSOLUTE_ERROR.mean(target.values, guess, target.weights) for guess in (values[:, 0], median)))
+
+
+def _found(confusion: Confusion, label: int | None) -> Found | None:
+    """How the class at `label` fares, or else the one of which most rows are missed; None if it has no rows."""
+    sizes = confusion.counts.sum(axis=1)
+    missed = sizes - confusion.counts.diagonal()
+    if label is None:
+        label = int(missed.argmax())
+    recall = confusion.recall[label]
+    if recall is None:
+        return None
+    precision = confusion.precision[label]
+    name = confusion.names[label]
+    return Found(name, int(sizes[label]), int(missed[label]), recall, precision, _taken_for(confusion, label))
+
+
+def _taken_for(confusion: Confusion, label: int) -> str:
+    """The class that this one's rows are most often mistaken for; empty if none is."""
+    mistakes = confusion.counts[label].copy()
+    mistakes[label] = 0
+    return confusion.names[mistakes.argmax()] if mistakes.any() else ""
+
+
 def worst_mistakes(
     model: Model,
-    given: Target,
+    table: Table,
     evaluator: HeldOutEvaluator,
     held_out: HeldOutPredictions,
     most: int,
     columns: list[int],
+    threads: int,
 ) -> list[Mistake]:
-    """The rows with the largest errors, each with its values in these columns. `given` is the user's target."""
+    """The rows with the largest errors, each with its values in these columns. `table` is the user's."""
+    if not most:
+        return []
     errors = squared_errors(held_out.values, held_out.target, held_out.score.baseline_loss or 1)
     worst = np.argsort(-errors, kind="stable")[:most]
-    rows = held_out.rows[worst]
-    row_numbers = 1 + _rows_as_given(rows, model, given, evaluator)
-    predictions = held_out.values[worst].tolist()
-    names = evaluator.target.outcome.class_names
-    formatter = PredictionFormatter(evaluator.model)
+    assert held_out.target.places is not None
+    row_numbers = held_out.target.places[worst]
+    rows = table.take(row_numbers - 1)
+    cells = rows.by_row(range(rows.rows))
+    own_values = model.values(rows, threads)
+    names = held_out.target.outcome.class_names
+    judges = PredictionFormatter(evaluator.model)
+    itself = PredictionFormatter(model)
     mistakes = []
-    for number, row, predicted, cells in zip(row_numbers, rows, predictions, evaluator.table.by_row(rows), strict=True):
-        answer = evaluator.target.values[row]
+    for row, place in enumerate(worst.tolist()):
+        answer = held_out.target.values[place]
         truth = names[answer] if names else rounded(answer, model.spread)
         phrases = []
         for column in columns:
-            _, words = cell_of(evaluator.table, row, column, cells[column])
+            _, words = cell_of(rows, row, column, cells[row, column])
             phrases.append(f"{model.schema[column].name} is {words}")
-        mistakes.append(Mistake(int(number), truth, formatter.answer(predicted), "; ".join(phrases)))
+        judged_to_be = judges.answer(held_out.values[place].tolist())
+        own_answer = itself.answer(own_values[row].tolist())
+        mistakes.append(Mistake(row_numbers.item(row), truth, judged_to_be, own_answer, "; ".join(phrases)))
     return mistakes
 
 
-def _rows_as_given(rows: Array, model: Model, given: Target, evaluator: HeldOutEvaluator) -> Array:
-    """The places that some of the evaluator's rows have in the user's table.
-
-    The evaluator lacks the rows of no weight, and one that was grown again also lacks the classes of no weight.
-    """
-    grown_again = evaluator.model.packs is not model.packs
-    weights = learning_weights(given, model.settings) if grown_again else given.weights
-    return rows if weights is None else np.flatnonzero(weights)[rows]
-
-
-def _score_bars(score: Score, classify: bool, subject: str) -> list[Bar]:
-    """The model's accuracy or error, beside that of a constant guess; or how much of a rare class it ranks first."""
-    if classify:
+def _score_bars(score: Score, miss: Miss | None, subject: str) -> list[Bar]:
+    """The model's score beside that of a guess. In every case, a longer bar is better."""
+    if miss is not None:
+        chosen = score.chosen_loss
+        error, guess_error = miss if chosen is None else (chosen.value, chosen.baseline)
+        removed = max(0, 1 - error / guess_error) if guess_error else 0
+        guess_name = "median" if chosen is None else chosen.loss.guess_name
+        figures = [(subject, BLUE, removed), (f"Always guessing the {guess_name}", GREY, 0)]
+    elif score.rare is not None:
+        figures = [(f"{subject}'s top tenth", BLUE, score.rare.caught), ("A tenth at random", GREY, TOP_SHARE)]
+    else:
         figures = [(subject, BLUE, score.value), ("Always guessing the commonest", GREY, score.baseline)]
-        if score.rare is not None:
-            figures = [(f"{subject}'s top tenth", BLUE, score.rare.caught), ("A tenth at random", GREY, TOP_SHARE)]
-        return [Bar(label, [(colour, value)], percent(value, 1)) for label, colour, value in figures]
-    ours, baseline, guess = score.loss, score.baseline_loss, "mean"
-    if (chosen := score.chosen_loss) is not None:
-        ours, baseline, guess = chosen.value, chosen.baseline, chosen.loss.guess_name
-    figures = [(subject, BLUE, ours), (f"Always guessing the {guess}", GREY, baseline)]
-    longest = max(ours, baseline) or 1
-    return [Bar(label, [(colour, value / longest)], rounded(value)) for label, colour, value in figures]
+    return [Bar(label, [(colour, value)], percent(value, 1)) for label, colour, value in figures]
 
 
 def _class_rows(confusion: Confusion) -> list[ClassRow]:
@@ -144,7 +201,6 @@ def _class_rows(confusion: Confusion) -> list[ClassRow]:
     names = confusion.names
     sizes = confusion.counts.sum(axis=1)
     n_across = len(names) if len(names) <= _MAX_CLASSES_ACROSS else 0
-    wrong_counts = confusion.counts * ~np.eye(len(sizes), dtype=bool)
     recalls = [_percent_or_dash(share) for share in confusion.recall]
     precisions = [_percent_or_dash(share) for share in confusion.precision]
     largest = np.argsort(-sizes, kind="stable")[:_MAX_CLASSES_DOWN]
@@ -154,7 +210,7 @@ def _class_rows(confusion: Confusion) -> list[ClassRow]:
             (int(count), count / max(sizes[actual], 1), predicted == actual)
             for predicted, count in enumerate(confusion.counts[actual, :n_across])
         ]
-        taken_for = names[wrong_counts[actual].argmax()] if wrong_counts[actual].any() else ""
+        taken_for = _taken_for(confusion, actual)
         rows.append(ClassRow(names[actual], cells, int(sizes[actual]), recalls[actual], precisions[actual], taken_for))
     return rows
 
@@ -176,7 +232,7 @@ def _calibration_chart(values: Array, target: Target, label: int | None, loss: L
     ends = np.array([scale.low, scale.high])
     return chart_of(
         scale._replace(label="predicted"),
-        scale._replace(label="actual"),
+        scale._replace(label="true"),
         [Series(GREY, ends, ends, "guide"), Series(BLUE, predicted, actual, "dots")],
     )
 
@@ -211,7 +267,7 @@ def _residual_chart(values: Array, target: Target) -> Chart:
     corners_x = np.repeat(edges * reach, 2)
     corners_y = np.concatenate([[0], np.repeat(shares, 2), [0]])
     return chart_of(
-        scale_of("actual less predicted", -reach, reach, brief_number),
+        scale_of("true value less prediction", -reach, reach, brief_number),
         scale_of("rows", 0, shares.max(), percent, ONE_PERCENT),
         [Series(BLUE, corners_x, corners_y, "area")],
     )

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from whytree.export.text import percent, rounded
+from whytree.explain.ranges import range_sentence
+from whytree.export.text import rounded
 from whytree.model.intervals import DEFAULT_COVERAGE, shrunk_spreads
 from whytree.model.model import Model
 from whytree.table.table import Table
@@ -36,14 +37,11 @@ def typical_ranges(model: Model, table: Table, threads: int) -> list[TypicalRang
 
 
 def leaf_ranges(model: Model) -> dict[int, str]:
-    """By leaf of a single tree, the words for its range. It is empty if the model has none."""
+    """By leaf of a single tree, the sentence that gives its range. It is empty if the model has none."""
     intervals = model.intervals.get()
     if intervals is None:
         return {}
     tree = model.trees[0]
     leaves = np.flatnonzero(tree.is_leaf)
     ranges = intervals.around(tree.values[leaves, 0], shrunk_spreads(tree)[leaves], DEFAULT_COVERAGE)
-    return {
-        leaf: f"{percent(DEFAULT_COVERAGE)} range {rounded(low, model.spread)} to {rounded(high, model.spread)}"
-        for leaf, (low, high) in zip(leaves.tolist(), ranges.tolist(), strict=True)
-    }
+    return {leaf: range_sentence(model, *ends) for leaf, ends in zip(leaves.tolist(), ranges.tolist(), strict=True)}

@@ -6,7 +6,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from whytree.errors import counted, printable
+from whytree.errors import counted, listed, printable
 from whytree.export.text import percent, rounded
 
 _LONGEST_TEXT = 300  # characters of any one name, so that a huge one cannot fill the page
@@ -19,10 +19,9 @@ def templates() -> Environment:
         autoescape=True,
         undefined=StrictUndefined,
         finalize=_fit_to_show,
-        trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(percent=percent, counted=counted, rounded=rounded, grouped="{:,}".format)
+    environment.filters.update(percent=percent, counted=counted, listed=listed, rounded=rounded, grouped="{:,}".format)
     return environment
 
 

@@ -40,16 +40,19 @@ def breakdown_of(name: str | None, cells: Any, n_rows: int) -> Breakdown:
         raise WhytreeError(f"by must be a column's name, or have a value for each of {counted(n_rows, 'row')}")
     with collecting_notes():  # which would be about learning from the column
         table = training_table(Frame(n_rows, 1, [name or "by"], lambda _: cells), None, 1)
-    column = table.schema[0]
-    values = table.column(0)
+    return breakdown_by_column(table.schema[0], table.column(0))._replace(column=name)
+
+
+def breakdown_by_column(column: Column, values: Array) -> Breakdown:
+    """The groups that the values of a table's column make."""
     is_filled = ~np.isnan(values)
-    codes = np.zeros(n_rows, np.int64)
+    codes = np.zeros(len(values), np.int64)
     names: list[str] = []
     if is_filled.any():
         divide = _by_period if column.is_date else _by_number if column.kind == Kind.NUMBER else _by_category
         names, codes[is_filled] = divide(values[is_filled], column)
     codes[~is_filled] = len(names)
-    return Breakdown(name, [*names, _BLANK], codes)
+    return Breakdown(column.name, [*names, _BLANK], codes)
 
 
 def _by_category(values: Array, column: Column) -> tuple[list[str], Array]:

@@ -53,7 +53,22 @@ class Catching:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Evaluation:
-    """How a model does on a table. It prints as `whytree evaluate` does, and `to_dict` gives it as data."""
+    """How a model does on a table, from its `evaluate`. It prints as `whytree evaluate` does.
+
+    `to_dict()` is the simplest way to get its figures. They come from these fields:
+
+    model: the model that was judged, in whytree's own form.
+    score: the accuracy or R², beside that of always guessing. For classes, it follows any threshold or costs.
+    rows_are: "new" if the model learned from none of the rows, "training" if from all, and otherwise "mixed".
+    is_weighted: whether the rows counted by their weights.
+    figures: a dict of the other scores, such as "auc" or "mae".
+    flattering: if the model learned from these rows, its plain score on them, which is too good. Otherwise None.
+    confusion: for classes, how many rows of each were given each answer.
+    aucs: with more than two classes, each one's AUC against the rest.
+    catching: for the class that is to be caught, its rate in each tenth of the rows, and what each threshold does.
+    by: the name of the column that divided the rows into groups, if there is one.
+    groups: the scores of each of those groups.
+    """
 
     model: Model
     score: Score  # for classes, under the model's decision rule
@@ -138,7 +153,7 @@ def evaluation_of(
         values = model.values(table, threads)
         evaluation = replace(evaluation, flattering=score_of(values, truth, "training", model.labels(values)))
     if by is not None:
-        evaluation = replace(evaluation, by=by.column, groups=_scores_by_group(model, judged, by))
+        evaluation = replace(evaluation, by=by.column, groups=scores_by_group(model, judged, by))
     return evaluation
 
 
@@ -196,8 +211,8 @@ def _catching(model: Model, judged: Judged, label: int, ranking: Ranking | None,
     return Catching(label, ranking.rate, costs, gains, thresholds)
 
 
-def _scores_by_group(model: Model, judged: Judged, by: Breakdown) -> tuple[GroupScores, ...]:
-    """The scores of each group that has any judged rows."""
+def scores_by_group(model: Model, judged: Judged, by: Breakdown) -> tuple[GroupScores, ...]:
+    """The scores of each group that has any judged rows. Their target must have their places, counted from 1."""
     assert judged.target.places is not None
     codes = by.codes[judged.target.places - 1]
     groups = []

@@ -1,8 +1,6 @@
 """An Evaluation, in sentences and tables for a terminal."""
 
 import math
-from collections.abc import Callable
-from functools import partial
 from typing import TYPE_CHECKING
 
 from whytree.errors import listed, printable, quoted
@@ -10,6 +8,7 @@ from whytree.export.columns import aligned
 from whytree.export.summary import rare_class_sentence, score_figure, score_sentence
 from whytree.export.text import percent, rounded
 from whytree.model.decision import LIKELIEST
+from whytree.model.model import Model
 from whytree.model.objective import ABSOLUTE_ERROR
 from whytree.model.scores import Confusion
 from whytree.model.thresholds import Flagging
@@ -22,15 +21,16 @@ _MAX_CLASSES = 20  # across a confusion table, which would otherwise be too wide
 _MISSING = "-"
 _MARGIN_DIGITS = 2  # an uncertainty is itself too rough for more
 _CLASS_FIGURES = {"auc": "AUC", "average_precision": "average precision", "ks": "KS", "log_loss": "log loss"}
-_SHARE_HEADINGS = {
+_CLASS_HEADINGS = {
     "true_rate": "true rate",
     "mean_prediction": "predicted",
     "flagged": "flagged",
     "caught": "caught",
     "false_alarms": "false alarms",
     "accuracy": "accuracy",
+    "auc": "AUC",
 }
-_NUMBER_HEADINGS = {"true_mean": "true mean", "mean_prediction": "predicted", "bias": "bias", "mae": "MAE"}
+_NUMBER_HEADINGS = {"true_mean": "true mean", "mean_prediction": "predicted", "bias": "bias", "mae": "MAE", "r2": "R²"}
 _JUDGES = {
     "out-of-bag": "each is judged by trees that did not draw it",
     "cross-validation": "each is judged by a tree grown in the same way without it",
@@ -144,25 +144,26 @@ def _mark(flagging: Flagging) -> str:
 
 def _group_table(evaluation: "Evaluation") -> str:
     """A line for each group. Every figure has the wider side of its interval."""
-    columns: dict[str, tuple[str, Callable[[Estimate], str]]]
-    if evaluation.confusion is None:
-        columns = {name: (heading, _amount_with_margin) for name, heading in _NUMBER_HEADINGS.items()}
-        columns["r2"] = ("R²", partial(_with_margin, form=".3f"))
-    else:
-        columns = {name: (heading, partial(_with_margin, form=".1%")) for name, heading in _SHARE_HEADINGS.items()}
-        columns["auc"] = ("AUC", partial(_with_margin, form=".3f"))
-    columns = {name: column for name, column in columns.items() if name in evaluation.groups[0].figures}
-
-    rows = [[printable(evaluation.by or "group"), "rows", *(heading for heading, _ in columns.values())]]
+    headings = _NUMBER_HEADINGS if evaluation.confusion is None else _CLASS_HEADINGS
+    names = [name for name in headings if name in evaluation.groups[0].figures]
+    rows = [[printable(evaluation.by or "group"), "rows", *(headings[name] for name in names)]]
     for group in evaluation.groups:
-        figures = [(group.figures[name], text_of) for name, (_, text_of) in columns.items()]
-        cells = [_MISSING if figure is None else text_of(figure) for figure, text_of in figures]
+        cells = [figure_text(evaluation.model, name, group.figures[name]) for name in names]
         rows.append([printable(group.name), f"{group.rows:,}", *cells])
 
     title = "By group" if evaluation.by is None else f"By {quoted(evaluation.by)}"
     if evaluation.confusion is not None and evaluation.catching is not None:
         title += f", for the class {quoted(evaluation.confusion.names[evaluation.catching.label])}"
     return f"{title}:\n{aligned(rows)}\nEach ± covers a 95% interval."
+
+
+def figure_text(model: Model, name: str, figure: Estimate | None) -> str:
+    """A group's figure with this name, and the wider side of its interval."""
+    if figure is None:
+        return _MISSING
+    if name in ("auc", "r2"):
+        return _with_margin(figure, ".3f")
+    return _amount_with_margin(figure) if model.outcome.classes is None else _with_margin(figure, ".1%")
 
 
 def _margin(figure: Estimate) -> float | None:

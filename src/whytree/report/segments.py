@@ -1,0 +1,91 @@
+"""The few groups of rows that differ most, and what was true of each in the table that was given."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from whytree.arrays import Array
+from whytree.explain.paths import Paths
+from whytree.explain.words import MAX_CATEGORIES
+from whytree.export.text import percent, rounded
+from whytree.model.model import Model
+from whytree.model.tree_summary import summary_of
+from whytree.report.privacy import MIN_TO_NAME
+from whytree.table.table import Table
+from whytree.table.target import Target
+
+MAX_GROUPS = 8  # with more, each takes too many conditions to say in a sentence
+_MIN_TO_LEAD = 20  # rows; a smaller group may well be highest by chance, so it is not the finding
+
+
+class Group(NamedTuple):
+    """The rows that meet some conditions."""
+
+    conditions: list[str]
+    rows: int
+    figure: str  # the share of them that are of the class, or their mean
+    bar: float  # that, as a share of the longest bar
+    commonest: str  # where no one class is asked about, the one that the figure is for
+
+
+class Segments(NamedTuple):
+    """Groups from the highest figure down; or, where no one class is asked about, from the largest."""
+
+    groups: list[Group]
+    overall: str  # the figure for all rows
+    rows_left_out: int  # in groups that are too small to show
+
+    @property
+    def sizeable(self) -> list[Group]:
+        """The groups that are large enough for their figures to be a finding."""
+        return [group for group in self.groups if group.rows >= _MIN_TO_LEAD]
+
+
+def segments_in(model: Model, table: Table, target: Target, label: int | None, threads: int) -> Segments | None:
+    """The ends of a single tree's summary, counted on these rows; None unless at least two have rows enough to show."""
+    tree = model.trees[0]
+    ends = summary_of(model, 0, MAX_GROUPS, label).ends
+    leaves = model.walker.leaves(table, threads)[:, 0]
+    sizes = tree.summed_up(np.bincount(leaves, minlength=len(tree))).astype(np.int64)
+    weights = np.ones(table.rows) if target.weights is None else target.weights
+    shares = weights / weights.sum()
+    node_shares = tree.summed_up(np.bincount(leaves, shares, len(tree)))
+    ends = ends[(sizes[ends] >= MIN_TO_NAME) & (node_shares[ends] > 0)]
+    if len(ends) < 2:
+        return None
+
+    classify = target.outcome.classes is not None
+    sums = np.zeros((len(tree), target.outcome.width))
+    if classify:
+        np.add.at(sums, (leaves, target.values), shares)
+    else:
+        np.add.at(sums[:, 0], leaves, shares * target.values)
+    sums = tree.summed_up(sums)
+    means = sums[ends] / node_shares[ends, None]
+    is_about_all_classes = classify and label is None
+    labels = means.argmax(axis=1) if is_about_all_classes else np.full(len(ends), label or 0)
+    figures = means[np.arange(len(ends)), labels]
+    bars = figures if is_about_all_classes else _bar_lengths(figures)
+
+    def figure_text(figure: float) -> str:
+        return _share_text(figure) if classify else rounded(figure, model.spread)
+
+    groups = []
+    paths = Paths(tree, model.features, model.list_limit(MAX_CATEGORIES))
+    for place in np.argsort(-(sizes[ends] if is_about_all_classes else figures), kind="stable").tolist():
+        end = ends.item(place)
+        conditions = [clause.text(bool(model.had_blanks[feature])) for feature, clause in paths[end].items()]
+        commonest = target.outcome.class_names[labels[place]] if is_about_all_classes else ""
+        groups.append(Group(conditions, sizes.item(end), figure_text(figures[place]), bars.item(place), commonest))
+    return Segments(groups, figure_text(sums[0, label or 0]), table.rows - int(sizes[ends].sum()))
+
+
+def _share_text(share: float) -> str:
+    return percent(share, 1 if share < 0.1 else 0)  # a rare class needs the decimal
+
+
+def _bar_lengths(figures: Array) -> Array:
+    """Each figure's bar, from 0 to 1. Bars start at zero, or at the lowest figure if that is negative."""
+    halves = figures / 2  # so that their differences stay in range
+    lengths = halves - min(0, halves.min())
+    return np.asarray(lengths / (lengths.max() or 1))
