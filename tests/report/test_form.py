@@ -57,7 +57,7 @@ def test_a_forests_answer_and_reasons_are_its_own(opened, kind):
         fill(page, row)
         page.locator("#reasons li").first.wait_for()
         (explanation,) = model.explain(row)
-        pushes = [re.fullmatch(r"(\w+) is .*\((\S+).*\)", line).groups() for line in texts(page, "#reasons li")]
+        pushes = [re.fullmatch(r"(\w+) is .*\(([^ ,)]+).*", line).groups() for line in texts(page, "#reasons li")]
         scale = 100 if kind is RandomForestClassifier else 1
         assert [name for name, _ in pushes] == [reason.column for reason in explanation.reasons]
         expected = [scale * reason.push for reason in explanation.reasons]
@@ -130,6 +130,20 @@ def test_the_form_finds_the_parts_and_words_that_predict_does(opened, zone, mode
     new = new.with_columns(remark=pl.Series(awkward + new["remark"][len(awkward) :].to_list()))
     rows = list(new.iter_rows(named=True))
     assert [fill(page, row) for row in rows] == [answer(model, new[place]) for place in range(len(rows))]
+
+
+def test_a_forests_reasons_name_the_words_and_the_parts_that_explain_does(opened):
+    X, y, _ = orders(900, in_order=False)
+    model = RandomForestClassifier(20, time=None, voting="soft").fit(X, y)
+    page = opened(model, X, y)
+    shown = []
+    expected = []
+    for row in X.drop_nulls().head(5).iter_rows(named=True):
+        fill(page, row)
+        page.locator("#reasons li").first.wait_for()
+        shown += texts(page, "#reasons li")
+        expected += [re.sub(r"is \w+day ", "is ", reason.text) for reason in model.explain(row)[0].reasons]
+    assert shown == expected and "contains" in "".join(shown) and "mainly from its" in "".join(shown)
 
 
 def test_a_value_equal_to_a_threshold_goes_left(opened):

@@ -1,6 +1,10 @@
 // A whole forest's answer and reasons for the form's row. report/forest.py makes the data, and describes it.
 
-const MOST_REASONS = 3; // each way, as in explain/votes.py
+// As in explain/votes.py.
+const MOST_REASONS = 3; // each way
+const MOST_WORDS = 4; // named in one reason
+const MOST_PARTS = 2;
+const LEAST_SHARE_OF_LEADER = 0.25;
 
 async function inflated(text) {
   const bytes = Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
@@ -121,15 +125,64 @@ function shapValues(forest, branches, label) {
   return Array.from(values, (value) => value / forest.treeCount);
 }
 
+// By feature, how far its splits moved the row's prediction on its way down the trees. See explain/pushes.py.
+function featurePushes(forest, branches, label) {
+  const { nodeTests, links, nodeWeights } = forest;
+  const means = new Float64Array(nodeTests.length);
+  for (let node = nodeTests.length - 1; node >= 0; node--) {
+    const link = links[node];
+    means[node] = nodeTests[node] < 0
+      ? forest.votes[link][label]
+      : (means[link] * nodeWeights[link] + means[link + 1] * nodeWeights[link + 1]) / nodeWeights[node];
+  }
+  const pushes = new Map();
+  for (let root = 0; root < forest.treeCount; root++) {
+    for (let node = root; nodeTests[node] >= 0;) {
+      const [feature] = forest.tests[nodeTests[node]];
+      const child = links[node] + branches[nodeTests[node]];
+      pushes.set(feature, (pushes.get(feature) ?? 0) + means[child] - means[node]);
+      node = child;
+    }
+  }
+  return pushes;
+}
+
+// The part and the word of each of a field's features that push most in one direction, which is 1 or -1.
+function leadersOf(field, direction, pushes) {
+  const ofField = [...pushes].filter(([feature, push]) => fieldOf(feature) === field && push * direction > 0);
+  ofField.sort(([, one], [, other]) => (other - one) * direction);
+  const strong = ofField.filter(([, push]) => push / ofField[0][1] > LEAST_SHARE_OF_LEADER);
+  return strong.map(([feature]) => ({ part: data.form.features[feature][1], word: data.form.features[feature][2] }));
+}
+
+// One field's SHAP value, beside its value or else the words of it that mattered.
+function reasonText(field, cell, size, leaders) {
+  const listed = (items, joiner) => (items.length < 2 ? items.join("") : `${items.slice(0, -1).join(", ")} ${joiner} ${items.at(-1)}`);
+  const words = leaders.slice(0, MOST_WORDS).map(({ word }) => word).filter(Boolean);
+  const parts = leaders.slice(0, MOST_PARTS).map(({ part }) => part);
+  if (cell.words && words.length) {
+    const quoted = (isHeld) => words.filter((word) => cell.words.has(word) === isHeld).map((word) => `"${word}"`);
+    const has = listed(quoted(true), "and");
+    const lacks = listed(quoted(false), "or");
+    const contents = has ? `contains ${has}${lacks && `, but not ${lacks}`}` : `does not contain ${lacks}`;
+    return `${field.name} ${contents} (${size})`;
+  }
+  const isFromParts = !Number.isNaN(cell.value) && parts.some(Boolean);
+  const source = isFromParts ? `, mainly from ${listed(parts.map((part) => (part ? `its ${part}` : "the date itself")), "and")}` : "";
+  return `${field.name} is ${cell.shown} (${size}${source})`;
+}
+
 // The fields that push the answer most, each way, under their headings.
 function forestReasons(forest, cells, branches, label) {
   const least = 1e-12 * Math.abs(forest.expected[label]); // less is only rounding
   const pushes = shapValues(forest, branches, label).map((push, field) => ({ push, field }));
   pushes.sort((one, other) => Math.abs(other.push) - Math.abs(one.push));
+  const hasDerived = Object.values(data.form.features).some(([, part, word]) => part || word);
+  const byFeature = hasDerived ? featurePushes(forest, branches, label) : new Map();
   const inWords = ({ push, field }) => {
     const points = formatted(100 * push, { minimumFractionDigits: 1, maximumFractionDigits: 1, signDisplay: "always" });
     const size = forest.classes ? `${points} points` : toDigits(push, 3, { signDisplay: "always" });
-    return `${fields[field].name} is ${cells[field].shown} (${size})`;
+    return reasonText(fields[field], cells[field], size, leadersOf(field, Math.sign(push), byFeature));
   };
   const headings = forest.classes ? ["For:", "Against:"] : ["Raised by:", "Lowered by:"];
   const ways = [pushes.filter(({ push }) => push > least), pushes.filter(({ push }) => push < -least)];
