@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from whytree.teach.steps import steps
     from whytree.workflow.compiling import compile_kernels
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "DecisionTreeClassifier",

@@ -169,3 +169,18 @@ def test_a_file_of_each_format_version_still_opens_and_predicts_the_same(path):
     np.testing.assert_allclose(
         outputs(whytree.load(path), whytree.read_table(SAVED / "rows.parquet")), expected, rtol=1e-12
     )
+
+
+SECOND = SAVED / "0.2.0"
+
+
+@pytest.mark.filterwarnings("ignore::whytree.WhytreeWarning")
+@pytest.mark.parametrize("name", json.loads((SECOND / "answers.json").read_text()))
+def test_a_file_of_the_second_release_keeps_its_answers_ranges_and_settings(name):
+    expected = json.loads((SECOND / "answers.json").read_text())[name]
+    model = whytree.load(SECOND / f"{name}.whytree")
+    rows = whytree.read_table(SECOND / "rows.parquet")
+    for method, answers in expected["answers"].items():
+        assert np.ravel(getattr(model, method)(rows)).tolist() == pytest.approx(answers, rel=1e-12)
+    assert {name: model.get_params()[name] for name in expected["settings"]} == expected["settings"]
+    assert model.fixed_ == expected["fixed"]

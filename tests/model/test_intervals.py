@@ -127,6 +127,9 @@ def test_the_command_gives_the_librarys_ranges(whytree, options):
         page = stream.read()
     assert "The range around a prediction" in page and "such ranges hold it 90% of the time" in page
 
+    assert whytree("predict m t.csv --interval 80%").out == whytree("predict m t.csv --interval 0.8").out != ""
+    assert all("such as 0.9 or 90%" in whytree(f"predict m t.csv --interval {bad}").err for bad in ("90", "wide"))
+
     table.with_columns(pl.col("y") > 0).write_csv("classes.csv")
     whytree("fit classes.csv --target y -o c")
     assert "probabilities and not ranges" in whytree("predict c classes.csv --interval 0.9").err

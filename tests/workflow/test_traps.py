@@ -1,11 +1,13 @@
 """What fit and predict warn of."""
 
 import json
+import warnings
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
+from scipy import sparse
 
 from whytree import DecisionTreeClassifier, RandomForestClassifier, WhytreeWarning, load
 from whytree.features.coding import encode
@@ -183,3 +185,16 @@ def test_a_file_with_no_header_may_lack_its_target_even_if_its_last_column_was_l
     whytree("fit t.csv --no-header --target column_1 --drop column_4 -o m")
     whytree("predict m new.csv --no-header -o out.parquet")
     assert pl.read_parquet("out.parquet")["prediction"].to_list() == [int(row[0]) for row in rows]
+
+
+@pytest.mark.parametrize("is_sparse", [False, True])
+@pytest.mark.parametrize("rows", [400, 3000])
+def test_a_constraint_that_the_rows_go_against_is_named_with_its_class(rows, is_sparse):
+    random = np.random.default_rng(0)
+    X = random.random((rows, 3))
+    y = np.where(X[:, 1] + 0.3 * random.normal(size=rows) > 0.5, "bad", "good")
+    X = sparse.csr_array(X) if is_sparse else X
+    with pytest.warns(WhytreeWarning, match='against the constraint on "x1"; constraints are on the chance of "good"'):
+        DecisionTreeClassifier(monotonic_cst=[0, 1, 1]).fit(X, y)
+    with warnings.catch_warnings(action="error"):
+        DecisionTreeClassifier(monotonic_cst=[1, -1, -1]).fit(X, y)

@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -176,13 +177,28 @@ def _order_in(text: str) -> tuple[str, tuple[str, ...]]:
     return name, labels
 
 
+def _number_in(text: str) -> float:
+    """A number, which may be written as a percentage."""
+    return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+
+
+def coverage_in(text: str | None) -> float | None:
+    """The chance that --interval gives, if it is given."""
+    if text is None:
+        return None
+    with suppress(ValueError):
+        if 0 < (coverage := _number_in(text)) < 1:
+            return coverage
+    raise WhytreeError(f"--interval takes a chance between 0 and 1, such as 0.9 or 90%, and not {quoted(text)}")
+
+
 def by_class(given: Sequence[str] | None, option: str) -> dict[str, float]:
     """The numbers in an option's values, each of which is CLASS=NUMBER. A class may hold an equals sign itself."""
     numbers = {}
     for text in given or ():
         label, mark, number = text.rpartition("=")
         try:
-            numbers[label] = float(number.removesuffix("%")) / (100 if number.endswith("%") else 1)
+            numbers[label] = _number_in(number)
         except ValueError:
             mark = ""
         if not mark:

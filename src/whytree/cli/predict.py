@@ -28,7 +28,7 @@ def predict(
     reasons: Annotated[bool, Option("--reasons", help="Add a column that says why.")] = False,
     shap: Annotated[bool, Option("--shap", help="Add SHAP values; with two classes, for the second.")] = False,
     interval: Annotated[
-        float | None, Option(metavar="P", help="Add a range that holds the true number with this chance, such as 0.9.")
+        str | None, Option(metavar="P", help="Add a range that holds the true number with this chance, such as 0.9.")
     ] = None,
     remedies: Annotated[bool, Option("--remedies", help="Add a column with each refusal's best change.")] = False,
     to: options.WantedAnswer = None,
@@ -55,7 +55,7 @@ def predict(
     with progress("Predicting", shown=output is not None or not sys.stdout.isatty()):
         threads = thread_count(n_jobs) if cluster is None else 1  # a worker's threads each take a file
         predictor = FilePredictor(
-            options.model_of_one_target(model), reading, threads, reasons, shap, coverage=interval
+            options.model_of_one_target(model), reading, threads, reasons, shap, coverage=options.coverage_in(interval)
         )
         if remedies:
             wanted = Remedies(predictor.model, options.wanted_answer(to, predictor.model.outcome), keep or ())

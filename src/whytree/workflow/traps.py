@@ -13,6 +13,7 @@ from whytree.learn.outliers import far_out_note, far_out_rows
 from whytree.learn.timeline import MIN_ROWS, have_plain_order, labels_in_time
 from whytree.learn.validation import FOLDS, is_well_cut
 from whytree.table.target import Target
+from whytree.workflow.contrary import warn_of_contrary_constraints
 from whytree.workflow.identifiers import FREE_TEXT, UNSPACED_TEXT, WHEN_TEXT_IS_USED, identifiers_in_table
 from whytree.workflow.leaks import leaking_columns
 
@@ -30,6 +31,7 @@ def checked_and_prepared(context: TrainingContext, trusted: Collection[str] = ()
     _warn_of_rare_classes(context.target)
     _warn_of_outliers(context)
     _warn_of_leaks(context)
+    warn_of_contrary_constraints(context)
     return context
 
 
