@@ -181,6 +181,8 @@ def test_a_file_of_the_second_release_keeps_its_answers_ranges_and_settings(name
     model = whytree.load(SECOND / f"{name}.whytree")
     rows = whytree.read_table(SECOND / "rows.parquet")
     for method, answers in expected["answers"].items():
-        assert np.ravel(getattr(model, method)(rows)).tolist() == pytest.approx(answers, rel=1e-12)
+        are_classes = isinstance(answers[0], str)
+        found = np.ravel(getattr(model, method)(rows)).tolist()
+        assert found == (answers if are_classes else pytest.approx(answers, rel=1e-12))
     assert {name: model.get_params()[name] for name in expected["settings"]} == expected["settings"]
     assert model.fixed_ == expected["fixed"]

@@ -185,12 +185,21 @@ def test_a_date_that_is_cleared_by_keyboard_is_a_blank(opened):
     assert page.inner_text("#answer") == "blank (100%)"
 
 
-def test_a_huge_tree_is_cut_to_fit_and_never_answers_wrongly(opened):
+def test_a_huge_tree_is_cut_to_fit_and_never_answers_wrongly(opened, monkeypatch):
+    monkeypatch.setattr(report_page, "_MAX_BYTES", 200_000)
     random = np.random.default_rng(0)
-    X = pl.DataFrame({"a": random.random(30_000), "b": random.random(30_000)})
-    y = random.random(30_000)
+    X = pl.DataFrame({"a": random.random(3000), "b": random.random(3000)})
+    y = random.random(3000)
     y[X["a"] < 0.4] = -1
     model = DecisionTreeRegressor(prune=False).fit(X, y)
     page = opened(model, X, y)
     answers = {{"–": "cut", answer(model, row): "right"}[fill(page, row)] for row in X.head(12).iter_rows(named=True)}
     assert answers == {"cut", "right"}
+
+
+def test_a_rare_value_that_is_withheld_gets_no_answer(opened):
+    X = {"email": [f"person{number}@example.org" for number in [0] * 20 + [1] * 20 + [2] * 3]}
+    y = [0] * 20 + [1] * 23
+    page = opened(full_tree(X, y), X, y)
+    field(page, "email").select_option(label="(a rare value, not listed)")
+    assert page.inner_text("#answer") == "–" and "leaves out rare values" in page.inner_text("#evidence")

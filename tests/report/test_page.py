@@ -183,7 +183,7 @@ def test_scores_by_group_are_those_of_evaluate_without_the_tiny_groups(opened, b
     page = opened(model, X, y, by=by)
     groups = [group for group in model.evaluate(X, y, by=shown).to_dict()["groups"] if group["rows"] >= 6]
     assert texts(page, "#by-group td:first-child") == [group["group"] for group in groups] and len(groups) == 2
-    accuracies = [text.split()[0] for text in texts(page, "#by-group td:last-child")]
+    accuracies = texts(page, "#by-group td:last-child span")
     assert accuracies == [f"{group['accuracy']:.1%}" for group in groups]
     assert ("leaves out 1 very small group" in page.inner_text("#by-group")) == (by == "region")
 
@@ -198,3 +198,49 @@ def test_the_chart_over_time_has_the_truth_throughout_and_predictions_for_later_
     assert "Each point is a day" in page.inner_text("#over-time") and len(truth) == 100 > len(predicted) > 10
     assert np.flatnonzero(truth[:, 1] < 80).tolist() == list(range(5, 100, 7))
     assert predicted[1:] == pytest.approx(truth[1 - len(predicted) :], abs=3)
+
+
+@pytest.mark.filterwarnings("ignore::whytree.WhytreeWarning")
+@pytest.mark.parametrize("shift", [0, 30])
+def test_new_rows_show_how_often_the_ranges_held_and_whether_a_guess_does_better(opened, shift):
+    X, _, y = mixed(900)
+    model = DecisionTreeRegressor().fit(X[:600], y[:600])
+    truth = y[600:] + shift
+    low, high = model.predict_interval(X[600:]).T
+    page = opened(model, X[600:], truth)
+    assert page.inner_text("#coverage b") == percent(np.mean((low <= truth) & (truth <= high)))
+    assert (
+        ("do not rely" in page.inner_text("#coverage")) == ("no better" in page.inner_text("#findings")) == bool(shift)
+    )
+    assert texts(page, "#score .bars .figure")[0].startswith("-") == bool(shift)
+
+
+@pytest.mark.filterwarnings("ignore::whytree.WhytreeWarning")
+def test_one_mistyped_number_makes_no_finding_but_is_listed_as_it_was_typed(opened):
+    random = np.random.default_rng(0)
+    X = {"x": np.arange(600) % 10}
+    y = 3.0 * (X["x"] > 4) + random.normal(size=600)
+    y[0] = 98765
+    page = opened(DecisionTreeRegressor().fit(X, y), X, y, rows=1)
+    assert "x is over" in page.inner_text("#findings") and "1 value far beyond" in page.inner_text("#source")
+    assert texts(page, "#mistakes td")[:2] == ["1", "98765"]
+
+
+def test_the_finding_is_a_small_group_that_holds_a_rare_class_and_there_is_none_without_the_class(opened):
+    X = {"x": np.arange(600)}
+    y = np.where(X["x"] >= 588, "yes", "no")
+    model = DecisionTreeClassifier().fit(X, y)
+    assert "in 100% of those 12 rows" in opened(model, X, y).inner_text("#findings")
+    assert " where " not in opened(model, {"x": X["x"] + 0.25}, ["no"] * 600).inner_text("#findings")
+
+
+def test_no_figure_is_that_of_one_row(tmp_path):
+    born = [dt.date(1931, 4, 17)] + [dt.date(1960, 1, 1) + dt.timedelta(70 * (day * 7 % 99)) for day in range(99)]
+    X = {"x": [9] * 8 + [0, 1] * 46, "born": born, "bonus": [123456.78] + [None] * 99}
+    y = np.array([987.654] * 8 + [0, 1] * 46)
+    model = DecisionTreeRegressor(max_depth=2, prune=False, time=None).fit(
+        X | {"x": np.add(X["x"], 0.1)}, np.minimum(y, 5)
+    )
+    model.report(tmp_path / "r.html", X, y, [1] + [0] * 7 + [1] * 92)
+    text = (tmp_path / "r.html").read_text("utf-8")
+    assert not re.search(r"1931-04-17|123456\.|>987\.", text) and "from about 193" in text

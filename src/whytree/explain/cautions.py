@@ -60,8 +60,8 @@ def cautions_about(model: Model, statuses: bytes, features: Iterable[int]) -> tu
     return tuple(caution_for(model, status, affected) for status, affected in sorted(columns_by_status.items()))
 
 
-def caution_for(model: Model, status: int, columns: list[int]) -> Caution:
-    """The caution for columns whose values all have this CellStatus."""
+def caution_for(model: Model, status: int, columns: list[int], names_end: bool = True) -> Caution:
+    """The caution for columns whose values all have this CellStatus. For one date, it `names_end` of its range."""
     names = tuple(model.schema.names[column] for column in columns)
     subject = listed([printable(name) for name in names])
     singular = len(columns) == 1
@@ -74,12 +74,13 @@ def caution_for(model: Model, status: int, columns: list[int]) -> Caution:
         remark = ", which no training row was" if never_blank else ""
         return Caution("blank", names, f"{subject} {are} blank{remark}.")
     if status != CellStatus.OUT_OF_RANGE:
-        return Caution("out of range", names, f"{subject} {are} {_beyond_dates_text(model, status, columns)}")
+        beyond = _beyond_dates_text(model, status, columns[0], names_end and singular)
+        return Caution("out of range", names, f"{subject} {are} {beyond}")
     extent = f", {range_text(model, columns[0])}" if singular else ""
     return Caution("out of range", names, f"{subject} {are} outside the training range{extent}.")
 
 
-def _beyond_dates_text(model: Model, status: int, columns: list[int]) -> str:
+def _beyond_dates_text(model: Model, status: int, column: int, names_end: bool) -> str:
     """What follows "is" for dates that are beyond one end of their ranges."""
     if status == CellStatus.LATER:
         end = "high"
@@ -87,5 +88,5 @@ def _beyond_dates_text(model: Model, status: int, columns: list[int]) -> str:
     else:
         end = "low"
         text = "before the first date in training{}. The model carries the earliest level back"
-    date = value_text(model.training.ranges[end][columns[0]], model.schema[columns[0]])
-    return text.format(f", {date}" if len(columns) == 1 else "") + ", and follows no trend."
+    date = value_text(model.training.ranges[end][column], model.schema[column])
+    return text.format(f", {date}" if names_end else "") + ", and follows no trend."

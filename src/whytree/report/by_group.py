@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from whytree.export.text import percent, rounded
 from whytree.model.model import Model
 from whytree.model.scores import Judged
 from whytree.report.privacy import MIN_TO_NAME
@@ -10,13 +11,13 @@ from whytree.table.schema import Kind
 from whytree.table.table import Table
 from whytree.workflow.breakdown import Breakdown, breakdown_by_column
 from whytree.workflow.evaluating import scores_by_group
-from whytree.workflow.evaluation_text import figure_text
+from whytree.workflow.group_scores import Estimate
 
 _ABOUT_A_CLASS = {
     "true_rate": "truly {}",
-    "mean_prediction": "predicted chance",
+    "mean_prediction": "predicted",
     "caught": "found",
-    "false_alarms": "false alarms",
+    "false_alarms": "others wrongly flagged",
     "accuracy": "answers right",
 }
 _ABOUT_ALL_CLASSES = {"accuracy": "answers right"}
@@ -28,7 +29,7 @@ class GroupRow(NamedTuple):
 
     name: str
     rows: int
-    figures: list[str]
+    figures: list[tuple[str, str]]  # each one's value, and its interval
 
 
 class GroupTable(NamedTuple):
@@ -57,8 +58,19 @@ def group_table(model: Model, judged: Judged, by: Breakdown, label: int | None) 
         headings = {figure: heading.format(name) for figure, heading in _ABOUT_A_CLASS.items()}
     groups = scores_by_group(model, judged, by)
     rows = [
-        GroupRow(group.name, group.rows, [figure_text(model, name, group.figures[name]) for name in headings])
+        GroupRow(group.name, group.rows, [_in_words(model, group.figures[name]) for name in headings])
         for group in groups
         if group.rows >= MIN_TO_NAME
     ]
     return GroupTable(by.column or "group", list(headings.values()), rows, len(groups) - len(rows))
+
+
+def _in_words(model: Model, figure: Estimate | None) -> tuple[str, str]:
+    """A figure's value and its interval."""
+    if figure is None:
+        return "–", ""
+
+    def text(value: float) -> str:
+        return rounded(value, model.spread) if model.outcome.classes is None else percent(min(max(value, 0), 1), 1)
+
+    return text(figure.value), " to ".join(map(text, figure.interval or ()))

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from whytree.model.conditions import clock_time, value_text
 from whytree.model.model import Model
 from whytree.report.privacy import roughly
 from whytree.table.cells import moment_text
-from whytree.table.schema import DAY, SECOND, Column, Kind
+from whytree.table.schema import DAY, SECOND, Kind
 from whytree.table.zones import UTC, moments_at
 
 _MAX_COLUMNS = 200  # in the table, which can then still be read
@@ -27,21 +27,34 @@ class ColumnRow(NamedTuple):
 
 
 def with_rough_ranges(model: Model) -> Model:
-    """The model with each column's training range widened to round numbers, whole minutes or whole days."""
+    """The model with each column's training range widened to round numbers, whole minutes or days."""
     ranges = model.training.ranges.copy()
     for place in np.flatnonzero(model.used_columns | (np.arange(len(ranges)) < _MAX_COLUMNS)).tolist():
         extent = ranges[place]
         if math.isfinite(extent["low"]) or math.isfinite(extent["high"]):
-            extent["low"], extent["high"] = _widened(extent, model.schema[place])
+            extent["low"], extent["high"] = _widened(model, place)
     return replace(model, training=replace(model.training, ranges=ranges))
 
 
-def _widened(extent: Any, column: Column) -> tuple[float, float]:
+def days_rounded_to(model: Model, place: int) -> int:
+    """The days by which a column of dates is rounded: a hundredth of its range, as a birth date is a person's.
+
+    The time by which rows are ordered is nobody's, and the reader must know just where it ends.
+    """
+    extent = model.training.ranges[place]
+    days = (extent["high"] - extent["low"]) / DAY
+    return 1 if place == model.training.time or not math.isfinite(days) else max(1, int(days // 100))
+
+
+def _widened(model: Model, place: int) -> tuple[float, float]:
+    column = model.schema[place]
+    extent = model.training.ranges[place]
     low = extent["low"].item()
     high = extent["high"].item()
     if column.is_date:
-        first_midnight = clock_time(low, column) // DAY * DAY
-        last_midnight = clock_time(high, column) // DAY * DAY
+        step = days_rounded_to(model, place) * DAY
+        first_midnight = clock_time(low, column) // step * step
+        last_midnight = clock_time(high, column) // step * step + step - DAY
         rest_of_day = 0 if column.kind == Kind.DATE else DAY - _MINUTE * SECOND
         start, end = moments_at(np.array([first_midnight, last_midnight + rest_of_day]), column.zone or UTC).tolist()
         return min(start, low), end
@@ -78,6 +91,6 @@ def _contents_text(model: Model, place: int) -> str:
     ends = [extent["low"].item(), extent["high"].item()]
     if column.is_date:
         first, last = (moment_text(clock_time(end, column) // DAY * DAY) for end in ends)
-        return f"{'dates' if column.kind == Kind.DATE else 'dates and times'}, from {first} to {last}"
+        return f"{'dates' if column.kind == Kind.DATE else 'dates and times'}, from about {first} to {last}"
     low, high = (value_text(end, column) for end in ends)
     return f"{'times of day' if column.is_clock else 'numbers'}, from about {low} to {high}"

@@ -17,7 +17,7 @@ from whytree.model.model import Model
 from whytree.report.form import PageTest, page_test
 from whytree.report.ranges import leaf_ranges
 
-_MAX_NODES = 16_000  # about as many as could fit in a page, so larger tries would be wasted
+_MAX_NODES = 40_000  # about as many as could fit in a page, so larger tries would be wasted
 _MAX_BAR_PARTS = 8  # classes in a node's bar, which is only 70 pixels wide
 
 

@@ -12,6 +12,7 @@ from whytree.explain.cautions import CellStatus, caution_for
 from whytree.features.words import SEPARATORS, lower_cases
 from whytree.model.conditions import Blank, Condition, Threshold, clock_time, plain_value, value_text
 from whytree.model.model import Model
+from whytree.report.columns import days_rounded_to
 from whytree.report.privacy import roughly
 from whytree.table.schema import TEXT_BLANKS, Column, Kind, spelled
 from whytree.table.table import Table
@@ -71,14 +72,16 @@ def _field(model: Model, table: Table, place: int, is_in_sight: bool) -> dict[st
         [code, printable(spelled(label))] for code, label in enumerate(column.labels) if code not in column.withheld
     ]
     statuses = _possible_statuses(model, place)
+    names_end = not column.is_date or days_rounded_to(model, place) == 1
     return {
         "name": printable(name),
         "kind": "time" if column.is_clock else column.kind,
         "choices": choices if column.labels else None,
         "start": _starting_text(table.typical(place), column, extent),
+        "hasRareValues": bool(column.withheld),
         "isInSight": is_in_sight,
         "range": [_on_page(extent[end].item(), column) for end in ("low", "high")] if "above" in statuses else None,
-        "cautions": {case: caution_for(model, status, [place]).text for case, status in statuses.items()},
+        "cautions": {case: caution_for(model, status, [place], names_end).text for case, status in statuses.items()},
     }
 
 

@@ -33,7 +33,7 @@ from whytree.report.partial_dependence import dependence_plots
 from whytree.report.picture import pictures_of
 from whytree.report.privacy import with_rare_classes_unnamed, with_rare_values_withheld
 from whytree.report.quality import held_out_predictions, quality_facts, worst_mistakes
-from whytree.report.ranges import typical_ranges
+from whytree.report.ranges import share_in_range, typical_ranges
 from whytree.report.segments import MAX_GROUPS, segments_in
 from whytree.report.templating import templates
 from whytree.table.table import Table
@@ -68,6 +68,7 @@ def report_html(
     target = replace(target, places=np.arange(1, table.rows + 1))  # rows of no weight are dropped on the way
     evaluator = evaluator_for(model, table, target, threads)
     model, target, evaluator = _hide_rare_classes(model, target, evaluator)
+    as_judged = _with_values_of(evaluator.target, target)
     importances = importance(evaluator, threads)
     top_names = list(importances)[:_MAX_DEPENDENCE_PLOTS]
     top_columns = [model.schema.names.index(name) for name in top_names if importances[name] > 0]
@@ -76,11 +77,22 @@ def report_html(
 
     facts: dict[str, Any] = {"model": model, "headline": introduction(model), "source": source, "version": __version__}
     facts |= quality_facts(model, evaluator, held_out, class_to_catch(model))
-    facts |= _score_facts(model, table, target, held_out.judged, by, threads)
+    facts |= _score_facts(model, table, as_judged, held_out.judged, by, threads)
     facts |= _column_facts(model, table, importances, top_columns, threads)
-    facts |= _tree_facts(model, table, target, evaluator, threads)
-    facts["mistakes"] = worst_mistakes(model, table, evaluator, held_out, rows, top_columns, threads)
+    facts |= _tree_facts(model, table, as_judged, evaluator, threads)
+    facts["mistakes"] = worst_mistakes(model, (table, target), evaluator, held_out, rows, top_columns, threads)
+    facts["n_capped"] = int(np.count_nonzero(as_judged.values != target.values))
+    facts["share_in_range"] = share_in_range(model, table, target, threads) if evaluator.rows_are == "new" else None
     return _render_within_limit(facts, table, list(importances))
+
+
+def _with_values_of(judged: Target, given: Target) -> Target:
+    """The given target, with any far-out numbers capped as they are among the rows that are judged."""
+    if given.outcome.classes is not None or judged.places is None:
+        return given
+    values = given.values.copy()
+    values[judged.places - 1] = judged.values
+    return replace(given, values=values)
 
 
 def _hide_rare_classes(
@@ -129,6 +141,7 @@ def _column_facts(
     names = model.outcome.class_names
     return {
         "leading_columns": leading_names(importances),
+        "has_fall_over_one": max(importances.values()) > 1,
         "importance": importance_bars(importances, model),
         "stand_ins": importances.stand_ins[:MAX_BARS],
         "dependence_plots": dependence_plots(model, table, top_columns, colours, threads),

@@ -100,7 +100,7 @@ def _could_be_people(heading: str, labels: Sequence[Label], counts: Array) -> bo
 def roughly(value: float, extent: Any, way: Literal["nearest", "down", "up"] = "nearest") -> float:
     """A value rounded to about a hundredth of its column's range, but to at least two digits."""
     half_range = float(extent["high"]) / 2 - float(extent["low"]) / 2
-    scale = min(half_range, 5 * abs(value))
+    scale = min(half_range or math.inf, 5 * abs(value))  # a column with no range may have just one row's value
     if not 0 < scale < math.inf:
         return value
     step = Decimal(1).scaleb(math.floor(math.log10(scale)) - 1)

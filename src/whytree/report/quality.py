@@ -147,16 +147,17 @@ def _taken_for(confusion: Confusion, label: int) -> str:
 
 def worst_mistakes(
     model: Model,
-    table: Table,
+    given: tuple[Table, Target],
     evaluator: HeldOutEvaluator,
     held_out: HeldOutPredictions,
     most: int,
     columns: list[int],
     threads: int,
 ) -> list[Mistake]:
-    """The rows with the largest errors, each with its values in these columns. `table` is the user's."""
+    """The `given` rows with the largest errors, each with its values in these columns."""
     if not most:
         return []
+    table, target = given
     errors = squared_errors(held_out.values, held_out.target, held_out.score.baseline_loss or 1)
     worst = np.argsort(-errors, kind="stable")[:most]
     assert held_out.target.places is not None
@@ -164,12 +165,12 @@ def worst_mistakes(
     rows = table.take(row_numbers - 1)
     cells = rows.by_row(range(rows.rows))
     own_values = model.values(rows, threads)
-    names = held_out.target.outcome.class_names
+    names = target.outcome.class_names
     judges = PredictionFormatter(evaluator.model)
     itself = PredictionFormatter(model)
     mistakes = []
     for row, place in enumerate(worst.tolist()):
-        answer = held_out.target.values[place]
+        answer = target.values[row_numbers[row] - 1]
         truth = names[answer] if names else rounded(answer, model.spread)
         phrases = []
         for column in columns:
@@ -186,14 +187,14 @@ def _score_bars(score: Score, miss: Miss | None, subject: str) -> list[Bar]:
     if miss is not None:
         chosen = score.chosen_loss
         error, guess_error = miss if chosen is None else (chosen.value, chosen.baseline)
-        removed = max(0, 1 - error / guess_error) if guess_error else 0
+        removed = 1 - error / guess_error if guess_error else 0
         guess_name = "median" if chosen is None else chosen.loss.guess_name
         figures = [(subject, BLUE, removed), (f"Always guessing the {guess_name}", GREY, 0)]
     elif score.rare is not None:
         figures = [(f"{subject}'s top tenth", BLUE, score.rare.caught), ("A tenth at random", GREY, TOP_SHARE)]
     else:
         figures = [(subject, BLUE, score.value), ("Always guessing the commonest", GREY, score.baseline)]
-    return [Bar(label, [(colour, value)], percent(value, 1)) for label, colour, value in figures]
+    return [Bar(label, [(colour, max(0, value))], percent(value, 1)) for label, colour, value in figures]
 
 
 def _class_rows(confusion: Confusion) -> list[ClassRow]:

@@ -15,7 +15,7 @@ from whytree.table.table import Table
 from whytree.table.target import Target
 
 MAX_GROUPS = 8  # with more, each takes too many conditions to say in a sentence
-_MIN_TO_LEAD = 20  # rows; a smaller group may well be highest by chance, so it is not the finding
+_STANDARD_ERRORS = 2  # by which a group must be above all rows, or it may be so only by chance
 
 
 class Group(NamedTuple):
@@ -34,11 +34,7 @@ class Segments(NamedTuple):
     groups: list[Group]
     overall: str  # the figure for all rows
     rows_left_out: int  # in groups that are too small to show
-
-    @property
-    def sizeable(self) -> list[Group]:
-        """The groups that are large enough for their figures to be a finding."""
-        return [group for group in self.groups if group.rows >= _MIN_TO_LEAD]
+    leader: Group | None  # the one that is highest after allowing for chance, if any is surely high
 
 
 def segments_in(model: Model, table: Table, target: Target, label: int | None, threads: int) -> Segments | None:
@@ -46,11 +42,11 @@ def segments_in(model: Model, table: Table, target: Target, label: int | None, t
     tree = model.trees[0]
     ends = summary_of(model, 0, MAX_GROUPS, label).ends
     leaves = model.walker.leaves(table, threads)[:, 0]
-    sizes = tree.summed_up(np.bincount(leaves, minlength=len(tree))).astype(np.int64)
     weights = np.ones(table.rows) if target.weights is None else target.weights
+    sizes = tree.summed_up(np.bincount(leaves, weights > 0, len(tree))).astype(np.int64)
     shares = weights / weights.sum()
     node_shares = tree.summed_up(np.bincount(leaves, shares, len(tree)))
-    ends = ends[(sizes[ends] >= MIN_TO_NAME) & (node_shares[ends] > 0)]
+    ends = ends[sizes[ends] >= MIN_TO_NAME]
     if len(ends) < 2:
         return None
 
@@ -72,12 +68,23 @@ def segments_in(model: Model, table: Table, target: Target, label: int | None, t
 
     groups = []
     paths = Paths(tree, model.features, model.list_limit(MAX_CATEGORIES))
-    for place in np.argsort(-(sizes[ends] if is_about_all_classes else figures), kind="stable").tolist():
-        end = ends.item(place)
+    for place, end in enumerate(ends.tolist()):
         conditions = [clause.text(bool(model.had_blanks[feature])) for feature, clause in paths[end].items()]
         commonest = target.outcome.class_names[labels[place]] if is_about_all_classes else ""
         groups.append(Group(conditions, sizes.item(end), figure_text(figures[place]), bars.item(place), commonest))
-    return Segments(groups, figure_text(sums[0, label or 0]), table.rows - int(sizes[ends].sum()))
+    overall = sums.item(0, label or 0)
+    leader = None
+    if not is_about_all_classes:
+        deviation = np.sqrt(max(0, overall * (1 - overall))) if classify else model.spread
+        leader = _leader(groups, figures - overall, deviation)
+    order = np.argsort(-(sizes[ends] if is_about_all_classes else figures), kind="stable")
+    return Segments([groups[place] for place in order], figure_text(overall), int(sizes[0] - sizes[ends].sum()), leader)
+
+
+def _leader(groups: list[Group], excesses: Array, deviation: float) -> Group | None:
+    """The group whose excess over all rows is largest, less what chance could give so many rows of this deviation."""
+    sure_excesses = excesses - _STANDARD_ERRORS * deviation / np.sqrt([group.rows for group in groups])
+    return groups[sure_excesses.argmax()] if sure_excesses.max() > 0 else None
 
 
 def _share_text(share: float) -> str:

@@ -148,7 +148,7 @@ def _group_table(evaluation: "Evaluation") -> str:
     names = [name for name in headings if name in evaluation.groups[0].figures]
     rows = [[printable(evaluation.by or "group"), "rows", *(headings[name] for name in names)]]
     for group in evaluation.groups:
-        cells = [figure_text(evaluation.model, name, group.figures[name]) for name in names]
+        cells = [_figure_text(evaluation.model, name, group.figures[name]) for name in names]
         rows.append([printable(group.name), f"{group.rows:,}", *cells])
 
     title = "By group" if evaluation.by is None else f"By {quoted(evaluation.by)}"
@@ -157,7 +157,7 @@ def _group_table(evaluation: "Evaluation") -> str:
     return f"{title}:\n{aligned(rows)}\nEach ± covers a 95% interval."
 
 
-def figure_text(model: Model, name: str, figure: Estimate | None) -> str:
+def _figure_text(model: Model, name: str, figure: Estimate | None) -> str:
     """A group's figure with this name, and the wider side of its interval."""
     if figure is None:
         return _MISSING

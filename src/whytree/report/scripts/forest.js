@@ -184,7 +184,7 @@ function forestReasons(forest, cells, branches, label) {
     const size = forest.classes ? `${points} points` : toDigits(push, 3, { signDisplay: "always" });
     return reasonText(fields[field], cells[field], size, leadersOf(field, Math.sign(push), byFeature));
   };
-  const headings = forest.classes ? ["For:", "Against:"] : ["Raised by:", "Lowered by:"];
+  const headings = forest.classes ? ["Most for it, in points of the vote:", "Most against it:"] : ["Raised most by:", "Lowered most by:"];
   const ways = [pushes.filter(({ push }) => push > least), pushes.filter(({ push }) => push < -least)];
   return ways.map((way, place) => [headings[place], way.slice(0, MOST_REASONS).map(inWords)]).filter(([, way]) => way.length);
 }
@@ -198,10 +198,9 @@ function classAnswer(forest, votes) {
   const sentences = [
     `${grouped(agreeing)} of the ${counted(votes.length, "tree")} ${agreeing === 1 ? "votes" : "vote"} for ${name}.`,
     `Their average vote is ${percent(meanVotes[label])}, against ${percent(forest.expected[label])} for an average row.`,
-    "The points below account for that difference.",
   ];
   if (percent(meanVotes[label]) !== percent(chances[label])) {
-    sentences.push(`On rows that the trees had not seen, such a vote meant a chance of ${percent(chances[label])}.`);
+    sentences.push(`Checked against rows that the trees had not seen, such a vote came to ${percent(chances[label])}.`);
   }
   const answer = `${name} (${forest.isWeighted ? "weighted " : ""}${percent(chances[label])})`;
   return { label, answer, sentences };

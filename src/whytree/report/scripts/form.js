@@ -2,6 +2,7 @@
 // A reader turns a field's text into a number, or gives a string that asks for something better.
 
 const OTHER_CATEGORY = "other";
+const RARE_CATEGORY = "rare";
 
 function readNumber(text) {
   const typed = text.replace(/[\s'’]/g, "").replace("−", "-");
@@ -29,8 +30,9 @@ function readDate(text) {
   const date = new Date(0);
   date.setUTCFullYear(year, month - 1, day);
   const seconds = readTime(time);
-  const exists = date.getUTCMonth() === month - 1 && typeof seconds === "number";
-  return exists ? 1000 * date.getTime() + 1e6 * seconds : "Type the year first, as in 2024-12-31, or leave it empty.";
+  if (year === undefined) return "Type the year first, as in 2024-12-31, or leave it empty.";
+  if (date.getUTCMonth() !== month - 1) return "There is no such day.";
+  return typeof seconds === "number" ? 1000 * date.getTime() + 1e6 * seconds : "Type the time after it as in 17:30.";
 }
 
 function isBlankText(text) {
@@ -59,6 +61,9 @@ function cellOf(field) {
   }
   if (text === "") return blank;
   if (field.choices) {
+    if (text === RARE_CATEGORY) {
+      return { problem: "This page leaves out rare values, which could point to a person. “whytree why” can answer." };
+    }
     if (text === OTHER_CATEGORY) return { value: NaN, shown: "a new value", caution: field.cautions.unseen };
     return { value: Number(text), shown: field.control.selectedOptions[0].text };
   }
@@ -102,6 +107,7 @@ function addField(field, place) {
   if (field.choices) {
     control.add(new Option("(blank)", ""));
     field.choices.forEach(([code, choice]) => control.add(new Option(choice, code)));
+    if (field.hasRareValues) control.add(new Option("(a rare value, not listed)", RARE_CATEGORY));
     if (field.cautions.unseen) control.add(new Option("(a new value)", OTHER_CATEGORY));
   } else {
     control.placeholder = PLACEHOLDERS[field.kind] ?? "";

@@ -129,7 +129,8 @@ function drawRules() {
   const shown = body.rows.length;
   const all = data.tree.leafCount;
   byId("rule-count").textContent = shown < all ? `These are the ${grouped(shown)} largest, of ${grouped(all)}.` : "";
-  byId("all-rules").textContent = showsAllRules ? `Show only the first ${FIRST_RULES}` : `Show all ${grouped(leaves.length)} rules`;
+  const rest = leaves.length < all ? `the ${grouped(leaves.length)} that this page holds` : `all ${grouped(all)} rules`;
+  byId("all-rules").textContent = showsAllRules ? `Show only the first ${FIRST_RULES}` : `Show ${rest}`;
   byId("all-rules").hidden = leaves.length <= FIRST_RULES;
   markRule();
 }
