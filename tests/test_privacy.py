@@ -89,4 +89,6 @@ def test_frequent_values_do_not_expose_the_rare_ones(heading, rows, tmp_path):
 def test_a_small_table_keeps_the_names_of_its_kinds(tmp_path):
     X, y = {"month": calendar.month_name[1:], "sky": ["sunny", "rain"] * 6}, np.arange(12) < 3
     DecisionTreeClassifier(prune=False).fit(X, y).report(tmp_path / "r.html", X, y, rows=5)
-    assert not re.search(r"is a rare value|\d rare values|hasRareValues.:true", (tmp_path / "r.html").read_text("utf-8"))
+    assert not re.search(
+        r"is a rare value|\d rare values|hasRareValues.:true", (tmp_path / "r.html").read_text("utf-8")
+    )

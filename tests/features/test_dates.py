@@ -109,6 +109,29 @@ def test_iso_text_in_a_frame_is_a_date_unless_it_is_declared_a_category():
     assert declared.model_.schema[0].kind == "category"
 
 
+@pytest.mark.parametrize(
+    "form", ["%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%Y/%m/%d", "%d %b %Y", "%B %d, %Y", "%d/%m/%Y %H:%M"]
+)
+def test_a_frames_text_is_read_as_dates_as_a_files_is_and_new_rows_in_the_same_order(form):
+    name = f"when {form}"
+    when = every("1d", 100)
+    y = (when.dt.weekday() > 5).cast(int)
+    with pytest.warns(WhytreeWarning, match="as dates"):
+        model = DecisionTreeRegressor(time=None).fit({name: [None, *when.dt.strftime(form)[1:]]}, y)
+    saturday_and_monday = [dt.datetime(2030, 6, day).strftime(form) for day in (1, 3)]
+    assert model.predict({name: saturday_and_monday}).tolist() == [1, 0]
+
+
+def test_text_that_only_looks_like_dates_stays_categories():
+    y = np.arange(120) % 2
+    ambiguous = [f"{day}/{month}/2024" for day in range(1, 11) for month in range(1, 13)]
+    with pytest.warns(WhytreeWarning, match="more than one way"):
+        assert DecisionTreeRegressor().fit({"x": ambiguous}, y).model_.schema[0].kind == "category"
+    for codes in ("{}.{}.3", "{}-{}-77", "5{}/4{}/2024"):
+        texts = [codes.format(number % 7, number % 5) for number in range(120)]
+        assert DecisionTreeRegressor().fit({"x": texts}, y).model_.schema[0].kind == "category"
+
+
 def test_a_date_that_cannot_be_used_gets_a_note():
     X = {"when": [dt.date(2020, 1, 1)] * 200, "size": np.arange(200) / 7}
     with pytest.warns(WhytreeWarning, match='the date in "when" is the same in every row'):

@@ -218,3 +218,30 @@ def test_mistakes_are_named(whytree):
     for by, message in (("sex", '"sex" is missing from X'), ([1, 2], "a value for each of 1 row")):
         with pytest.raises(WhytreeError, match=message):
             load("m").evaluate({"x": [2.5]}, ["a"], by)
+
+
+def test_a_trees_groups_show_what_it_flags_itself_where_other_trees_judge_the_rows():
+    random = np.random.default_rng(0)
+    X = {"x": random.normal(size=500), "side": np.arange(500) % 2}
+    y = random.random(500) < 0.3
+    model = DecisionTreeClassifier(max_depth=4, prune=False).fit(X, y).with_threshold(True, 0.3)
+    groups = model.evaluate(X, y, by="side").to_dict()["groups"]
+    own = [model.predict(X)[side::2].mean() for side in (0, 1)]
+    assert [group["flagged_by_model"] for group in groups] == pytest.approx(own)
+    assert [group["flagged"] for group in groups] != pytest.approx(own)
+
+
+def test_new_rows_show_how_often_the_ranges_held(whytree):
+    random = np.random.default_rng(0)
+    table = pl.DataFrame({"x": random.normal(size=600), "noise": random.normal(size=600)})
+    table = table.select("x", y=2 * pl.col("x") + pl.col("noise"))
+    model = DecisionTreeRegressor().fit(table[:400].select("x"), table["y"][:400])
+    new = table[400:].with_columns(pl.col("y") + 1)
+    low, high = model.predict_interval(new.select("x")).T
+    held = (low <= new["y"].to_numpy()) & (new["y"].to_numpy() <= high)
+    assert model.evaluate(new.select("x"), new["y"]).to_dict()["coverage"] == pytest.approx(held.mean())
+    assert model.evaluate(table[:400].select("x"), table["y"][:400]).to_dict()["coverage"] is None
+    model.save("m")
+    new.write_csv("new.csv")
+    assert f"hold the true value for {held.mean():.1%} of these rows" in whytree("evaluate m new.csv").out
+    assert "--by takes one column" in whytree("evaluate m new.csv --by x --by y").err

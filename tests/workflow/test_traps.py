@@ -198,3 +198,13 @@ def test_a_constraint_that_the_rows_go_against_is_named_with_its_class(rows, is_
         DecisionTreeClassifier(monotonic_cst=[0, 1, 1]).fit(X, y)
     with warnings.catch_warnings(action="error"):
         DecisionTreeClassifier(monotonic_cst=[1, -1, -1]).fit(X, y)
+
+
+def test_names_in_an_unnamed_first_column_are_left_out_though_they_share_words(whytree):
+    names = [
+        f"{first} {last}"
+        for first in "Al Bo Cy Di Ed Flo Gus".split()
+        for last in "Ash Oak Elm Fir Yew Bay Box".split()
+    ]
+    Path("t.csv").write_text(",x,y\n" + "".join(f"{name},{row % 5},{row % 2}\n" for row, name in enumerate(names)))
+    assert 'Left out "column_1" (an ID)' in whytree("fit t.csv --target y").err

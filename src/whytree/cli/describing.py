@@ -71,5 +71,5 @@ def _how_grown(model: Model) -> str:
     if len(recipes) > 1:
         text = f"Grown with a mixture of {len(recipes)} settings; {recipes[0].n_trees:,} trees have {chosen}."
     if any(component.corrects for component in model.mixture):
-        text += " Half of its trees make up for the errors of the rest."
+        text += " The second half of its trees learned to correct the first half."
     return text

@@ -20,7 +20,9 @@ def evaluate(
     model: options.SavedModel,
     data: options.Data,
     target: options.Answers = None,
-    by: Annotated[str | None, Option(metavar="COLUMN", help="Score each group, period or band of this too.")] = None,
+    by: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Score each group, period or band of this too.")
+    ] = None,
     threshold: options.Threshold = None,
     cost: options.Cost = None,
     n_jobs: options.Threads = None,
@@ -47,6 +49,6 @@ def evaluate(
         # Given both, the threshold decides and the costs only put a price on it.
         if decision := options.decision_among(threshold, None if threshold else cost, fitted.outcome):
             fitted = replace(fitted, decision=decision)
-        table, truth, breakdown = rows_with_breakdown(fitted, data, target, by, reading, threads)
+        table, truth, breakdown = rows_with_breakdown(fitted, data, target, options.one_column(by), reading, threads)
         evaluation = evaluation_of(fitted, table, truth, threads, breakdown, prices)
     print(json.dumps(evaluation.to_dict(), indent=2) if as_json else evaluation)

@@ -192,6 +192,13 @@ def coverage_in(text: str | None) -> float | None:
     raise WhytreeError(f"--interval takes a chance between 0 and 1, such as 0.9 or 90%, and not {quoted(text)}")
 
 
+def one_column(by: Sequence[str] | None) -> str | None:
+    """The column that --by names, if it is given. A second is refused, and not dropped."""
+    if by and len(by) > 1:
+        raise WhytreeError("--by takes one column; run the command again for another")
+    return by[0] if by else None
+
+
 def by_class(given: Sequence[str] | None, option: str) -> dict[str, float]:
     """The numbers in an option's values, each of which is CLASS=NUMBER. A class may hold an equals sign itself."""
     numbers = {}

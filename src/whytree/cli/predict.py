@@ -36,7 +36,7 @@ def predict(
     n_jobs: options.Threads = None,
     cluster: options.Cluster = None,
 ) -> None:
-    """Give back a table's rows, with a prediction and probabilities added.
+    """Add a prediction and probabilities to each row of a table.
 
     \b
     Example:

@@ -27,7 +27,7 @@ def regions(
     target: options.Answers = None,
     n_jobs: options.Threads = None,
 ) -> None:
-    """Draw a table's rows beside a model's answers, over two columns.
+    """Draw rows beside a model's answers, over two columns.
 
     \b
     Example:

@@ -23,13 +23,13 @@ def report(
     output: Annotated[Path, Option("--output", "-o", metavar="HTML", help="The page to write.")] = Path("report.html"),
     rows: Annotated[int, Option(min=0, metavar="N", help="Include the N rows that it gets most wrong, up to 100.")] = 0,
     by: Annotated[
-        str | None,
+        list[str] | None,
         Option(metavar="COLUMN", help="Score each group, period or band of this, and not of the weightiest column."),
     ] = None,
     target: options.Answers = None,
     n_jobs: options.Threads = None,
 ) -> None:
-    """Write one offline HTML page about a model, to send to a colleague.
+    """Write a web page about a model, to send to a colleague. It is one file, and works offline.
 
     \b
     Example:
@@ -44,7 +44,7 @@ def report(
     threads = thread_count(n_jobs)
     with progress("Reading"):
         fitted = options.model_of_one_target(model)
-        table, truth, breakdown = rows_with_breakdown(fitted, data, target, by, reading, threads)
+        table, truth, breakdown = rows_with_breakdown(fitted, data, target, options.one_column(by), reading, threads)
         page = report_html(fitted, table, truth, source_name(data.name), rows, threads, breakdown)
     with whole_file(output) as stream:
         stream.write(page)

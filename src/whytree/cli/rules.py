@@ -28,7 +28,7 @@ def rules(
     n_jobs: options.Threads = None,
     as_json: options.Json = False,
 ) -> None:
-    """Print a tree as if/then rules, or as groups from the highest risk down. A large tree is summarised.
+    """Print a tree as if/then rules. With --of, they go from the highest risk down. A large tree is summarised.
 
     \b
     Example:

@@ -37,7 +37,7 @@ def steps(
     n_jobs: options.Threads = None,
     as_json: options.Json = False,
 ) -> None:
-    """Show every sum by which a tree chooses its splits, to check against a textbook.
+    """Show every sum by which a tree chooses its splits. You can check them against a textbook.
 
     \b
     Example:

@@ -35,7 +35,7 @@ def why(
     n_jobs: options.Threads = None,
     as_json: options.Json = False,
 ) -> None:
-    """Give the reasons for one prediction, what would change it, and the most similar past cases.
+    """Give the reasons for one prediction. It also says what would change it, and shows similar past cases.
 
     \b
     Example:

@@ -1,6 +1,7 @@
 """The reasons for one prediction, as plain data and in plain English."""
 
 from dataclasses import asdict, dataclass
+from itertools import groupby
 from typing import Any, Literal
 
 from whytree.display import Shown
@@ -93,6 +94,7 @@ class Explanation(Shown):
 
     def in_a_line(self) -> str:
         """Return its reasons, evidence and cautions as one line of text, without the headline."""
-        reasons = "; ".join(reason.text for reason in self.reasons)
+        by_way = groupby(self.reasons, lambda reason: "" if reason.push is None else self._subheading(reason.push))
+        reasons = ". ".join(f"{way} {'; '.join(reason.text for reason in alike)}".lstrip() for way, alike in by_way)
         rest = " ".join([self.evidence, *(caution.text for caution in self.cautions)])
         return f"{reasons}. {rest}" if reasons else rest

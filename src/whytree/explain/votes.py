@@ -119,7 +119,7 @@ def _vote_text(model: Model, label: int, agreeing: int, mean_votes: Array, expec
     verb = "votes" if agreeing == 1 else "vote"
     text = (
         f"{agreeing:,} of the {counted(n_trees, 'tree')} {verb} for {name}. "
-        f"The mean vote of them all is {percent(mean_vote)}, against {percent(expected)} for an average row."
+        f"The mean of their chances is {percent(mean_vote)}, against {percent(expected)} for an average row."
     )
     if abs(mean_vote - probability) >= NOTICEABLE or model.decision.labels(mean_votes) != label:
         text += f" Calibration on out-of-bag rows makes that {percent(probability)}."

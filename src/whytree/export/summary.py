@@ -58,7 +58,7 @@ def score_sentence(score: Score, classify: bool) -> str:
 def rare_class_sentence(rare: RareClass, names: list[str]) -> str:
     """A sentence on how much of a rare class the model puts at the top."""
     name = quoted(names[rare.label])
-    best = f", and no tenth could hold over {percent(TOP_SHARE / rare.rate)}" if rare.rate > TOP_SHARE else ""
+    best = f", and a perfect ranking {percent(TOP_SHARE / rare.rate)}" if rare.rate > TOP_SHARE else ""
     return (
         f"The tenth of rows that it ranks likeliest to be {name} holds {percent(rare.caught)} of the {name} rows "
         f"(AUC {rare.auc:.3f}); a tenth picked at random would hold {percent(TOP_SHARE)}{best}."

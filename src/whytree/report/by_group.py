@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from whytree.arrays import Array
 from whytree.export.text import percent, rounded
 from whytree.model.model import Model
 from whytree.model.scores import Judged
+from whytree.model.thresholds import class_to_catch
 from whytree.report.privacy import MIN_TO_NAME
 from whytree.table.schema import Kind
 from whytree.table.table import Table
@@ -15,7 +17,8 @@ from whytree.workflow.group_scores import Estimate
 
 _ABOUT_A_CLASS = {
     "true_rate": "truly {}",
-    "mean_prediction": "predicted",
+    "flagged": "called {}",
+    "flagged_by_model": "called {} by this tree",
     "caught": "found",
     "false_alarms": "others wrongly flagged",
     "accuracy": "answers right",
@@ -47,8 +50,9 @@ def leading_breakdown(table: Table, places: Sequence[int]) -> Breakdown | None:
     return None if place is None else breakdown_by_column(table.schema[place], table.column(place))
 
 
-def group_table(model: Model, judged: Judged, by: Breakdown, label: int | None) -> GroupTable:
-    """The scores by group. `label` is the class to catch, if there is one."""
+def group_table(model: Model, judged: Judged, by: Breakdown, flags: Array | None) -> GroupTable:
+    """The scores by group. `flags` are those of `own_flags`."""
+    label = class_to_catch(model)
     if model.outcome.classes is None:
         headings = _ABOUT_A_NUMBER
     elif label is None:
@@ -56,7 +60,8 @@ def group_table(model: Model, judged: Judged, by: Breakdown, label: int | None) 
     else:
         name = model.outcome.class_names[label]
         headings = {figure: heading.format(name) for figure, heading in _ABOUT_A_CLASS.items()}
-    groups = scores_by_group(model, judged, by)
+        del headings["flagged_by_model" if flags is None else "flagged"]
+    groups = scores_by_group(model, judged, by, flags)
     rows = [
         GroupRow(group.name, group.rows, [_in_words(model, group.figures[name]) for name in headings])
         for group in groups

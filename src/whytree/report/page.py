@@ -33,12 +33,13 @@ from whytree.report.partial_dependence import dependence_plots
 from whytree.report.picture import pictures_of
 from whytree.report.privacy import with_rare_classes_unnamed, with_rare_values_withheld
 from whytree.report.quality import held_out_predictions, quality_facts, worst_mistakes
-from whytree.report.ranges import share_in_range, typical_ranges
+from whytree.report.ranges import typical_ranges
 from whytree.report.segments import MAX_GROUPS, segments_in
 from whytree.report.templating import templates
 from whytree.table.table import Table
 from whytree.table.target import Target
 from whytree.workflow.breakdown import Breakdown
+from whytree.workflow.evaluating import own_flags, share_in_range
 
 _MAX_BYTES = 6_000_000  # of the page, however large the model, so that it can be sent by e-mail
 _MAX_FOREST_BYTES = 5_500_000  # which leaves room for the rest of the page
@@ -77,7 +78,9 @@ def report_html(
 
     facts: dict[str, Any] = {"model": model, "headline": introduction(model), "source": source, "version": __version__}
     facts |= quality_facts(model, evaluator, held_out, class_to_catch(model))
-    facts |= _score_facts(model, table, as_judged, held_out.judged, by, threads)
+    facts |= _score_facts(model, table, as_judged, held_out.judged, threads)
+    flags = own_flags(model, table, evaluator.rows_are, threads)
+    facts["by_group"] = by and group_table(model, held_out.judged, by, flags)
     facts |= _column_facts(model, table, importances, top_columns, threads)
     facts |= _tree_facts(model, table, as_judged, evaluator, threads)
     facts["mistakes"] = worst_mistakes(model, (table, target), evaluator, held_out, rows, top_columns, threads)
@@ -115,10 +118,8 @@ def _with_class_names(model: Model, names: Array) -> Model:
     return replace(model, outcome=replace(model.outcome, classes=names[: model.outcome.width]))
 
 
-def _score_facts(
-    model: Model, table: Table, target: Target, judged: Judged, by: Breakdown | None, threads: int
-) -> dict[str, Any]:
-    """The template's variables for how good the model is at each threshold, by group and over time."""
+def _score_facts(model: Model, table: Table, target: Target, judged: Judged, threads: int) -> dict[str, Any]:
+    """The template's variables for how good the model is at each threshold, and over time."""
     classify = model.outcome.classes is not None
     label = class_to_catch(model)
     charted_label = int(model.class_sizes.argmax()) if classify and label is None else label
@@ -127,7 +128,6 @@ def _score_facts(
         "later_contrast": later_contrast(model),
         "typical_ranges": typical_ranges(model, table, threads),
         "catching": catching_facts(model, judged, label) if classify else None,
-        "by_group": by and group_table(model, judged, by, label),
         "over_time": over_time(model, table, target, judged, charted_label),
         "charted_class": None if charted_label is None else model.outcome.class_names[charted_label],
     }

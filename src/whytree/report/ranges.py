@@ -9,7 +9,6 @@ from whytree.export.text import rounded
 from whytree.model.intervals import DEFAULT_COVERAGE, shrunk_spreads
 from whytree.model.model import Model
 from whytree.table.table import Table
-from whytree.table.target import Target
 
 _MAX_ROWS = 5000  # enough for a median in each third
 
@@ -35,14 +34,6 @@ def typical_ranges(model: Model, table: Table, threads: int) -> list[TypicalRang
         TypicalRange(third, *(rounded(figure, model.spread) for figure in np.median(part, axis=0).tolist()))
         for third, part in zip(thirds, parts, strict=True)
     ]
-
-
-def share_in_range(model: Model, table: Table, target: Target, threads: int) -> float | None:
-    """The share of these rows whose true number is within its range; None if the model has no ranges."""
-    if model.intervals.get() is None:
-        return None
-    low, high = model.ranges(table, DEFAULT_COVERAGE, threads).T
-    return float(np.average((low <= target.values) & (target.values <= high), weights=target.weights))
 
 
 def leaf_ranges(model: Model) -> dict[int, str]:

@@ -12,7 +12,8 @@ from whytree.arrays import Array
 from whytree.errors import WhytreeError, listed, quoted, warn
 from whytree.forks import need_polars
 from whytree.table.cells import Cells, cells_of, has_huge_whole_numbers, is_from
-from whytree.table.retyping import iso_dates
+from whytree.table.conventions import record_conventions
+from whytree.table.retyping import dates_in_text
 from whytree.table.schema import (
     EXACT_UP_TO,
     NO_CONVENTIONS,
@@ -201,7 +202,7 @@ def _shape_of(array: Any) -> tuple[int, int]:
     if array.ndim != 2:
         raise WhytreeError(
             f"X must be a table of rows and columns, but it has {array.ndim} dimension(s). Reshape your data: "
-            "X.reshape(-1, 1) is one column and X.reshape(1, -1) is one row"
+            "X.reshape(-1, 1) is one column and X.reshape(1, -1) is one row. For a Series, use X.to_frame()"
         )
     n_rows, width = array.shape
     return n_rows, width
@@ -232,10 +233,14 @@ def training_table(frame: Frame, rows: Array | None, threads: int) -> Table:
     # Quoted names by index, so that the warnings are in order whichever thread ends first.
     retyped: dict[str, dict[int, str]] = {"numbers": {}, "dates": {}}
     long_codes: dict[int, str] = {}
+    day_orders: set[bool | None] = set()
 
     def convert(index: int) -> tuple[Column, Array]:
         cells = frame.cells(index)
-        plain = cells.as_numbers() or iso_dates(cells, frame.name(index))
+        plain = cells.as_numbers()
+        if plain is None and (dates := dates_in_text(cells, frame.name(index))):
+            plain = dates.cells
+            day_orders.add(dates.day_first)
         if plain is not None:
             cells = plain
             retyped["numbers" if cells.kind == Kind.NUMBER else "dates"][index] = quoted(frame.name(index))
@@ -251,6 +256,8 @@ def training_table(frame: Frame, rows: Array | None, threads: int) -> Table:
         if by_index:
             names = listed([by_index[index] for index in sorted(by_index)])
             warn(f"read the text in {names} as {kind}; to keep categories, give the column a categorical type")
+    for day_first in day_orders - {None}:  # so that the model reads a new 01/02/2024 in the same way
+        record_conventions(map(frame.name, range(frame.width)), FileConventions(day_first=day_first))
     if long_codes:
         names = listed([long_codes[index] for index in sorted(long_codes)])
         warn(f"took the whole numbers in {names} for categories, since they are too long to tell apart as numbers")

@@ -4,17 +4,19 @@ import datetime as dt
 import re
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from whytree.errors import quoted
+from whytree.errors import WhytreeError, quoted, warn
 from whytree.forks import need_polars
 from whytree.table.booleans import BOOLEAN_WORDS
 from whytree.table.cells import PLAIN_NUMBER, Cells, cells_of
 from whytree.table.schema import BLANKS, Column, FileConventions, Kind, Label, spelled
 
 _ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[+-]\d\d(:?\d\d)?)?)?", re.ASCII)
+# Such as 31/12/2024, 2024/12/31, 31 Dec 2024 or December 31, 2024, with or without a time. It is a quick first test.
+_LIKE_A_DATE = re.compile(r"(\d{1,4}[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]|[A-Za-z]{3,9} \d\d?,? )\d{1,4}($|[T ]\d\d?:)")
 
 
 def text_read_as(cells: Cells, column: Column, conventions: FileConventions) -> Cells:
@@ -31,15 +33,48 @@ def text_read_as(cells: Cells, column: Column, conventions: FileConventions) -> 
     return cells_of(np.array(values, object), column.name).take(places)
 
 
-def iso_dates(cells: Cells, name: str) -> Cells | None:
-    """These categories as dates, if there are many and all are written as ISO 8601 has it. Otherwise None."""
+class Dates(NamedTuple):
+    """A frame's text, read as dates."""
+
+    cells: Cells
+    day_first: bool | None  # the order of day and month, if the text showed one
+
+
+def dates_in_text(cells: Cells, name: str) -> Dates | None:
+    """These categories as dates, if there are many and all are written as dates. Otherwise None."""
     if not cells.may_be_retyped:
         return None
+    texts = [None if label is None else str(label) for label in (*cells.labels, None)]
     try:
-        values = [_plain_value(None if label is None else str(label), Kind.DATETIME) for label in (*cells.labels, None)]
+        values = [_plain_value(text, Kind.DATETIME) for text in texts]
     except ValueError:
+        return _dates_as_typed(texts, cells.values, name)
+    return Dates(cells_of(np.array(values, object), name).take(cells.values), None) if any(values) else None
+
+
+def _dates_as_typed(texts: list[str | None], places: np.ndarray, name: str) -> Dates | None:
+    """The text at each of these places as a date, by the rules for a file's cells, if every one looks like a date."""
+    filled = (text.strip() for text in texts if text is not None and text.strip().lower() not in BLANKS)
+    if not any(texts) or not all(map(_LIKE_A_DATE.match, filled)):
         return None
-    return cells_of(np.array(values, object), name).take(cells.values) if any(values) else None
+    need_polars(f"reading the text in column {quoted(name)}", "give ISO dates, or a categorical type")
+    import polars as pl
+
+    from whytree.table.inference import typed_columns
+    from whytree.table.sheet import ReadOptions, Sheet
+
+    sheet = Sheet("", pl.DataFrame({name: pl.Series(texts, dtype=pl.String)}), is_text=True)
+    try:
+        typed, conventions = typed_columns(sheet, {name: None}, ReadOptions())
+    except WhytreeError:
+        warn(
+            f"column {quoted(name)} looks like dates, but they could be read in more than one way, so they are taken "
+            "for categories; convert them first, as with pandas.to_datetime"
+        )
+        return None
+    if not typed[name].dtype.is_temporal():
+        return None
+    return Dates(cells_of(typed[name], name).take(places), conventions.day_first)
 
 
 def _plain_value(text: str | None, kind: Kind) -> Any:

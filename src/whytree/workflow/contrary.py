@@ -35,7 +35,8 @@ def warn_of_contrary_constraints(context: TrainingContext) -> None:
     advice = "check its direction" if len(names) == 1 else "check their directions"
     if outcome.classes is not None:
         constrained = quoted(outcome.class_names[context.settings.monotonic_class])
-        advice = f"constraints are on the chance of {constrained}, so {advice} (the command has --of for the class)"
+        advice = f"constraints are on the chance of {constrained}, so {advice}"
+        advice += " (for the other class, reverse the sign; the command has --of)"
     warn(f"the rows plainly go against the constraint on {listed(names)}; {advice}")
 
 

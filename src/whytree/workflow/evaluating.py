@@ -8,6 +8,7 @@ import numpy as np
 from whytree.arrays import Array
 from whytree.errors import WhytreeError
 from whytree.learn.held_out import evaluator_for
+from whytree.model.intervals import DEFAULT_COVERAGE
 from whytree.model.model import Model
 from whytree.model.objective import ABSOLUTE_ERROR
 from whytree.model.ranking import Ranking, ranking_of
@@ -144,17 +145,37 @@ def evaluation_of(
         score = replace(score, time=model.time_column)
     evaluation = Evaluation(model, score, evaluator.rows_are, truth.weights is not None, {})
     if model.outcome.classes is None:
-        evaluation = replace(
-            evaluation, figures={"mae": ABSOLUTE_ERROR.mean(target.values, predictions[:, 0], target.weights)}
-        )
+        mae = ABSOLUTE_ERROR.mean(target.values, predictions[:, 0], target.weights)
+        coverage = share_in_range(model, table, truth, threads) if evaluator.rows_are == "new" else None
+        evaluation = replace(evaluation, figures={"mae": mae, "coverage": coverage})
     else:
         evaluation = _with_class_scores(evaluation, judged, costs or costs_of(model))
     if evaluator.rows_are != "new":
         values = model.values(table, threads)
         evaluation = replace(evaluation, flattering=score_of(values, truth, "training", model.labels(values)))
     if by is not None:
-        evaluation = replace(evaluation, by=by.column, groups=scores_by_group(model, judged, by))
+        groups = scores_by_group(model, judged, by, own_flags(model, table, evaluator.rows_are, threads))
+        evaluation = replace(evaluation, by=by.column, groups=groups)
     return evaluation
+
+
+def share_in_range(model: Model, table: Table, truth: Target, threads: int) -> float | None:
+    """The share of these rows whose true number is within its range; None if the model has no ranges."""
+    if model.intervals.get() is None:
+        return None
+    low, high = model.ranges(table, DEFAULT_COVERAGE, threads).T
+    return float(np.average((low <= truth.values) & (truth.values <= high), weights=truth.weights))
+
+
+def own_flags(model: Model, table: Table, rows_are: str, threads: int) -> Array | None:
+    """By row, whether a single tree itself gives the class to catch, where other trees judge the rows; or else None.
+
+    Those trees may split elsewhere, and so treat a group quite differently. A forest's judges are its own trees.
+    """
+    label = class_to_catch(model)
+    if label is None or model.settings.forest or rows_are == "new":
+        return None
+    return np.asarray(model.labels(model.values(table, threads)) == label)
 
 
 def score_figures(score: Score, classify: bool) -> dict[str, Any]:
@@ -211,8 +232,11 @@ def _catching(model: Model, judged: Judged, label: int, ranking: Ranking | None,
     return Catching(label, ranking.rate, costs, gains, thresholds)
 
 
-def scores_by_group(model: Model, judged: Judged, by: Breakdown) -> tuple[GroupScores, ...]:
-    """The scores of each group that has any judged rows. Their target must have their places, counted from 1."""
+def scores_by_group(model: Model, judged: Judged, by: Breakdown, flags: Array | None) -> tuple[GroupScores, ...]:
+    """The scores of each group that has any judged rows. Their target must have their places, counted from 1.
+
+    `flags` are those of `own_flags`.
+    """
     assert judged.target.places is not None
     codes = by.codes[judged.target.places - 1]
     groups = []
@@ -224,7 +248,8 @@ def scores_by_group(model: Model, judged: Judged, by: Breakdown) -> tuple[GroupS
         if given is None:
             figures = scores_of_numbers(predictions, target)
         else:
-            figures = scores_of_classes(predictions, given, target, class_to_catch(model))
+            own = None if flags is None else flags[judged.target.places[rows] - 1]
+            figures = scores_of_classes(predictions, given, target, class_to_catch(model), own)
         groups.append(GroupScores(by.names[code], len(rows), figures))
     return tuple(groups)
 

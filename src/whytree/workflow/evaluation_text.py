@@ -8,6 +8,7 @@ from whytree.export.columns import aligned
 from whytree.export.summary import rare_class_sentence, score_figure, score_sentence
 from whytree.export.text import percent, rounded
 from whytree.model.decision import LIKELIEST
+from whytree.model.intervals import DEFAULT_COVERAGE
 from whytree.model.model import Model
 from whytree.model.objective import ABSOLUTE_ERROR
 from whytree.model.scores import Confusion
@@ -25,6 +26,7 @@ _CLASS_HEADINGS = {
     "true_rate": "true rate",
     "mean_prediction": "predicted",
     "flagged": "flagged",
+    "flagged_by_model": "by this tree",
     "caught": "caught",
     "false_alarms": "false alarms",
     "accuracy": "accuracy",
@@ -65,6 +67,10 @@ def _sentences(evaluation: "Evaluation") -> list[str]:
         sentences.append("That accuracy and the table of classes follow the decision rule.")
     if model.loss is not ABSOLUTE_ERROR:  # which the score's own sentence has given
         sentences.append(_other_figures(evaluation))
+    if (coverage := evaluation.figures.get("coverage")) is not None:
+        sentences.append(
+            f"Its {percent(DEFAULT_COVERAGE)} ranges hold the true value for {percent(coverage, 1)} of these rows."
+        )
     if evaluation.flattering is not None:
         which = "some of these" if evaluation.rows_are == "mixed" else "these"
         plain = score_figure(evaluation.flattering, classify)
@@ -154,7 +160,12 @@ def _group_table(evaluation: "Evaluation") -> str:
     title = "By group" if evaluation.by is None else f"By {quoted(evaluation.by)}"
     if evaluation.confusion is not None and evaluation.catching is not None:
         title += f", for the class {quoted(evaluation.confusion.names[evaluation.catching.label])}"
-    return f"{title}:\n{aligned(rows)}\nEach ± covers a 95% interval."
+    caption = "Each ± is the wider side of a 95% interval."
+    if "flagged_by_model" in names:
+        caption += (
+            ' "by this tree" is the share that the model itself flags; the rest is from the trees that judged it.'
+        )
+    return f"{title}:\n{aligned(rows)}\n{caption}"
 
 
 def _figure_text(model: Model, name: str, figure: Estimate | None) -> str:

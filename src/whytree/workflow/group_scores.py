@@ -77,16 +77,23 @@ class _Sample:
         return _wilson(share, self.variance(shares * (is_true - share)), 1 / self.variance(shares))
 
 
-def scores_of_classes(predictions: Array, given: Array, target: Target, label: int | None) -> dict[str, Any]:
-    """A group's figures. `given` has the class that each row was given, and `label` is the class to catch, if any."""
+def scores_of_classes(
+    predictions: Array, given: Array, target: Target, label: int | None, own_flags: Array | None
+) -> dict[str, Any]:
+    """A group's figures. `given` has the class that each row was given, and `label` is the class to catch, if any.
+
+    If other trees gave those, `own_flags` may say which rows the model itself flags.
+    """
     sample = _Sample(target)
     figures: dict[str, Estimate | None] = {}
     if label is not None:
         is_hit = target.values == label
         is_flagged = given == label
         figures["true_rate"] = sample.share(is_hit)
-        figures["mean_prediction"] = sample.mean(predictions[:, label])
+        figures["mean_prediction"] = _within_0_and_1(sample.mean(predictions[:, label]))
         figures["flagged"] = sample.share(is_flagged)
+        if own_flags is not None:
+            figures["flagged_by_model"] = sample.share(own_flags)
         figures["caught"] = sample.share(is_flagged, among=is_hit)
         figures["false_alarms"] = sample.share(is_flagged, among=~is_hit)
     figures["accuracy"] = sample.share(given == target.values)
@@ -143,6 +150,14 @@ def _r_squared(errors: Array, truth: Array, sample: _Sample) -> Estimate | None:
         return None
     unexplained = sample.shares @ missed / variance
     return sample.around(1 - unexplained, sample.shares * (missed - unexplained * spread) / variance)
+
+
+def _within_0_and_1(chance: Estimate) -> Estimate:
+    """A mean of chances, with an interval that goes no further than a chance can."""
+    if chance.interval is None:
+        return chance
+    low, high = chance.interval
+    return Estimate(chance.value, (max(0.0, low), min(1.0, high)))
 
 
 def _wilson(share: float, variance: float, n_cases: float) -> Estimate:

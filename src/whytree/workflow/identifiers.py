@@ -28,7 +28,7 @@ _DISTINCT_NUMBERS = 0.9  # and for whole numbers, which are more often all diffe
 _MAX_YEARS = 300  # a longer run of consecutive numbers is not one of years
 _LOOKED_AT = 1000  # texts, to see whether most have spaces
 _UNSPACED_LETTER = re.compile("[\\u0e00-\\u109f\\u1780-\\u17ff\\u3040-\\u9fff]")  # from Thai to Chinese
-_LONGEST_NAME = 4  # such letters: more are a sentence
+_LONGEST_NAME = 4  # words, or such letters: more are a sentence
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|index|row|rowid|no|number)$|^id[\W_]|^unnamed|^column_1$)|[a-z](Id|ID)$")
 
 
@@ -63,6 +63,8 @@ def identifier_in_file(column: "pl.Series") -> str | None:
     if column.dtype in (pl.String, pl.Categorical):
         texts = filled.unique(maintain_order=True)
         what = _as_text(len(texts), len(column), texts)
+        if what and len(texts) == len(column) and _ID_NAME.search(column.name) and _are_short(texts):
+            return "an ID"  # such as people's names, which would pass for prose
         return None if what and column.dtype == pl.String and is_prose(column) else what
     if are_whole_numbers(filled):
         return _as_numbers(column.name, filled.n_unique(), len(column), filled.cast(pl.Float64).to_numpy)
@@ -73,6 +75,11 @@ def is_prose(column: "pl.Series") -> bool:
     """Whether one of a file's columns of text may be learned from by its words."""
     texts = column.alias("").drop_nulls().unique().sort().to_list()
     return may_be_prose(texts, column.count()) and has_common_words(texts)
+
+
+def _are_short(texts: "pl.Series") -> bool:
+    """Whether no text has more words than a name may."""
+    return bool((texts.cast(str).str.count_matches(" ") < _LONGEST_NAME).all())
 
 
 def are_whole_numbers(values: "pl.Series") -> bool:

@@ -166,10 +166,8 @@ class Novelty:
         if len(places) > _MAX_NAMED:
             strayed.append(f"{len(places) - _MAX_NAMED:,} more")
         if strayed:
-            warn(
-                f"of {counted(self._rows, 'row')}, many have values outside the training range, "
-                f"where a model only guesses: {listed(strayed)}"
-            )
+            subject = "the row has" if self._rows == 1 else f"of {counted(self._rows, 'row')}, many have"
+            warn(f"{subject} values outside the training range, where a model only guesses: {listed(strayed)}")
         has_many_blanks = blanks > self._rows * self._expectations["max_blank"]
         emptier = [quoted(names[column]) for column in columns[has_many_blanks].tolist()]
         if emptier and self._rows > 1:

@@ -184,7 +184,7 @@ function forestReasons(forest, cells, branches, label) {
     const size = forest.classes ? `${points} points` : toDigits(push, 3, { signDisplay: "always" });
     return reasonText(fields[field], cells[field], size, leadersOf(field, Math.sign(push), byFeature));
   };
-  const headings = forest.classes ? ["Most for it, in points of the vote:", "Most against it:"] : ["Raised most by:", "Lowered most by:"];
+  const headings = forest.classes ? ["Most for it, in percentage points:", "Most against it:"] : ["Raised most by:", "Lowered most by:"];
   const ways = [pushes.filter(({ push }) => push > least), pushes.filter(({ push }) => push < -least)];
   return ways.map((way, place) => [headings[place], way.slice(0, MOST_REASONS).map(inWords)]).filter(([, way]) => way.length);
 }
@@ -197,10 +197,10 @@ function classAnswer(forest, votes) {
   const agreeing = votes.filter((vote) => labelFor(vote, forest.isHard ? {} : forest.rule) === label).length;
   const sentences = [
     `${grouped(agreeing)} of the ${counted(votes.length, "tree")} ${agreeing === 1 ? "votes" : "vote"} for ${name}.`,
-    `Their average vote is ${percent(meanVotes[label])}, against ${percent(forest.expected[label])} for an average row.`,
+    `The mean of their chances is ${percent(meanVotes[label])}, against ${percent(forest.expected[label])} for an average row.`,
   ];
   if (percent(meanVotes[label]) !== percent(chances[label])) {
-    sentences.push(`Checked against rows that the trees had not seen, such a vote came to ${percent(chances[label])}.`);
+    sentences.push(`Checked against rows that the trees had not seen, that comes to ${percent(chances[label])}.`);
   }
   const answer = `${name} (${forest.isWeighted ? "weighted " : ""}${percent(chances[label])})`;
   return { label, answer, sentences };
