@@ -72,7 +72,7 @@ def warn(text: str) -> None:
         return
     level = 1
     frame = sys._getframe()
-    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "whytree":
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in ("whytree", "contextlib"):
         frame = frame.f_back
         level += 1
     warnings.warn(text, WhytreeWarning, stacklevel=level)

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 from scipy import sparse
 
-from whytree import DecisionTreeClassifier, RandomForestClassifier, WhytreeWarning, load
+from whytree import DecisionTreeClassifier, DecisionTreeRegressor, RandomForestClassifier, WhytreeWarning, load
 from whytree.features.coding import encode
 from whytree.features.copies import copies_in
 from whytree.kernels.checks.leaks import BUCKET, MAX_BUCKETS, SampledRows, measure_columns
@@ -208,3 +208,15 @@ def test_names_in_an_unnamed_first_column_are_left_out_though_they_share_words(w
     ]
     Path("t.csv").write_text(",x,y\n" + "".join(f"{name},{row % 5},{row % 2}\n" for row, name in enumerate(names)))
     assert 'Left out "column_1" (an ID)' in whytree("fit t.csv --target y").err
+
+
+def test_a_code_for_a_missing_target_is_named_but_real_negative_numbers_are_not():
+    random = np.random.default_rng(0)
+    X = random.random((200, 2))
+    y = 10 * random.random(200)
+    with pytest.warns(WhytreeWarning, match="the target is -200 in 40 rows") as caught:
+        DecisionTreeRegressor().fit(X, np.where(np.arange(200) % 5, y, -200))
+    assert {warning.filename for warning in caught} == {__file__}
+    with warnings.catch_warnings(action="error"):
+        for sound in (np.maximum(y - 5, -3), np.where(y < 2, -1, y), np.sign(y - 5)):
+            DecisionTreeRegressor().fit(X, sound)

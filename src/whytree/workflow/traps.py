@@ -12,12 +12,15 @@ from whytree.learn.fitting import caps_outliers, with_time
 from whytree.learn.outliers import far_out_note, far_out_rows
 from whytree.learn.timeline import MIN_ROWS, have_plain_order, labels_in_time
 from whytree.learn.validation import FOLDS, is_well_cut
+from whytree.table.schema import spelled
 from whytree.table.target import Target
 from whytree.workflow.contrary import warn_of_contrary_constraints
 from whytree.workflow.identifiers import FREE_TEXT, UNSPACED_TEXT, WHEN_TEXT_IS_USED, identifiers_in_table
 from whytree.workflow.leaks import leaking_columns
 
 _SMALL_TABLE = 100  # rows. Under this, a class needs only one row in each fold to be scored, and not two.
+_FEWEST_CODED = 5  # rows with the same far-out number; fewer are told of as mistyped
+_FEWEST_MEASURED = 10  # different values among the first rows; a target with fewer is a scale, such as -1, 0 and 1
 
 
 def checked_and_prepared(context: TrainingContext, trusted: Collection[str] = ()) -> TrainingContext:
@@ -30,6 +33,7 @@ def checked_and_prepared(context: TrainingContext, trusted: Collection[str] = ()
     _warn_of_identifiers(context, trusted)
     _warn_of_rare_classes(context.target)
     _warn_of_outliers(context)
+    _warn_of_code_for_blank(context.target)
     _warn_of_leaks(context)
     warn_of_contrary_constraints(context)
     return context
@@ -126,6 +130,21 @@ def _warn_of_outliers(context: TrainingContext) -> None:
     for target in () if caps_outliers(context.settings, context.rows) else context.target.parts():
         if far_out := far_out_rows(target):
             warn(f"{far_out_note(target, far_out[0])}; with these settings it is learned as it is")
+
+
+def _warn_of_code_for_blank(target: Target) -> None:
+    """A target's one negative number, such as -999, is seldom measured if it repeats, far below the rest."""
+    if target.outcome.classes is not None or target.outcome.parts or (lowest := target.values.min()) >= 0:
+        return
+    others = target.values[target.values > lowest]
+    n_coded = len(target.values) - len(others)
+    if n_coded < _FEWEST_CODED or len(np.unique(others[:_SMALL_TABLE])) < _FEWEST_MEASURED:
+        return
+    if others.min() >= 0 and -lowest > others.max():
+        warn(
+            f"the target is {spelled(float(lowest))} in {counted(n_coded, 'row')} and is never otherwise negative; "
+            "if that stands for a missing value, leave those rows out"
+        )
 
 
 def _warn_of_leaks(context: TrainingContext) -> None:
