@@ -50,7 +50,7 @@ def shares_on(data: tables.Data) -> dict[str, float]:
 
 def main() -> None:
     warnings.simplefilter("ignore")
-    fitting.warn_and_mark_copies = timed(fitting.warn_and_mark_copies)
+    fitting.checked_and_prepared = timed(fitting.checked_and_prepared)
     base.warn_of_novelty = timed(base.warn_of_novelty)
     folder = Path(sys.argv[1])
     results = {name: shares_on(tables.load(name, folder)) for name in tables.names(folder)}

@@ -81,7 +81,7 @@ class Coded:
         """The columns of `dense` that `codes` has, in their order there."""
         return self._columns_at(slice(len(self.codes.columns)))
 
-    def _columns_at(self, numbers: slice) -> Array | slice:
+    def _columns_at(self, numbers: Array | slice) -> Array | slice:
         """The columns that the grower knows by these numbers."""
         return numbers if self.matrix_columns is None else self.matrix_columns[numbers]
 
@@ -114,12 +114,13 @@ class Coded:
         if self.holds_values:
             in_threads(self._placer_of_all, node_arrays, threads)
             return
-        last_columns = [block.columns[-1] for block in self.blocks]
-        levels_so_far = np.cumsum(self.surveys["levels"])[last_columns]
+        is_cut = thresholds.columns_cut(node_arrays, len(self.surveys))  # the rest need not be sorted
+        needed = [block for block in self.blocks if is_cut[block.columns].any()]
+        levels_so_far = np.cumsum([self.surveys["levels"][block.columns].sum() for block in needed])
         most_at_once = max(_most_held(self.dense), _COLUMNS_PER_THREAD * threads * self.dense.rows)
         rounds = (levels_so_far - 1) // most_at_once
         for number in np.unique(rounds):
-            blocks = [self.blocks[place] for place in np.flatnonzero(rounds == number).tolist()]
+            blocks = [needed[place] for place in np.flatnonzero(rounds == number).tolist()]
             in_threads(self._placer(blocks, threads), node_arrays, threads)
 
     @cached_property
@@ -127,8 +128,10 @@ class Coded:
         return self._placer(self.blocks, 1)
 
     def _placer(self, blocks: Sequence[ColumnBlock], threads: int) -> Callable[[Array], None]:
-        """A function that places the thresholds of the splits on the columns of these adjacent blocks."""
-        columns = self._columns_at(slice(blocks[0].columns.start, blocks[-1].columns.stop))
+        """A function that places the thresholds of the splits on the columns of these blocks."""
+        columns = self._columns_at(
+            np.concatenate([np.arange(each.columns.start, each.columns.stop) for each in blocks])
+        )
         n_levels = self.surveys["levels"][columns]
         values = self._distinct_in(blocks, n_levels, threads)
         firsts = np.full(len(self.features), -1)
@@ -138,18 +141,17 @@ class Coded:
         return lambda nodes: thresholds.place_thresholds(nodes, values, offsets, firsts, styles)
 
     def _distinct_in(self, blocks: Sequence[ColumnBlock], n_levels: Array, threads: int) -> Array:
-        """The distinct values of adjacent blocks, end to end. Their columns have so many."""
+        """The distinct values of these blocks, end to end. Their columns have so many."""
         if len(blocks) == 1:
             return self._distinct(blocks[0])
-        starts = np.append(0, n_levels.cumsum())
+        first_columns = np.cumsum([0, *(len(block.columns) for block in blocks)])
+        starts = np.append(0, n_levels.cumsum())[first_columns]
         values = np.empty(starts[-1])
-        first_column = blocks[0].columns.start
 
-        def fill(block: ColumnBlock) -> None:
-            start, stop = starts[[block.columns.start - first_column, block.columns.stop - first_column]]
-            values[start:stop] = self._distinct(block)
+        def fill(place: int) -> None:
+            values[starts[place] : starts[place + 1]] = self._distinct(blocks[place])
 
-        in_threads(fill, blocks, threads)
+        in_threads(fill, range(len(blocks)), threads)
         return values
 
     def _zone_offsets(self, values: Array, firsts: Array) -> Array:

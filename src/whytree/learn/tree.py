@@ -34,8 +34,8 @@ from whytree.model.settings import Settings
 from whytree.model.tree import pack_trees, trees_of
 from whytree.threads import in_threads
 
-# Rows times the columns that have more values than bins. From here a pruned tree's folds use the binned search, and
-# the tree itself sorts only each node's most promising columns.
+# Rows times the columns that have more values than bins. From here the folds of a pruned or a small tree use the
+# binned search, and the tree itself sorts only each node's most promising columns.
 BINNED_FROM = 1 << 20
 
 
@@ -79,7 +79,7 @@ def _validation_for(context: TrainingContext) -> Validation | None:
 
 def _small_tree(context: TrainingContext, scored: bool, second: Validation | None) -> LearnedTree:
     """Learn the best tree within a limit on depth or leaves. It has folds only if in doubt, or to be scored."""
-    greedy = overgrowing(context)
+    greedy = _guided_if_large(overgrowing(context))
     is_textbook = context.rows < TEXTBOOK_ROWS
     (full,) = prunable_trees(greedy, [None], until_pure=True)
     is_in_doubt = not (is_textbook or is_beyond_doubt(full, context))
@@ -142,11 +142,17 @@ def _as_judges(folds: list[tuple[PackedTrees, Array]], n_rows: int) -> Judges:
 
 def _full_tree_and_folds(context: TrainingContext, pairs: list[Pair]) -> tuple[Prunable, list[Fold]]:
     """The tree of all rows and the folds' trees, which are grown side by side."""
-    if _sorting_is_slow(context):
-        codes = with_bins_by_row(context.coded.codes, context.threads)
-        context = replace(context, coded=replace(context.coded, codes=codes), uses_binned_search=True)
+    context = _guided_if_large(context)
     full, *of_folds = prunable_trees(context, [None, *pairs], until_pure=False)
     return full, _evaluated(of_folds, pairs, context)
+
+
+def _guided_if_large(context: TrainingContext) -> TrainingContext:
+    """The context, with bins to guide the search if that would be slow without them."""
+    if not _sorting_is_slow(context):
+        return context
+    codes = with_bins_by_row(context.coded.codes, context.threads)
+    return replace(context, coded=replace(context.coded, codes=codes), uses_binned_search=True)
 
 
 def _sorting_is_slow(context: TrainingContext) -> bool:

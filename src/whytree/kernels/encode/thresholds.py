@@ -2,6 +2,7 @@
 
 import math
 import sys
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -128,6 +129,17 @@ def place_thresholds(nodes: Array, values: Array, offsets: Array, firsts: Array,
             offset = offsets[below] if len(offsets) else 0.0
             local_threshold = between(values[below] + offset, values[above] + offset, styles[column])
             node.test = as_bits(local_threshold - offset)
+
+
+def columns_cut(node_arrays: Sequence[Array], n_columns: int) -> Array:
+    """By column, whether any of these nodes cuts it at a threshold. Features after the columns are passed over."""
+    is_cut = np.zeros(n_columns, bool)
+    for nodes in node_arrays:
+        if is_cut.all():  # as in a forest they soon are
+            break
+        columns = nodes["rule"][nodes["rule"] & KIND == THRESHOLD] >> COLUMN_SHIFT
+        is_cut[columns[columns < n_columns]] = True
+    return is_cut
 
 
 def thresholds_between(values: Array, offsets: Array, style: int) -> Array:
