@@ -103,8 +103,7 @@ def leaves_of(tree: Tree, coded: Coded, rows: Array) -> Array:
 
 def reached_leaves(packed: PackedTrees, coded: Coded, rows: Array, dtype: type) -> Array:
     """By training row and tree, the leaf that it reaches."""
-    table = coded.table
-    walker = Walker([packed], 1, coded.features)
+    walker, table = Walker([packed], 1, coded.features).narrowed(coded.table)
     leaves: Array = np.empty((len(rows), len(walker.trees)), dtype)
     for span in spans(len(rows), _BLOCK_CELLS // max(table.row_size, len(walker.trees))):
         block = slice(span.start, span.stop)

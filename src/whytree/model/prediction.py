@@ -1,7 +1,7 @@
 """Send a table's rows down trees, a block of rows to each thread."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeAlias
 
@@ -21,7 +21,7 @@ from whytree.kernels.predict.walker import (
     walk_row,
     walk_trees,
 )
-from whytree.model.splits import features_split_on
+from whytree.model.splits import features_split_on, renumber_features
 from whytree.table.sparse import stored_rows
 from whytree.table.table import Table
 from whytree.threads import in_threads, spans
@@ -34,6 +34,7 @@ _BLOCK_CELLS = 1 << 19  # each tree is brought into the cache once for so many v
 MAX_DENSE_WIDTH = 400  # a sparse row of so few columns is as quick to make dense, if many trees share that cost
 _SPARSE_BLOCK_ROWS = 4 * BLOCK_ROWS  # which share the cost of making room
 _FEW_TREES = 8  # for more, turning every column of a sparse matrix round is a small part of the work
+_MIN_CELLS_PER_NODE = 16  # with fewer, finding which columns the nodes ask about takes longer than reading them all
 
 # These count walks: rows times trees.
 _THREADED_FROM = 20_000  # fewer do not repay handing the work to threads
@@ -110,7 +111,32 @@ class Walker:
         self._walk(table, threads, False, lambda rows: ((_NO_SUMS, leaves[rows]), _EVERY_TREE_VOTES))
         return leaves
 
+    def narrowed(self, table: Table) -> tuple["Walker", Table]:
+        """The same trees and rows without the columns that no split asks about, if that spares much copying."""
+        features = self.features
+        n_cells = table.rows * features.packed_width
+        if n_cells < _BLOCK_CELLS or table.is_sparse:
+            return self, table
+        if n_cells < _MIN_CELLS_PER_NODE * self.trees[:, NODE_COUNT].sum():
+            return self, table
+        is_asked = features.by_column(features_split_on(self.packs, np.ones(len(features), bool))) > 0
+        is_asked[0] = True  # a leaf names the first column
+        if 2 * is_asked.sum() > len(is_asked):
+            return self, table
+        packs = [packed._replace(nodes=packed.nodes.copy()) for packed in self.packs]
+        for packed in packs:
+            renumber_features(packed, np.cumsum(is_asked[features.sources]) - 1)
+        columns = np.flatnonzero(is_asked)
+        walker = replace(self, packs=packs, features=Features(features.schema.narrowed(columns)))
+        return walker, table.view_of(columns)
+
     def _walk(self, table: Table, threads: int, hard: bool, arrays_for: _ArraysFor) -> None:
+        """Send the rows down the trees, into the arrays."""
+        is_copied = isinstance(table.values, list) or self.features.has_derived
+        walker, table = self.narrowed(table) if is_copied else (self, table)
+        walker._walk_in_blocks(table, threads, hard, arrays_for)
+
+    def _walk_in_blocks(self, table: Table, threads: int, hard: bool, arrays_for: _ArraysFor) -> None:
         """Send each block of rows down the trees, into its part of the arrays. Each thread gets as many blocks."""
         n_walks = table.rows * len(self.trees)
         if n_walks < _THREADED_FROM:

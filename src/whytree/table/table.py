@@ -73,6 +73,11 @@ class Table:
         """Just these columns of a table that is one matrix."""
         return Table(self.schema.narrowed(columns), self.rows, self.values[:, columns])
 
+    def view_of(self, columns: Array) -> "Table":
+        """Just these columns of a table that is not sparse, without a copy of their values."""
+        by_column = self.values if isinstance(self.values, list) else self.values.T
+        return Table(self.schema.narrowed(columns), self.rows, [by_column[place] for place in columns.tolist()])
+
     def without_empty_columns(self) -> "Table":
         """The table, or if it is sparse, only its columns that store a value. One column is always left."""
         return self.narrowed(np.union1d(self.values.indices, [0])) if self.is_sparse else self
