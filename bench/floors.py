@@ -93,7 +93,7 @@ def main() -> None:
     warnings.simplefilter("ignore")
     print_floors()
     print("Under each band of node sizes are its share of the fit, and its ns a unit.")
-    bands = "".join(f"{f'from {edge:,} rows':>15}" for edge in EDGES[:-1])
+    bands = "".join(f"{f'{edge:,}+ rows':>15}" for edge in EDGES[:-1])
     print(f"{'table':20}{'ns/unit':>8}{bands}{'the rest':>10}{'ns a step':>11}")
     names = tables.names(folder)
     for name in [name for name in REAL_TABLES if name in names] or names:

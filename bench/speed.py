@@ -169,6 +169,8 @@ def main() -> None:
         print(f"{name:20}{'speed-up':12}{_ratio(results, 'fit'):9.2f}x{_ratio(results, 'predict'):11.2f}x\n")
         if options.json:
             options.json.write_text(json.dumps(everything, indent=1))
+    for worker in workers.values():
+        worker.shutdown()
     _summarise(everything)
     if options.chart:
         _draw(everything, options.chart)
