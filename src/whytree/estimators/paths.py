@@ -1,6 +1,6 @@
 """The nodes that rows pass, in the form that scikit-learn's `decision_path` gives them."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_matrix
@@ -9,9 +9,6 @@ from whytree.arrays import Array
 from whytree.model.model import Model
 from whytree.model.tree import Tree
 from whytree.table.table import Table
-
-if TYPE_CHECKING:
-    pass
 
 
 def paths_by_tree(model: Model, table: Table, threads: int) -> list[Any]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
@@ -16,9 +16,6 @@ from whytree.model.decision import cost_rule, threshold_rule
 from whytree.model.intervals import DEFAULT_COVERAGE
 from whytree.table.frames import Frame, is_dask
 from whytree.workflow.novelty import warn_of_novelty
-
-if TYPE_CHECKING:
-    pass
 
 
 class Classifier(ClassifierMixin, Estimator):

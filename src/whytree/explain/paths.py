@@ -61,6 +61,11 @@ class TextClause(NamedTuple):
 Clause: TypeAlias = ValueClause | TextClause
 
 
+def takes_blank_unsaid(clause: Clause, mention_blanks: bool) -> bool:
+    """Whether a blank meets a clause on a value, although its `text` with this option does not say so."""
+    return isinstance(clause, ValueClause) and clause.region.blank and not mention_blanks
+
+
 class Paths:
     """The clauses on the path to each node of a tree. A node's are worked out once, from its parent's."""
 

@@ -11,7 +11,7 @@ import numpy as np
 from whytree.arrays import Array
 from whytree.display import ShortTuple, Shown, Text
 from whytree.errors import counted, printable
-from whytree.explain.paths import Clause, Paths, TextClause, ValueClause
+from whytree.explain.paths import Clause, Paths, TextClause, takes_blank_unsaid
 from whytree.export.decisions import decision_notes
 from whytree.export.text import (
     CORRECTING_NOTE,
@@ -163,7 +163,7 @@ def _brief_conditions(model: Model, clauses: dict[int, Clause], limit: ListLimit
     texts = []
     for feature, clause in clauses.items():
         had_blanks = bool(model.had_blanks[feature])
-        star = "*" if isinstance(clause, ValueClause) and clause.region.blank and not had_blanks else ""
+        star = "*" if takes_blank_unsaid(clause, had_blanks) else ""
         shown = clause if limit.most is None else clause.shortened(model.features[feature], limit)
         texts.append(shown.text(mention_blanks=had_blanks) + star)
     return texts
@@ -279,10 +279,10 @@ class _SiblingGroup(NamedTuple):
     rows: int
 
 
-def rules_of(model: Model, number: int = 0, most_categories: int | None = None) -> Rules:
-    """The rules of one of a model's trees. `most_categories` cuts each list of categories or words short."""
+def rules_of(model: Model, number: int = 0) -> Rules:
+    """The rules of one of a model's trees."""
     tree = model.tree(number)
-    paths = Paths(tree, model.features, model.list_limit(most_categories))
+    paths = Paths(tree, model.features, WHOLE_LISTS)
     groups = _groups(tree, model.decision)
     rules = [_rule(model, tree, group, _clauses(tree, paths, group.nodes)) for group in groups]
     rules.sort(key=lambda rule: -rule.rows)

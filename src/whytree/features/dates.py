@@ -6,7 +6,7 @@ import numpy as np
 
 from whytree.arrays import Array
 from whytree.table.schema import DAY, Column, DatePart
-from whytree.table.zones import UTC, offsets_at
+from whytree.table.zones import clock_times_at
 
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 MONTHS = tuple("January February March April May June July August September October November December".split())
@@ -35,7 +35,7 @@ _SAMPLED_ROWS = 50_000  # enough to see a column's grain
 
 def part_values(moments: Array, column: Column, parts: Sequence[DatePart]) -> list[Array]:
     """Each of these parts of a column's values, as float32. A blank has blank parts."""
-    clock_times = _clock_times(moments, column)
+    clock_times = clock_times_at(moments, column.zone)
     is_blank = ~np.isfinite(clock_times)
     has_blanks = bool(is_blank.any())
     if has_blanks:
@@ -53,12 +53,6 @@ def part_values(moments: Array, column: Column, parts: Sequence[DatePart]) -> li
             found[is_blank] = np.nan
         values.append(found)
     return values
-
-
-def _clock_times(moments: Array, column: Column) -> Array:
-    if column.zone is None or column.zone == UTC:
-        return moments
-    return moments + offsets_at(moments, column.zone)
 
 
 def _calendar_for(days: Array) -> tuple[Array, Array | slice]:
@@ -90,7 +84,7 @@ def supported_parts(moments: Array, column: Column) -> tuple[DatePart, ...]:
     if len(moments) > _SAMPLED_ROWS:
         moments = np.random.default_rng(0).choice(np.unique(moments), _SAMPLED_ROWS)
     moments = np.unique(moments)
-    days = np.unique(_clock_times(moments, column) // DAY)
+    days = np.unique(clock_times_at(moments, column.zone) // DAY)
 
     candidates = [part for part in DatePart if span >= _MIN_SPAN[part]]
     if len(days) > 1 and np.diff(days).min() >= _MONTHLY_GAP:

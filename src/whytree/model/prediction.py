@@ -124,8 +124,9 @@ class Walker:
         if 2 * is_asked.sum() > len(is_asked):
             return self, table
         packs = [packed._replace(nodes=packed.nodes.copy()) for packed in self.packs]
+        new_numbers = np.cumsum(is_asked[features.sources]) - 1
         for packed in packs:
-            renumber_features(packed, np.cumsum(is_asked[features.sources]) - 1)
+            renumber_features(packed, new_numbers)
         columns = np.flatnonzero(is_asked)
         walker = replace(self, packs=packs, features=Features(features.schema.narrowed(columns)))
         return walker, table.view_of(columns)

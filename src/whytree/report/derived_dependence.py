@@ -13,7 +13,7 @@ from whytree.features.wording import as_written
 from whytree.model.model import Model
 from whytree.table.schema import DAY, DAY_SECONDS, SECOND, Column, DatePart, Kind, Texts
 from whytree.table.table import Table
-from whytree.table.zones import UTC, moments_at, offsets_at
+from whytree.table.zones import UTC, clock_times_at, moments_at
 
 _WORDS_TRIED = 30  # from which those that move the prediction most are drawn
 _TIME_STEP = 1800  # seconds between the points of a day
@@ -51,7 +51,7 @@ def date_sweeps(model: Model, sample: Table, place: int, grid: Array) -> Iterato
     if is_blank.all():
         return
     moments = np.where(is_blank, moments[~is_blank][0], moments)
-    clock_times = moments + offsets_at(moments, zone)
+    clock_times = clock_times_at(moments, zone)
 
     def sweep(axis: Column, points: Array, moved: Array) -> Sweep:
         return Sweep(axis, points, column, moments_at(moved, zone))

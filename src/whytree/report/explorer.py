@@ -7,7 +7,7 @@ import numpy as np
 
 from whytree.arrays import Array
 from whytree.errors import counted
-from whytree.explain.paths import ValueClause
+from whytree.explain.paths import takes_blank_unsaid
 from whytree.explain.reasons import LeafExplainer
 from whytree.explain.words import MAX_CATEGORIES
 from whytree.export.colours import tree_colours
@@ -104,8 +104,7 @@ class _Describer:
         subject = condition.feature if feature.word is None else feature.source
         clause = self._explainer.paths[node][subject]
         had_blanks = bool(self._model.had_blanks[subject])
-        takes_blank_unsaid = isinstance(clause, ValueClause) and clause.region.blank and not had_blanks
-        return _Clause(subject, clause.text(mention_blanks=had_blanks), takes_blank_unsaid)
+        return _Clause(subject, clause.text(mention_blanks=had_blanks), takes_blank_unsaid(clause, had_blanks))
 
     def _leaf(self, node: int) -> _Leaf:
         answer = answer_text(self._model, self._tree, node, self._names)

@@ -15,9 +15,8 @@ _MAX_LEADERS = 3  # named in a sentence
 
 def leading_names(importances: Importance) -> list[str]:
     """The few columns that matter most, and by more than chance."""
-    return [name for name, fall in importances.items() if fall > _STANDARD_ERRORS * importances.spread[name]][
-        :_MAX_LEADERS
-    ]
+    sure = [name for name, fall in importances.items() if fall > _STANDARD_ERRORS * importances.spread[name]]
+    return sure[:_MAX_LEADERS]
 
 
 def importance_bars(importances: Importance, model: Model) -> list[Bar]:

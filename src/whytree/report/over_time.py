@@ -15,7 +15,7 @@ from whytree.report.privacy import MIN_TO_NAME
 from whytree.table.schema import DAY, Column
 from whytree.table.table import Table
 from whytree.table.target import Target
-from whytree.table.zones import UTC, offsets_at
+from whytree.table.zones import HOUR, clock_times_at
 
 _MAX_PERIODS = 400  # about one for every pixel and a half
 _FEWEST_PERIODS = 4  # fewer would not show a course
@@ -25,7 +25,7 @@ _DATE_TICKS = 5
 # The longer ones are whole weeks, so that each has as many of every weekday.
 _PERIODS = {
     "a minute": DAY / 1440,
-    "an hour": DAY / 24,
+    "an hour": HOUR,
     "a day": DAY,
     "a week": 7 * DAY,
     "four weeks": 28 * DAY,
@@ -93,7 +93,7 @@ def _periods_of(times: Array, column: Column, least_rows: int) -> tuple[str, Arr
         n_periods = min(_MAX_PERIODS, len(known) // (2 * least_rows))
         periods[is_known] = np.searchsorted(np.quantile(known, np.arange(1, n_periods) / n_periods), known)
         return f"about {len(known) // n_periods:,} rows in turn", periods
-    clock_times = known + offsets_at(known, column.zone or UTC)
+    clock_times = clock_times_at(known, column.zone)
     since_first_day = clock_times - clock_times.min() // DAY * DAY
     for name, length in _PERIODS.items():
         if np.ptp(since_first_day) > _MAX_PERIODS * length:

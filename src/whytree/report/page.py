@@ -79,8 +79,10 @@ def report_html(
     facts: dict[str, Any] = {"model": model, "headline": introduction(model), "source": source, "version": __version__}
     facts |= quality_facts(model, evaluator, held_out, class_to_catch(model))
     facts |= _score_facts(model, table, as_judged, held_out.judged, threads)
-    flags = own_flags(model, table, evaluator.rows_are, threads)
-    facts["by_group"] = by and group_table(model, held_out.judged, by, flags)
+    facts["by_group"] = None
+    if by is not None:
+        flags = own_flags(model, table, evaluator.rows_are, threads)
+        facts["by_group"] = group_table(model, held_out.judged, by, flags)
     facts |= _column_facts(model, table, importances, top_columns, threads)
     facts |= _tree_facts(model, table, as_judged, evaluator, threads)
     facts["mistakes"] = worst_mistakes(model, (table, target), evaluator, held_out, rows, top_columns, threads)

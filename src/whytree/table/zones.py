@@ -116,6 +116,13 @@ def offsets_at(moments: Array, zone: str) -> Array:
     return offset_steps(zone, moments, on_clock=False).at(moments)
 
 
+def clock_times_at(moments: Array, zone: str | None) -> Array:
+    """The times that the zone's clocks show at these moments. With no zone, they are the moments themselves."""
+    if zone is None or zone == UTC:
+        return moments
+    return moments + offsets_at(moments, zone)
+
+
 def moments_at(clock_times: Array, zone: str) -> Array:
     """The moments at which the zone's clocks show these times."""
     if zone == UTC:

@@ -11,7 +11,7 @@ from whytree.errors import WhytreeError, collecting_notes, counted
 from whytree.model.conditions import value_text
 from whytree.table.frames import Frame, as_array, training_table
 from whytree.table.schema import Column, Kind, spelled
-from whytree.table.zones import offsets_at
+from whytree.table.zones import clock_times_at
 
 _MAX_CATEGORIES = 60  # room for a country's states. The smallest of any more are taken together.
 _MAX_VALUES = 24  # numbers that are listed one by one, as the hours of a day are
@@ -85,9 +85,7 @@ def _roundest(low: float, value: float, high: float) -> float:
 def _by_period(values: Array, column: Column) -> tuple[list[str], Array]:
     """The shortest periods of which there are not too many, by the clocks of the column's zone."""
     distinct, places = np.unique(values, return_inverse=True)
-    if column.zone is not None:
-        distinct = distinct + offsets_at(distinct, column.zone)
-    moments = distinct.astype(np.int64).astype("M8[us]")
+    moments = clock_times_at(distinct, column.zone).astype(np.int64).astype("M8[us]")
     days = moments.astype("M8[D]")
     months = moments.astype("M8[M]")
     years = moments.astype("M8[Y]")
